@@ -1,0 +1,57 @@
+#include "common/names.h"
+
+#include <string.h>
+#include <systemd/sd-id128.h>
+
+#include "common/error.h"
+
+bool name_check(const char *what, const char *name, GError **error) {
+    size_t length = strlen(name);
+    if (g_ascii_isalnum(name[0]) && length <= NAME_MAX_LENGTH &&
+        strspn(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-") == length)
+        return true;
+    return fail(error, ERROR_INVALID_ARGUMENT, "'%s' is not a valid %s name", name, what) ||
+           hint(error, "Use up to %d letters, digits, '.', '_' and '-', a letter or digit first.",
+                NAME_MAX_LENGTH);
+}
+
+bool fail_name_taken(const char *name, GError **error) {
+    return fail(error, ERROR_EXISTS, "a workspace '%s' already exists", name) ||
+           hint(error,
+                "Use --force to apply the new settings to it; its homes and volumes are kept.");
+}
+
+char *id_new(void) {
+    sd_id128_t random;
+    if (sd_id128_randomize(&random) < 0)
+        g_error("the kernel gives no random numbers");
+    return g_strndup(SD_ID128_TO_STRING(random), ID_LENGTH);
+}
+
+bool id_is_valid(const char *id) {
+    return strlen(id) == ID_LENGTH && strspn(id, "0123456789abcdef") == ID_LENGTH;
+}
+
+char *unit_owner_slice(uid_t owner) {
+    return g_strdup_printf("cordon-u%u.slice", owner);
+}
+
+char *unit_slice(uid_t owner, const char *id) {
+    return g_strdup_printf("cordon-u%u-%s.slice", owner, id);
+}
+
+char *unit_keeper(const char *id) {
+    return g_strdup_printf("cordon-%s.service", id);
+}
+
+char *unit_service(const char *id) {
+    return g_strdup_printf("cordon-%s-agent.service", id);
+}
+
+char *runtime_path(const char *id, const char *file) {
+    return g_build_filename(RUNTIME_DIR, id, file, NULL);
+}
+
+char *files_path(const char *id) {
+    return g_build_filename(WORKSPACES_DIR, id, "files", NULL);
+}

@@ -1,0 +1,53 @@
+/* Names and places that more than one program knows. Units and object paths are public, so they
+ * are made of ids and uids, never of a user's text. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/cleanup.h"
+
+#define BUS_NAME "org.cordon.Cordon1"
+#define BUS_ROOT "/org/cordon/Cordon1"
+#define BUS_WORKSPACES BUS_ROOT "/workspace"
+#define BUS_JOBS BUS_ROOT "/job"
+#define INTERFACE_MANAGER BUS_NAME ".Manager"
+#define INTERFACE_WORKSPACE BUS_NAME ".Workspace"
+#define INTERFACE_JOB BUS_NAME ".Job"
+#define INTERFACE_OBJECT_MANAGER "org.freedesktop.DBus.ObjectManager"
+#define INTERFACE_PROPERTIES "org.freedesktop.DBus.Properties"
+
+#define POLICY_FILE "/etc/cordon/cordond.yaml"
+#define STATE_DIR "/var/lib/cordon"
+#define WORKSPACES_DIR STATE_DIR "/workspaces"
+#define VOLUMES_DIR STATE_DIR "/volumes"
+#define RUNTIME_DIR "/run/cordon"
+
+/* Under a user's home. XDG variables do not move them, since the daemon must know where they are
+ * to keep them out of workspaces. */
+#define USER_CONFIG_DIR ".config/cordon"
+#define USER_STATE_DIR ".local/state/cordon"
+
+#define AGENT_NAME "clanker"
+#define AGENT_HOME "/home/" AGENT_NAME
+#define INIT_USER "cordon"
+/* Inside a workspace: where the links in /etc lead. */
+#define HOST_DIR "/.host"
+
+enum { NAME_MAX_LENGTH = 63, ID_LENGTH = 12 };
+
+/* `what` is "workspace" or "volume". */
+bool name_check(const char *what, const char *name, GError **error);
+bool fail_name_taken(const char *name, GError **error);
+
+char *id_new(void);
+bool id_is_valid(const char *id);
+
+char *unit_owner_slice(uid_t owner);
+char *unit_slice(uid_t owner, const char *id);
+char *unit_keeper(const char *id);
+char *unit_service(const char *id);
+
+/* Files of a running workspace: "plan", "socket" and the like. */
+char *runtime_path(const char *id, const char *file);
+/* The folder that holds a workspace's homes and work folder. */
+char *files_path(const char *id);

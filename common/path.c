@@ -1,0 +1,41 @@
+#include "common/path.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+const char *path_below(const char *path, const char *folder) {
+    size_t length = g_str_equal(folder, "/") ? 0 : strlen(folder);
+    if (strncmp(path, folder, length) != 0)
+        return NULL;
+    if (path[length] == '/')
+        return path + length + 1;
+    return path[length] == '\0' ? path + length : NULL;
+}
+
+/* GLib keeps exactly two leading slashes, as POSIX allows; Linux reads them as one. */
+static char *normalize(const char *path, const char *base) {
+    g_autofree char *normal = g_canonicalize_filename(path, base);
+    return g_strdup(g_str_has_prefix(normal, "//") ? normal + 1 : normal);
+}
+
+bool path_is_normal(const char *path) {
+    g_autofree char *normal = normalize(path, "/");
+    return g_str_equal(normal, path);
+}
+
+char *path_expand(const char *path, const char *home, const char *base) {
+    const char *rest = path_below(path, "~");
+    g_autofree char *in_home = rest ? g_build_filename(home, rest, NULL) : NULL;
+    return normalize(rest ? in_home : path, base);
+}
+
+char *path_resolve(const char *path) {
+    g_autofree char *existing = g_strdup(path);
+    char *slash = NULL;
+    char resolved[PATH_MAX] = "/";
+    while (*existing && !realpath(existing, resolved) && (slash = strrchr(existing, '/')))
+        *slash = '\0';
+    g_autofree char *joined =
+        g_build_filename(*existing ? resolved : "/", path + strlen(existing), NULL);
+    return normalize(joined, "/");
+}

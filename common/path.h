@@ -1,0 +1,22 @@
+/* Absolute paths, compared by whole components. */
+#pragma once
+
+#include "common/cleanup.h"
+
+/* What follows `folder` in `path`, without a leading slash: "" if they are equal, and NULL if
+ * `path` lies elsewhere. */
+const char *path_below(const char *path, const char *folder);
+
+static inline bool path_is_within(const char *path, const char *folder) {
+    return path_below(path, folder) != NULL;
+}
+
+/* Absolute, with no ".", ".." or needless slash. */
+bool path_is_normal(const char *path);
+
+/* Makes `path` normal without reading the disk: "~" is `home`, and a relative one starts at
+ * `base`. */
+char *path_expand(const char *path, const char *home, const char *base);
+
+/* Resolves the links in as much of an absolute path as exists. */
+char *path_resolve(const char *path);

@@ -1,0 +1,198 @@
+/* Which mounts a spec may have, and where they appear for the owner and for the agent. */
+#include <string.h>
+
+#include "common/error.h"
+#include "common/forbidden.h"
+#include "common/names.h"
+#include "common/path.h"
+#include "common/plan.h"
+#include "common/spec-value.h"
+
+/* Under a home. A mount of one of these is kept from the agent unless it is marked shared. */
+static const char *const key_places[] = {
+    ".ssh",       ".gnupg",         ".aws",   ".azure",           ".kube",           ".docker",
+    ".config/gh", ".config/gcloud", ".netrc", ".git-credentials", ".password-store",
+};
+
+#define BOTH_VIEWS .in_view = {true, true}
+
+static void add_base(Plan *plan) {
+    g_autofree char *files = files_path(plan->id);
+    g_autofree char *home = g_build_filename(files, "home", NULL);
+    g_autofree char *agent_home = g_build_filename(files, "agent-home", NULL);
+    const PlanMount base[] = {
+        {MOUNT_SYSTEM, "/usr", "/usr", .read_only = true, BOTH_VIEWS},
+        {MOUNT_ETC, "/etc", "/etc", .read_only = true, BOTH_VIEWS},
+        {MOUNT_PROC, NULL, "/proc", BOTH_VIEWS},
+        {MOUNT_DEV, NULL, "/dev", BOTH_VIEWS},
+        {MOUNT_SCRATCH, "shm", "/dev/shm", BOTH_VIEWS},
+        {MOUNT_SCRATCH, "tmp", "/tmp", BOTH_VIEWS},
+        {MOUNT_SCRATCH, "var-tmp", "/var/tmp", BOTH_VIEWS},
+        {MOUNT_SCRATCH, "run", "/run", .in_view[VIEW_OWNER] = true},
+        {MOUNT_SCRATCH, "agent-run", "/run", .in_view[VIEW_AGENT] = true},
+        {MOUNT_STORAGE, home, plan->owner->home, .in_view[VIEW_OWNER] = true},
+        {MOUNT_STORAGE, agent_home, AGENT_HOME, BOTH_VIEWS},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(base); i++)
+        plan_add_mount(plan, base[i]);
+}
+
+static bool check_source(const Account *owner, const char *source, bool read_only, GError **error) {
+    if (!path_is_normal(source))
+        return fail(error, ERROR_INVALID_ARGUMENT, "not a canonical path") ||
+               hint(error, "Give the path as realpath prints it.");
+    g_autoptr(GArray) places = forbidden_places(owner);
+    for (guint i = 0; i < places->len; i++) {
+        const Forbidden *place = &g_array_index(places, Forbidden, i);
+        if (!forbidden_check(place, place->path, source, read_only, error))
+            return false;
+    }
+    for (char **root = owner->mount_roots; *root; root++)
+        if (path_is_within(source, *root))
+            return true;
+    g_autofree char *roots = g_strjoinv(", ", owner->mount_roots);
+    return fail(error, ERROR_REFUSED, "outside the allowed mount roots (%s)", roots) ||
+           hint(error, "An administrator can add it to allowed-mount-roots in " POLICY_FILE ".");
+}
+
+static bool check_destination(const Plan *plan, const char *destination, GError **error) {
+    static const char *const closed[] = {"/proc", "/sys", "/dev", HOST_DIR};
+    for (size_t i = 0; i < G_N_ELEMENTS(closed); i++)
+        if (path_is_within(destination, closed[i]))
+            return fail(error, ERROR_REFUSED, "%s is Cordon's own", closed[i]) ||
+                   hint(error, "Choose another destination.");
+    FOR_EACH (PlanMount, other, plan->mounts) {
+        if (!*other->setting && path_is_within(other->destination, destination))
+            return fail(error, ERROR_REFUSED, "it would cover the workspace's own %s",
+                        other->destination) ||
+                   hint(error, "Choose a destination below it, or elsewhere.");
+        if (g_str_equal(other->destination, destination))
+            return fail(error, ERROR_INVALID_ARGUMENT, "%s already puts %s there", other->setting,
+                        other->source) ||
+                   hint(error, "Give each mount a destination of its own.");
+    }
+    return true;
+}
+
+static bool holds_keys(const Account *owner, const PlanMount *mount) {
+    for (size_t i = 0; i < G_N_ELEMENTS(key_places); i++) {
+        g_autofree char *inside = g_build_filename(owner->home, key_places[i], NULL);
+        g_autofree char *on_host = g_build_filename(owner->real_home, key_places[i], NULL);
+        if (path_is_within(mount->destination, inside) || path_is_within(mount->source, on_host) ||
+            path_is_within(on_host, mount->source))
+            return true;
+    }
+    return false;
+}
+
+static bool add_requested(Plan *plan, PlanMount mount, MountOptions options, GError **error) {
+    const Account *owner = plan->owner;
+    if (mount.kind == MOUNT_HOST && !check_source(owner, mount.source, options.read_only, error))
+        return context(error, "cannot mount %s", mount.source);
+    if (!check_destination(plan, mount.destination, error))
+        return context(error, "%s: cannot mount at %s", mount.setting, mount.destination);
+    mount.read_only = options.read_only;
+    mount.in_view[VIEW_OWNER] = true;
+    mount.in_view[VIEW_AGENT] = options.shared || !(options.owner || holds_keys(owner, &mount));
+    plan_add_mount(plan, mount);
+    return true;
+}
+
+static bool add_project(Plan *plan, const Spec *spec, GError **error) {
+    g_autofree char *files = files_path(plan->id);
+    g_autofree char *work = g_build_filename(files, "work", NULL);
+    const char *project = spec_text(spec, KEY_PROJECT);
+    PlanMount mount = {project ? MOUNT_HOST : MOUNT_STORAGE, project ? (char *)project : work,
+                       plan->workdir, .setting = (char *)keys[KEY_MOUNT_AT].name};
+    return add_requested(plan, mount, (MountOptions){0}, error);
+}
+
+static bool add_list(Plan *plan, const Spec *spec, KeyId id, GError **error) {
+    FOR_EACH (GVariant, entry, spec->values[id]) {
+        const char *name = NULL;
+        const char *written = NULL;
+        const char *words = NULL;
+        g_variant_get(entry, "(&s&s&s)", &name, &written, &words);
+        g_autofree char *source =
+            id == KEY_VOLUMES ? g_strdup_printf(VOLUMES_DIR "/%u/%s", plan->owner->uid, name)
+                              : g_strdup(name);
+        g_autofree char *destination = path_expand(written, plan->owner->home, plan->workdir);
+        PlanMount mount = {id == KEY_VOLUMES ? MOUNT_STORAGE : MOUNT_HOST, source, destination,
+                           .setting = (char *)keys[id].name};
+        MountOptions options;
+        if (!mount_options_parse(words, &options, error) ||
+            !add_requested(plan, mount, options, error))
+            return false;
+    }
+    return true;
+}
+
+static const PlanMount *mount_at(const Plan *plan, const char *destination) {
+    FOR_EACH (PlanMount, mount, plan->mounts)
+        if (g_str_equal(mount->destination, destination))
+            return mount;
+    return NULL;
+}
+
+static const PlanMount *mount_around(const Plan *plan, const char *destination) {
+    const PlanMount *around = NULL;
+    FOR_EACH (PlanMount, mount, plan->mounts)
+        if (!g_str_equal(mount->destination, destination) &&
+            path_is_within(destination, mount->destination) &&
+            (!around || path_is_within(mount->destination, around->destination)))
+            around = mount;
+    return around;
+}
+
+/* Without pins, a workspace could rename a folder above a read-only mount and put its own files
+ * where the host expects the real ones. */
+static bool add_pins(Plan *plan, GError **error) {
+    enum { PINS_MAX = 1024 };
+    for (guint i = 0, requested = plan->mounts->len; i < requested; i++) {
+        const PlanMount *mount = plan->mounts->pdata[i];
+        const PlanMount *around = mount->read_only ? mount_around(plan, mount->destination) : NULL;
+        if (!around || around->read_only ||
+            (around->kind != MOUNT_HOST && around->kind != MOUNT_PIN))
+            continue;
+        g_autofree char *folder = g_strdup(mount->destination);
+        for (*strrchr(folder, '/') = '\0'; !g_str_equal(folder, around->destination);
+             *strrchr(folder, '/') = '\0') {
+            if (plan->mounts->len - requested >= PINS_MAX)
+                return fail(error, ERROR_LIMIT_EXCEEDED,
+                            "read-only mounts lie under more than %d folders", PINS_MAX);
+            plan_add_mount(plan, (PlanMount){MOUNT_PIN, NULL, folder, mount->setting,
+                                             .in_view = {true, around->in_view[VIEW_AGENT]}});
+        }
+    }
+    return true;
+}
+
+/* They appear in the owner's view too, so that paths which setup writes for the agent resolve. */
+static void mirror_into_agent_home(Plan *plan) {
+    for (guint i = 0, count = plan->mounts->len; i < count; i++) {
+        PlanMount mirror = *(PlanMount *)plan->mounts->pdata[i];
+        const char *rest = path_below(mirror.destination, plan->owner->home);
+        if (!rest || !mirror.in_view[VIEW_AGENT])
+            continue;
+        g_autofree char *destination = g_build_filename(AGENT_HOME, rest, NULL);
+        mirror.destination = destination;
+        if (!mount_at(plan, destination))
+            plan_add_mount(plan, mirror);
+    }
+}
+
+static int by_destination(const void *a, const void *b) {
+    return strcmp((*(const PlanMount *const *)a)->destination,
+                  (*(const PlanMount *const *)b)->destination);
+}
+
+bool plan_mounts(Plan *plan, const Spec *spec, GError **error) {
+    add_base(plan);
+    if (!add_project(plan, spec, error) || !add_list(plan, spec, KEY_MOUNTS, error) ||
+        !add_list(plan, spec, KEY_VOLUMES, error) || !add_pins(plan, error))
+        return false;
+    mirror_into_agent_home(plan);
+    /* A folder sorts before all that lies in it, so the most specific mount ends up on top. */
+    g_ptr_array_sort(plan->mounts, by_destination);
+    return true;
+}

@@ -1,0 +1,83 @@
+/* A plan is what a workspace is allowed: a spec after policy, flat and complete. Planning reads
+ * nothing but its arguments, so what is shown is what the keeper builds. */
+#pragma once
+
+#include "common/account.h"
+#include "common/policy.h"
+#include "common/spec.h"
+
+typedef enum { VIEW_OWNER, VIEW_AGENT, VIEW_COUNT } View;
+
+typedef enum {
+    MOUNT_SYSTEM, /* the host's /usr */
+    MOUNT_ETC,    /* Cordon's own files, and links to the rest of the host's */
+    MOUNT_PROC,
+    MOUNT_DEV,
+    MOUNT_SCRATCH, /* a folder of the workspace's one tmpfs */
+    MOUNT_STORAGE, /* a folder in Cordon's state: a home, a work folder or a volume */
+    MOUNT_HOST,    /* the user's file or folder */
+    MOUNT_PIN,     /* a folder bound onto itself, so that it cannot be renamed */
+    MOUNT_KIND_COUNT,
+} MountKind;
+
+extern const char *const mount_kind_names[MOUNT_KIND_COUNT];
+
+typedef struct {
+    MountKind kind;
+    char *source;
+    char *destination;
+    char *setting; /* the key that asked for it, or "" */
+    bool read_only;
+    bool in_view[VIEW_COUNT];
+} PlanMount;
+
+typedef struct {
+    char *id;
+    char *name;
+    Account *owner;
+    char *image;
+    char *workdir;
+    GPtrArray *mounts; /* of PlanMount, parents first */
+    GStrv environment; /* from the spec */
+    char *network;
+    Limits limits;
+    Limits owner_limits;
+    bool require_limits;
+    double command_timeout;
+    GStrv copy_sources;
+    GStrv copy_destinations;
+    GStrv setup; /* arguments; empty for none */
+    double setup_timeout;
+    char *service_command; /* empty for none */
+    char *restart;
+    char *health_check; /* empty for none */
+    double health_interval;
+    double health_timeout;
+    double health_grace;
+} Plan;
+
+Plan *plan_make(const char *id, const char *name, const Spec *spec, const Account *owner,
+                const Policy *policy, GError **error);
+void plan_free(Plan *plan);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plan, plan_free)
+
+/* Copies the strings. */
+void plan_add_mount(Plan *plan, PlanMount mount);
+
+/* For the file that carries a plan to the keeper and the launcher. */
+bool plan_save(const Plan *plan, const char *path, GError **error);
+Plan *plan_load(const char *path, GError **error);
+
+/* The Boundary and Limits properties. */
+GVariant *plan_describe(const Plan *plan);
+GVariant *limits_describe(const Limits *limits);
+
+const char *plan_home(const Plan *plan, View view);
+const char *plan_user(const Plan *plan, View view);
+
+/* A command's whole environment. */
+GStrv plan_environment(const Plan *plan, View view);
+
+/* For plan.c and plan-file.c. */
+Plan *plan_new(void);
+bool plan_mounts(Plan *plan, const Spec *spec, GError **error);

@@ -1,0 +1,31 @@
+/* The administrator's file. */
+#pragma once
+
+#include "common/yaml-tree.h"
+
+/* Zero means no limit. */
+typedef struct {
+    double cpus;
+    guint64 memory;
+    guint64 tasks;
+} Limits;
+
+typedef struct {
+    GStrv mount_roots; /* "~" is the owner's home */
+    char *default_image;
+    GStrv allowed_images; /* NULL allows any */
+    bool allow_sudo;
+    bool require_limits;
+    Limits workspace_ceiling;
+    Limits user_ceiling;
+    guint64 user_workspaces;
+} Policy;
+
+Policy *policy_new_default(void);
+void policy_free(Policy *policy);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Policy, policy_free)
+
+Policy *policy_from_yaml(const char *path, const YamlNode *root, GError **error);
+
+/* A missing file gives the defaults. */
+Policy *policy_load(const char *path, GError **error);

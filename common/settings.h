@@ -1,0 +1,16 @@
+/* Walks a YAML tree as dotted keys, for the project file and the administrator's file. */
+#pragma once
+
+#include "common/yaml-tree.h"
+
+/* `key` is one of the known keys. An error gains the file and line from the walk, which `line`
+ * lets the function refine. */
+typedef bool (*SettingFunc)(const char *key, const YamlNode *value, unsigned *line, void *data,
+                            GError **error);
+
+/* Calls `func` for each setting. Letter case and '_' for '-' do not matter in keys; an unknown or
+ * repeated one is an error. */
+bool settings_walk(const char *path, const YamlNode *root, const char *const *known_keys,
+                   SettingFunc func, void *data, GError **error);
+
+char *key_normalize(const char *key);

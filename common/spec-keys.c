@@ -1,0 +1,110 @@
+#include "common/spec-keys.h"
+
+#include "common/quantity.h"
+
+#define A_YEAR (365 * 86400)
+
+/* clang-format off */
+const Key keys[KEY_COUNT] = {
+    [KEY_USER] = {"user", KIND_TEXT, .not_in_file = true,
+        .flag = "user", .placeholder = "USER", .help = "The owner, when it is not the caller"},
+    [KEY_PROJECT] = {"project", KIND_TEXT, .not_in_file = true,
+        .flag = "project", .placeholder = "DIR", .help = "The folder to mount at mount-at"},
+    [KEY_IMAGE] = {"workspace.image", KIND_TEXT,
+        .flag = "image", .placeholder = "NAME", .help = "The system inside; host is this machine's"},
+    [KEY_SERVICE_COMMAND] = {"workspace.service-command", KIND_TEXT,
+        .flag = "service-command", .placeholder = "TEXT", .help = "Shell text that the agent keeps running"},
+    [KEY_RESTART] = {"workspace.restart", KIND_CHOICE, "on-failure",
+        .choices = {"on-failure", "always", "unhealthy", "never"},
+        .flag = "restart", .placeholder = "WHEN", .help = "on-failure, always, unhealthy or never"},
+    [KEY_HEALTH_CHECK] = {"workspace.health-check", KIND_TEXT,
+        .flag = "health-check", .placeholder = "TEXT", .help = "Shell text that exits 0 when all is well"},
+    [KEY_HEALTH_INTERVAL] = {"workspace.health-interval", KIND_SECONDS, "30",
+        .minimum = 0.1, .maximum = A_YEAR,
+        .flag = "health-interval", .placeholder = "TIME", .help = "The pause between checks"},
+    [KEY_HEALTH_TIMEOUT] = {"workspace.health-timeout", KIND_SECONDS, "10",
+        .minimum = 0.1, .maximum = A_YEAR,
+        .flag = "health-timeout", .placeholder = "TIME", .help = "How long one check may take"},
+    [KEY_HEALTH_GRACE] = {"workspace.health-grace", KIND_SECONDS, "30", .maximum = A_YEAR,
+        .flag = "health-grace", .placeholder = "TIME", .help = "How long a new service may fail its checks"},
+    [KEY_AUTO_START] = {"workspace.auto-start", KIND_SWITCH, "false",
+        .approval = APPROVAL_WHEN_WIDE, .wide = "true", .action = "org.cordon.auto-start",
+        .flag = "auto-start", .help = "Start at boot"},
+    [KEY_MOUNT_AT] = {"sandbox.mount-at", KIND_DESTINATION, "~/work",
+        .flag = "mount-at", .placeholder = "PATH", .help = "Where the project appears"},
+    [KEY_SETUP] = {"sandbox.setup", KIND_TEXT,
+        .flag = "setup", .placeholder = "SCRIPT", .help = "A script, with arguments, to run once"},
+    [KEY_SETUP_TIMEOUT] = {"sandbox.setup-timeout", KIND_SECONDS, "300", .maximum = A_YEAR,
+        .flag = "setup-timeout", .placeholder = "TIME", .help = "How long setup may take; 0 for no limit"},
+    [KEY_CPUS] = {"limits.cpus", KIND_NUMBER, "2", .minimum = 0.01, .maximum = 4096,
+        .flag = "cpus", .placeholder = "N", .help = "CPU time, in CPUs"},
+    [KEY_MEMORY] = {"limits.memory", KIND_BYTES, "4G", .minimum = 16 * MIB, .maximum = 65536 * GIB,
+        .flag = "memory", .placeholder = "SIZE", .help = "Memory, /tmp included"},
+    [KEY_TASKS] = {"limits.tasks", KIND_COUNT, "4096", .minimum = 16, .maximum = 4194304,
+        .flag = "tasks", .placeholder = "N", .help = "Processes and threads"},
+    [KEY_COMMAND_TIMEOUT] = {"limits.command-timeout", KIND_SECONDS, "600", .maximum = A_YEAR,
+        .flag = "command-timeout", .placeholder = "TIME", .help = "The limit for Workspace.Run; 0 for none"},
+    [KEY_NETWORK_MODE] = {"network.mode", KIND_CHOICE, "none",
+        .choices = {"none", "host"}, .unavailable = {"internet", "allowlist"},
+        .approval = APPROVAL_WHEN_WIDE, .wide = "host", .action = "org.cordon.host-network",
+        .flag = "network", .placeholder = "MODE", .help = "none or host"},
+    [KEY_COPY] = {"copy", KIND_COPIES, .maximum = 256, .approval = APPROVAL_OUTSIDE_PROJECT,
+        .flag = "copy", .placeholder = "SRC:DEST", .help = "Copy a file or folder in, once"},
+    [KEY_MOUNTS] = {"mounts", KIND_MOUNTS, .maximum = 256, .approval = APPROVAL_OUTSIDE_PROJECT,
+        .flag = "mount", .placeholder = "SRC:DEST[:OPTS]", .help = "Mount a file or folder; ro, rw, owner, shared"},
+    [KEY_VOLUMES] = {"volumes", KIND_VOLUMES, .maximum = 256, .approval = APPROVAL_EACH,
+        .flag = "volume", .placeholder = "NAME:DEST[:OPTS]", .help = "Mount a named volume"},
+    [KEY_ENV] = {"env", KIND_ENV, .maximum = 1024,
+        .flag = "env", .placeholder = "NAME=VALUE", .help = "Set a variable"},
+};
+/* clang-format on */
+
+static const ReservedKey reserved_keys[] = {
+    {"workspace.idle-timeout", "0"},
+    {"sandbox.filesystem", "workspace-write"},
+    {"sandbox.toolchains", "none"},
+    {"sandbox.pass-env", NULL},
+    {"sandbox.nesting", "false"},
+    {"sandbox.sudo", "false"},
+    {"sandbox.backend", "systemd"},
+    {"sandbox.availability", "required"},
+    {"network.allow", NULL},
+    {"network.publish", NULL},
+    {"network.host-ports", NULL},
+    {"sockets", NULL},
+    {"secrets.hide", NULL},
+    {"secrets.show", NULL},
+    {"secrets.protect", NULL},
+    {"guard.mode", "off"},
+    {"guard.allow", NULL},
+    {"guard.deny", NULL},
+    {"git", NULL},
+    {"credentials", NULL},
+    {"tools", "all"},
+    {"initializers", NULL},
+    {"sandboxes", NULL},
+};
+
+const Key *key_find(const char *name) {
+    for (size_t i = 0; i < KEY_COUNT; i++)
+        if (g_str_equal(keys[i].name, name))
+            return &keys[i];
+    return NULL;
+}
+
+const ReservedKey *reserved_key_find(const char *name) {
+    for (size_t i = 0; i < G_N_ELEMENTS(reserved_keys); i++)
+        if (g_str_equal(reserved_keys[i].name, name))
+            return &reserved_keys[i];
+    return NULL;
+}
+
+GStrv key_names(bool file_only) {
+    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+    for (size_t i = 0; i < KEY_COUNT; i++)
+        if (!file_only || !keys[i].not_in_file)
+            g_strv_builder_add(names, keys[i].name);
+    for (size_t i = 0; i < G_N_ELEMENTS(reserved_keys); i++)
+        g_strv_builder_add(names, reserved_keys[i].name);
+    return g_strv_builder_end(names);
+}

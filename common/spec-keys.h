@@ -1,0 +1,90 @@
+/* Each key of a spec, declared once. The table drives the project file's reader, the flags, the
+ * D-Bus form, the stored record and approval. */
+#pragma once
+
+#include "common/cleanup.h"
+
+typedef enum {
+    KEY_USER,
+    KEY_PROJECT,
+    KEY_IMAGE,
+    KEY_SERVICE_COMMAND,
+    KEY_RESTART,
+    KEY_HEALTH_CHECK,
+    KEY_HEALTH_INTERVAL,
+    KEY_HEALTH_TIMEOUT,
+    KEY_HEALTH_GRACE,
+    KEY_AUTO_START,
+    KEY_MOUNT_AT,
+    KEY_SETUP,
+    KEY_SETUP_TIMEOUT,
+    KEY_CPUS,
+    KEY_MEMORY,
+    KEY_TASKS,
+    KEY_COMMAND_TIMEOUT,
+    KEY_NETWORK_MODE,
+    KEY_COPY,
+    KEY_MOUNTS,
+    KEY_VOLUMES,
+    KEY_ENV,
+    KEY_COUNT,
+} KeyId;
+
+/* With the D-Bus type of the stored value. */
+typedef enum {
+    KIND_TEXT,        /* s */
+    KIND_CHOICE,      /* s */
+    KIND_DESTINATION, /* s: a path inside the workspace */
+    KIND_SWITCH,      /* b */
+    KIND_SECONDS,     /* d */
+    KIND_NUMBER,      /* d */
+    KIND_BYTES,       /* t */
+    KIND_COUNT,       /* t */
+    /* Lists from here on. */
+    KIND_COPIES,  /* a(ss) */
+    KIND_MOUNTS,  /* a(sss) */
+    KIND_VOLUMES, /* a(sss) */
+    KIND_ENV,     /* a{ss} */
+} KeyKind;
+
+typedef enum {
+    APPROVAL_NEVER,
+    APPROVAL_WHEN_WIDE,       /* when its value is `wide` */
+    APPROVAL_OUTSIDE_PROJECT, /* each entry whose source lies outside the project */
+    APPROVAL_EACH,            /* each entry */
+} Approval;
+
+typedef struct {
+    const char *name;
+    KeyKind kind;
+    const char *fallback; /* the default, as it would be typed */
+    const char *choices[5];
+    const char *unavailable[3]; /* choices of the schema that this version refuses */
+    double minimum, maximum;
+    bool not_in_file;
+    Approval approval;
+    const char *wide;   /* the value that needs approval and `action` */
+    const char *action; /* in polkit */
+    const char *flag;
+    const char *placeholder;
+    const char *help;
+} Key;
+
+extern const Key keys[KEY_COUNT];
+
+/* A key of the schema for something that this version does not do. It is accepted only when it is
+ * empty or holds `accepted`, the value that describes what happens anyway. */
+typedef struct {
+    const char *name;
+    const char *accepted;
+} ReservedKey;
+
+const Key *key_find(const char *name);
+const ReservedKey *reserved_key_find(const char *name);
+
+/* Every name, reserved ones too. */
+GStrv key_names(bool file_only);
+
+static inline bool key_is_list(const Key *key) {
+    return key->kind >= KIND_COPIES;
+}

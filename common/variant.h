@@ -1,0 +1,36 @@
+/* GVariant is the one form of structured data: on the bus, in records and between processes. */
+#pragma once
+
+#include "common/cleanup.h"
+
+/* Reads the message's next complete value. Returns a full reference. */
+GVariant *variant_read(sd_bus_message *message, GError **error);
+
+/* Appends a value, and consumes it if it is floating. Returns as sd-bus does. */
+int variant_append(sd_bus_message *message, GVariant *value);
+/* Appends each member of a tuple. */
+int variant_append_all(sd_bus_message *message, GVariant *tuple);
+
+/* The value inside any number of variants. Returns a full reference. */
+GVariant *variant_unwrap(GVariant *value);
+
+/* A string, number or boolean as a person would type it; NULL for anything else. */
+char *variant_to_text(GVariant *value);
+
+/* Adds to a builder of a{sv}. */
+#define dict_put(builder, key, value) g_variant_builder_add(builder, "{sv}", key, value)
+#define dict_add(builder, key, ...) dict_put(builder, key, g_variant_new(__VA_ARGS__))
+
+#define DICT_BUILDER G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT)
+
+/* Look-ups in an a{sv} that give "", 0 or false for a missing key. */
+const char *dict_string(GVariant *dict, const char *key);
+double dict_number(GVariant *dict, const char *key);
+bool dict_bool(GVariant *dict, const char *key);
+
+/* Untrusted bytes are safe to read this way. Returns a full reference. */
+GVariant *variant_from_bytes(const GVariantType *type, GBytes *bytes);
+
+/* Files in GVariant's text form, replaced atomically. */
+GVariant *variant_load(const char *path, const GVariantType *type, GError **error);
+bool variant_save(const char *path, GVariant *value, bool durable, GError **error);
