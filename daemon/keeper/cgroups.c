@@ -1,0 +1,98 @@
+/* The keeper's delegated cgroup, and the check that the limits above it are real: systemd accepts
+ * a limit without a word where the controller is missing. */
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/sysinfo.h>
+
+#include "common/error.h"
+#include "common/names.h"
+#include "daemon/keeper/keeper.h"
+#include "daemon/support/kernel-file.h"
+
+/* Tasks that commands cannot take, so that a fork loop leaves room for the service and its check.
+ */
+enum { RESERVE_SHARE = 4, RESERVE_MAX = 64 };
+
+static int make_child(int parent, const char *name) {
+    return mkdirat(parent, name, 0755) < 0 ? -1 : openat(parent, name, O_DIRECTORY | O_CLOEXEC);
+}
+
+static bool reserve_tasks(const Keeper *keeper, int unit) {
+    if (faccessat(unit, "pids.max", F_OK, 0) < 0)
+        return true;
+    guint64 tasks = keeper->plan->limits.tasks;
+    return kernel_file_write(unit, "cgroup.subtree_control", "+pids") &&
+           kernel_file_write(keeper->cgroups.commands, "pids.max", "%" G_GUINT64_FORMAT,
+                             tasks - MIN(tasks / RESERVE_SHARE, RESERVE_MAX));
+}
+
+bool cgroups_open(Keeper *keeper, GError **error) {
+    g_autofree char *own = kernel_file_read(AT_FDCWD, "/proc/self/cgroup");
+    const char *line = own ? strstr(own, "0::/") : NULL;
+    if (!line || access("/sys/fs/cgroup/cgroup.controllers", F_OK) < 0)
+        return fail(error, ERROR_NOT_SUPPORTED, "this machine does not use cgroup v2") ||
+               hint(error, "Boot it with systemd.unified_cgroup_hierarchy=1.");
+    g_autofree char *path = g_strconcat("/sys/fs/cgroup", line + strlen("0::"), NULL);
+    Cgroups *cgroups = &keeper->cgroups;
+    cgroups->slice_path = g_path_get_dirname(path);
+    cgroups->slice = open(cgroups->slice_path, O_DIRECTORY | O_CLOEXEC);
+    auto_fd unit = open(path, O_DIRECTORY | O_CLOEXEC);
+    /* A cgroup with controllers for its children can hold no process itself. */
+    auto_fd leaf = unit < 0 ? -1 : make_child(unit, "keeper");
+    if (cgroups->slice < 0 || leaf < 0 || !kernel_file_write(leaf, "cgroup.procs", "0") ||
+        (cgroups->commands = make_child(unit, "commands")) < 0 ||
+        (cgroups->checks = make_child(unit, "checks")) < 0 || !reserve_tasks(keeper, unit))
+        return fail_errno(error, "cannot set up the cgroup %s", path);
+    return true;
+}
+
+/* Both a number, and the "quota period" of cpu.max. */
+static bool is_at_most(int cgroup, const char *file, double limit) {
+    g_autofree char *text = kernel_file_read(cgroup, file);
+    if (!text || !g_ascii_isdigit(*text))
+        return false;
+    char *rest = NULL;
+    double value = g_ascii_strtod(text, &rest);
+    return (*rest ? value / g_ascii_strtod(rest, NULL) : value) <= limit;
+}
+
+/* A kernel that does not account for swap is harmless on a machine that has none. */
+static bool swap_is_off(int cgroup) {
+    struct sysinfo machine;
+    return is_at_most(cgroup, "memory.swap.max", 0) ||
+           (sysinfo(&machine) == 0 && machine.totalswap == 0);
+}
+
+static void list_unenforced(int cgroup, const Limits *limits, const char *prefix, GString *list) {
+    const double cpu_rounding = 0.005;
+    if (limits->cpus > 0 && !is_at_most(cgroup, "cpu.max", limits->cpus + cpu_rounding))
+        g_string_append_printf(list, ", %scpus", prefix);
+    if (limits->memory > 0 &&
+        !(is_at_most(cgroup, "memory.max", (double)limits->memory) && swap_is_off(cgroup)))
+        g_string_append_printf(list, ", %smemory", prefix);
+    if (limits->tasks > 0 && !is_at_most(cgroup, "pids.max", (double)limits->tasks))
+        g_string_append_printf(list, ", %stasks", prefix);
+}
+
+bool cgroups_check_limits(Keeper *keeper, GError **error) {
+    g_autoptr(GString) list = g_string_new(NULL);
+    auto_fd owner_slice = openat(keeper->cgroups.slice, "..", O_DIRECTORY | O_CLOEXEC);
+    list_unenforced(keeper->cgroups.slice, &keeper->plan->limits, "", list);
+    list_unenforced(owner_slice, &keeper->plan->owner_limits, "the user's ", list);
+    if (list->len == 0) {
+        keeper->unenforced = g_strdup("");
+        return true;
+    }
+    const char *names = list->str + strlen(", ");
+    if (keeper->plan->require_limits)
+        return fail(error, ERROR_REFUSED,
+                    "this host cannot enforce the limits on %s: their cgroup controllers are "
+                    "missing",
+                    names) ||
+               hint(error, "An administrator can enable the cgroup v2 controllers, or set "
+                           "require-limits: false in " POLICY_FILE ".");
+    keeper->unenforced = g_strdup_printf("the limits on %s are not enforced on this host", names);
+    event_log(EVENT_LIMITS_NOT_ENFORCED, keeper_subject(keeper), NULL, "%s", keeper->unenforced);
+    return true;
+}

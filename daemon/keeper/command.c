@@ -1,0 +1,213 @@
+/* A command runs in a cgroup of its own, and is over when that is empty. Its caller holds the
+ * other ends of its pipes, so it needs no daemon once it has started. */
+#include <fcntl.h>
+#include <linux/sched.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "common/error.h"
+#include "common/exec.h"
+#include "common/variant.h"
+#include "daemon/keeper/keeper.h"
+#include "daemon/support/kernel-file.h"
+#include "daemon/support/timer.h"
+
+enum { COMMANDS_MAX = 256, NOTES_MAX = 2048 };
+
+typedef struct {
+    Keeper *keeper;
+    pid_t pid; /* 0 once it has been reaped */
+    int pool;  /* the cgroup above its own */
+    char *name;
+    int cgroup;
+    int cgroup_events;
+    int control;
+    int status;
+    sd_event_source *exit_source, *control_source, *timeout_source, *empty_source;
+    int exit_code;
+    bool timed_out;
+    GString *notes;
+} Command;
+
+static void add_note(Command *command, const char *note) {
+    if (*note && command->notes->len + strlen(note) < NOTES_MAX)
+        g_string_append_printf(command->notes, "note=%s\n", note);
+}
+
+void commands_add_note(Keeper *keeper, const char *note) {
+    FOR_EACH (Command, command, keeper->commands)
+        add_note(command, note);
+}
+
+static void finish(Command *command) {
+    Keeper *keeper = command->keeper;
+    memory_check(keeper);
+    if (keeper->stopping)
+        add_note(command, "the workspace was stopped");
+    g_autofree char *report =
+        g_strdup_printf("exit-code=%d\n%s%s", command->exit_code,
+                        command->timed_out ? "timed-out=true\n" : "", command->notes->str);
+    /* One write, below PIPE_BUF. If the caller has gone, there is nobody to tell. */
+    G_GNUC_UNUSED ssize_t written = write(command->status, report, strlen(report));
+
+    source_clear(&command->exit_source);
+    source_clear(&command->control_source);
+    source_clear(&command->timeout_source);
+    source_clear(&command->empty_source);
+    fd_clear(&command->status);
+    fd_clear(&command->control);
+    fd_clear(&command->cgroup);
+    fd_clear(&command->cgroup_events);
+    g_ptr_array_remove_fast(keeper->commands, command);
+    g_string_free(command->notes, true);
+    g_free(command->name);
+    g_free(command);
+    if (keeper->stopping && keeper->commands->len == 0)
+        sd_event_exit(keeper->loop, EXIT_SUCCESS);
+}
+
+static bool remove_cgroup(const Command *command) {
+    return unlinkat(command->pool, command->name, AT_REMOVEDIR) == 0 || errno != EBUSY;
+}
+
+static void send_signal(const Command *command, int signal) {
+    if (signal == SIGKILL)
+        kernel_file_write(command->cgroup, "cgroup.kill", "1");
+    /* To its process group, as a terminal would; a very young command has none yet. */
+    else if (command->pid > 0 && kill(-command->pid, signal) < 0)
+        kill(command->pid, signal);
+}
+
+void commands_signal(Keeper *keeper, int signal) {
+    FOR_EACH (Command, command, keeper->commands)
+        send_signal(command, signal);
+}
+
+static int on_cgroup_event(sd_event_source *source, int fd, uint32_t events, void *command) {
+    if (kernel_file_field(fd, "populated") == 0 && remove_cgroup(command))
+        finish(command);
+    return 0;
+}
+
+static int on_command_exit(sd_event_source *source, const siginfo_t *info, void *data) {
+    Command *command = data;
+    command->pid = 0;
+    command->exit_code = command->timed_out ? EXIT_TIMED_OUT : exit_code_of(info);
+    source_clear(&command->timeout_source);
+    if (remove_cgroup(command)) {
+        finish(command);
+        return 0;
+    }
+    send_signal(command, SIGKILL);
+    /* A newly opened file is ready at once, so an event before this point is not missed. */
+    command->cgroup_events = openat(command->cgroup, "cgroup.events", O_RDONLY | O_CLOEXEC);
+    if (command->cgroup_events < 0 ||
+        sd_event_add_io(command->keeper->loop, &command->empty_source, command->cgroup_events,
+                        EPOLLPRI, on_cgroup_event, command) < 0)
+        finish(command);
+    return 0;
+}
+
+static int on_timeout(sd_event_source *source, uint64_t now, void *data) {
+    Command *command = data;
+    command->timed_out = true;
+    send_signal(command, SIGKILL);
+    return 0;
+}
+
+static int on_control(sd_event_source *source, int fd, uint32_t events, void *data) {
+    Command *command = data;
+    unsigned char signals[64];
+    ssize_t count = read(fd, signals, sizeof signals);
+    for (ssize_t i = 0; i < count; i++)
+        send_signal(command, signals[i]);
+    if (count == 0 || (count < 0 && errno != EAGAIN)) {
+        source_clear(&command->control_source);
+        send_signal(command, SIGKILL);
+    }
+    return 0;
+}
+
+G_NORETURN static void run_child(const Keeper *keeper, const Message *request) {
+    Entry entry = {
+        .view = dict_bool(request->body, "agent") ? VIEW_AGENT : VIEW_OWNER,
+        .cwd = dict_string(request->body, "cwd"),
+        .oom_score = OOM_SCORE_COMMAND,
+        .stdio = {request->fds[EXEC_STDIN], request->fds[EXEC_STDOUT], request->fds[EXEC_STDERR]},
+    };
+    g_variant_lookup(request->body, "copy-source", "&s", &entry.copy_source);
+    if (!g_variant_lookup(request->body, "argv", "^aay", &entry.argv) || !entry.argv[0])
+        _exit(EXIT_CORDON_FAILED);
+    sandbox_enter(keeper->sandbox, keeper->plan, &entry);
+}
+
+static bool spawn(Command *command, const Message *request, GError **error) {
+    Keeper *keeper = command->keeper;
+    if (keeper->stopping)
+        return fail(error, ERROR_FAILED, "the command was not started");
+    if (command->pool == keeper->cgroups.commands && keeper->commands->len > COMMANDS_MAX)
+        return fail(error, ERROR_LIMIT_EXCEEDED,
+                    "the workspace already runs %d commands; wait for one to end", COMMANDS_MAX);
+    if (mkdirat(command->pool, command->name, 0755) < 0 ||
+        (command->cgroup = openat(command->pool, command->name, O_DIRECTORY | O_CLOEXEC)) < 0)
+        return fail_errno(error, "cannot make the command's cgroup");
+    struct clone_args arguments = {
+        .flags = CLONE_INTO_CGROUP, .exit_signal = SIGCHLD, .cgroup = command->cgroup};
+    command->pid = (pid_t)syscall(SYS_clone3, &arguments, sizeof arguments);
+    if (command->pid == 0)
+        run_child(keeper, request);
+    if (command->pid < 0 && errno == EAGAIN)
+        return fail(error, ERROR_LIMIT_EXCEEDED,
+                    "the workspace is at its limit of tasks; end a "
+                    "command, restart it, or raise limits.tasks");
+    if (command->pid < 0)
+        return fail_errno(error, "cannot start the command");
+    if (succeeded(sd_event_add_child(keeper->loop, &command->exit_source, command->pid, WEXITED,
+                                     on_command_exit, command),
+                  "watch the command", error))
+        return true;
+    kill(command->pid, SIGKILL);
+    waitpid(command->pid, NULL, 0);
+    return false;
+}
+
+void command_start(Keeper *keeper, Message *request) {
+    static guint64 serial;
+    if (request->fd_count != EXEC_FD_COUNT)
+        return;
+    Command *command = g_new(Command, 1);
+    *command = (Command){
+        .keeper = keeper,
+        .pool =
+            dict_bool(request->body, "check") ? keeper->cgroups.checks : keeper->cgroups.commands,
+        .name = g_strdup_printf("%" G_GUINT64_FORMAT, ++serial),
+        .cgroup = -1,
+        .cgroup_events = -1,
+        .control = g_steal_fd(&request->fds[EXEC_CONTROL]),
+        .status = g_steal_fd(&request->fds[EXEC_STATUS]),
+        .exit_code = EXIT_CORDON_FAILED,
+        .notes = g_string_new(NULL),
+    };
+    g_ptr_array_add(keeper->commands, command);
+    fcntl(command->control, F_SETFL, O_NONBLOCK);
+    fcntl(command->status, F_SETFL, O_NONBLOCK);
+    if (dict_bool(request->body, "caused-start"))
+        add_note(command, keeper->unenforced);
+
+    g_autoptr(GError) error = NULL;
+    if (!succeeded(sd_event_add_io(keeper->loop, &command->control_source, command->control,
+                                   EPOLLIN, on_control, command),
+                   "watch the control pipe", &error) ||
+        !spawn(command, request, &error)) {
+        add_note(command, error->message);
+        remove_cgroup(command);
+        finish(command);
+        return;
+    }
+    guint64 timeout = 0;
+    if (g_variant_lookup(request->body, "timeout", "t", &timeout) && timeout > 0)
+        timer_set(&command->timeout_source, timeout, on_timeout, command);
+}

@@ -1,0 +1,79 @@
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <systemd/sd-daemon.h>
+
+#include "common/error.h"
+#include "common/names.h"
+#include "common/variant.h"
+#include "daemon/keeper/keeper.h"
+#include "daemon/support/timer.h"
+
+#define STOP_GRACE_USEC (3ULL * G_USEC_PER_SEC)
+
+static int on_grace_over(sd_event_source *source, uint64_t now, void *keeper) {
+    commands_signal(keeper, SIGKILL);
+    return 0;
+}
+
+static int on_stop(sd_event_source *source, const struct signalfd_siginfo *info, void *data) {
+    static sd_event_source *grace;
+    Keeper *keeper = data;
+    keeper->stopping = true;
+    /* Tells the daemon, now or after its restart, that this was no crash. */
+    g_autofree char *marker = runtime_path(keeper->plan->id, "stopped");
+    mknod(marker, S_IFREG | 0600, 0);
+    if (keeper->commands->len == 0)
+        return sd_event_exit(keeper->loop, EXIT_SUCCESS);
+    commands_signal(keeper, SIGTERM);
+    timer_set(&grace, STOP_GRACE_USEC, on_grace_over, keeper);
+    return 0;
+}
+
+static int on_init_exit(sd_event_source *source, const siginfo_t *info, void *data) {
+    const Keeper *keeper = data;
+    return sd_event_exit(keeper->loop, keeper->stopping ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
+static bool start(Keeper *keeper, const char *id, GError **error) {
+    /* First, so that a daemon which restarts meanwhile finds this keeper. */
+    int listener = channel_listen(id, error);
+    g_autofree char *plan_path = runtime_path(id, "plan");
+    if (listener < 0 || !(keeper->plan = plan_load(plan_path, error)))
+        return false;
+
+    sigset_t handled;
+    sigemptyset(&handled);
+    sigaddset(&handled, SIGTERM);
+    sigaddset(&handled, SIGCHLD);
+    pid_t init = 0;
+    return cgroups_open(keeper, error) && cgroups_check_limits(keeper, error) &&
+           namespaces_build(keeper, &init, error) && sigprocmask(SIG_BLOCK, &handled, NULL) == 0 &&
+           succeeded(sd_event_default(&keeper->loop), "make an event loop", error) &&
+           succeeded(sd_event_add_signal(keeper->loop, NULL, SIGTERM, on_stop, keeper),
+                     "watch for signals", error) &&
+           succeeded(sd_event_add_child(keeper->loop, NULL, init, WEXITED, on_init_exit, keeper),
+                     "watch init", error) &&
+           memory_watch(keeper, error) && peers_serve(keeper, listener, error);
+}
+
+int main(int argc, char **argv) {
+    if (argc != 2 || !id_is_valid(argv[1])) {
+        message_print("the keeper is started by cordond, not by hand");
+        return EXIT_USAGE;
+    }
+    umask(0);
+    static Keeper keeper = {.service = {.state = "", .exit_code = -1}};
+    keeper.peers = g_ptr_array_new();
+    keeper.commands = g_ptr_array_new();
+    g_autoptr(GError) error = NULL;
+    if (!start(&keeper, argv[1], &error)) {
+        g_autofree char *path = runtime_path(argv[1], "error");
+        if (!variant_save(path, error_to_variant(error), false, NULL))
+            message_print(error->message);
+        return EXIT_FAILURE;
+    }
+    sd_notify(false, "READY=1");
+    return sd_event_loop(keeper.loop) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}

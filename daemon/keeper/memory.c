@@ -1,0 +1,86 @@
+/* Says which process the kernel killed. The cgroup only counts kills; the name is in the kernel's
+ * log, in a line that is written before the count goes up. */
+#include <fcntl.h>
+#include <string.h>
+
+#include "common/error.h"
+#include "common/quantity.h"
+#include "common/text.h"
+#include "daemon/keeper/keeper.h"
+#include "daemon/support/kernel-file.h"
+
+/* The line is "...;oom-kill:constraint=...,task_memcg=PATH,task=NAME,pid=PID,uid=UID". Only NAME
+ * is the workspace's own text, so the fields are found from the outside in. */
+static char *victim_in(char *record, const char *slice) {
+    record[strcspn(record, "\n")] = '\0';
+    const char *text = strchr(record, ';');
+    const char *cgroup =
+        text && g_str_has_prefix(text, ";oom-kill:") ? strstr(text, ",task_memcg=") : NULL;
+    const char *task = cgroup ? strstr(cgroup, ",task=") : NULL;
+    const char *pid = task ? g_strrstr(task, ",pid=") : NULL;
+    if (!pid || !g_strstr_len(cgroup, task - cgroup, slice))
+        return NULL;
+    task += strlen(",task=");
+    g_autofree char *raw = g_strndup(task, pid - task);
+    g_autofree char *name = text_escape(raw);
+    return g_strdup_printf("%s (host pid %" G_GUINT64_FORMAT ")", name,
+                           g_ascii_strtoull(pid + strlen(",pid="), NULL, 10));
+}
+
+static char *next_victim(const Keeper *keeper) {
+    const char *slice = strrchr(keeper->cgroups.slice_path, '/');
+    char record[8192];
+    for (;;) {
+        ssize_t size = read(keeper->memory.kernel_log, record, sizeof record - 1);
+        /* EPIPE: older records were overwritten. */
+        if (size < 0 && errno == EPIPE)
+            continue;
+        /* In a storm of kills, the kernel leaves out the line. */
+        if (size <= 0)
+            return g_strdup("a process");
+        record[size] = '\0';
+        char *victim = victim_in(record, slice);
+        if (victim)
+            return victim;
+    }
+}
+
+void memory_check(Keeper *keeper) {
+    MemoryWatch *memory = &keeper->memory;
+    guint64 kills = kernel_file_field(memory->events, "oom_kill");
+    if (kills <= memory->kills)
+        return;
+    g_autofree char *limit = format_bytes(keeper->plan->limits.memory);
+    for (; memory->kills < kills; memory->kills++) {
+        g_autofree char *victim = next_victim(keeper);
+        g_autofree char *field = g_strconcat("CORDON_PROCESS=", victim, NULL);
+        g_free(memory->last_kill);
+        memory->last_kill = g_strdup_printf(
+            "out of memory: the kernel killed %s; limits.memory is %s, /tmp included", victim,
+            limit);
+        event_log(EVENT_MEMORY_KILL, keeper_subject(keeper), field, "%s", memory->last_kill);
+        commands_add_note(keeper, memory->last_kill);
+    }
+    peers_publish(keeper);
+}
+
+static int on_memory_event(sd_event_source *source, int fd, uint32_t events, void *keeper) {
+    memory_check(keeper);
+    return 0;
+}
+
+bool memory_watch(Keeper *keeper, GError **error) {
+    MemoryWatch *memory = &keeper->memory;
+    memory->events = openat(keeper->cgroups.slice, "memory.events", O_RDONLY | O_CLOEXEC);
+    /* With no memory controller, the limits' check has already spoken. */
+    if (memory->events < 0)
+        return true;
+    memory->kills = kernel_file_field(memory->events, "oom_kill");
+    /* A container has no kernel log, so there the kills go unnamed. */
+    memory->kernel_log = open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (memory->kernel_log >= 0)
+        lseek(memory->kernel_log, 0, SEEK_END);
+    return succeeded(
+        sd_event_add_io(keeper->loop, NULL, memory->events, EPOLLPRI, on_memory_event, keeper),
+        "watch memory", error);
+}

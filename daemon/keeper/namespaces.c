@@ -1,0 +1,163 @@
+/* Makes the workspace's namespaces. The keeper moves into all of them but the mount and user ones;
+ * its first child builds the views and then stays as init. */
+#include <fcntl.h>
+#include <net/if.h>
+#include <sched.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "common/error.h"
+#include "common/names.h"
+#include "common/variant.h"
+#include "daemon/keeper/keeper.h"
+#include "daemon/keeper/view.h"
+#include "daemon/support/kernel-file.h"
+#include "daemon/support/privilege.h"
+
+/* Only root can write to the folders around these, so their paths are safe to use. */
+static bool make_storage(const Plan *plan, GError **error) {
+    FOR_EACH (PlanMount, mount, plan->mounts) {
+        if (mount->kind != MOUNT_STORAGE)
+            continue;
+        g_autofree char *parent = g_path_get_dirname(mount->source);
+        if (g_mkdir_with_parents(parent, 0755) < 0 ||
+            (mkdir(mount->source, 0700) < 0 && errno != EEXIST) ||
+            lchown(mount->source, plan->owner->uid, plan->owner->gid) < 0)
+            return fail_errno(error, "cannot make %s", mount->source);
+    }
+    return true;
+}
+
+/* Ids mean the same inside it. It exists because the kernel lets no process look into one in
+ * another user namespace, even one with its own uid. */
+static bool make_agent_user_namespace(int *namespace, GError **error) {
+    pid_t holder = (pid_t)syscall(SYS_clone, CLONE_NEWUSER | SIGCHLD, NULL, NULL, NULL, NULL);
+    if (holder == 0)
+        for (;;)
+            pause();
+    g_autofree char *path = g_strdup_printf("/proc/%d", holder);
+    auto_fd process = holder < 0 ? -1 : open(path, O_DIRECTORY | O_CLOEXEC);
+    bool made = process >= 0 && kernel_file_write(process, "uid_map", "0 0 %u", G_MAXUINT32) &&
+                kernel_file_write(process, "gid_map", "0 0 %u", G_MAXUINT32) &&
+                (*namespace = openat(process, "ns/user", O_RDONLY | O_CLOEXEC)) >= 0;
+    if (!made) {
+        error_set_errno(error, "cannot make the agent's user namespace");
+        error_add_hint(error,
+                       "Root must be able to make one: see the sysctl user.max_user_namespaces.");
+    }
+    if (holder > 0) {
+        kill(holder, SIGKILL);
+        waitpid(holder, NULL, 0);
+    }
+    return made;
+}
+
+static bool raise_loopback(void) {
+    struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
+    auto_fd control = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    return control >= 0 && ioctl(control, SIOCSIFFLAGS, &request) == 0;
+}
+
+static bool has_own_network(const Plan *plan) {
+    return !g_str_equal(plan->network, "host");
+}
+
+static bool leave_host_namespaces(const Plan *plan, GError **error) {
+    int network = has_own_network(plan) ? CLONE_NEWNET : 0;
+    if (unshare(CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS | network) < 0 ||
+        sethostname(plan->name, strlen(plan->name)) < 0 || (network && !raise_loopback()))
+        return fail_errno(error, "cannot make the workspace's namespaces");
+    return true;
+}
+
+/* Through a /proc of its own, since a container's /proc/sys is read-only. */
+static bool tune_namespaces(const Plan *plan, GError **error) {
+    auto_fd proc = tree_new("proc", NULL, 0, error);
+    if (proc < 0)
+        return false;
+    /* System V memory outlives its process, so no kill could win it back. */
+    guint64 shared_pages = plan->limits.memory / 4 / (guint64)getpagesize();
+    if (!kernel_file_write(proc, "sys/kernel/shmall", "%" G_GUINT64_FORMAT, shared_pages) ||
+        (has_own_network(plan) &&
+         !kernel_file_write(proc, "sys/net/ipv4/ip_unprivileged_port_start", "0")))
+        return fail_errno(error, "cannot tune the workspace's namespaces");
+    return true;
+}
+
+static bool prepare_init(const Plan *plan, int views[VIEW_COUNT], GError **error) {
+    g_autoptr(Account) init = account_lookup(INIT_USER, error);
+    if (!init)
+        return hint(error, "An administrator can create it with systemd-sysusers.");
+    if (init->uid == plan->owner->uid)
+        return fail(error, ERROR_REFUSED, "the user " INIT_USER " is Cordon's own");
+    if (unshare(CLONE_NEWCGROUP) < 0)
+        return fail_errno(error, "cannot make a cgroup namespace");
+    return tune_namespaces(plan, error) && views_build(plan, init, views, error) &&
+           privilege_drop(init, error);
+}
+
+G_NORETURN static void run_init(const Plan *plan, int channel) {
+    int views[VIEW_COUNT] = {-1, -1};
+    g_autoptr(GError) error = NULL;
+    GVariantBuilder report = DICT_BUILDER;
+    if (!prepare_init(plan, views, &error)) {
+        dict_put(&report, "error", error_to_variant(error));
+        channel_send(channel, "failed", &report, NULL, 0, NULL);
+        _exit(EXIT_FAILURE);
+    }
+    prctl(PR_SET_NAME, "cordon-init");
+    /* The kernel reaps the children of a process that ignores SIGCHLD. */
+    signal(SIGCHLD, SIG_IGN);
+    if (!channel_send(channel, "built", &report, views, VIEW_COUNT, NULL) ||
+        close_range(0, ~0U, 0) < 0)
+        _exit(EXIT_FAILURE);
+    for (;;)
+        pause();
+}
+
+static bool start_init(Keeper *keeper, pid_t *init, GError **error) {
+    auto_fd_pair ends[2] = {-1, -1};
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 || (*init = fork()) < 0)
+        return fail_errno(error, "cannot start the workspace's init");
+    if (*init == 0)
+        run_init(keeper->plan, ends[1]);
+    fd_clear(&ends[1]);
+
+    /* While init mounts. */
+    if ((keeper->sandbox[SANDBOX_FILTER] = filter_compile(error)) < 0)
+        return false;
+    g_auto(Message) report = {0};
+    if (!channel_receive(ends[0], &report))
+        return fail(error, ERROR_FAILED, "the workspace's init ended while it was being built");
+    g_autoptr(GVariant) failure = g_variant_lookup_value(report.body, "error", ERROR_VARIANT_TYPE);
+    if (failure) {
+        error_from_variant(error, failure);
+        return false;
+    }
+    for (size_t view = 0; view < report.fd_count; view++)
+        keeper->sandbox[view] = g_steal_fd(&report.fds[view]);
+    return report.fd_count == VIEW_COUNT || fail(error, ERROR_FAILED, "init sent no views");
+}
+
+static bool open_namespace(const char *name, int *fd, GError **error) {
+    g_autofree char *path = g_build_filename("/proc/self/ns", name, NULL);
+    return (*fd = open(path, O_RDONLY | O_CLOEXEC)) >= 0 ||
+           fail_errno(error, "cannot open %s", path);
+}
+
+bool namespaces_build(Keeper *keeper, pid_t *init, GError **error) {
+    int *sandbox = keeper->sandbox;
+    return make_storage(keeper->plan, error) &&
+           make_agent_user_namespace(&sandbox[SANDBOX_AGENT_USER], error) &&
+           leave_host_namespaces(keeper->plan, error) && start_init(keeper, init, error) &&
+           open_namespace("pid_for_children", &sandbox[SANDBOX_PID], error) &&
+           open_namespace("ipc", &sandbox[SANDBOX_IPC], error) &&
+           open_namespace("uts", &sandbox[SANDBOX_UTS], error) &&
+           open_namespace("net", &sandbox[SANDBOX_NET], error);
+}

@@ -1,0 +1,70 @@
+/* The keeper's side of the service: it lets each launcher in, and remembers how the runs went.
+ * systemd restarts the service, but before version 254 it cannot back off, so the pause is set
+ * here. */
+#include <signal.h>
+
+#include "common/error.h"
+#include "common/variant.h"
+#include "daemon/keeper/keeper.h"
+
+#define STEADY_RUN_USEC (10LL * G_USEC_PER_SEC)
+#define FIRST_PAUSE_USEC (G_USEC_PER_SEC / 2ULL)
+#define LONGEST_PAUSE_USEC (30ULL * G_USEC_PER_SEC)
+
+static void admit(Keeper *keeper, Peer *launcher) {
+    Service *service = &keeper->service;
+    service->launcher = launcher;
+    guint64 pause =
+        service->quick_exits ? FIRST_PAUSE_USEC << MIN(service->quick_exits - 1, 16) : 0;
+    GVariantBuilder reply = DICT_BUILDER;
+    dict_add(&reply, "pause", "t", (guint64)MIN(pause, LONGEST_PAUSE_USEC));
+    peer_send(launcher, "sandbox", &reply, keeper->sandbox, SANDBOX_FD_COUNT);
+}
+
+static void record_start(Keeper *keeper) {
+    Service *service = &keeper->service;
+    service->state = "running";
+    service->runs++;
+    service->started_at = g_get_monotonic_time();
+    event_log(EVENT_SERVICE_STARTED, keeper_subject(keeper), NULL, "the service started");
+    peers_publish(keeper);
+}
+
+static const char *state_after(const Plan *plan, int exit_code) {
+    if (g_str_equal(plan->restart, "always"))
+        return "restarting";
+    if (exit_code == 0)
+        return "exited";
+    return g_str_equal(plan->restart, "never") ? "failed" : "restarting";
+}
+
+static void record_exit(Keeper *keeper, int exit_code, bool asked_to_stop) {
+    Service *service = &keeper->service;
+    bool steady = asked_to_stop || g_get_monotonic_time() - service->started_at >= STEADY_RUN_USEC;
+    service->launcher = NULL;
+    service->quick_exits = steady ? 0 : service->quick_exits + 1;
+    service->exit_code = exit_code;
+    service->state = asked_to_stop ? "stopped" : state_after(keeper->plan, exit_code);
+    g_autofree char *field = g_strdup_printf("CORDON_EXIT_CODE=%d", exit_code);
+    event_log(EVENT_SERVICE_EXITED, keeper_subject(keeper), field,
+              "the service ended with exit code %d (%s)", exit_code, service->state);
+    peers_publish(keeper);
+}
+
+void service_on_message(Keeper *keeper, Peer *peer, const Message *message) {
+    if (message_is(message, "join"))
+        admit(keeper, peer);
+    else if (peer == keeper->service.launcher && message_is(message, "started"))
+        record_start(keeper);
+    else if (peer == keeper->service.launcher && message_is(message, "exited"))
+        record_exit(keeper, (int)dict_number(message->body, "exit-code"),
+                    dict_bool(message->body, "asked-to-stop"));
+}
+
+void service_on_disconnect(Keeper *keeper, Peer *peer) {
+    if (peer != keeper->service.launcher)
+        return;
+    keeper->service.launcher = NULL;
+    if (g_str_equal(keeper->service.state, "running"))
+        record_exit(keeper, EXIT_SIGNAL_BASE + SIGKILL, false);
+}

@@ -1,0 +1,116 @@
+/* A view's /etc: Cordon's own files, and a link for each of the host's. A mount over one of the
+ * host's files would fall off when the host replaced that file; a link always finds the new one. */
+#include <fcntl.h>
+#include <grp.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "common/error.h"
+#include "common/names.h"
+#include "daemon/keeper/view.h"
+
+#define HOST_ETC HOST_DIR "/etc"
+
+/* Debian's sets PATH anew, which would lose the workspace's. */
+static const char profile[] = "cordon_path=$PATH\n"
+                              "[ ! -r " HOST_ETC "/profile ] || . " HOST_ETC "/profile\n"
+                              "PATH=$cordon_path\n"
+                              "unset cordon_path\n";
+
+static char *make_passwd(const Builder *builder) {
+    const Plan *plan = builder->plan;
+    GString *text = g_string_new("root:x:0:0:root:/root:/bin/bash\n");
+    /* They share a uid, and a look-up finds the first. */
+    for (View view = builder->view; view < VIEW_COUNT; view++)
+        g_string_append_printf(text, "%s:x:%u:%u::%s:/bin/bash\n", plan_user(plan, view),
+                               plan->owner->uid, plan->owner->gid, plan_home(plan, view));
+    g_string_append_printf(text, INIT_USER ":x:%u:%u::/:/usr/sbin/nologin\n", builder->init->uid,
+                           builder->init->gid);
+    g_string_append(text, "nobody:x:65534:65534::/:/usr/sbin/nologin\n");
+    return g_string_free(text, false);
+}
+
+static char *make_group(const Builder *builder) {
+    const Account *owner = builder->plan->owner;
+    GString *text = g_string_new("root:x:0:\n");
+    if (builder->view == VIEW_AGENT)
+        g_string_append_printf(text, AGENT_NAME ":x:%u:\n", owner->gid);
+    for (guint i = 0; i < owner->groups->len; i++) {
+        const struct group *group = getgrgid(g_array_index(owner->groups, gid_t, i));
+        if (group)
+            g_string_append_printf(text, "%s:x:%u:%s\n", group->gr_name, group->gr_gid,
+                                   plan_user(builder->plan, builder->view));
+    }
+    if (builder->view == VIEW_OWNER)
+        g_string_append_printf(text, AGENT_NAME ":x:%u:\n", owner->gid);
+    g_string_append(text, "nogroup:x:65534:\n");
+    return g_string_free(text, false);
+}
+
+/* A copy, since the host's is often a link into /run. */
+static char *host_network_file(const Plan *plan, const char *path) {
+    char *text = NULL;
+    if (g_str_equal(plan->network, "host"))
+        g_file_get_contents(path, &text, NULL, NULL);
+    return text ? text : g_strdup("");
+}
+
+static bool is_mounted_over(const Builder *builder, const char *name) {
+    g_autofree char *path = g_build_filename("/etc", name, NULL);
+    FOR_EACH (PlanMount, mount, builder->plan->mounts)
+        if (mount->in_view[builder->view] && g_str_equal(mount->destination, path))
+            return true;
+    return false;
+}
+
+static bool write_own_files(const Builder *builder, int etc, GError **error) {
+    const Plan *plan = builder->plan;
+    g_autofree char *passwd = make_passwd(builder);
+    g_autofree char *group = make_group(builder);
+    g_autofree char *resolver = host_network_file(plan, "/etc/resolv.conf");
+    g_autofree char *host_hosts = host_network_file(plan, "/etc/hosts");
+    g_autofree char *hosts = g_strdup_printf(
+        "127.0.0.1 localhost\n::1 localhost\n%s\n127.0.1.1 %s\n", host_hosts, plan->name);
+    g_autofree char *hostname = g_strconcat(plan->name, "\n", NULL);
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, plan->id, -1);
+    g_autofree char *machine_id = g_strdup_printf("%.32s\n", digest);
+    const char *const files[][2] = {
+        {"passwd", passwd},   {"group", group},       {"resolv.conf", resolver},
+        {"hosts", hosts},     {"hostname", hostname}, {"machine-id", machine_id},
+        {"profile", profile},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
+        auto_fd file = openat(etc, files[i][0], O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+        size_t size = strlen(files[i][1]);
+        if (file < 0 || write(file, files[i][1], size) != (ssize_t)size)
+            return fail_errno(error, "cannot write /etc/%s", files[i][0]);
+    }
+    return true;
+}
+
+static bool link_host_files(const Builder *builder, int etc, GError **error) {
+    g_autoptr(GDir) host = g_dir_open("/etc", 0, error);
+    if (!host)
+        return false;
+    for (const char *name = NULL; (name = g_dir_read_name(host));) {
+        g_autofree char *path = g_build_filename("/etc", name, NULL);
+        /* The host's own links are copied: programs read where /etc/localtime points. */
+        g_autofree char *link = g_file_read_link(path, NULL);
+        g_autofree char *target = g_build_filename(HOST_ETC, name, NULL);
+        if (!is_mounted_over(builder, name) && symlinkat(link ? link : target, etc, name) < 0 &&
+            errno != EEXIST)
+            return fail_errno(error, "cannot link %s", path);
+    }
+    /* For relative links deeper in /etc. */
+    return symlinkat("../usr", builder->root, &(HOST_DIR "/usr")[1]) == 0 ||
+           fail_errno(error, "cannot link " HOST_DIR "/usr");
+}
+
+bool view_add_etc(Builder *builder, GError **error) {
+    auto_fd etc =
+        mkdirat(builder->root, "etc", 0755) < 0 ? -1 : open_without_links(builder->root, "etc");
+    if (etc < 0)
+        return fail_errno(error, "cannot make it");
+    return view_bind(builder, "/etc", HOST_ETC, TREE_READ_ONLY | TREE_SUBMOUNTS, error) &&
+           write_own_files(builder, etc, error) && link_host_files(builder, etc, error);
+}

@@ -1,0 +1,53 @@
+/* A view's /usr, /proc and /dev. */
+#include <fcntl.h>
+
+#include "common/error.h"
+#include "daemon/keeper/view.h"
+
+bool view_bind(Builder *builder, const char *path, const char *destination, TreeFlags flags,
+               GError **error) {
+    auto_fd source = open(path, O_PATH | O_CLOEXEC);
+    return view_attach(builder, tree_clone(source, flags, error), destination, error);
+}
+
+bool view_add_system(Builder *builder, GError **error) {
+    /* Links into /usr on most machines, and folders of their own on older ones. */
+    static const char *const paths[] = {"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"};
+    for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
+        g_autofree char *target = g_file_read_link(paths[i], NULL);
+        if (target && symlinkat(target, builder->root, paths[i] + 1) < 0)
+            return fail_errno(error, "cannot link %s", paths[i]);
+        if (!target && access(paths[i], F_OK) == 0 &&
+            !view_bind(builder, paths[i], paths[i], TREE_READ_ONLY | TREE_SUBMOUNTS, error))
+            return false;
+    }
+    return true;
+}
+
+bool view_add_proc(Builder *builder, GError **error) {
+    /* /proc/keys lists the owner's keyrings on the host. */
+    return view_attach(builder, tree_new("proc", NULL, 0, error), "/proc", error) &&
+           (faccessat(builder->root, "proc/keys", F_OK, 0) < 0 ||
+            view_bind(builder, "/dev/null", "/proc/keys", TREE_DEVICES, error));
+}
+
+bool view_add_dev(Builder *builder, GError **error) {
+    static const char *const devices[] = {"/dev/null",   "/dev/zero",    "/dev/full",
+                                          "/dev/random", "/dev/urandom", "/dev/tty"};
+    static const char *const links[][2] = {
+        {"dev/fd", "/proc/self/fd"},       {"dev/stdin", "/proc/self/fd/0"},
+        {"dev/stdout", "/proc/self/fd/1"}, {"dev/stderr", "/proc/self/fd/2"},
+        {"dev/ptmx", "pts/ptmx"},
+    };
+    /* The host has one pool of terminals. Each view has its own instance, so that the agent
+     * cannot open the owner's. */
+    static const char *const terminals[] = {"ptmxmode", "0666", "mode", "0600", "max", "256", NULL};
+    for (size_t i = 0; i < G_N_ELEMENTS(devices); i++)
+        if (!view_bind(builder, devices[i], devices[i], TREE_DEVICES, error))
+            return false;
+    for (size_t i = 0; i < G_N_ELEMENTS(links); i++)
+        if (symlinkat(links[i][1], builder->root, links[i][0]) < 0)
+            return fail_errno(error, "cannot link /%s", links[i][0]);
+    return view_attach(builder, tree_new("devpts", terminals, TREE_DEVICES, error), "/dev/pts",
+                       error);
+}

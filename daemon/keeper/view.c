@@ -1,0 +1,219 @@
+/* Carries out a plan's mounts. The process runs as the owner throughout, and takes root's file
+ * system uid only for the things that are Cordon's own. */
+#include "daemon/keeper/view.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/fsuid.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "common/error.h"
+#include "common/names.h"
+#include "daemon/support/privilege.h"
+
+/* In a private namespace, the scratch tmpfs covers this folder while the views are built. */
+#define STAGE RUNTIME_DIR
+
+static void act_as_root(const Builder *builder, bool root) {
+    setfsgid(root ? 0 : builder->plan->owner->gid);
+    setfsuid(root ? 0 : builder->plan->owner->uid);
+}
+
+static int open_or_create(const Builder *builder, int folder, const char *name, bool is_folder) {
+    struct stat status;
+    act_as_root(builder, false);
+    int fd = open_without_links(folder, name);
+    if (fd >= 0 || errno != ENOENT || fstat(folder, &status) < 0)
+        return fd;
+    act_as_root(builder, status.st_dev == builder->root_device);
+    int made = is_folder ? mkdirat(folder, name, 0755) : mknodat(folder, name, S_IFREG | 0644, 0);
+    act_as_root(builder, false);
+    return made < 0 && errno != EEXIST ? -1 : open_without_links(folder, name);
+}
+
+static bool explain_mount_point(const char *part, GError **error) {
+    if (errno == ELOOP)
+        return fail(error, ERROR_REFUSED, "'%s' on the way is a symbolic link", part) ||
+               hint(error, "Choose a destination with no link in its path.");
+    if (errno == EROFS)
+        return fail(error, ERROR_REFUSED, "'%s' is missing from a read-only folder", part) ||
+               hint(error, "Create it on the host, or choose another destination.");
+    return fail_errno(error, "cannot make the mount point '%s'", part);
+}
+
+/* A destination is normal, so it has no "..", and with no link it cannot leave the new root. */
+static int open_mount_point(const Builder *builder, const char *destination, bool is_folder,
+                            GError **error) {
+    g_auto(GStrv) parts = g_strsplit(destination + 1, "/", -1);
+    auto_fd at = -1;
+    for (char **part = parts; *part; part++) {
+        int next =
+            open_or_create(builder, at < 0 ? builder->root : at, *part, is_folder || part[1]);
+        if (next < 0) {
+            explain_mount_point(*part, error);
+            return -1;
+        }
+        fd_clear(&at);
+        at = next;
+    }
+    return g_steal_fd(&at);
+}
+
+static bool move_onto(int tree, int folder, const char *path, GError **error) {
+    return move_mount(tree, "", folder, path, MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) ==
+               0 ||
+           fail_errno(error, "cannot attach it");
+}
+
+static bool attach(Builder *builder, int tree, const char *destination, GError **error) {
+    struct statx source;
+    struct stat target;
+    if (statx(tree, "", AT_EMPTY_PATH, STATX_TYPE | STATX_MNT_ID, &source) < 0)
+        return fail_errno(error, "cannot examine it");
+    bool is_folder = S_ISDIR(source.stx_mode);
+    auto_fd point = open_mount_point(builder, destination, is_folder, error);
+    if (point < 0)
+        return false;
+    if (fstat(point, &target) == 0 && S_ISDIR(target.st_mode) != is_folder)
+        return fail(error, ERROR_REFUSED, "a %s is already there", is_folder ? "file" : "folder") ||
+               hint(error, "Choose another destination, or remove what is there.");
+    g_hash_table_insert(builder->by_mount_id, GUINT_TO_POINTER(source.stx_mnt_id),
+                        (void *)builder->current);
+    return move_onto(tree, point, "", error);
+}
+
+bool view_attach(Builder *builder, int tree, const char *destination, GError **error) {
+    auto_fd owned = tree;
+    bool attached = owned >= 0 && attach(builder, owned, destination, error);
+    act_as_root(builder, true);
+    return attached;
+}
+
+static bool add_scratch(Builder *builder, const PlanMount *mount, GError **error) {
+    if (mkdirat(builder->scratch, mount->source, 01777) < 0 && errno != EEXIST)
+        return fail_errno(error, "cannot make it");
+    auto_fd folder = open_without_links(builder->scratch, mount->source);
+    return view_attach(builder, tree_clone(folder, 0, error), mount->destination, error);
+}
+
+static bool add_pin(Builder *builder, const PlanMount *mount, GError **error) {
+    auto_fd folder = open_mount_point(builder, mount->destination, true, error);
+    return folder >= 0 && view_attach(builder, tree_clone(folder, TREE_SUBMOUNTS, error),
+                                      mount->destination, error);
+}
+
+static bool add_host(Builder *builder, const PlanMount *mount, TreeFlags flags, GError **error) {
+    act_as_root(builder, false);
+    int tree = tree_from_host(mount->source, flags | TREE_SUBMOUNTS, error);
+    if (tree < 0)
+        return context(error, "cannot mount %s", mount->source);
+    return view_attach(builder, tree, mount->destination, error) ||
+           context(error, "cannot mount %s at %s", mount->source, mount->destination);
+}
+
+static bool add_own(Builder *builder, const PlanMount *mount, TreeFlags flags, GError **error) {
+    switch (mount->kind) {
+    case MOUNT_SYSTEM:
+        return view_add_system(builder, error);
+    case MOUNT_ETC:
+        return view_add_etc(builder, error);
+    case MOUNT_PROC:
+        return view_add_proc(builder, error);
+    case MOUNT_DEV:
+        return view_add_dev(builder, error);
+    case MOUNT_SCRATCH:
+        return add_scratch(builder, mount, error);
+    case MOUNT_STORAGE:
+        return view_bind(builder, mount->source, mount->destination, flags, error);
+    case MOUNT_PIN:
+        return add_pin(builder, mount, error);
+    default:
+        return fail(error, ERROR_NOT_SUPPORTED, "unknown kind of mount");
+    }
+}
+
+static bool add_mount(Builder *builder, const PlanMount *mount, GError **error) {
+    TreeFlags flags = mount->read_only ? TREE_READ_ONLY : 0;
+    builder->current = mount;
+    if (mount->kind == MOUNT_HOST)
+        return add_host(builder, mount, flags, error);
+    return add_own(builder, mount, flags, error) ||
+           context(error, "cannot mount at %s", mount->destination);
+}
+
+static int open_own_namespace(GError **error) {
+    int fd = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        error_set_errno(error, "cannot open a mount namespace");
+    return fd;
+}
+
+static bool make_root(Builder *builder, GError **error) {
+    struct stat status;
+    if (unshare(CLONE_NEWNS) < 0 || (builder->scratch = open_without_links(AT_FDCWD, STAGE)) < 0)
+        return fail_errno(error, "cannot make a mount namespace");
+    builder->root = tree_new("tmpfs", (const char *[]){"mode", "0755", NULL}, 0, error);
+    if (builder->root < 0 || !move_onto(builder->root, builder->scratch, "root", error))
+        return false;
+    if (fstat(builder->root, &status) < 0)
+        return fail_errno(error, "cannot examine the new root");
+    builder->root_device = status.st_dev;
+    return true;
+}
+
+static bool fill_root(Builder *builder, GError **error) {
+    FOR_EACH (PlanMount, mount, builder->plan->mounts)
+        if (mount->in_view[builder->view] && !add_mount(builder, mount, error))
+            return false;
+    struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
+    if (symlinkat("../run", builder->root, "var/run") < 0 && errno != EEXIST)
+        return fail_errno(error, "cannot link /var/run");
+    if (mount_setattr(builder->root, "", AT_EMPTY_PATH, &read_only, sizeof read_only) < 0 ||
+        fchdir(builder->root) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
+        umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)
+        return fail_errno(error, "cannot switch to the new root");
+    return true;
+}
+
+static int build_view(Builder builder, MountTable *host, GError **error) {
+    g_autoptr(GHashTable) by_mount_id = g_hash_table_new(NULL, NULL);
+    builder.by_mount_id = by_mount_id;
+    bool built = make_root(&builder, error) && fill_root(&builder, error) &&
+                 view_check(&builder, host, error);
+    fd_clear(&builder.root);
+    fd_clear(&builder.scratch);
+    return built ? open_own_namespace(error) : -1;
+}
+
+/* One tmpfs backs /tmp, /dev/shm and the like, capped at half of the memory limit: files cannot be
+ * killed, so they must never be all that is left. An inode costs about a kilobyte. */
+static bool make_stage(const Plan *plan, GError **error) {
+    g_autofree char *size = g_strdup_printf("%" G_GUINT64_FORMAT, plan->limits.memory / 2);
+    g_autofree char *inodes = g_strdup_printf("%" G_GUINT64_FORMAT, plan->limits.memory / 16384);
+    const char *const options[] = {"mode", "0755", "size", size, "nr_inodes", inodes, NULL};
+    if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
+        return fail_errno(error, "cannot make a mount namespace");
+    auto_fd scratch = tree_new("tmpfs", options, 0, error);
+    return scratch >= 0 && move_onto(scratch, AT_FDCWD, STAGE, error) &&
+           (mkdirat(scratch, "root", 0755) == 0 || fail_errno(error, "cannot make a new root"));
+}
+
+bool views_build(const Plan *plan, const Account *init, int views[VIEW_COUNT], GError **error) {
+    g_autoptr(MountTable) host = mount_table_read(error);
+    if (!host || !make_stage(plan, error))
+        return false;
+    auto_fd stage = open_own_namespace(error);
+    if (stage < 0 || !privilege_keep_mounting(plan->owner, error))
+        return false;
+    for (View view = 0; view < VIEW_COUNT; view++) {
+        Builder builder = {plan, init, view, .scratch = -1, .root = -1};
+        act_as_root(&builder, true);
+        if (setns(stage, CLONE_NEWNS) < 0)
+            return fail_errno(error, "cannot return to the host's mounts");
+        if ((views[view] = build_view(builder, host, error)) < 0)
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,43 @@
+/* A view is a mount namespace: what the owner, or the agent, sees. */
+#pragma once
+
+#include "common/plan.h"
+#include "daemon/support/tree.h"
+
+/* Gives each view's namespace, and leaves the caller in the agent's, with the owner's ids. */
+bool views_build(const Plan *plan, const Account *init, int views[VIEW_COUNT], GError **error);
+
+/* The rest is shared by the files that build a view. */
+
+typedef struct {
+    const Plan *plan;
+    const Account *init;
+    View view;
+    int scratch;
+    int root;
+    dev_t root_device;
+    const PlanMount *current;
+    GHashTable *by_mount_id; /* of PlanMount */
+} Builder;
+
+/* view.c. Takes `tree`, which is -1 if making it has already set `error`. */
+bool view_attach(Builder *builder, int tree, const char *destination, GError **error);
+
+/* view-system.c */
+bool view_add_system(Builder *builder, GError **error);
+bool view_add_proc(Builder *builder, GError **error);
+bool view_add_dev(Builder *builder, GError **error);
+/* Binds one of the host's own paths, which only root can change. */
+bool view_bind(Builder *builder, const char *path, const char *destination, TreeFlags flags,
+               GError **error);
+
+/* view-etc.c */
+bool view_add_etc(Builder *builder, GError **error);
+
+/* view-check.c */
+typedef struct libmnt_table MountTable;
+MountTable *mount_table_read(GError **error);
+void mount_table_free(MountTable *table);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(MountTable, mount_table_free)
+/* Once the view is the root. */
+bool view_check(const Builder *builder, MountTable *host, GError **error);

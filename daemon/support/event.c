@@ -1,0 +1,59 @@
+#include "daemon/support/event.h"
+
+#include <string.h>
+#include <syslog.h>
+
+#define SD_JOURNAL_SUPPRESS_LOCATION
+#include <systemd/sd-journal.h>
+
+#include "common/names.h"
+#include "common/text.h"
+
+static const struct {
+    const char *message_id;
+    int priority;
+} events[] = {
+    [EVENT_CREATED] = {"7c76c9c9034741c4a304b10044fb19d1", LOG_INFO},
+    [EVENT_CONFIGURED] = {"d0a6793799e14993821f51b574100bf1", LOG_INFO},
+    [EVENT_STARTED] = {"df2e4ec12e1e4046bb44b1d70054a77a", LOG_INFO},
+    [EVENT_STOPPED] = {"e17eecdb9683471e93496f1fcd47cabd", LOG_INFO},
+    [EVENT_FAILED] = {"65377f59e19647cdb4dfc0aabdf29ff6", LOG_ERR},
+    [EVENT_REMOVED] = {"6c8d83421bbe4d098da3fe9d8b7ac18d", LOG_INFO},
+    [EVENT_REFUSED] = {"0d16fa96d71f49fe8b0d28091a14c339", LOG_NOTICE},
+    [EVENT_SETUP_DONE] = {"8b74ca58f8c0460291b94b55d9a48b1b", LOG_INFO},
+    [EVENT_SETUP_FAILED] = {"108462f479bc4646b79eb9c084956261", LOG_WARNING},
+    [EVENT_SERVICE_STARTED] = {"874fbc4c15b24104a91ef2393d1bd6e2", LOG_INFO},
+    [EVENT_SERVICE_EXITED] = {"6505712ec00b4a0da7e32f7fa3dddf5b", LOG_NOTICE},
+    [EVENT_HEALTH] = {"c2e3fabb8de64575b7222117a2aa4824", LOG_NOTICE},
+    [EVENT_MEMORY_KILL] = {"0a9b9bb1b0a4439b831da86fe789da65", LOG_WARNING},
+    [EVENT_LIMITS_NOT_ENFORCED] = {"7e30436c6286474aacd19c2725eb1509", LOG_WARNING},
+};
+
+void event_log(Event event, EventSubject subject, const char *field, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autofree char *message = g_strconcat("MESSAGE=", subject.name, ": ", text, NULL);
+
+    g_autoptr(GPtrArray) fields = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(fields, text_escape(message));
+    g_ptr_array_add(fields, g_strconcat("MESSAGE_ID=", events[event].message_id, NULL));
+    g_ptr_array_add(fields, g_strdup_printf("PRIORITY=%d", events[event].priority));
+    g_ptr_array_add(fields, g_strdup("SYSLOG_IDENTIFIER=cordon"));
+    g_ptr_array_add(fields, g_strconcat("CORDON_WORKSPACE=", subject.name, NULL));
+    g_ptr_array_add(fields, g_strdup_printf("CORDON_OWNER_UID=%u", subject.owner));
+    if (field)
+        g_ptr_array_add(fields, text_escape(field));
+    if (subject.id) {
+        g_autofree char *unit = unit_keeper(subject.id);
+        g_ptr_array_add(fields, g_strconcat("CORDON_WORKSPACE_ID=", subject.id, NULL));
+        /* With this, journalctl -u shows the event among the workspace's own lines. */
+        g_ptr_array_add(fields, g_strconcat("OBJECT_SYSTEMD_UNIT=", unit, NULL));
+    }
+
+    g_autofree struct iovec *parts = g_new(struct iovec, fields->len);
+    for (guint i = 0; i < fields->len; i++)
+        parts[i] = (struct iovec){fields->pdata[i], strlen(fields->pdata[i])};
+    sd_journal_sendv(parts, (int)fields->len);
+}

@@ -1,0 +1,108 @@
+#include "daemon/support/sandbox.h"
+
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "common/error.h"
+#include "daemon/support/kernel-file.h"
+#include "daemon/support/privilege.h"
+#include "daemon/support/tree.h"
+
+enum { COPY_SOURCE_FD = 3, USUAL_OPEN_FILES = 1024 };
+
+static bool reset_process(const Entry *entry, GError **error) {
+    for (int fd = 0; fd < 3; fd++)
+        if (dup2(entry->stdio[fd], fd) < 0)
+            return fail_errno(error, "cannot set up descriptor %d", fd);
+    umask(022);
+    if (setsid() < 0)
+        return fail_errno(error, "cannot start a session");
+    /* EACCES: a container's floor is higher, and the score that it leaves is higher too. */
+    if (!kernel_file_write(AT_FDCWD, "/proc/self/oom_score_adj", "%d", entry->oom_score) &&
+        errno != EACCES)
+        return fail_errno(error, "cannot set the out-of-memory score");
+    return true;
+}
+
+static bool open_copy_source(const Plan *plan, const char *source, int *tree, GError **error) {
+    if (!privilege_keep_mounting(plan->owner, error))
+        return false;
+    g_autoptr(GError) failure = NULL;
+    *tree = tree_from_host(source, TREE_READ_ONLY, &failure);
+    if (*tree >= 0)
+        return true;
+    if (g_error_matches(failure, CORDON_ERROR, ERROR_NOT_FOUND)) {
+        warning_print("not copying %s: it does not exist", source);
+        _exit(EXIT_SUCCESS);
+    }
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return context(error, "cannot copy %s", source);
+}
+
+static bool join_namespaces(const int *sandbox, View view, GError **error) {
+    if (setns(sandbox[SANDBOX_IPC], CLONE_NEWIPC) < 0 ||
+        setns(sandbox[SANDBOX_UTS], CLONE_NEWUTS) < 0 ||
+        setns(sandbox[SANDBOX_NET], CLONE_NEWNET) < 0 || setns(sandbox[view], CLONE_NEWNS) < 0 ||
+        unshare(CLONE_NEWCGROUP) < 0 ||
+        (view == VIEW_AGENT && setns(sandbox[SANDBOX_AGENT_USER], CLONE_NEWUSER) < 0))
+        return fail_errno(error, "cannot join the workspace's namespaces");
+    return true;
+}
+
+static bool load_filter(int file, GError **error) {
+    struct sock_filter instructions[BPF_MAXINSNS];
+    ssize_t size = pread(file, instructions, sizeof instructions, 0);
+    struct sock_fprog program = {MAX(size, 0) / sizeof instructions[0], instructions};
+    return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0 ||
+           fail_errno(error, "cannot load the seccomp filter");
+}
+
+static bool close_the_rest(int copy_tree, GError **error) {
+    if (copy_tree >= 0 &&
+        (dup2(copy_tree, COPY_SOURCE_FD) < 0 || fcntl(COPY_SOURCE_FD, F_SETFD, 0) < 0))
+        return fail_errno(error, "cannot pass the source of the copy");
+    struct rlimit files;
+    if (close_range(COPY_SOURCE_FD + (copy_tree >= 0), ~0U, 0) < 0 ||
+        getrlimit(RLIMIT_NOFILE, &files) < 0)
+        return fail_errno(error, "cannot close descriptors");
+    files.rlim_cur = MIN(files.rlim_max, USUAL_OPEN_FILES);
+    return setrlimit(RLIMIT_NOFILE, &files) == 0 || fail_errno(error, "cannot limit open files");
+}
+
+static bool confine(const int *sandbox, const Plan *plan, const Entry *entry, GError **error) {
+    int copy_tree = -1;
+    return reset_process(entry, error) &&
+           (!entry->copy_source || open_copy_source(plan, entry->copy_source, &copy_tree, error)) &&
+           join_namespaces(sandbox, entry->view, error) && privilege_drop(plan->owner, error) &&
+           load_filter(sandbox[SANDBOX_FILTER], error) && close_the_rest(copy_tree, error) &&
+           (chdir(entry->cwd) == 0 || fail_errno(error, "cannot enter %s", entry->cwd));
+}
+
+void sandbox_enter(const int sandbox[SANDBOX_FD_COUNT], const Plan *plan, const Entry *entry) {
+    g_autoptr(GError) error = NULL;
+    if (!confine(sandbox, plan, entry, &error)) {
+        message_print(error->message);
+        _exit(EXIT_CORDON_FAILED);
+    }
+    sigset_t none;
+    sigemptyset(&none);
+    signal(SIGPIPE, SIG_DFL);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    environ = plan_environment(plan, entry->view);
+    execvp(entry->argv[0], entry->argv);
+    int status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE;
+    error_set_errno(&error, "cannot run %s", entry->argv[0]);
+    message_print(error->message);
+    _exit(status);
+}
+
+int exit_code_of(const siginfo_t *info) {
+    return info->si_code == CLD_EXITED ? info->si_status : EXIT_SIGNAL_BASE + info->si_status;
+}

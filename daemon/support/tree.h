@@ -1,0 +1,22 @@
+/* Detached mounts, made from descriptors, so that what was checked is what gets mounted. */
+#pragma once
+
+#include "common/cleanup.h"
+
+typedef enum {
+    TREE_READ_ONLY = 1 << 0,
+    TREE_SUBMOUNTS = 1 << 1,
+    TREE_DEVICES = 1 << 2,
+} TreeFlags;
+
+/* An O_PATH descriptor, reached through no symbolic link. Sets errno on failure. */
+int open_without_links(int folder, const char *path);
+
+/* A copy of what `fd` names: nosuid, and nodev unless the flags say otherwise. */
+int tree_clone(int fd, TreeFlags flags, GError **error);
+
+/* The same for a user's file or folder, opened with this process's present credentials. */
+int tree_from_host(const char *path, TreeFlags flags, GError **error);
+
+/* A new file system. `options` is key, value, key, value, NULL. */
+int tree_new(const char *type, const char *const *options, TreeFlags flags, GError **error);
