@@ -1,0 +1,7 @@
+/* The methods that bring in a spec: it passes policy and polkit before anything changes. */
+#pragma once
+
+#include "common/cleanup.h"
+
+int method_create(sd_bus_message *message, void *data, sd_bus_error *unused);
+int method_configure(sd_bus_message *message, void *workspace, sd_bus_error *unused);

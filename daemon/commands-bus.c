@@ -1,0 +1,169 @@
+#include "daemon/commands-bus.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "common/error.h"
+#include "common/names.h"
+#include "common/path.h"
+#include "common/quantity.h"
+#include "common/variant.h"
+#include "daemon/capture.h"
+#include "daemon/lifecycle.h"
+
+enum { RUN_CHARACTERS = 30000 };
+#define ARGUMENTS_MAX (2 * MIB)
+
+#define COMMAND_OPTIONS                                                                            \
+    {.name = "agent", .kind = KIND_SWITCH}, {.name = "cwd", .kind = KIND_DESTINATION}, {           \
+        .name = "timeout", .kind = KIND_SECONDS, .maximum = 365 * 86400                            \
+    }
+
+static const Key exec_options[] = {COMMAND_OPTIONS, {.name = "raw", .kind = KIND_SWITCH}, {0}};
+static const Key run_options[] = {
+    COMMAND_OPTIONS, {.name = "max-output", .kind = KIND_COUNT, .maximum = 250000}, {0}};
+
+typedef struct {
+    Call *call;
+    GVariant *command;
+    GVariant *options;
+    int fds[EXEC_FD_COUNT]; /* the message's own */
+    bool caused_start;
+    gint64 started_at;
+} Request;
+
+static void request_free(Request *request) {
+    g_clear_pointer(&request->command, g_variant_unref);
+    g_clear_pointer(&request->options, g_variant_unref);
+    g_free(request);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Request, request_free)
+
+static void describe(const Request *request, const Plan *plan, double timeout,
+                     GVariantBuilder *body) {
+    bool agent = dict_bool(request->options, "agent");
+    g_autofree char *cwd =
+        path_expand(dict_string(request->options, "cwd"),
+                    plan_home(plan, agent ? VIEW_AGENT : VIEW_OWNER), plan->workdir);
+    dict_add(body, "agent", "b", agent);
+    dict_add(body, "cwd", "s", cwd);
+    dict_add(body, "timeout", "t", timeout > 0 ? MAX(usec_from_seconds(timeout), 1) : 0);
+}
+
+static int submit(sd_bus_message *message, Workspace *workspace, Request *request,
+                  const Key *options, LifecycleFunc run) {
+    g_autoptr(GError) error = NULL;
+    if (!(request->options = options_read(message, options, &error)) ||
+        !(request->call = call_hold(message, &error))) {
+        request_free(request);
+        return message_fail(message, error);
+    }
+    request->caused_start = !workspace->status;
+    lifecycle_start(workspace, run, request);
+    return 1;
+}
+
+static void exec_when_started(void *data, Workspace *workspace, const GError *failure) {
+    static const char *const login[] = {"/bin/bash", "-lc", "exec -- \"$@\"", "cordon"};
+    g_autoptr(Request) request = data;
+    if (failure) {
+        call_fail(request->call, failure);
+        return;
+    }
+    GVariantBuilder argv = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_BYTESTRING_ARRAY);
+    for (size_t i = 0; !dict_bool(request->options, "raw") && i < G_N_ELEMENTS(login); i++)
+        g_variant_builder_add(&argv, "^ay", login[i]);
+    FOR_EACH_CHILD (argument, request->command) {
+        size_t size = 0;
+        const char *bytes = g_variant_get_fixed_array(argument, &size, 1);
+        g_autofree char *text = g_strndup(size ? bytes : "", size);
+        g_variant_builder_add(&argv, "^ay", text);
+    }
+    GVariantBuilder body = DICT_BUILDER;
+    describe(request, workspace->plan, dict_number(request->options, "timeout"), &body);
+    dict_add(&body, "argv", "aay", &argv);
+    dict_add(&body, "caused-start", "b", request->caused_start);
+    g_autoptr(GError) error = NULL;
+    workspace_exec(workspace, &body, request->fds, &error);
+    call_finish(request->call, NULL, error);
+}
+
+static bool check_arguments(GVariant *argv, GError **error) {
+    if (g_variant_n_children(argv) == 0)
+        return fail(error, ERROR_INVALID_ARGUMENT, "the command is empty");
+    if (g_variant_get_size(argv) > ARGUMENTS_MAX)
+        return fail(error, ERROR_LIMIT_EXCEEDED, "the command line is longer than 2 MiB");
+    FOR_EACH_CHILD (argument, argv) {
+        size_t size = 0;
+        const char *bytes = g_variant_get_fixed_array(argument, &size, 1);
+        /* GLib's byte strings end with one. */
+        if (size > 0 && memchr(bytes, '\0', size - 1))
+            return fail(error, ERROR_INVALID_ARGUMENT, "an argument holds a NUL");
+    }
+    return true;
+}
+
+/* Any other descriptor could be a way out: a folder, a terminal or a socket of the host's. */
+static bool read_pipes(sd_bus_message *message, int *fds, GError **error) {
+    for (int role = 0; role < EXEC_FD_COUNT; role++)
+        if (sd_bus_message_read(message, "h", &fds[role]) <= 0 ||
+            fcntl(fds[role], F_GETPIPE_SZ) < 0)
+            return fail(error, ERROR_INVALID_ARGUMENT, "descriptor %d is not a pipe", role + 1) ||
+                   hint(error, "Only pipes cross the boundary; relay anything else.");
+    return true;
+}
+
+int method_exec(sd_bus_message *message, void *workspace, sd_bus_error *unused) {
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Request) request = g_new0(Request, 1);
+    if (!(request->command = variant_read(message, &error)) ||
+        !check_arguments(request->command, &error) || !read_pipes(message, request->fds, &error))
+        return message_fail(message, error);
+    return submit(message, workspace, g_steal_pointer(&request), exec_options, exec_when_started);
+}
+
+static void on_run_done(void *data, const ExecReport *report, const char *output) {
+    g_autoptr(Request) request = data;
+    guint64 duration = g_get_monotonic_time() - request->started_at;
+    call_return(request->call, g_variant_new("(ist)", report->exit_code, output, duration));
+}
+
+static bool start_run(Request *request, Workspace *workspace, GError **error) {
+    double most = workspace->plan->command_timeout;
+    double timeout = dict_number(request->options, "timeout");
+    if (most > 0 && timeout > most)
+        return fail(error, ERROR_REFUSED, "the time-out is above limits.command-timeout, %g s",
+                    most);
+    g_auto(GVariantBuilder) body = DICT_BUILDER;
+    describe(request, workspace->plan, timeout > 0 ? timeout : most, &body);
+    const char *argv[] = {"/bin/bash", "-c", "--", g_variant_get_string(request->command, NULL),
+                          NULL};
+    guint64 characters = RUN_CHARACTERS;
+    g_variant_lookup(request->options, "max-output", "t", &characters);
+    request->started_at = g_get_monotonic_time();
+    return capture_start(workspace, &body, argv,
+                         (CaptureSink){characters, NULL, on_run_done, request}, error);
+}
+
+static void run_when_started(void *data, Workspace *workspace, const GError *failure) {
+    Request *request = data;
+    g_autoptr(GError) error = NULL;
+    if (!failure && start_run(request, workspace, &error))
+        return;
+    call_fail(request->call, failure ? failure : error);
+    request_free(request);
+}
+
+int method_run(sd_bus_message *message, void *workspace, sd_bus_error *unused) {
+    /* The kernel's limit for one argument. */
+    enum { COMMAND_MAX = 128 * 1024 };
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Request) request = g_new0(Request, 1);
+    if ((request->command = variant_read(message, &error)) &&
+        g_variant_get_size(request->command) > COMMAND_MAX)
+        error_set(&error, ERROR_LIMIT_EXCEEDED,
+                  "the command is longer than 128 KiB; put it in a file");
+    if (error)
+        return message_fail(message, error);
+    return submit(message, workspace, g_steal_pointer(&request), run_options, run_when_started);
+}

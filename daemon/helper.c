@@ -1,0 +1,100 @@
+#include "daemon/helper.h"
+
+#include <signal.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include "common/error.h"
+#include "common/variant.h"
+#include "daemon/manager.h"
+
+typedef struct {
+    const char *program;
+    const GVariantType *type;
+    int output;
+    HelperFunc done;
+    void *data;
+} Helper;
+
+static GVariant *read_answer(const Helper *helper, const siginfo_t *info, GError **error) {
+    if (info->si_code != CLD_EXITED || info->si_status != 0) {
+        error_set(error, ERROR_FAILED, "%s %s", helper->program,
+                  info->si_status == SIGALRM ? "did not answer in time" : "failed");
+        return NULL;
+    }
+    g_autoptr(GMappedFile) file = g_mapped_file_new_from_fd(helper->output, false, error);
+    if (!file)
+        return NULL;
+    g_autoptr(GBytes) bytes = g_mapped_file_get_bytes(file);
+    g_autoptr(GVariant) answer = variant_from_bytes(G_VARIANT_TYPE_VARIANT, bytes);
+    g_autoptr(GVariant) result = g_variant_get_variant(answer);
+    if (g_variant_is_of_type(result, helper->type))
+        return g_steal_pointer(&result);
+    if (g_variant_is_of_type(result, ERROR_VARIANT_TYPE))
+        error_from_variant(error, result);
+    else
+        error_set(error, ERROR_FAILED, "%s is of another version; restart cordond",
+                  helper->program);
+    return NULL;
+}
+
+static void finish(Helper *helper, GVariant *result, const GError *error) {
+    helper->done(helper->data, result, error);
+    fd_clear(&helper->output);
+    g_free(helper);
+}
+
+static int on_helper_exit(sd_event_source *source, const siginfo_t *info, void *helper) {
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GVariant) result = read_answer(helper, info, &error);
+    sd_event_source_unref(source);
+    finish(helper, result, error);
+    return 0;
+}
+
+static bool spawn(Helper *helper, char **argv, GError **error) {
+    if ((helper->output = memfd_create("cordon-answer", MFD_CLOEXEC)) < 0)
+        return fail_errno(error, "cannot run %s", argv[0]);
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, helper->output, STDOUT_FILENO);
+    pid_t pid = 0;
+    errno = posix_spawn(&pid, argv[0], &actions, NULL, argv, (char *[]){NULL});
+    bool spawned = errno == 0 || fail_errno(error, "cannot run %s", argv[0]);
+    posix_spawn_file_actions_destroy(&actions);
+    sd_event_source *source = NULL;
+    return spawned && succeeded(sd_event_add_child(manager.loop, &source, pid, WEXITED,
+                                                   on_helper_exit, helper),
+                                "watch a helper", error);
+}
+
+static void run(Helper request, char **argv) {
+    Helper *helper = g_memdup2(&request, sizeof request);
+    g_autoptr(GError) error = NULL;
+    if (!spawn(helper, argv, &error))
+        finish(helper, NULL, error);
+}
+
+void helper_find_account(const char *user, HelperFunc done, void *data) {
+    g_autoptr(GError) error = NULL;
+    const Policy *policy = manager_policy(&error);
+    if (!policy) {
+        done(data, NULL, error);
+        return;
+    }
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_add_many(builder, LIBEXEC_DIR "/cordon-account", user, NULL);
+    g_strv_builder_addv(builder, (const char **)policy->mount_roots);
+    g_auto(GStrv) argv = g_strv_builder_end(builder);
+    run((Helper){"the look-up of the user", ACCOUNT_VARIANT_TYPE, -1, done, data}, argv);
+}
+
+void helper_read_log(const char *id, guint64 lines, const char *cursor, bool wait, HelperFunc done,
+                     void *data) {
+    g_autofree char *count = g_strdup_printf("%" G_GUINT64_FORMAT, lines);
+    const char *program = LIBEXEC_DIR "/cordon-log";
+    const char *argv[] = {program, id, count, cursor, wait ? "wait" : "now", NULL};
+    run((Helper){"the journal's reader", G_VARIANT_TYPE("(a(tss)s)"), -1, done, data},
+        (char **)argv);
+}

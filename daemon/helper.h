@@ -1,0 +1,14 @@
+/* Runs the short-lived programs that do what the daemon's loop must not wait for. */
+#pragma once
+
+#include "common/account.h"
+
+/* Called exactly once, perhaps at once, with either a result or an error. */
+typedef void (*HelperFunc)(void *data, GVariant *result, const GError *error);
+
+/* `user` is a name or a uid. The result is for account_from_variant(). */
+void helper_find_account(const char *user, HelperFunc done, void *data);
+
+/* The result is ReadLog's. */
+void helper_read_log(const char *id, guint64 lines, const char *cursor, bool wait, HelperFunc done,
+                     void *data);

@@ -1,0 +1,29 @@
+/* Changes to a workspace. Each workspace runs them one at a time, in the order asked. */
+#pragma once
+
+#include "daemon/job.h"
+#include "daemon/workspace.h"
+
+/* Called exactly once, perhaps at once. The workspace is valid only until it returns. */
+typedef void (*LifecycleFunc)(void *data, Workspace *workspace, const GError *error);
+
+/* For a new workspace, whose record is not stored yet. Takes `plan`. One that cannot start is
+ * removed again. */
+void lifecycle_create(Workspace *workspace, Plan *plan, LifecycleFunc done, void *data);
+
+/* Takes `spec`. If the workspace cannot start with it, the old one is put back. */
+void lifecycle_configure(Workspace *workspace, Spec *spec, LifecycleFunc done, void *data);
+
+void lifecycle_start(Workspace *workspace, LifecycleFunc done, void *data);
+void lifecycle_stop(Workspace *workspace, LifecycleFunc done, void *data);
+void lifecycle_restart(Workspace *workspace, LifecycleFunc done, void *data);
+void lifecycle_remove(Workspace *workspace, LifecycleFunc done, void *data);
+
+/* Starts the service and its checks anew, if the workspace is running and set up. */
+void lifecycle_restart_service(Workspace *workspace, LifecycleFunc done, void *data);
+
+/* Takes over a keeper that an earlier daemon started. */
+void lifecycle_adopt(Workspace *workspace, LifecycleFunc done, void *data);
+
+/* After a keeper has ended by itself. */
+void lifecycle_clean_up(Workspace *workspace);

@@ -1,0 +1,112 @@
+/* org.cordon.Cordon1.Manager */
+#include <string.h>
+
+#include "common/error.h"
+#include "common/names.h"
+#include "daemon/admission.h"
+#include "daemon/bouncer.h"
+#include "daemon/call.h"
+#include "daemon/commands-bus.h"
+#include "daemon/health.h"
+#include "daemon/owner-slice.h"
+
+/* Reads a name. NULL means that the call has been dealt with. */
+static Workspace *read_workspace(sd_bus_message *message) {
+    g_autoptr(GError) error = NULL;
+    const char *name = "";
+    sd_bus_message_read(message, "s", &name);
+    Workspace *workspace = manager_resolve(manager.caller, name, &error);
+    /* Whether another user has a name is private too. */
+    bool own = workspace ? workspace->record->owner == manager.caller : !strchr(name, '/');
+    if (!own && !bouncer_admits_to_others(message))
+        return NULL;
+    if (!workspace)
+        message_fail(message, error);
+    return workspace;
+}
+
+static int method_get(sd_bus_message *message, void *data, sd_bus_error *unused) {
+    const Workspace *workspace = read_workspace(message);
+    return workspace ? message_return(message, g_variant_new("(o)", workspace->path)) : 1;
+}
+
+static int method_exec_by_name(sd_bus_message *message, void *data, sd_bus_error *unused) {
+    Workspace *workspace = read_workspace(message);
+    return workspace ? method_exec(message, workspace, unused) : 1;
+}
+
+static int method_list(sd_bus_message *message, void *data, sd_bus_error *unused) {
+    g_autoptr(GError) error = NULL;
+    if (!options_read_none(message, &error))
+        return message_fail(message, error);
+    g_autoptr(GPtrArray) list = manager_list(manager.caller);
+    GVariantBuilder rows = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(ssso)"));
+    FOR_EACH (Workspace, workspace, list)
+        g_variant_builder_add(&rows, "(ssso)", workspace->record->name, workspace_state(workspace),
+                              health_word(workspace->health), workspace->path);
+    return message_return(message, g_variant_new("(a(ssso))", &rows));
+}
+
+typedef struct {
+    Call *call;
+    unsigned pending;
+    GError *error;
+} Reload;
+
+static void on_ceiling_applied(void *data, const GError *error) {
+    Reload *reload = data;
+    if (error && !reload->error)
+        reload->error = g_error_copy(error);
+    if (--reload->pending > 0)
+        return;
+    call_finish(reload->call, NULL, reload->error);
+    g_clear_error(&reload->error);
+    g_free(reload);
+}
+
+static int method_reload(sd_bus_message *message, void *data, sd_bus_error *unused) {
+    g_autoptr(GError) error = NULL;
+    Call *call = NULL;
+    if (manager.caller != 0)
+        error_set(&error, ERROR_NOT_AUTHORIZED,
+                  "only root can reload: use systemctl reload cordond");
+    if (error || !manager_load_policy(&error) || !(call = call_hold(message, &error)))
+        return message_fail(message, error);
+    Reload *reload = g_new(Reload, 1);
+    *reload = (Reload){call, .pending = 1};
+    g_autoptr(GHashTable) owners = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) list = manager_list(0);
+    FOR_EACH (Workspace, workspace, list) {
+        if (workspace->in_slice &&
+            g_hash_table_add(owners, GUINT_TO_POINTER(workspace->record->owner))) {
+            reload->pending++;
+            owner_slice_sync(workspace->record->owner, on_ceiling_applied, reload);
+        }
+    }
+    on_ceiling_applied(reload, NULL);
+    return 1;
+}
+
+static const char *version = CORDON_VERSION;
+
+static const sd_bus_vtable vtable[] = {
+    SD_BUS_VTABLE_START(0),
+    SD_BUS_PROPERTY("Version", "s", NULL, 0, SD_BUS_VTABLE_PROPERTY_CONST),
+    METHOD("CreateWorkspace", SD_BUS_ARGS("s", name, "a{sv}", spec), SD_BUS_RESULT("o", workspace),
+           method_create),
+    METHOD("GetWorkspace", SD_BUS_ARGS("s", name), SD_BUS_RESULT("o", workspace), method_get),
+    METHOD("ListWorkspaces", SD_BUS_ARGS("a{sv}", options), SD_BUS_RESULT("a(ssso)", workspaces),
+           method_list),
+    METHOD("Exec",
+           SD_BUS_ARGS("s", name, "aay", argv, "h", input, "h", output, "h", errors, "h", control,
+                       "h", status, "a{sv}", options),
+           SD_BUS_NO_RESULT, method_exec_by_name),
+    METHOD("Reload", SD_BUS_NO_ARGS, SD_BUS_NO_RESULT, method_reload),
+    SD_BUS_VTABLE_END,
+};
+
+bool manager_bus_serve(GError **error) {
+    return succeeded(
+        sd_bus_add_object_vtable(manager.bus, NULL, BUS_ROOT, INTERFACE_MANAGER, vtable, &version),
+        "serve the manager", error);
+}

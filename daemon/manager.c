@@ -1,0 +1,85 @@
+#include "daemon/manager.h"
+
+#include <string.h>
+
+#include "common/error.h"
+#include "common/names.h"
+#include "common/path.h"
+#include "daemon/workspace.h"
+
+Manager manager;
+
+bool manager_load_policy(GError **error) {
+    g_clear_error(&manager.policy_error);
+    Policy *policy = policy_load(POLICY_FILE, &manager.policy_error);
+    if (!policy) {
+        g_propagate_error(error, g_error_copy(manager.policy_error));
+        return false;
+    }
+    policy_free(manager.policy);
+    manager.policy = policy;
+    return true;
+}
+
+const Policy *manager_policy(GError **error) {
+    if (!manager.policy) {
+        g_propagate_error(error, g_error_copy(manager.policy_error));
+        error_add_hint(error, "An administrator must fix the file, then: systemctl reload cordond");
+    }
+    return manager.policy;
+}
+
+GPtrArray *manager_list(uid_t caller) {
+    GPtrArray *list = g_ptr_array_new();
+    GHashTableIter each;
+    Workspace *workspace = NULL;
+    g_hash_table_iter_init(&each, manager.workspaces);
+    while (g_hash_table_iter_next(&each, NULL, (void **)&workspace))
+        if (!workspace->removed && (caller == 0 || workspace->record->owner == caller))
+            g_ptr_array_add(list, workspace);
+    return list;
+}
+
+Workspace *manager_find(uid_t owner, const char *name) {
+    g_autoptr(GPtrArray) list = manager_list(owner);
+    FOR_EACH (Workspace, workspace, list)
+        if (workspace->record->owner == owner && g_str_equal(workspace->record->name, name))
+            return workspace;
+    return NULL;
+}
+
+Workspace *manager_find_by_path(const char *path) {
+    const char *id = path_below(path, BUS_WORKSPACES);
+    Workspace *workspace = id ? g_hash_table_lookup(manager.workspaces, id) : NULL;
+    return workspace && !workspace->removed ? workspace : NULL;
+}
+
+static bool is_owned_by(const Record *record, const char *user) {
+    g_autofree char *uid = g_strdup_printf("%u", record->owner);
+    return g_str_equal(record->owner_name, user) || g_str_equal(uid, user);
+}
+
+Workspace *manager_resolve(uid_t caller, const char *name, GError **error) {
+    const char *slash = strchr(name, '/');
+    g_autofree char *user = slash ? g_strndup(name, slash - name) : NULL;
+    g_autoptr(GPtrArray) list = manager_list(user ? 0 : caller);
+    Workspace *found = NULL;
+    FOR_EACH (Workspace, workspace, list) {
+        const Record *record = workspace->record;
+        if (!g_str_equal(record->name, slash ? slash + 1 : name) ||
+            (user && !is_owned_by(record, user)))
+            continue;
+        if (found) {
+            error_set(error, ERROR_INVALID_ARGUMENT, "several users have a workspace '%s'", name);
+            error_add_hint(error, "Name its owner too, as in %s/%s.", record->owner_name,
+                           record->name);
+            return NULL;
+        }
+        found = workspace;
+    }
+    if (!found) {
+        error_set(error, ERROR_NOT_FOUND, "there is no workspace '%s'", name);
+        error_add_hint(error, "cordon ls lists yours.");
+    }
+    return found;
+}

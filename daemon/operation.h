@@ -1,0 +1,29 @@
+/* An operation is a list of steps, and another to run if one of them fails. */
+#pragma once
+
+#include "daemon/lifecycle.h"
+
+typedef struct Operation Operation;
+
+/* Each step ends, at once or later, with one call to operation_next() or operation_end(). */
+typedef void (*Step)(Operation *operation);
+
+struct Operation {
+    Workspace *workspace;
+    const Step *steps;    /* the next one; the list ends with NULL */
+    const Step *recovery; /* or NULL; a failure in it skips only the failed step */
+    GError *error;        /* the first one */
+    LifecycleFunc done;   /* or NULL */
+    void *data;
+
+    Spec *spec;
+    Plan *plan;
+    Record *old_record;
+    bool was_running;
+};
+
+void operation_submit(Operation operation);
+
+/* `operation` is untyped so that this can be the callback of whatever the step waits for. */
+void operation_next(void *operation, const GError *error);
+void operation_end(Operation *operation);

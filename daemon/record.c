@@ -1,0 +1,140 @@
+#include "daemon/record.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "common/error.h"
+#include "common/names.h"
+#include "common/variant.h"
+
+enum { RECORD_VERSION = 1 };
+
+#define RECORD_FILE "record"
+#define RETIRED_FILE "record.removed"
+
+const char *const setup_state_names[SETUP_STATE_COUNT] = {"none", "running", "done", "failed",
+                                                          "interrupted"};
+
+static char *path_of(const char *id, const char *file) {
+    return g_build_filename(WORKSPACES_DIR, id, file, NULL);
+}
+
+Record *record_new(const Plan *plan, Spec *spec) {
+    Record *record = g_new(Record, 1);
+    *record = (Record){
+        .id = g_strdup(plan->id),
+        .name = g_strdup(plan->name),
+        .owner = plan->owner->uid,
+        .owner_name = g_strdup(plan->owner->name),
+        .spec = spec,
+        .setup = SETUP_RUNNING,
+        .setup_error = g_strdup(""),
+        .boundary = g_variant_ref_sink(plan_describe(plan)),
+        .limits = g_variant_ref_sink(limits_describe(&plan->limits)),
+    };
+    return record;
+}
+
+void record_free(Record *record) {
+    if (!record)
+        return;
+    g_free(record->id);
+    g_free(record->name);
+    g_free(record->owner_name);
+    spec_free(record->spec);
+    g_free(record->setup_error);
+    g_clear_pointer(&record->boundary, g_variant_unref);
+    g_clear_pointer(&record->limits, g_variant_unref);
+    g_free(record);
+}
+
+GVariant *record_to_variant(const Record *record) {
+    GVariantBuilder dict = DICT_BUILDER;
+    dict_add(&dict, "version", "u", RECORD_VERSION);
+    dict_add(&dict, "name", "s", record->name);
+    dict_add(&dict, "owner", "u", record->owner);
+    dict_add(&dict, "owner-name", "s", record->owner_name);
+    dict_put(&dict, "spec", spec_to_variant(record->spec));
+    dict_add(&dict, "setup", "s", setup_state_names[record->setup]);
+    dict_add(&dict, "setup-error", "s", record->setup_error);
+    dict_put(&dict, "boundary", record->boundary);
+    dict_put(&dict, "limits", record->limits);
+    return g_variant_builder_end(&dict);
+}
+
+static bool read_fields(Record *record, GVariant *dict, GError **error) {
+    double version = dict_number(dict, "version");
+    if (version > RECORD_VERSION)
+        return fail(error, ERROR_NOT_SUPPORTED, "a newer Cordon wrote it (format %g)", version);
+    record->name = g_strdup(dict_string(dict, "name"));
+    record->owner_name = g_strdup(dict_string(dict, "owner-name"));
+    record->setup_error = g_strdup(dict_string(dict, "setup-error"));
+    record->boundary = g_variant_lookup_value(dict, "boundary", G_VARIANT_TYPE_VARDICT);
+    record->limits = g_variant_lookup_value(dict, "limits", G_VARIANT_TYPE_VARDICT);
+    while (record->setup < SETUP_STATE_COUNT &&
+           !g_str_equal(setup_state_names[record->setup], dict_string(dict, "setup")))
+        record->setup++;
+    g_autoptr(GVariant) spec = g_variant_lookup_value(dict, "spec", G_VARIANT_TYPE_VARDICT);
+    if (version < 1 || !g_variant_lookup(dict, "owner", "u", &record->owner) || !spec ||
+        !record->boundary || !record->limits || record->setup == SETUP_STATE_COUNT)
+        return fail(error, ERROR_FAILED, "a field is missing");
+    return name_check("workspace", record->name, error) &&
+           (record->spec = spec_from_variant(spec, error));
+}
+
+Record *record_from_variant(const char *id, GVariant *dict, GError **error) {
+    g_autoptr(Record) record = g_new0(Record, 1);
+    record->id = g_strdup(id);
+    return read_fields(record, dict, error) ? g_steal_pointer(&record) : NULL;
+}
+
+static bool sync_folder(const char *path, GError **error) {
+    auto_fd folder = open(path, O_DIRECTORY | O_CLOEXEC);
+    return (folder >= 0 && fsync(folder) == 0) || fail_errno(error, "cannot write %s", path);
+}
+
+bool record_save(const Record *record, GError **error) {
+    g_autofree char *folder = path_of(record->id, NULL);
+    g_autofree char *path = path_of(record->id, RECORD_FILE);
+    if (access(folder, F_OK) < 0) {
+        if (g_mkdir_with_parents(folder, 0700) < 0)
+            return fail_errno(error, "cannot make %s", folder);
+        if (!sync_folder(WORKSPACES_DIR, error))
+            return false;
+    }
+    return variant_save(path, record_to_variant(record), true, error);
+}
+
+Record *record_load(const char *id, bool *removed, GError **error) {
+    g_autofree char *retired = path_of(id, RETIRED_FILE);
+    g_autofree char *current = path_of(id, RECORD_FILE);
+    *removed = access(retired, F_OK) == 0;
+    g_autoptr(GVariant) dict =
+        variant_load(*removed ? retired : current, G_VARIANT_TYPE_VARDICT, error);
+    return dict ? record_from_variant(id, dict, error) : NULL;
+}
+
+bool record_retire(const char *id, GError **error) {
+    g_autofree char *folder = path_of(id, NULL);
+    g_autofree char *current = path_of(id, RECORD_FILE);
+    g_autofree char *retired = path_of(id, RETIRED_FILE);
+    if (rename(current, retired) < 0)
+        return errno == ENOENT || fail_errno(error, "cannot remove %s", current);
+    return sync_folder(folder, error);
+}
+
+bool remove_flat_folder(const char *path, GError **error) {
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    for (const char *name = NULL; folder && (name = g_dir_read_name(folder));) {
+        g_autofree char *entry = g_build_filename(path, name, NULL);
+        if (remove(entry) < 0)
+            return fail_errno(error, "cannot remove %s", entry);
+    }
+    return rmdir(path) == 0 || errno == ENOENT || fail_errno(error, "cannot remove %s", path);
+}
+
+bool record_erase(const char *id, GError **error) {
+    g_autofree char *files = files_path(id);
+    g_autofree char *folder = path_of(id, NULL);
+    return remove_flat_folder(files, error) && remove_flat_folder(folder, error);
+}

@@ -1,0 +1,48 @@
+/* What is stored about a workspace, in WORKSPACES_DIR/<id>/record. */
+#pragma once
+
+#include "common/plan.h"
+
+typedef enum {
+    SETUP_NONE,
+    SETUP_RUNNING,
+    SETUP_DONE,
+    SETUP_FAILED,
+    SETUP_INTERRUPTED,
+    SETUP_STATE_COUNT
+} SetupState;
+
+extern const char *const setup_state_names[SETUP_STATE_COUNT];
+
+typedef struct {
+    char *id;
+    char *name;
+    uid_t owner;
+    char *owner_name;
+    Spec *spec;
+    SetupState setup;
+    char *setup_error;
+    /* As planned when the spec was stored; only shown, while the workspace is stopped. */
+    GVariant *boundary;
+    GVariant *limits;
+} Record;
+
+/* Takes `spec`. Setup is marked as running, so that a crash from here on shows. */
+Record *record_new(const Plan *plan, Spec *spec);
+void record_free(Record *record);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Record, record_free)
+
+GVariant *record_to_variant(const Record *record);
+Record *record_from_variant(const char *id, GVariant *dict, GError **error);
+
+bool record_save(const Record *record, GError **error);
+Record *record_load(const char *id, bool *removed, GError **error);
+
+/* Marks the workspace as removed, in a way that needs no free space. */
+bool record_retire(const char *id, GError **error);
+
+/* Removes what is left once the owner's files are gone. */
+bool record_erase(const char *id, GError **error);
+
+/* Removes a folder that only root writes to, with the files and empty folders in it. */
+bool remove_flat_folder(const char *path, GError **error);

@@ -1,0 +1,103 @@
+/* What a starting daemon does about the workspaces that it finds. */
+#include <fcntl.h>
+
+#include "common/error.h"
+#include "common/names.h"
+#include "daemon/lifecycle.h"
+#include "daemon/support/timer.h"
+
+/* One stuck keeper must not keep the daemon from everyone. */
+#define PATIENCE_USEC G_USEC_PER_SEC
+
+static void (*on_ready)(void);
+static unsigned adopting;
+static sd_event_source *patience;
+static GQueue auto_starts; /* of ids */
+
+static void start_next(void *data, Workspace *previous, const GError *error) {
+    for (char *next = NULL; (next = g_queue_pop_head(&auto_starts));) {
+        g_autofree char *id = next;
+        Workspace *workspace = g_hash_table_lookup(manager.workspaces, id);
+        if (workspace) {
+            lifecycle_start(workspace, start_next, NULL);
+            return;
+        }
+    }
+}
+
+static int become_ready(sd_event_source *source, uint64_t now, void *data) {
+    source_clear(&patience);
+    if (on_ready) {
+        on_ready();
+        on_ready = NULL;
+        start_next(NULL, NULL, NULL);
+    }
+    return 0;
+}
+
+static void on_adopted(void *data, Workspace *workspace, const GError *error) {
+    if (--adopting == 0)
+        become_ready(NULL, 0, NULL);
+}
+
+static void on_removed(void *data, Workspace *workspace, const GError *error) {
+    if (error)
+        message_print(error->message);
+}
+
+static Workspace *load(const char *id, bool *removed) {
+    g_autofree char *folder = g_build_filename(WORKSPACES_DIR, id, NULL);
+    /* An empty folder is a creation that got no further. */
+    if (!id_is_valid(id) || rmdir(folder) == 0)
+        return NULL;
+    g_autoptr(GError) error = NULL;
+    Record *record = record_load(id, removed, &error);
+    if (!record) {
+        error_add_context(&error, "leaving %s as it is", folder);
+        message_print(error->message);
+        return NULL;
+    }
+    if (record->setup == SETUP_RUNNING) {
+        record->setup = SETUP_INTERRUPTED;
+        g_free(record->setup_error);
+        record->setup_error = g_strdup("setup was interrupted: cordond or the machine went down");
+    }
+    Workspace *workspace = workspace_new(record);
+    g_autofree char *runtime = runtime_path(id, NULL);
+    workspace->in_slice = access(runtime, F_OK) == 0;
+    return workspace;
+}
+
+static bool is_first_since_boot(void) {
+    auto_fd marker = open(RUNTIME_DIR "/booted", O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
+    return marker >= 0;
+}
+
+void recovery_start(void (*ready)(void)) {
+    g_autoptr(GPtrArray) kept = g_ptr_array_new();
+    g_autoptr(GPtrArray) half_removed = g_ptr_array_new();
+    g_autoptr(GDir) folder = g_dir_open(WORKSPACES_DIR, 0, NULL);
+    for (const char *id = NULL; folder && (id = g_dir_read_name(folder));) {
+        bool removed = false;
+        Workspace *workspace = load(id, &removed);
+        if (workspace)
+            g_ptr_array_add(removed ? half_removed : kept, workspace);
+    }
+
+    /* Only now that all are loaded is it known which owners' slices are in use. */
+    on_ready = ready;
+    adopting = 1;
+    timer_set(&patience, PATIENCE_USEC, become_ready, NULL);
+    bool booting = is_first_since_boot();
+    FOR_EACH (Workspace, workspace, half_removed)
+        lifecycle_remove(workspace, on_removed, NULL);
+    FOR_EACH (Workspace, workspace, kept) {
+        if (booting && spec_switch(workspace->record->spec, KEY_AUTO_START))
+            g_queue_push_tail(&auto_starts, g_strdup(workspace->record->id));
+        if (workspace->in_slice) {
+            adopting++;
+            lifecycle_adopt(workspace, on_adopted, NULL);
+        }
+    }
+    on_adopted(NULL, NULL, NULL);
+}

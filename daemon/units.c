@@ -1,0 +1,150 @@
+#include "daemon/units.h"
+
+#include <linux/capability.h>
+#include <signal.h>
+
+#include "common/names.h"
+#include "common/quantity.h"
+
+#define PROPERTIES G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(sv)"))
+#define put(properties, name, value) g_variant_builder_add(properties, "(sv)", name, value)
+#define set(properties, name, ...) put(properties, name, g_variant_new(__VA_ARGS__))
+#define BIT(capability) (1ULL << (capability))
+
+static const guint64 entering_capabilities = BIT(CAP_SYS_ADMIN) | BIT(CAP_SYS_CHROOT) | /* setns */
+                                             BIT(CAP_SETUID) | BIT(CAP_SETGID) | BIT(CAP_SETPCAP) |
+                                             BIT(CAP_CHOWN) |       /* homes and pipes */
+                                             BIT(CAP_SYS_RESOURCE); /* a floor for the OOM score */
+
+static const guint64 building_capabilities = BIT(CAP_NET_ADMIN) | /* loopback */
+                                             BIT(CAP_SETFCAP) |   /* a uid map that holds 0 */
+                                             BIT(CAP_KILL) |      /* forwarded signals */
+                                             BIT(CAP_SYSLOG);     /* who was killed for memory */
+
+static void set_description(GVariantBuilder *properties, const char *what, const char *id) {
+    g_autofree char *description = g_strdup_printf("Cordon %s %s", what, id);
+    set(properties, "Description", "s", description);
+    set(properties, "CollectMode", "s", "inactive-or-failed");
+}
+
+static void set_limits(GVariantBuilder *properties, const Limits *limits) {
+    set(properties, "CPUQuotaPerSecUSec", "t",
+        limits->cpus > 0 ? usec_from_seconds(limits->cpus) : UINT64_MAX);
+    set(properties, "MemoryMax", "t", limits->memory ? limits->memory : UINT64_MAX);
+    set(properties, "MemorySwapMax", "t", (guint64)0);
+    set(properties, "TasksMax", "t", limits->tasks ? limits->tasks : UINT64_MAX);
+}
+
+static void add_command(GVariantBuilder *properties, const char *const *argv, bool may_fail) {
+    GVariant *command = g_variant_new("(s^asb)", argv[0], argv, may_fail);
+    put(properties, "ExecStart", g_variant_new_array(NULL, &command, 1));
+}
+
+/* What the keeper and the launcher have in common. */
+static void set_program(GVariantBuilder *properties, const Plan *plan, const char *program,
+                        guint64 capabilities) {
+    g_autofree char *slice = unit_slice(plan->owner->uid, plan->id);
+    add_command(properties, (const char *[]){program, plan->id, NULL}, false);
+    set(properties, "Slice", "s", slice);
+    set(properties, "Type", "s", "notify");
+    set(properties, "CapabilityBoundingSet", "t", capabilities);
+    set(properties, "NoNewPrivileges", "b", true);
+    /* The slice's limit is the only one. */
+    set(properties, "TasksMax", "t", UINT64_MAX);
+    set(properties, "OOMPolicy", "s", "continue");
+    set(properties, "OOMScoreAdjust", "i", -1000);
+    set(properties, "TimeoutStopUSec", "t", usec_from_seconds(10));
+}
+
+static void start(const char *unit, GVariantBuilder *properties, GVariantBuilder *others,
+                  SystemdFunc done, void *data) {
+    systemd_call("StartTransientUnit",
+                 g_variant_new("(ssa(sv)a(sa(sv)))", unit, "replace", properties, others), done,
+                 data);
+}
+
+void units_start_owner_slice(uid_t owner, const Limits *limits, SystemdFunc done, void *data) {
+    g_autofree char *slice = unit_owner_slice(owner);
+    g_autofree char *uid = g_strdup_printf("%u", owner);
+    GVariantBuilder properties = PROPERTIES;
+    set_description(&properties, "workspaces of user", uid);
+    set_limits(&properties, limits);
+    start(slice, &properties, NULL, done, data);
+}
+
+void units_limit_owner_slice(uid_t owner, const Limits *limits, SystemdFunc done, void *data) {
+    g_autofree char *slice = unit_owner_slice(owner);
+    GVariantBuilder properties = PROPERTIES;
+    set_limits(&properties, limits);
+    systemd_call("SetUnitProperties", g_variant_new("(sba(sv))", slice, true, &properties), done,
+                 data);
+}
+
+void units_start_keeper(const Plan *plan, SystemdFunc done, void *data) {
+    g_autofree char *slice = unit_slice(plan->owner->uid, plan->id);
+    GVariantBuilder slice_properties = PROPERTIES;
+    set_description(&slice_properties, "limits of workspace", plan->id);
+    set_limits(&slice_properties, &plan->limits);
+    GVariantBuilder others = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(sa(sv))"));
+    g_variant_builder_add(&others, "(sa(sv))", slice, &slice_properties);
+
+    g_autofree char *keeper = unit_keeper(plan->id);
+    GVariantBuilder properties = PROPERTIES;
+    set_description(&properties, "workspace", plan->id);
+    set_program(&properties, plan, LIBEXEC_DIR "/cordon-keeper",
+                entering_capabilities | building_capabilities);
+    set(&properties, "Delegate", "b", true);
+    /* The keeper ends its commands; init has no handler, and needs SIGKILL. */
+    set(&properties, "KillMode", "s", "mixed");
+    set(&properties, "LimitNOFILESoft", "t", (guint64)4096);
+    set(&properties, "LimitNOFILE", "t", (guint64)524288);
+    set(&properties, "TimeoutStartUSec", "t", usec_from_seconds(60));
+    start(keeper, &properties, &others, done, data);
+}
+
+void units_start_service(const Plan *plan, SystemdFunc done, void *data) {
+    g_autofree char *service = unit_service(plan->id);
+    g_autofree char *keeper = unit_keeper(plan->id);
+    const char *const after[] = {keeper, NULL};
+    GVariantBuilder properties = PROPERTIES;
+    set_description(&properties, "service of workspace", plan->id);
+    set_program(&properties, plan, LIBEXEC_DIR "/cordon-launcher", entering_capabilities);
+    set(&properties, "BindsTo", "^as", after);
+    set(&properties, "After", "^as", after);
+    if (!g_str_equal(plan->restart, "never")) {
+        set(&properties, "Restart", "s",
+            g_str_equal(plan->restart, "always") ? "always" : "on-failure");
+        put(&properties, "RestartForceExitStatus", g_variant_new_parsed("(@ai [], [%i])", SIGTERM));
+    }
+    /* The launcher backs off, so systemd never needs to give up. */
+    set(&properties, "StartLimitIntervalUSec", "t", (guint64)0);
+    set(&properties, "TimeoutStartUSec", "t", usec_from_seconds(90));
+    start(service, &properties, NULL, done, data);
+}
+
+void units_delete_files(const char *id, uid_t owner, SystemdFunc done, void *data) {
+    /* An earlier daemon's may still be running, so the name is a new one. */
+    g_autofree char *attempt = id_new();
+    g_autofree char *unit = g_strdup_printf("cordon-%s-remove-%s.service", id, attempt);
+    g_autofree char *files = files_path(id);
+    g_autofree char *as_owner = g_strdup_printf("--reuid=%u", owner);
+    /* setpriv, since User= needs an account that still exists and a path that it can walk. */
+#define FIND "setpriv", as_owner, "--regid=65534", "--clear-groups", "find", ".", "-xdev"
+    GVariantBuilder properties = PROPERTIES;
+    set_description(&properties, "removal of workspace", id);
+    add_command(&properties,
+                (const char *[]){FIND, "-mindepth", "1", "-type", "d", "!", "-perm", "-700",
+                                 "-execdir", "chmod", "u+rwx", "{}", ";", NULL},
+                true);
+    add_command(&properties, (const char *[]){FIND, "-mindepth", "2", "-delete", NULL}, false);
+    set(&properties, "Type", "s", "oneshot");
+    set(&properties, "WorkingDirectory", "s", files);
+    set(&properties, "Slice", "s", "cordon.slice");
+    set(&properties, "CapabilityBoundingSet", "t", BIT(CAP_SETUID) | BIT(CAP_SETGID));
+    set(&properties, "NoNewPrivileges", "b", true);
+    start(unit, &properties, NULL, done, data);
+}
+
+void units_stop(const char *unit, SystemdFunc done, void *data) {
+    systemd_call("StopUnit", g_variant_new("(ss)", unit, "replace"), done, data);
+}

@@ -1,0 +1,17 @@
+/* The transient units of a workspace. Their properties are public, so they hold only ids. */
+#pragma once
+
+#include "common/plan.h"
+#include "daemon/systemd.h"
+
+void units_start_owner_slice(uid_t owner, const Limits *limits, SystemdFunc done, void *data);
+void units_limit_owner_slice(uid_t owner, const Limits *limits, SystemdFunc done, void *data);
+
+/* With the workspace's slice. */
+void units_start_keeper(const Plan *plan, SystemdFunc done, void *data);
+void units_start_service(const Plan *plan, SystemdFunc done, void *data);
+
+/* Empties the folders in files_path(), as their owner. */
+void units_delete_files(const char *id, uid_t owner, SystemdFunc done, void *data);
+
+void units_stop(const char *unit, SystemdFunc done, void *data);

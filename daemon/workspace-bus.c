@@ -1,0 +1,171 @@
+/* org.cordon.Cordon1.Workspace */
+#include "common/error.h"
+#include "common/names.h"
+#include "common/variant.h"
+#include "daemon/admission.h"
+#include "daemon/commands-bus.h"
+#include "daemon/health.h"
+#include "daemon/helper.h"
+#include "daemon/lifecycle.h"
+#include "daemon/workspace-properties.h"
+
+static int get_property(sd_bus *bus, const char *path, const char *interface, const char *name,
+                        sd_bus_message *reply, void *workspace, sd_bus_error *unused) {
+    return variant_append(reply, workspace_property(workspace, name));
+}
+
+static void on_changed(void *call, Workspace *workspace, const GError *error) {
+    call_finish(call, NULL, error);
+}
+
+static int change(sd_bus_message *message, Workspace *workspace,
+                  void (*how)(Workspace *, LifecycleFunc, void *)) {
+    g_autoptr(GError) error = NULL;
+    Call *call = NULL;
+    if (!options_read_none(message, &error) || !(call = call_hold(message, &error)))
+        return message_fail(message, error);
+    how(workspace, on_changed, call);
+    return 1;
+}
+
+static int method_start(sd_bus_message *message, void *workspace, sd_bus_error *unused) {
+    return change(message, workspace, lifecycle_start);
+}
+
+static int method_stop(sd_bus_message *message, void *workspace, sd_bus_error *unused) {
+    return change(message, workspace, lifecycle_stop);
+}
+
+static int method_restart(sd_bus_message *message, void *workspace, sd_bus_error *unused) {
+    return change(message, workspace, lifecycle_restart);
+}
+
+static void on_removed(void *job, Workspace *workspace, const GError *error) {
+    job_finish(job, error);
+}
+
+static int method_remove(sd_bus_message *message, void *data, sd_bus_error *unused) {
+    enum { QUEUED_MAX = 512 };
+    Workspace *workspace = data;
+    g_autoptr(GError) error = NULL;
+    /* It is answered at once, so the quota for calls does not bound it. */
+    if (workspace->operations.length >= QUEUED_MAX)
+        error_set(&error, ERROR_LIMIT_EXCEEDED, "too many changes to this workspace are waiting");
+    if (error || !options_read_none(message, &error))
+        return message_fail(message, error);
+    Job *job = job_new(workspace->record->owner, "remove");
+    GVariant *reply = g_variant_new("(o)", job->path);
+    lifecycle_remove(workspace, on_removed, job);
+    return message_return(message, reply);
+}
+
+static int method_read_log(sd_bus_message *message, void *data, sd_bus_error *unused) {
+    static const Key allowed[] = {{.name = "lines", .kind = KIND_COUNT, .maximum = 1000000},
+                                  {.name = "after", .kind = KIND_TEXT},
+                                  {.name = "wait", .kind = KIND_SWITCH},
+                                  {0}};
+    const Workspace *workspace = data;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GVariant) options = options_read(message, allowed, &error);
+    Call *call = options ? call_hold(message, &error) : NULL;
+    if (!call)
+        return message_fail(message, error);
+    guint64 lines = G_MAXUINT64;
+    g_variant_lookup(options, "lines", "t", &lines);
+    helper_read_log(workspace->record->id, lines, dict_string(options, "after"),
+                    dict_bool(options, "wait"), call_finish, call);
+    return 1;
+}
+
+#define PROPERTY(name, type, flags) SD_BUS_PROPERTY(name, type, get_property, 0, flags)
+#define OPTIONS SD_BUS_ARGS("a{sv}", options)
+
+static const sd_bus_vtable vtable[] = {
+    SD_BUS_VTABLE_START(0),
+    PROPERTY("Name", "s", SD_BUS_VTABLE_PROPERTY_CONST),
+    PROPERTY("Id", "s", SD_BUS_VTABLE_PROPERTY_CONST),
+    PROPERTY("Owner", "s", SD_BUS_VTABLE_PROPERTY_CONST),
+    PROPERTY("OwnerUid", "u", SD_BUS_VTABLE_PROPERTY_CONST),
+    PROPERTY("Unit", "s", SD_BUS_VTABLE_PROPERTY_CONST),
+    PROPERTY("ServiceUnit", "s", SD_BUS_VTABLE_PROPERTY_CONST),
+    PROPERTY("Slice", "s", SD_BUS_VTABLE_PROPERTY_CONST),
+    PROPERTY("State", "s", SD_BUS_VTABLE_PROPERTY_EMITS_CHANGE),
+    PROPERTY("Error", "s", 0),
+    PROPERTY("Warnings", "as", 0),
+    PROPERTY("Health", "s", SD_BUS_VTABLE_PROPERTY_EMITS_CHANGE),
+    PROPERTY("HealthExitCode", "i", 0),
+    PROPERTY("HealthOutput", "s", 0),
+    PROPERTY("Setup", "s", 0),
+    PROPERTY("SetupError", "s", 0),
+    PROPERTY("Service", "a{sv}", 0),
+    PROPERTY("Spec", "a{sv}", 0),
+    PROPERTY("Boundary", "a{sv}", 0),
+    PROPERTY("Limits", "a{sv}", 0),
+    PROPERTY("Usage", "a{sv}", 0),
+    PROPERTY("Job", "o", 0),
+    METHOD("Start", OPTIONS, SD_BUS_NO_RESULT, method_start),
+    METHOD("Stop", OPTIONS, SD_BUS_NO_RESULT, method_stop),
+    METHOD("Restart", OPTIONS, SD_BUS_NO_RESULT, method_restart),
+    METHOD("Remove", OPTIONS, SD_BUS_RESULT("o", job), method_remove),
+    METHOD("Configure", SD_BUS_ARGS("a{sv}", spec), SD_BUS_RESULT("o", job), method_configure),
+    METHOD("Run", SD_BUS_ARGS("s", shell_command, "a{sv}", options),
+           SD_BUS_RESULT("i", exit_code, "s", output, "t", duration_usec), method_run),
+    METHOD("Exec",
+           SD_BUS_ARGS("aay", argv, "h", input, "h", output, "h", errors, "h", control, "h", status,
+                       "a{sv}", options),
+           SD_BUS_NO_RESULT, method_exec),
+    METHOD("ReadLog", OPTIONS, SD_BUS_RESULT("a(tss)", entries, "s", cursor), method_read_log),
+    SD_BUS_SIGNAL_WITH_ARGS("StateChanged", SD_BUS_ARGS("s", state), 0),
+    SD_BUS_SIGNAL_WITH_ARGS("HealthChanged", SD_BUS_ARGS("s", health), 0),
+    SD_BUS_VTABLE_END,
+};
+
+static void announce(const Workspace *workspace, const char *property, const char *word,
+                     const char **last) {
+    if (g_str_equal(word, *last))
+        return;
+    *last = word;
+    g_autofree char *signal = g_strconcat(property, "Changed", NULL);
+    broadcast_changed(workspace->path, INTERFACE_WORKSPACE,
+                      g_variant_new_parsed("{%s: <%s>}", property, word));
+    broadcast(workspace->path, INTERFACE_WORKSPACE, signal, g_variant_new("(s)", word));
+}
+
+void workspace_announce(Workspace *workspace) {
+    announce(workspace, "State", workspace_state(workspace), &workspace->announced_state);
+    announce(workspace, "Health", health_word(workspace->health), &workspace->announced_health);
+}
+
+void workspace_announce_added(Workspace *workspace) {
+    broadcast_added(workspace->path, INTERFACE_WORKSPACE,
+                    g_variant_new_parsed("{'State': <%s>, 'Health': <%s>}",
+                                         workspace->announced_state, workspace->announced_health));
+}
+
+void workspace_announce_removed(Workspace *workspace) {
+    broadcast_removed(workspace->path, INTERFACE_WORKSPACE);
+}
+
+static int find(sd_bus *bus, const char *path, const char *interface, void *data, void **found,
+                sd_bus_error *unused) {
+    *found = manager_find_by_path(path);
+    return *found != NULL;
+}
+
+static int enumerate(sd_bus *bus, const char *prefix, void *data, char ***paths,
+                     sd_bus_error *unused) {
+    g_autoptr(GPtrArray) list = manager_list(manager.caller);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    FOR_EACH (Workspace, workspace, list)
+        g_strv_builder_add(builder, workspace->path);
+    *paths = g_strv_builder_end(builder);
+    return 0;
+}
+
+bool workspace_bus_serve(GError **error) {
+    return succeeded(sd_bus_add_fallback_vtable(manager.bus, NULL, BUS_WORKSPACES,
+                                                INTERFACE_WORKSPACE, vtable, find, NULL),
+                     "serve workspaces", error) &&
+           succeeded(sd_bus_add_node_enumerator(manager.bus, NULL, BUS_WORKSPACES, enumerate, NULL),
+                     "list workspaces", error);
+}

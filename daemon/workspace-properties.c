@@ -1,0 +1,90 @@
+#include "daemon/workspace-properties.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "common/names.h"
+#include "common/text.h"
+#include "common/variant.h"
+#include "daemon/health.h"
+#include "daemon/job.h"
+#include "daemon/support/kernel-file.h"
+
+static GVariant *text(const char *value) {
+    return g_variant_new_take_string(text_from_bytes(value, value ? strlen(value) : 0));
+}
+
+static GVariant *describe_service(const Workspace *workspace) {
+    const Record *record = workspace->record;
+    GVariant *status = workspace->status;
+    const char *state = status ? dict_string(status, "service-state") : "stopped";
+    if (!spec_has(record->spec, KEY_SERVICE_COMMAND))
+        state = "none";
+    else if (record->setup != SETUP_NONE && record->setup != SETUP_DONE)
+        state = "held";
+    GVariantBuilder dict = DICT_BUILDER;
+    dict_add(&dict, "state", "s", *state ? state : "starting");
+    dict_add(&dict, "restarts", "u",
+             status ? (guint32)MAX(dict_number(status, "service-runs") - 1, 0) : 0);
+    dict_add(&dict, "exit-code", "i",
+             status ? (gint32)dict_number(status, "service-exit-code") : -1);
+    return g_variant_builder_end(&dict);
+}
+
+static void add_reading(GVariantBuilder *dict, const char *key, int cgroup, const char *file) {
+    g_autofree char *value = kernel_file_read(cgroup, file);
+    if (value)
+        dict_add(dict, key, "t", g_ascii_strtoull(value, NULL, 10));
+}
+
+/* A figure that the host does not measure is left out. */
+static GVariant *describe_usage(GVariant *status) {
+    GVariantBuilder dict = DICT_BUILDER;
+    auto_fd cgroup = status ? open(dict_string(status, "cgroup"), O_DIRECTORY | O_CLOEXEC) : -1;
+    if (cgroup >= 0) {
+        auto_fd cpu = openat(cgroup, "cpu.stat", O_RDONLY | O_CLOEXEC);
+        dict_add(&dict, "cpu-usec", "t", kernel_file_field(cpu, "usage_usec"));
+        add_reading(&dict, "memory", cgroup, "memory.current");
+        add_reading(&dict, "tasks", cgroup, "pids.current");
+        dict_add(&dict, "memory-kills", "t", (guint64)dict_number(status, "memory-kills"));
+        dict_add(&dict, "last-memory-kill", "s", dict_string(status, "last-memory-kill"));
+    }
+    return g_variant_builder_end(&dict);
+}
+
+static GVariant *describe_warnings(GVariant *status) {
+    const char *unenforced = status ? dict_string(status, "unenforced") : "";
+    return g_variant_new_strv(&unenforced, *unenforced ? 1 : 0);
+}
+
+GVariant *workspace_property(const Workspace *workspace, const char *name) {
+    const Record *record = workspace->record;
+    const Health *health = workspace->health;
+    const Plan *plan = workspace->plan;
+#define PROPERTY(wanted, value)                                                                    \
+    if (g_str_equal(name, wanted))                                                                 \
+    return value
+    PROPERTY("Name", text(record->name));
+    PROPERTY("Id", text(record->id));
+    PROPERTY("Owner", text(record->owner_name));
+    PROPERTY("OwnerUid", g_variant_new_uint32(record->owner));
+    PROPERTY("Unit", g_variant_new_take_string(unit_keeper(record->id)));
+    PROPERTY("ServiceUnit", g_variant_new_take_string(unit_service(record->id)));
+    PROPERTY("Slice", g_variant_new_take_string(unit_slice(record->owner, record->id)));
+    PROPERTY("State", text(workspace_state(workspace)));
+    PROPERTY("Error", text(workspace->failure));
+    PROPERTY("Warnings", describe_warnings(workspace->status));
+    PROPERTY("Health", text(health_word(health)));
+    PROPERTY("HealthExitCode", g_variant_new_int32(health ? health->exit_code : -1));
+    PROPERTY("HealthOutput", text(health ? health->output : ""));
+    PROPERTY("Setup", text(setup_state_names[record->setup]));
+    PROPERTY("SetupError", text(record->setup_error));
+    PROPERTY("Service", describe_service(workspace));
+    PROPERTY("Spec", spec_to_variant(record->spec));
+    PROPERTY("Boundary", plan ? plan_describe(plan) : record->boundary);
+    PROPERTY("Limits", plan ? limits_describe(&plan->limits) : record->limits);
+    PROPERTY("Usage", describe_usage(workspace->status));
+    g_assert(g_str_equal(name, "Job"));
+    return g_variant_new_object_path(
+        workspace->job && job_find_by_path(workspace->job) ? workspace->job : "/");
+}

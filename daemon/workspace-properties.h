@@ -1,0 +1,6 @@
+#pragma once
+
+#include "daemon/workspace.h"
+
+/* The value of one of org.cordon.Cordon1.Workspace's properties. It may be floating. */
+GVariant *workspace_property(const Workspace *workspace, const char *name);

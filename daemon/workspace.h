@@ -1,0 +1,55 @@
+/* A workspace as the daemon knows it: its record, and while it runs, its plan and its keeper. */
+#pragma once
+
+#include "common/plan.h"
+#include "daemon/manager.h"
+#include "daemon/record.h"
+#include "daemon/support/event.h"
+
+typedef struct Health Health;
+typedef struct Provision Provision;
+
+struct Workspace {
+    Record *record;
+    char *path;
+    char *failure; /* why it is not running, or NULL if it was simply stopped */
+    char *job;     /* the path of the last job that set it up, or NULL */
+    bool removed;  /* gone from the API, while its files are deleted */
+    bool in_slice; /* it has units, or is about to */
+    GQueue operations;
+
+    Plan *plan;
+    int keeper;
+    sd_event_source *keeper_source;
+    GVariant *status; /* the keeper's last word; set exactly while the workspace runs */
+    void (*on_first_status)(void *data, const GError *error);
+    void *first_status_data;
+    Health *health;
+    Provision *provision;
+
+    const char *announced_state;
+    const char *announced_health;
+};
+
+/* Takes the record, and adds the workspace to the manager. */
+Workspace *workspace_new(Record *record);
+void workspace_free(Workspace *workspace);
+
+const char *workspace_state(const Workspace *workspace);
+EventSubject workspace_subject(const Workspace *workspace);
+
+/* Calls `done` when the keeper has reported, or cannot. */
+void workspace_connect(Workspace *workspace, void (*done)(void *data, const GError *error),
+                       void *data);
+/* Forgets all that belongs to a running workspace. */
+void workspace_disconnect(Workspace *workspace);
+
+/* Asks the keeper to start a command. Ends `request`, a builder of a{sv}. */
+bool workspace_exec(Workspace *workspace, GVariantBuilder *request, const int *fds, GError **error);
+
+/* workspace-bus.c */
+bool workspace_bus_serve(GError **error);
+/* Broadcasts whichever of the state and the health has changed. */
+void workspace_announce(Workspace *workspace);
+void workspace_announce_added(Workspace *workspace);
+void workspace_announce_removed(Workspace *workspace);

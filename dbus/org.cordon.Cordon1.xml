@@ -1,0 +1,248 @@
+<!DOCTYPE node PUBLIC "-//freedesktop//DTD D-BUS Object Introspection 1.0//EN"
+  "https://www.freedesktop.org/standards/dbus/1.0/introspect.dtd">
+<!--
+  Cordon's API, at the name org.cordon.Cordon1 on the system bus.
+
+  /org/cordon/Cordon1 is the Manager, and an ObjectManager that lists the caller's own workspaces
+  and jobs; for root it lists everyone's. Any call on another user's object, reading a property
+  included, needs the polkit action org.cordon.manage-others. Signals carry only state and health
+  words, since everyone can hear them.
+
+  An a{sv} of options or settings refuses keys that it does not know. A value may have its own
+  type, or be a string as it would be typed in the project file ("5m", "4G", "yes").
+
+  Errors are org.cordon.Cordon1.Error. followed by Failed, InvalidArgument, NotFound, Exists,
+  NotAuthorized, Refused (by policy), NotSupported, LimitExceeded or Cancelled. A message's first
+  line is the cause; further lines say what to do.
+-->
+<node>
+  <interface name="org.cordon.Cordon1.Manager">
+    <!-- Cordon's version. -->
+    <property name="Version" type="s" access="read"/>
+
+    <!--
+      Creates and starts a workspace, and returns once its boundary stands. Copies, setup and the
+      service follow in the job that the workspace's Job property names. If the boundary cannot be
+      built, nothing is left. Needs org.cordon.create, and org.cordon.host-network or
+      org.cordon.auto-start if the spec asks for those.
+
+      The spec's keys are the project file's, joined by dots ("limits.memory"), and two more:
+      "project", the folder to mount at sandbox.mount-at, and "user", the owner when that is not
+      the caller. Sources are canonical absolute paths. "mounts" and "volumes" are a(sss) of
+      source, destination and options, "copy" is a(ss), and "env" is a{ss}; each also takes an
+      array of strings.
+    -->
+    <method name="CreateWorkspace">
+      <arg name="name" type="s" direction="in"/>
+      <arg name="spec" type="a{sv}" direction="in"/>
+      <arg name="workspace" type="o" direction="out"/>
+    </method>
+
+    <!--
+      Finds one of the caller's workspaces; OWNER/NAME finds another user's. For root, a plain name
+      finds the one workspace of that name, whoever owns it.
+    -->
+    <method name="GetWorkspace">
+      <arg name="name" type="s" direction="in"/>
+      <arg name="workspace" type="o" direction="out"/>
+    </method>
+
+    <!-- The name, state, health and path of each workspace that the caller sees. No options yet. -->
+    <method name="ListWorkspaces">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="workspaces" type="a(ssso)" direction="out"/>
+    </method>
+
+    <!-- GetWorkspace and Workspace.Exec in one call. -->
+    <method name="Exec">
+      <arg name="name" type="s" direction="in"/>
+      <arg name="argv" type="aay" direction="in"/>
+      <arg name="input" type="h" direction="in"/>
+      <arg name="output" type="h" direction="in"/>
+      <arg name="errors" type="h" direction="in"/>
+      <arg name="control" type="h" direction="in"/>
+      <arg name="status" type="h" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+    </method>
+
+    <!-- Reads the administrator's file again; a bad one changes nothing. For root only. -->
+    <method name="Reload"/>
+  </interface>
+
+  <interface name="org.cordon.Cordon1.Workspace">
+    <!-- Unique among its owner's workspaces. -->
+    <property name="Name" type="s" access="read"/>
+    <!-- Never reused. It is the last part of the object path, and is in the units' names. -->
+    <property name="Id" type="s" access="read"/>
+    <!-- The owner's login name. -->
+    <property name="Owner" type="s" access="read"/>
+    <!-- The owner's uid. -->
+    <property name="OwnerUid" type="u" access="read"/>
+    <!-- The unit that holds the keeper, init and commands, while the workspace runs. -->
+    <property name="Unit" type="s" access="read"/>
+    <!-- The unit that holds the service command, while that runs. -->
+    <property name="ServiceUnit" type="s" access="read"/>
+    <!-- The slice around both, which carries the limits. -->
+    <property name="Slice" type="s" access="read"/>
+    <!-- running, stopped or failed. -->
+    <property name="State" type="s" access="read"/>
+    <!-- Why the state is failed; otherwise empty. -->
+    <property name="Error" type="s" access="read"/>
+    <!-- Sentences about a running workspace, such as that its limits are not enforced. -->
+    <property name="Warnings" type="as" access="read"/>
+    <!-- none, starting, healthy or unhealthy. -->
+    <property name="Health" type="s" access="read"/>
+    <!-- The last check's exit code: 124 if it timed out, and -1 before the first. -->
+    <property name="HealthExitCode" type="i" access="read"/>
+    <!-- The last 512 characters of the last check's output. -->
+    <property name="HealthOutput" type="s" access="read"/>
+    <!-- Of the copies and the setup script: none, running, done, failed or interrupted. -->
+    <property name="Setup" type="s" access="read"/>
+    <!-- Why setup failed or was interrupted; otherwise empty. -->
+    <property name="SetupError" type="s" access="read"/>
+    <!--
+      state (s): none, held, starting, running, restarting, exited, failed or stopped.
+      restarts (u): since the workspace started. exit-code (i): of the last run, or -1.
+    -->
+    <property name="Service" type="a{sv}" access="read"/>
+    <!-- The settings that were given, as CreateWorkspace takes them. -->
+    <property name="Spec" type="a{sv}" access="read"/>
+    <!--
+      image (s), workdir (s), network (s), and mounts (aa{sv}): each with kind, source, destination,
+      the setting that asked for it, read-only, and whether the owner and the agent see it.
+    -->
+    <property name="Boundary" type="a{sv}" access="read"/>
+    <!-- cpus (d), memory (t, bytes) and tasks (t). -->
+    <property name="Limits" type="a{sv}" access="read"/>
+    <!--
+      While running: cpu-usec (t), memory (t), tasks (t), memory-kills (t) and last-memory-kill (s).
+      What the host does not measure is left out.
+    -->
+    <property name="Usage" type="a{sv}" access="read"/>
+    <!-- The job that last set the workspace up, or / once that is forgotten. -->
+    <property name="Job" type="o" access="read"/>
+
+    <!-- Returns once the workspace and its service have started. No options yet. -->
+    <method name="Start">
+      <arg name="options" type="a{sv}" direction="in"/>
+    </method>
+
+    <!-- Returns once every process has ended. No options yet. -->
+    <method name="Stop">
+      <arg name="options" type="a{sv}" direction="in"/>
+    </method>
+
+    <!-- Stop and then Start. No options yet. -->
+    <method name="Restart">
+      <arg name="options" type="a{sv}" direction="in"/>
+    </method>
+
+    <!-- Stops the workspace and deletes its homes and work folder. No options yet. -->
+    <method name="Remove">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="job" type="o" direction="out"/>
+    </method>
+
+    <!--
+      Replaces the whole spec, restarts the workspace, and runs copies and setup again in the job.
+      Homes and volumes are kept. If the new boundary cannot be built, the old spec stays. It needs
+      the same polkit actions as CreateWorkspace.
+    -->
+    <method name="Configure">
+      <arg name="spec" type="a{sv}" direction="in"/>
+      <arg name="job" type="o" direction="out"/>
+    </method>
+
+    <!--
+      Runs shell text with bash -c, and returns the end of its output, stderr included. A stopped
+      workspace is started first. Exit codes are those of cordon exec.
+
+      Options: agent (b); cwd (s), by default sandbox.mount-at; timeout (d, seconds), by default
+      and at most limits.command-timeout; max-output (t, characters), by default 30,000 and at most
+      250,000.
+    -->
+    <method name="Run">
+      <arg name="shell_command" type="s" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="exit_code" type="i" direction="out"/>
+      <arg name="output" type="s" direction="out"/>
+      <arg name="duration_usec" type="t" direction="out"/>
+    </method>
+
+    <!--
+      Starts a command, and returns at once. A stopped workspace is started first. All five
+      descriptors are pipes; the first three become the command's own.
+
+      Each byte written to control is a signal for the command's process group, and closing it
+      kills the command. When the command and all that it started have ended, status gets one write
+      of KEY=VALUE lines: exit-code, perhaps timed-out=true, and any number of note lines for the
+      user. Ignore other keys.
+
+      Options: agent (b); cwd (s); timeout (d, seconds), by default none; raw (b), to leave out the
+      login shell.
+    -->
+    <method name="Exec">
+      <arg name="argv" type="aay" direction="in"/>
+      <arg name="input" type="h" direction="in"/>
+      <arg name="output" type="h" direction="in"/>
+      <arg name="errors" type="h" direction="in"/>
+      <arg name="control" type="h" direction="in"/>
+      <arg name="status" type="h" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+    </method>
+
+    <!--
+      Up to 256 KiB of the workspace's journal: the time in microseconds since 1970, the source
+      (cordon or service) and the text. Call again with the cursor until no entries come.
+
+      Options: after (s), a cursor; lines (t), to start with only that many; wait (b), to wait up
+      to 15 s for an entry.
+    -->
+    <method name="ReadLog">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="entries" type="a(tss)" direction="out"/>
+      <arg name="cursor" type="s" direction="out"/>
+    </method>
+
+    <!-- State has changed. -->
+    <signal name="StateChanged">
+      <arg name="state" type="s"/>
+    </signal>
+
+    <!-- Health has changed. -->
+    <signal name="HealthChanged">
+      <arg name="health" type="s"/>
+    </signal>
+  </interface>
+
+  <!-- A job goes on if its caller leaves, and keeps its result for an hour or until cordond ends. -->
+  <interface name="org.cordon.Cordon1.Job">
+    <!-- setup or remove. -->
+    <property name="Kind" type="s" access="read"/>
+    <!-- running, done, failed or cancelled. -->
+    <property name="State" type="s" access="read"/>
+    <!-- What it is doing now. -->
+    <property name="Step" type="s" access="read"/>
+    <!-- From 0 to 1. -->
+    <property name="Progress" type="d" access="read"/>
+    <!-- Why it failed or was cancelled; otherwise empty. -->
+    <property name="Error" type="s" access="read"/>
+
+    <!--
+      Waits for output past an offset, starting from 0. A reader that falls more than 1 MiB behind
+      is told how much it missed.
+    -->
+    <method name="Read">
+      <arg name="offset" type="t" direction="in"/>
+      <arg name="text" type="s" direction="out"/>
+      <arg name="next_offset" type="t" direction="out"/>
+      <arg name="finished" type="b" direction="out"/>
+    </method>
+
+    <!-- Returns when the job is done, or gives its error. -->
+    <method name="Wait"/>
+
+    <!-- Ends setup and all that it started. A removal cannot be cancelled. -->
+    <method name="Cancel"/>
+  </interface>
+</node>
