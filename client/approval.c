@@ -1,0 +1,113 @@
+#include "client/approval.h"
+
+#include "client/prompt.h"
+#include "common/error.h"
+#include "common/names.h"
+#include "common/path.h"
+#include "common/spec-value.h"
+#include "common/text.h"
+#include "common/variant.h"
+
+enum { APPROVALS_VERSION = 1 };
+#define ITEMS_TYPE G_VARIANT_TYPE("a(sss)")
+
+GVariant *approval_needed(const Spec *spec, const char *folder) {
+    GVariantBuilder items = G_VARIANT_BUILDER_INIT(ITEMS_TYPE);
+    for (KeyId id = 0; id < KEY_COUNT; id++) {
+        const Key *key = &keys[id];
+        if (key->approval == APPROVAL_WHEN_WIDE && spec_is_wide(spec, id))
+            g_variant_builder_add(&items, "(sss)", key->name, key->wide, "");
+        if (key->approval != APPROVAL_EACH && key->approval != APPROVAL_OUTSIDE_PROJECT)
+            continue;
+        FOR_EACH (GVariant, value, spec->values[id]) {
+            SpecEntry entry = spec_entry(value);
+            if (key->approval == APPROVAL_EACH || !path_is_within(entry.source, folder))
+                g_variant_builder_add(&items, "(sss)", key->name, entry.source, entry.options);
+        }
+    }
+    return g_variant_builder_end(&items);
+}
+
+static bool options_cover(const char *approved_text, const char *wanted_text) {
+    MountOptions approved;
+    MountOptions wanted;
+    return mount_options_parse(approved_text, &approved, NULL) &&
+           mount_options_parse(wanted_text, &wanted, NULL) &&
+           (wanted.read_only || !approved.read_only) && (wanted.owner || !approved.owner) &&
+           (approved.shared || !wanted.shared);
+}
+
+bool approval_covers(GVariant *approved, GVariant *item) {
+    const char *wanted[3];
+    const char *given[3];
+    g_variant_get(item, "(&s&s&s)", &wanted[0], &wanted[1], &wanted[2]);
+    FOR_EACH_CHILD (each, approved) {
+        g_variant_get(each, "(&s&s&s)", &given[0], &given[1], &given[2]);
+        if (g_str_equal(given[0], wanted[0]) && g_str_equal(given[1], wanted[1]) &&
+            options_cover(given[2], wanted[2]))
+            return true;
+    }
+    return false;
+}
+
+/* A file that cannot be read approves nothing. */
+static GVariant *load(const char *path) {
+    g_autoptr(GVariant) dict = variant_load(path, G_VARIANT_TYPE_VARDICT, NULL);
+    GVariant *items = dict && dict_number(dict, "version") == APPROVALS_VERSION
+                          ? g_variant_lookup_value(dict, "approved", ITEMS_TYPE)
+                          : NULL;
+    return items ? items : g_variant_ref_sink(g_variant_new("a(sss)", NULL));
+}
+
+static void save(const char *path, const char *project, GVariant *items) {
+    g_autofree char *folder = g_path_get_dirname(path);
+    g_autoptr(GError) error = NULL;
+    GVariantBuilder dict = DICT_BUILDER;
+    dict_add(&dict, "version", "u", APPROVALS_VERSION);
+    dict_add(&dict, "project", "s", project);
+    dict_put(&dict, "approved", items);
+    g_mkdir_with_parents(folder, 0700);
+    if (!variant_save(path, g_variant_builder_end(&dict), false, &error))
+        warning_print("the approval will not be remembered: %s", error->message);
+}
+
+static void add_line(GString *request, GVariant *item) {
+    const char *key = NULL;
+    const char *value = NULL;
+    const char *options = NULL;
+    g_variant_get(item, "(&s&s&s)", &key, &value, &options);
+    g_autofree char *shown = text_escape(value);
+    g_string_append_printf(request, "\n  %s: %s", key, shown);
+    MountOptions parsed;
+    if (*options && mount_options_parse(options, &parsed, NULL))
+        g_string_append_printf(request, " (%s%s)", parsed.read_only ? "read-only" : "writable",
+                               parsed.shared ? ", shared with the agent" : "");
+}
+
+bool approval_get(const Project *project, const Spec *spec, const char *callers_home, bool yes,
+                  GError **error) {
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, project->folder, -1);
+    g_autofree char *path =
+        g_build_filename(callers_home, USER_STATE_DIR, "approvals", digest, NULL);
+    g_autoptr(GVariant) needed = g_variant_ref_sink(approval_needed(spec, project->folder));
+    g_autoptr(GVariant) approved = load(path);
+    g_autoptr(GString) lines = g_string_new(NULL);
+    FOR_EACH_CHILD (item, needed)
+        if (!approval_covers(approved, item))
+            add_line(lines, item);
+    if (lines->len == 0)
+        return true;
+
+    g_autofree char *file = text_escape(project->file);
+    g_autofree char *request =
+        g_strconcat(file, " asks for more than you have approved:", lines->str, NULL);
+    if (!confirm(request, yes, error))
+        return false;
+    if (yes) {
+        g_autofree char *notice =
+            g_strconcat("approved with --yes, from ", file, ":", lines->str, NULL);
+        message_print(notice);
+    }
+    save(path, project->folder, needed);
+    return true;
+}

@@ -1,0 +1,39 @@
+/* Calls to cordond, through the same API that busctl uses. */
+#pragma once
+
+#include "common/cleanup.h"
+
+sd_bus *daemon_connect(GError **error);
+
+sd_bus_message *daemon_new_call(sd_bus *bus, const char *path, const char *interface,
+                                const char *method, GError **error);
+/* Waits for as long as it takes. Gives the reply's values as a tuple. */
+GVariant *daemon_send(sd_bus *bus, sd_bus_message *call, GError **error);
+GVariant *daemon_read_reply(sd_bus_message *reply, GError **error);
+
+/* `arguments` is a floating tuple, or NULL. */
+GVariant *daemon_call(sd_bus *bus, const char *path, const char *interface, const char *method,
+                      GVariant *arguments, GError **error);
+/* For a method that returns an object path. */
+char *daemon_call_for_path(sd_bus *bus, const char *path, const char *interface, const char *method,
+                           GVariant *arguments, GError **error);
+
+#define NO_OPTIONS g_variant_new("(a{sv})", NULL)
+
+/* The bus carries only UTF-8. */
+bool daemon_check_name(const char *name, GError **error);
+
+typedef struct {
+    sd_bus *bus;
+    char *path;
+} Remote;
+
+/* Connects, and finds the workspace. On failure, `bus` may still be set. */
+bool remote_open(Remote *workspace, const char *name, GError **error);
+void remote_clear(Remote *workspace);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Remote, remote_clear)
+
+GVariant *remote_properties(const Remote *workspace, GError **error);
+
+/* To stderr, from the Warnings property. */
+void print_warnings(GVariant *properties);

@@ -1,0 +1,56 @@
+#include "client/flags.h"
+
+#include <stdlib.h>
+
+#include "client/verbs.h"
+#include "common/error.h"
+
+static gboolean help_wanted;
+
+GOptionContext *flags_new(const char *verb, const GOptionEntry *flags) {
+    static const GOptionEntry help[] = {FLAG_SWITCH("help", 'h', &help_wanted, "Show this help"),
+                                        {0}};
+    g_autofree char *program = g_strconcat("cordon ", verb, NULL);
+    g_set_prgname(program);
+    GOptionContext *parser = g_option_context_new(verb_find(verb)->arguments);
+    g_option_context_set_summary(parser, verb_find(verb)->summary);
+    /* GLib's own --help prints through the locale. */
+    g_option_context_set_help_enabled(parser, false);
+    if (flags)
+        g_option_context_add_main_entries(parser, flags, NULL);
+    g_option_context_add_main_entries(parser, help, NULL);
+    return parser;
+}
+
+void flags_fail(const char *verb, const char *problem) {
+    g_autofree char *message = g_strdup_printf("%s\nUsage: cordon %s %s (--help lists its flags)",
+                                               problem, verb, verb_find(verb)->arguments);
+    message_print(message);
+    /* From exec, 2 would pass for the command's own status. */
+    exit(g_str_equal(verb, "exec") ? EXIT_CORDON_FAILED : EXIT_USAGE);
+}
+
+void flags_parse(GOptionContext *parser, int *argc, char ***argv) {
+    g_autoptr(GError) error = NULL;
+    if (!g_option_context_parse(parser, argc, argv, &error))
+        flags_fail((*argv)[0], error->message);
+    if (help_wanted) {
+        g_autofree char *help = g_option_context_get_help(parser, false, NULL);
+        fputs(help, stdout);
+        exit(EXIT_SUCCESS);
+    }
+}
+
+void flags_parse_counted(GOptionContext *parser, int *argc, char ***argv, int fewest, int most) {
+    flags_parse(parser, argc, argv);
+    if (*argc - 1 < fewest)
+        flags_fail((*argv)[0], "the workspace's name is missing");
+    if (*argc - 1 > most)
+        flags_fail((*argv)[0], "too many arguments");
+}
+
+const char *flags_parse_name(const GOptionEntry *flags, int argc, char **argv) {
+    g_autoptr(GOptionContext) parser = flags_new(argv[0], flags);
+    flags_parse_counted(parser, &argc, &argv, 1, 1);
+    return argv[1];
+}

@@ -1,0 +1,132 @@
+#include "client/project-file.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "common/error.h"
+#include "common/settings.h"
+
+static const char *const file_names[] = {".cordon.yaml", ".klangk-sandbox.yaml", NULL};
+
+/* Keys that only files have, from Klangk. */
+#define OLD_SERVICE_KEY "workspace.default-command"
+#define NAME_KEY "workspace.name"
+
+void project_clear(Project *project) {
+    g_clear_pointer(&project->folder, g_free);
+    g_clear_pointer(&project->file, g_free);
+}
+
+static bool has_entry(const char *folder, const char *name) {
+    struct stat status;
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    return lstat(path, &status) == 0;
+}
+
+static bool find_file(Project *project, GError **error) {
+    static const char *const misspelt[] = {".cordon.yml", "cordon.yaml", ".klangk-sandbox.yml",
+                                           NULL};
+    for (const char *const *name = file_names; *name; name++) {
+        if (!has_entry(project->folder, *name))
+            continue;
+        if (project->file)
+            return fail(error, ERROR_INVALID_ARGUMENT, "%s holds both %s and %s", project->folder,
+                        file_names[0], file_names[1]) ||
+                   hint(error, "Keep one; they have the same keys.");
+        project->file = g_build_filename(project->folder, *name, NULL);
+    }
+    for (const char *const *name = misspelt; *name && !project->file; name++)
+        if (has_entry(project->folder, *name))
+            return fail(error, ERROR_INVALID_ARGUMENT, "%s holds %s, which Cordon does not read",
+                        project->folder, *name) ||
+                   hint(error, "Rename it to %s.", file_names[0]);
+    return true;
+}
+
+bool project_find(Project *project, const char *path, GError **error) {
+    g_autofree char *name = g_path_get_basename(path);
+    g_autofree char *folder =
+        g_strv_contains(file_names, name) ? g_path_get_dirname(path) : g_strdup(path);
+    if (access(path, F_OK) < 0 || !(project->folder = realpath(folder, NULL)))
+        return fail_errno(error, "cannot open the project %s", path);
+    if (!g_file_test(project->folder, G_FILE_TEST_IS_DIR))
+        return fail(error, ERROR_INVALID_ARGUMENT, "%s is neither a folder nor a %s", path,
+                    file_names[0]);
+    return find_file(project, error);
+}
+
+typedef struct {
+    const char *path;
+    Spec *spec;
+    GPtrArray *warnings;
+} Reader;
+
+/* Entry by entry, so that an error has the entry's own line. */
+static bool read_entries(Spec *spec, const char *key, const YamlNode *list, unsigned *line,
+                         GError **error) {
+    YamlNode **children = (YamlNode **)list->children->pdata;
+    bool pairs = list->kind == NODE_MAPPING;
+    for (guint i = 0; i < list->children->len; i += pairs ? 2 : 1) {
+        *line = children[i]->line;
+        GVariant *entry =
+            pairs ? g_variant_new("{sv}", children[i]->text, yaml_to_variant(children[i + 1]))
+                  : yaml_to_variant(children[i]);
+        if (!spec_set(spec, key, entry, error))
+            return false;
+    }
+    return true;
+}
+
+static bool on_setting(const char *key, const YamlNode *value, unsigned *line, void *data,
+                       GError **error) {
+    Reader *reader = data;
+    if (g_str_equal(key, NAME_KEY)) {
+        g_ptr_array_add(reader->warnings,
+                        g_strdup_printf("%s:%u: " NAME_KEY " is ignored; the name comes "
+                                        "from the command line",
+                                        reader->path, *line));
+        return true;
+    }
+    if (g_str_equal(key, OLD_SERVICE_KEY))
+        key = keys[KEY_SERVICE_COMMAND].name;
+    const Key *known = key_find(key);
+    if (known == &keys[KEY_SERVICE_COMMAND] && value->kind != NODE_NULL &&
+        spec_has(reader->spec, KEY_SERVICE_COMMAND))
+        return fail(error, ERROR_INVALID_ARGUMENT,
+                    "default-command and service-command are the same key") ||
+               hint(error, "Keep service-command.");
+    /* YAML reads a lone ~ as null, but in a path it is the home. */
+    if (known && known->kind == KIND_DESTINATION && value->text && g_str_equal(value->text, "~"))
+        return spec_set(reader->spec, key, g_variant_new_string("~"), error);
+    if (known && key_is_list(known) &&
+        (value->kind == NODE_SEQUENCE || (value->kind == NODE_MAPPING && known->kind == KIND_ENV)))
+        return read_entries(reader->spec, key, value, line, error);
+    return spec_set(reader->spec, key, yaml_to_variant(value), error);
+}
+
+Spec *project_file_parse(const char *path, const YamlNode *root, GPtrArray *warnings,
+                         GError **error) {
+    g_auto(GStrv) names = key_names(true);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_addv(builder, (const char **)names);
+    g_strv_builder_add_many(builder, OLD_SERVICE_KEY, NAME_KEY, NULL);
+    g_auto(GStrv) known = g_strv_builder_end(builder);
+    g_autoptr(Spec) spec = spec_new();
+    Reader reader = {path, spec, warnings};
+    return settings_walk(path, root, (const char *const *)known, on_setting, &reader, error)
+               ? g_steal_pointer(&spec)
+               : NULL;
+}
+
+Spec *project_read(const Project *project, GError **error) {
+    if (!project->file) {
+        warning_print("%s has no %s; using the defaults", project->folder, file_names[0]);
+        return spec_new();
+    }
+    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(YamlNode) root = yaml_load(project->file, error);
+    Spec *spec = root ? project_file_parse(project->file, root, warnings, error) : NULL;
+    FOR_EACH (char, warning, warnings)
+        warning_print("%s", warning);
+    return spec;
+}

@@ -1,0 +1,22 @@
+/* Finds and reads .cordon.yaml, which may come from a stranger. */
+#pragma once
+
+#include "common/spec.h"
+#include "common/yaml-tree.h"
+
+typedef struct {
+    char *folder; /* canonical */
+    char *file;   /* NULL if the folder has none */
+} Project;
+
+/* `path` is a folder, or the project file in it. */
+bool project_find(Project *project, const char *path, GError **error);
+void project_clear(Project *project);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Project, project_clear)
+
+/* Paths stay as they were written. Adds strings to `warnings`. */
+Spec *project_file_parse(const char *path, const YamlNode *root, GPtrArray *warnings,
+                         GError **error);
+
+/* Prints its warnings. */
+Spec *project_read(const Project *project, GError **error);

@@ -1,0 +1,147 @@
+/* It uses poll(), since epoll refuses the regular files that stdin and stdout often are. */
+#include "client/relay.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include "common/error.h"
+
+enum { CHUNK_BYTES = 65536, PIPE_CHUNKS_MAX = 16 };
+
+static volatile sig_atomic_t control_pipe = -1;
+
+typedef struct {
+    char bytes[CHUNK_BYTES];
+    size_t start;
+    size_t end;
+} Input;
+
+/* From the handler itself, so that a signal gets through while stdout is blocked. */
+static void forward(int number) {
+    int saved = errno;
+    unsigned char byte = number;
+    G_GNUC_UNUSED ssize_t written = write(control_pipe, &byte, 1);
+    errno = saved;
+}
+
+static void forward_signals(int control) {
+    static const int forwarded[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+    control_pipe = control;
+    for (size_t i = 0; i < G_N_ELEMENTS(forwarded); i++)
+        /* Under nohup, a hang-up must stay unheard. */
+        if (signal(forwarded[i], forward) == SIG_IGN && forwarded[i] == SIGHUP)
+            signal(SIGHUP, SIG_IGN);
+    signal(SIGPIPE, SIG_IGN);
+    /* In the background, reading the terminal then fails rather than stopping the relay. */
+    signal(SIGTTIN, SIG_IGN);
+}
+
+/* The caller's own pipe crosses as it is, with no copying. Another user's would break /dev/stderr
+ * inside, and root's belongs to no workspace's owner. */
+static bool can_cross(int fd) {
+    struct stat status;
+    struct statfs file_system;
+    return fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode) && status.st_uid == geteuid() &&
+           status.st_uid != 0 && fstatfs(fd, &file_system) == 0 &&
+           file_system.f_type == PIPEFS_MAGIC;
+}
+
+static bool outputs_are_one(void) {
+    struct stat output;
+    struct stat errors;
+    return fstat(STDOUT_FILENO, &output) == 0 && fstat(STDERR_FILENO, &errors) == 0 &&
+           output.st_dev == errors.st_dev && output.st_ino == errors.st_ino;
+}
+
+bool relay_open(Relay *relay, GError **error) {
+    for (int role = 0; role < EXEC_FD_COUNT; role++) {
+        /* After 2>&1, one pipe keeps the two in order. */
+        int shared = role == EXEC_STDERR && outputs_are_one() ? relay->far[EXEC_STDOUT]
+                     : role <= EXEC_STDERR && can_cross(role) ? role
+                                                              : -1;
+        if (shared < 0 && !exec_pipe_open(role, &relay->near[role], &relay->far[role], error))
+            return false;
+        if (shared >= 0 && (relay->far[role] = fcntl(shared, F_DUPFD_CLOEXEC, 0)) < 0)
+            return fail_errno(error, "cannot pass descriptor %d", role);
+    }
+    return true;
+}
+
+static bool write_all(int fd, const char *bytes, size_t size) {
+    while (size > 0) {
+        ssize_t written = write(fd, bytes, size);
+        if (written < 0 && errno != EINTR && errno != EAGAIN)
+            return false;
+        if (written < 0)
+            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
+        bytes += MAX(written, 0);
+        size -= MAX(written, 0);
+    }
+    return true;
+}
+
+/* True if there may be more. Closing the pipe gives the command the SIGPIPE that it would get
+ * outside. */
+static bool pass_output(Relay *relay, int role, GError **error) {
+    char bytes[CHUNK_BYTES];
+    ssize_t size = read(relay->near[role], bytes, sizeof bytes);
+    if (size < 0)
+        return false;
+    if (size > 0 && write_all(role, bytes, size))
+        return true;
+    if (size > 0 && errno != EPIPE && !*error)
+        error_set_errno(error, "cannot write the command's output");
+    fd_clear(&relay->near[role]);
+    return false;
+}
+
+static void pass_input(Relay *relay, Input *input) {
+    bool reading = input->start == input->end;
+    ssize_t size = reading ? read(STDIN_FILENO, input->bytes, sizeof input->bytes)
+                           : write(relay->near[EXEC_STDIN], input->bytes + input->start,
+                                   input->end - input->start);
+    if (size == 0 || (size < 0 && errno != EINTR && errno != EAGAIN)) {
+        fd_clear(&relay->near[EXEC_STDIN]);
+    } else if (size > 0 && reading) {
+        input->start = 0;
+        input->end = size;
+    } else if (size > 0) {
+        input->start += size;
+    }
+}
+
+bool relay_run(Relay *relay, ExecReport *report, GError **error) {
+    static Input input;
+    fd_clear_all(relay->far, EXEC_FD_COUNT);
+    forward_signals(relay->near[EXEC_CONTROL]);
+    for (bool over = false; !over;) {
+        bool reading = input.start == input.end && relay->near[EXEC_STDIN] >= 0;
+        struct pollfd watched[] = {
+            {reading ? STDIN_FILENO : relay->near[EXEC_STDIN], reading ? POLLIN : POLLOUT, 0},
+            {relay->near[EXEC_STDOUT], POLLIN, 0},
+            {relay->near[EXEC_STDERR], POLLIN, 0},
+            {relay->near[EXEC_STATUS], POLLIN, 0},
+        };
+        if (poll(watched, G_N_ELEMENTS(watched), -1) < 0 && errno != EINTR)
+            return fail_errno(error, "cannot wait for the command");
+        over = watched[3].revents != 0;
+        if (watched[EXEC_STDIN].revents && !over)
+            pass_input(relay, &input);
+        for (int role = EXEC_STDOUT; role <= EXEC_STDERR; role++)
+            for (int chunks = over ? PIPE_CHUNKS_MAX : watched[role].revents != 0;
+                 chunks > 0 && pass_output(relay, role, error); chunks--)
+                continue;
+    }
+    exec_report_read(relay->near[EXEC_STATUS], report);
+    return !*error;
+}
+
+void relay_clear(Relay *relay) {
+    control_pipe = -1;
+    fd_clear_all(relay->near, EXEC_FD_COUNT);
+    fd_clear_all(relay->far, EXEC_FD_COUNT);
+}

@@ -1,0 +1,38 @@
+/* The verbs. `cordon` runs exec itself, and hands the rest to cordon-verbs, so that the hot path
+ * loads no library that it does not need. */
+#pragma once
+
+#include <stdio.h>
+
+#include "common/cleanup.h"
+
+/* clang-format off */
+#define VERBS(X) \
+    X(sandbox, "NAME [PATH]", "Make a workspace from a project's .cordon.yaml") \
+    X(create, "NAME", "Make a workspace from flags") \
+    X(exec, "NAME -- COMMAND...", "Run a command in a workspace") \
+    X(ls, "", "List your workspaces") \
+    X(status, "NAME", "Show a workspace's boundary, usage, service and health") \
+    X(logs, "NAME", "Show a workspace's events and its service's output") \
+    X(start, "NAME", "Start a workspace and its service") \
+    X(stop, "NAME", "Stop a workspace; its homes and volumes are kept") \
+    X(restart, "NAME", "Stop a workspace and start it again") \
+    X(rm, "NAME", "Remove a workspace and its homes; its project and volumes are kept")
+/* clang-format on */
+
+/* argv[0] is the verb. Each returns the exit status. */
+#define DECLARE_VERB(name, arguments, summary) int verb_##name(int argc, char **argv);
+VERBS(DECLARE_VERB)
+
+typedef struct {
+    const char *name;
+    const char *arguments;
+    const char *summary;
+} Verb;
+
+const Verb *verb_find(const char *name);
+void verbs_print_help(FILE *to);
+void verb_complain_unknown(const char *name);
+
+/* Prints the error, if there is one, and gives the exit status. */
+int verb_result(const GError *error);

@@ -1,0 +1,144 @@
+#include <string.h>
+
+#include "client/daemon.h"
+#include "client/flags.h"
+#include "client/json.h"
+#include "client/table.h"
+#include "client/verbs.h"
+#include "common/names.h"
+#include "common/path.h"
+#include "common/quantity.h"
+#include "common/variant.h"
+
+G_GNUC_PRINTF(3, 4) static void add(GPtrArray *table, const char *label, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    table_row(table, label, text);
+}
+
+static void add_lines(GPtrArray *table, const char *text) {
+    g_autofree char *trimmed = g_strchomp(g_strdup(text));
+    g_auto(GStrv) lines = g_strsplit(trimmed, "\n", -1);
+    for (char **line = lines; *line; line++)
+        add(table, "", "%s", *line);
+}
+
+static bool has(GVariant *dict, const char *key) {
+    g_autoptr(GVariant) value = g_variant_lookup_value(dict, key, NULL);
+    return value != NULL;
+}
+
+static void add_state(GPtrArray *table, GVariant *properties) {
+    add(table, "Workspace", "%s, owned by %s (%s)", dict_string(properties, "Name"),
+        dict_string(properties, "Owner"), dict_string(properties, "Unit"));
+    add(table, "State", "%s", dict_string(properties, "State"));
+    add_lines(table, dict_string(properties, "Error"));
+    const char *setup = dict_string(properties, "Setup");
+    if (!g_str_equal(setup, "none"))
+        add(table, "Setup", "%s", setup);
+    add_lines(table, dict_string(properties, "SetupError"));
+    if (*dict_string(properties, "SetupError"))
+        add(table, "",
+            "To run it again, repeat the command that made the workspace, with --force.");
+}
+
+static void add_service(GPtrArray *table, GVariant *properties) {
+    g_autoptr(GVariant) service = g_variant_lookup_value(properties, "Service", NULL);
+    g_autoptr(GVariant) spec = g_variant_lookup_value(properties, "Spec", NULL);
+    const char *state = dict_string(service, "state");
+    if (g_str_equal(state, "none"))
+        add(table, "Service", "none");
+    else
+        add(table, "Service", "%s (%s)",
+            g_str_equal(state, "held") ? "held back until setup succeeds" : state,
+            dict_string(properties, "ServiceUnit"));
+    add_lines(table, dict_string(spec, "workspace.service-command"));
+    if (dict_number(service, "exit-code") >= 0)
+        add(table, "", "restarts: %g; last exit code: %g", dict_number(service, "restarts"),
+            dict_number(service, "exit-code"));
+
+    double exit_code = dict_number(properties, "HealthExitCode");
+    if (exit_code <= 0) {
+        add(table, "Health", "%s", dict_string(properties, "Health"));
+        return;
+    }
+    add(table, "Health", "%s (the last check's exit code: %g)", dict_string(properties, "Health"),
+        exit_code);
+    add_lines(table, dict_string(properties, "HealthOutput"));
+}
+
+static void add_usage(GPtrArray *table, GVariant *properties) {
+    g_autoptr(GVariant) limits = g_variant_lookup_value(properties, "Limits", NULL);
+    g_autoptr(GVariant) usage = g_variant_lookup_value(properties, "Usage", NULL);
+    g_autofree char *memory = format_bytes((guint64)dict_number(usage, "memory"));
+    g_autofree char *memory_limit = format_bytes((guint64)dict_number(limits, "memory"));
+    if (has(usage, "cpu-usec"))
+        add(table, "CPU", "%.1f s used, at up to %g CPUs",
+            dict_number(usage, "cpu-usec") / G_USEC_PER_SEC, dict_number(limits, "cpus"));
+    else
+        add(table, "CPU", "up to %g CPUs", dict_number(limits, "cpus"));
+    if (has(usage, "memory"))
+        add(table, "Memory", "%s of %s", memory, memory_limit);
+    else
+        add(table, "Memory", "up to %s", memory_limit);
+    if (dict_number(usage, "memory-kills") > 0)
+        add(table, "", "kills: %.0f; the last: %s", dict_number(usage, "memory-kills"),
+            dict_string(usage, "last-memory-kill"));
+    if (has(usage, "tasks"))
+        add(table, "Tasks", "%.0f of %.0f", dict_number(usage, "tasks"),
+            dict_number(limits, "tasks"));
+    else
+        add(table, "Tasks", "up to %.0f", dict_number(limits, "tasks"));
+    g_autofree const char **warnings = NULL;
+    g_variant_lookup(properties, "Warnings", "^a&s", &warnings);
+    for (size_t i = 0; warnings && warnings[i]; i++)
+        add(table, "Warning", "%s", warnings[i]);
+}
+
+static char *name_source(GVariant *mount) {
+    const char *source = dict_string(mount, "source");
+    if (g_str_equal(dict_string(mount, "kind"), "host"))
+        return g_strdup(source);
+    return path_is_within(source, VOLUMES_DIR)
+               ? g_strconcat("volume ", strrchr(source, '/') + 1, NULL)
+               : g_strdup("its own work folder");
+}
+
+static void add_boundary(GPtrArray *table, GVariant *properties) {
+    g_autoptr(GVariant) boundary = g_variant_lookup_value(properties, "Boundary", NULL);
+    g_autoptr(GVariant) mounts = g_variant_lookup_value(boundary, "mounts", NULL);
+    add(table, "Network", "%s", dict_string(boundary, "network"));
+    add(table, "Files", "the %s system, read-only; private homes and /tmp",
+        dict_string(boundary, "image"));
+    FOR_EACH_CHILD (mount, mounts) {
+        if (!*dict_string(mount, "setting") || g_str_equal(dict_string(mount, "kind"), "pin"))
+            continue;
+        g_autofree char *source = name_source(mount);
+        add(table, "", "%s <- %s (%s%s)", dict_string(mount, "destination"), source,
+            dict_bool(mount, "read-only") ? "read-only" : "writable",
+            dict_bool(mount, "agent") ? "" : ", owner only");
+    }
+}
+
+int verb_status(int argc, char **argv) {
+    gboolean json = false;
+    const GOptionEntry flags[] = {FLAG_SWITCH("json", 0, &json, "Print JSON"), {0}};
+    const char *name = flags_parse_name(flags, argc, argv);
+    g_autoptr(GError) error = NULL;
+    g_auto(Remote) workspace = {0};
+    g_autoptr(GVariant) properties =
+        remote_open(&workspace, name, &error) ? remote_properties(&workspace, &error) : NULL;
+    if (properties && json) {
+        json_print(properties);
+    } else if (properties) {
+        g_autoptr(GPtrArray) table = table_new();
+        add_state(table, properties);
+        add_service(table, properties);
+        add_usage(table, properties);
+        add_boundary(table, properties);
+        table_print(table);
+    }
+    return verb_result(error);
+}

@@ -1,0 +1,59 @@
+project(
+  'cordon',
+  'c',
+  version: '0.1.0',
+  meson_version: '>= 1.0',
+  default_options: [
+    'c_std=gnu11',
+    'warning_level=2',
+    'werror=true',
+    'buildtype=debugoptimized',
+    'b_pie=true',
+  ],
+)
+
+cc = meson.get_compiler('c')
+libexec_dir = get_option('prefix') / get_option('libexecdir') / 'cordon'
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DCORDON_VERSION="@0@"'.format(meson.project_version()),
+  '-DLIBEXEC_DIR="@0@"'.format(libexec_dir),
+  '-DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_74',
+  '-DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_74',
+  cc.get_supported_arguments(
+    # Callbacks have fixed signatures, and tables leave out what is zero.
+    '-Wno-unused-parameter',
+    '-Wno-missing-field-initializers',
+    '-Wformat=2',
+    '-Wmissing-prototypes',
+    '-Wshadow',
+    '-Wvla',
+    '-fstack-clash-protection',
+    '-fstack-protector-strong',
+    '-ffunction-sections',
+  ),
+  language: 'c',
+)
+if get_option('optimization') != '0' and get_option('b_sanitize') == 'none'
+  add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'c')
+endif
+add_project_link_arguments('-Wl,-z,relro,-z,now', '-Wl,--gc-sections', language: 'c')
+
+glib = dependency('glib-2.0', version: '>= 2.74', include_type: 'system')
+jansson = dependency('jansson')
+libcap = dependency('libcap')
+libmount = dependency('mount', include_type: 'system')
+libseccomp = dependency('libseccomp', version: '>= 2.5')
+libsystemd = dependency('libsystemd', version: '>= 252')
+libyaml = dependency('yaml-0.1')
+
+top = include_directories('.')
+
+subdir('common')
+subdir('client')
+subdir('daemon')
+subdir('dbus')
+subdir('polkit')
+subdir('units')
+subdir('tests/unit')
