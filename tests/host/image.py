@@ -1,0 +1,72 @@
+"""The root file system that both hosts boot: this machine's distribution, built once."""
+
+import contextlib
+import hashlib
+import platform
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+CACHE = Path("/var/cache/cordon-tests")
+SOURCE = Path(__file__).resolve().parents[2]
+
+
+def packages() -> list[str]:
+    release = platform.freedesktop_os_release()
+    architecture = subprocess.check_output(["dpkg", "--print-architecture"], text=True).strip()
+    kernel = (
+        "linux-image-virtual" if release["ID"] == "ubuntu" else f"linux-image-cloud-{architecture}"
+    )
+    lines = (Path(__file__).parent / "packages").read_text().splitlines()
+    return [kernel] + [word for line in lines for word in line.partition("#")[0].split()]
+
+
+def apt_sources() -> list[Path]:
+    apt = Path("/etc/apt")
+    patterns = ["sources.list", "sources.list.d/*.list", "sources.list.d/*.sources"]
+    return [path for pattern in patterns for path in sorted(apt.glob(pattern))]
+
+
+def base_image() -> Path:
+    """Returns the cached image. It is this machine's release, so programs built here run in it."""
+    suite = platform.freedesktop_os_release()["VERSION_CODENAME"]
+    wanted = ",".join(packages())
+    image = CACHE / f"{suite}-{hashlib.sha256(wanted.encode()).hexdigest()[:12]}"
+    if image.exists():
+        return image
+    print(f"Building the test image in {image}; this takes a minute or two, once.", flush=True)
+    CACHE.mkdir(parents=True, exist_ok=True)
+    partial = Path(tempfile.mkdtemp(dir=CACHE, prefix="partial-"))
+    partial.chmod(0o755)
+    subprocess.run(
+        ["mmdebstrap", "--quiet", "--mode=root", "--variant=apt", f"--include={wanted}"]
+        + [suite, str(partial)]
+        + [str(path) for path in apt_sources()],
+        check=True,
+        stdin=subprocess.DEVNULL,
+    )
+    return partial.rename(image)
+
+
+@contextlib.contextmanager
+def installed_root(build: Path) -> Iterator[Path]:
+    """Yields a throwaway layer over the image, with Cordon installed and its tests in /src."""
+    image = base_image()
+    scratch = Path(tempfile.mkdtemp(dir=CACHE, prefix="host-"))
+    upper, work, root = (scratch / name for name in ("upper", "work", "root"))
+    with contextlib.ExitStack() as cleanup:
+        cleanup.callback(subprocess.run, ["rm", "-rf", "--one-file-system", scratch], check=True)
+        for folder in (upper, work, root):
+            folder.mkdir()
+            folder.chmod(0o755)
+        layers = f"lowerdir={image},upperdir={upper},workdir={work}"
+        subprocess.run(["mount", "-t", "overlay", "overlay", "-o", layers, root], check=True)
+        cleanup.callback(subprocess.run, ["umount", "--lazy", root], check=True)
+        subprocess.run(["meson", "install", "--quiet", "-C", build, "--destdir", root], check=True)
+        for name in ("tests", "dbus", "docs", "polkit"):
+            shutil.copytree(SOURCE / name, root / "src" / name)
+        shutil.copy(SOURCE / "setup.cfg", root / "src")
+        subprocess.run(["chmod", "-R", "a+rX", root / "src"], check=True)
+        yield root
