@@ -4,6 +4,7 @@
 #include "common/error.h"
 #include "common/names.h"
 #include "common/path.h"
+#include "common/quantity.h"
 #include "common/spec-value.h"
 #include "common/text.h"
 #include "common/variant.h"
@@ -11,12 +12,24 @@
 enum { APPROVALS_VERSION = 1 };
 #define ITEMS_TYPE G_VARIANT_TYPE("a(sss)")
 
+/* Both sizes and plain numbers read as sizes. */
+static double amount_of(const char *text) {
+    double amount = 0;
+    parse_bytes(text, &amount, NULL);
+    return amount;
+}
+
 GVariant *approval_needed(const Spec *spec, const char *folder) {
     GVariantBuilder items = G_VARIANT_BUILDER_INIT(ITEMS_TYPE);
     for (KeyId id = 0; id < KEY_COUNT; id++) {
         const Key *key = &keys[id];
         if (key->approval == APPROVAL_WHEN_WIDE && spec_is_wide(spec, id))
             g_variant_builder_add(&items, "(sss)", key->name, key->wide, "");
+        if (key->approval == APPROVAL_ABOVE_DEFAULT &&
+            spec_number(spec, id) > amount_of(key->fallback)) {
+            g_autofree char *amount = variant_to_text(spec_value(spec, id));
+            g_variant_builder_add(&items, "(sss)", key->name, amount, "");
+        }
         if (key->approval != APPROVAL_EACH && key->approval != APPROVAL_OUTSIDE_PROJECT)
             continue;
         FOR_EACH (GVariant, value, spec->values[id]) {
@@ -41,10 +54,12 @@ bool approval_covers(GVariant *approved, GVariant *item) {
     const char *wanted[3];
     const char *given[3];
     g_variant_get(item, "(&s&s&s)", &wanted[0], &wanted[1], &wanted[2]);
+    bool is_amount = key_find(wanted[0])->approval == APPROVAL_ABOVE_DEFAULT;
     FOR_EACH_CHILD (each, approved) {
         g_variant_get(each, "(&s&s&s)", &given[0], &given[1], &given[2]);
-        if (g_str_equal(given[0], wanted[0]) && g_str_equal(given[1], wanted[1]) &&
-            options_cover(given[2], wanted[2]))
+        if (g_str_equal(given[0], wanted[0]) &&
+            (is_amount ? amount_of(given[1]) >= amount_of(wanted[1])
+                       : g_str_equal(given[1], wanted[1]) && options_cover(given[2], wanted[2])))
             return true;
     }
     return false;
@@ -76,7 +91,9 @@ static void add_line(GString *request, GVariant *item) {
     const char *value = NULL;
     const char *options = NULL;
     g_variant_get(item, "(&s&s&s)", &key, &value, &options);
-    g_autofree char *shown = text_escape(value);
+    g_autofree char *shown = key_find(key)->kind == KIND_BYTES
+                                 ? format_bytes((guint64)amount_of(value))
+                                 : text_escape(value);
     g_string_append_printf(request, "\n  %s: %s", key, shown);
     MountOptions parsed;
     if (*options && mount_options_parse(options, &parsed, NULL))

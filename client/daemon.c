@@ -98,11 +98,31 @@ void remote_clear(Remote *workspace) {
     g_clear_pointer(&workspace->path, g_free);
 }
 
+GVariant *remote_property(const Remote *workspace, const char *name, GError **error) {
+    g_autoptr(GVariant) reply =
+        daemon_call(workspace->bus, workspace->path, INTERFACE_PROPERTIES, "Get",
+                    g_variant_new("(ss)", INTERFACE_WORKSPACE, name), error);
+    GVariant *value = NULL;
+    if (reply)
+        g_variant_get(reply, "(v)", &value);
+    return value;
+}
+
 GVariant *remote_properties(const Remote *workspace, GError **error) {
     g_autoptr(GVariant) reply =
         daemon_call(workspace->bus, workspace->path, INTERFACE_PROPERTIES, "GetAll",
                     g_variant_new("(s)", INTERFACE_WORKSPACE), error);
-    return reply ? g_variant_get_child_value(reply, 0) : NULL;
+    g_autoptr(GVariant) spec = reply ? remote_property(workspace, "Spec", error) : NULL;
+    g_autoptr(GVariant) boundary = spec ? remote_property(workspace, "Boundary", error) : NULL;
+    if (!boundary)
+        return NULL;
+    g_autoptr(GVariant) listed = g_variant_get_child_value(reply, 0);
+    GVariantBuilder all = DICT_BUILDER;
+    FOR_EACH_CHILD (entry, listed)
+        g_variant_builder_add_value(&all, entry);
+    dict_put(&all, "Spec", spec);
+    dict_put(&all, "Boundary", boundary);
+    return g_variant_ref_sink(g_variant_builder_end(&all));
 }
 
 void print_warnings(GVariant *properties) {

@@ -33,6 +33,7 @@ bool remote_open(Remote *workspace, const char *name, GError **error);
 void remote_clear(Remote *workspace);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Remote, remote_clear)
 
+GVariant *remote_property(const Remote *workspace, const char *name, GError **error);
 GVariant *remote_properties(const Remote *workspace, GError **error);
 
 /* To stderr, from the Warnings property. */

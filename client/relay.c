@@ -2,11 +2,9 @@
 #include "client/relay.h"
 
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 
 #include "common/error.h"
 
@@ -22,7 +20,7 @@ typedef struct {
 
 /* From the handler itself, so that a signal gets through while stdout is blocked. */
 static void forward(int number) {
-    int saved = errno;
+    int saved = errno; /* NOLINT(bugprone-signal-handler,cert-sig30-c): saving errno is safe. */
     unsigned char byte = number;
     G_GNUC_UNUSED ssize_t written = write(control_pipe, &byte, 1);
     errno = saved;
@@ -40,16 +38,6 @@ static void forward_signals(int control) {
     signal(SIGTTIN, SIG_IGN);
 }
 
-/* The caller's own pipe crosses as it is, with no copying. Another user's would break /dev/stderr
- * inside, and root's belongs to no workspace's owner. */
-static bool can_cross(int fd) {
-    struct stat status;
-    struct statfs file_system;
-    return fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode) && status.st_uid == geteuid() &&
-           status.st_uid != 0 && fstatfs(fd, &file_system) == 0 &&
-           file_system.f_type == PIPEFS_MAGIC;
-}
-
 static bool outputs_are_one(void) {
     struct stat output;
     struct stat errors;
@@ -57,18 +45,18 @@ static bool outputs_are_one(void) {
            output.st_dev == errors.st_dev && output.st_ino == errors.st_ino;
 }
 
+/* Even the caller's own pipes do not cross. A workspace could open one again in the other
+ * direction, through /proc, and write to a shell that reads its script from stdin. */
 bool relay_open(Relay *relay, GError **error) {
-    for (int role = 0; role < EXEC_FD_COUNT; role++) {
-        /* After 2>&1, one pipe keeps the two in order. */
-        int shared = role == EXEC_STDERR && outputs_are_one() ? relay->far[EXEC_STDOUT]
-                     : role <= EXEC_STDERR && can_cross(role) ? role
-                                                              : -1;
-        if (shared < 0 && !exec_pipe_open(role, &relay->near[role], &relay->far[role], error))
+    /* After 2>&1, one pipe keeps the two in order. */
+    bool joined = outputs_are_one();
+    for (int role = 0; role < EXEC_FD_COUNT; role++)
+        if (!(joined && role == EXEC_STDERR) &&
+            !exec_pipe_open(role, &relay->near[role], &relay->far[role], error))
             return false;
-        if (shared >= 0 && (relay->far[role] = fcntl(shared, F_DUPFD_CLOEXEC, 0)) < 0)
-            return fail_errno(error, "cannot pass descriptor %d", role);
-    }
-    return true;
+    return !joined ||
+           (relay->far[EXEC_STDERR] = fcntl(relay->far[EXEC_STDOUT], F_DUPFD_CLOEXEC, 0)) >= 0 ||
+           fail_errno(error, "cannot make a pipe");
 }
 
 static bool write_all(int fd, const char *bytes, size_t size) {

@@ -38,20 +38,19 @@ static void print_table(GPtrArray *list) {
     table_row(table, "NAME", "STATE", "SERVICE", "HEALTH", "PROJECT");
     FOR_EACH (GVariant, properties, list) {
         g_autoptr(GVariant) service = g_variant_lookup_value(properties, "Service", NULL);
-        g_autoptr(GVariant) spec = g_variant_lookup_value(properties, "Spec", NULL);
+
         bool own = dict_number(properties, "OwnerUid") == geteuid();
         g_autofree char *name = g_strconcat(own ? "" : dict_string(properties, "Owner"),
                                             own ? "" : "/", dict_string(properties, "Name"), NULL);
         table_row(table, name, dict_string(properties, "State"), dict_string(service, "state"),
-                  dict_string(properties, "Health"), dict_string(spec, "project"));
+                  dict_string(properties, "Health"), dict_string(properties, "Project"));
     }
     table_print(table);
 }
 
 int verb_ls(int argc, char **argv) {
     gboolean json = false;
-    const GOptionEntry flags[] = {
-        FLAG_SWITCH("json", 0, &json, "Print an array of what status --json prints"), {0}};
+    const GOptionEntry flags[] = {FLAG_SWITCH("json", 0, &json, "Print JSON"), {0}};
     g_autoptr(GOptionContext) parser = flags_new("ls", flags);
     flags_parse_counted(parser, &argc, &argv, 0, 0);
     g_autoptr(GError) error = NULL;
