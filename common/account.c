@@ -108,11 +108,3 @@ Account *account_from_variant(GVariant *variant) {
     account->groups = g_array_append_vals(g_array_new(false, false, sizeof(gid_t)), ids, count);
     return account;
 }
-
-bool account_become(const Account *account, GError **error) {
-    if (setgroups(account->groups->len, (const gid_t *)account->groups->data) < 0 ||
-        setresgid(account->gid, account->gid, account->gid) < 0 ||
-        setresuid(account->uid, account->uid, account->uid) < 0)
-        return fail_errno(error, "cannot become user %s", account->name);
-    return true;
-}

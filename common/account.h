@@ -28,6 +28,3 @@ void account_resolve_paths(Account *account, const char *const *mount_roots);
 #define ACCOUNT_VARIANT_TYPE G_VARIANT_TYPE("(uussausasas)")
 GVariant *account_to_variant(const Account *account);
 Account *account_from_variant(GVariant *variant);
-
-/* Takes on the account's ids for good. */
-bool account_become(const Account *account, GError **error);

@@ -18,7 +18,7 @@ static const char *const bus_names[] = {
     [ERROR_CANCELLED] = BUS_NAME ".Error.Cancelled",
 };
 
-enum { LINE_MAX_CHARACTERS = 8192 };
+enum { LINE_MAX_CHARACTERS = 2048 };
 
 /* GLib carries on after a broken precondition. No program here should, least of all as root. */
 __attribute__((constructor)) static void stop_at_programming_errors(void) {

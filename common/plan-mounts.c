@@ -38,7 +38,7 @@ static void add_base(Plan *plan) {
 }
 
 static bool check_source(const Account *owner, const char *source, bool read_only, GError **error) {
-    if (!path_is_normal(source))
+    if (strlen(source) >= PATH_MAX || !path_is_normal(source))
         return fail(error, ERROR_INVALID_ARGUMENT, "not a canonical path") ||
                hint(error, "Give the path as realpath prints it.");
     g_autoptr(GArray) places = forbidden_places(owner);
@@ -127,6 +127,24 @@ static bool add_list(Plan *plan, const Spec *spec, KeyId id, GError **error) {
     return true;
 }
 
+/* A mount cannot take back what another one shows. */
+static bool check_owner_mounts(const Plan *plan, const Spec *spec, GError **error) {
+    FOR_EACH (GVariant, value, spec->values[KEY_MOUNTS]) {
+        SpecEntry entry = spec_entry(value);
+        MountOptions options;
+        if (!mount_options_parse(entry.options, &options, NULL) || !options.owner)
+            continue;
+        FOR_EACH (PlanMount, other, plan->mounts)
+            if (other->kind == MOUNT_HOST && other->in_view[VIEW_AGENT] &&
+                path_is_within(entry.source, other->source))
+                return fail(error, ERROR_REFUSED,
+                            "cannot keep %s from the agent, who sees it through %s", entry.source,
+                            other->destination) ||
+                       hint(error, "Move it out of %s, or drop the option owner.", other->source);
+    }
+    return true;
+}
+
 static const PlanMount *mount_at(const Plan *plan, const char *destination) {
     FOR_EACH (PlanMount, mount, plan->mounts)
         if (g_str_equal(mount->destination, destination))
@@ -189,7 +207,8 @@ static int by_destination(const void *a, const void *b) {
 bool plan_mounts(Plan *plan, const Spec *spec, GError **error) {
     add_base(plan);
     if (!add_project(plan, spec, error) || !add_list(plan, spec, KEY_MOUNTS, error) ||
-        !add_list(plan, spec, KEY_VOLUMES, error) || !add_pins(plan, error))
+        !add_list(plan, spec, KEY_VOLUMES, error) || !check_owner_mounts(plan, spec, error) ||
+        !add_pins(plan, error))
         return false;
     mirror_into_agent_home(plan);
     /* A folder sorts before all that lies in it, so the most specific mount ends up on top. */

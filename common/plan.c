@@ -9,7 +9,7 @@
 #include "common/variant.h"
 
 static bool check_owner(const Account *owner, GError **error) {
-    static const char *const taken[] = {"/usr", "/etc", "/proc", "/dev", "/sys", AGENT_HOME};
+    static const char *const taken[] = {"/usr", "/etc", "/proc", "/dev", "/sys", (AGENT_HOME)};
     if (owner->uid == 0)
         return fail(error, ERROR_REFUSED, "root cannot own a workspace") ||
                hint(error, "Name the user to act for, with --user.");

@@ -31,7 +31,8 @@ static const Unit size_units[] = {
 
 static bool parse_with_unit(const char *text, const Unit *units, double *value) {
     g_autofree char *word = g_strstrip(g_ascii_strdown(text, -1));
-    size_t length = strspn(word, G_CSET_DIGITS ".");
+    /* No unit starts with an e, and a stored double may print with an exponent. */
+    size_t length = g_ascii_isdigit(*word) || *word == '.' ? strspn(word, G_CSET_DIGITS ".e+-") : 0;
     g_autofree char *digits = g_strndup(word, length);
     char *end = NULL;
     double number = g_ascii_strtod(digits, &end);

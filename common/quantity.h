@@ -16,5 +16,6 @@ bool parse_bytes(const char *text, double *value, GError **error);
 char *format_bytes(guint64 bytes);
 
 static inline guint64 usec_from_seconds(double seconds) {
-    return (guint64)(seconds * G_USEC_PER_SEC + 0.5);
+    /* Zero often means "no limit", so nothing else may become it. */
+    return seconds > 0 ? MAX((guint64)(seconds * G_USEC_PER_SEC), 1) : 0;
 }

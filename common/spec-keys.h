@@ -50,6 +50,7 @@ typedef enum {
 typedef enum {
     APPROVAL_NEVER,
     APPROVAL_WHEN_WIDE,       /* when its value is `wide` */
+    APPROVAL_ABOVE_DEFAULT,   /* when it is larger than the default */
     APPROVAL_OUTSIDE_PROJECT, /* each entry whose source lies outside the project */
     APPROVAL_EACH,            /* each entry */
 } Approval;

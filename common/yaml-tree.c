@@ -49,8 +49,8 @@ static bool next_event(Parser *parser, GError **error) {
                hint(error, "Save the file as UTF-8.");
     parser->line = parser->yaml.problem_mark.line + 1;
     return fail(error, ERROR_INVALID_ARGUMENT, "not valid YAML: %s", parser->yaml.problem) ||
-           hint(error, "Indent with spaces, not tabs, and quote a value that holds ': ' or starts "
-                       "with a sign such as * or @.");
+           hint(error, "Look for a tab, a no-break space or a ``` line from pasting. Quote a value "
+                       "that holds ': ' or starts with a sign such as * or @.");
 }
 
 static bool parse_node(Parser *parser, unsigned depth, YamlNode **node, GError **error);

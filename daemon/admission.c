@@ -2,6 +2,7 @@
 
 #include "common/error.h"
 #include "common/names.h"
+#include "common/quantity.h"
 #include "common/variant.h"
 #include "daemon/helper.h"
 #include "daemon/lifecycle.h"
@@ -109,6 +110,9 @@ static void on_account(void *data, GVariant *result, const GError *error) {
 
 static bool read_spec(sd_bus_message *message, Admission *admission, GError **error) {
     g_autoptr(GVariant) dict = variant_read(message, error);
+    /* Twice what a spec may hold: the message is kept until it is answered. */
+    if (dict && g_variant_get_size(dict) > 2 * MIB)
+        return fail(error, ERROR_LIMIT_EXCEEDED, "the settings together are larger than 1 MiB");
     return dict && (admission->spec = spec_from_variant(dict, error));
 }
 
@@ -126,7 +130,7 @@ int method_create(sd_bus_message *message, void *data, sd_bus_error *unused) {
                                 ? g_strdup(spec_text(admission->spec, KEY_USER))
                                 : g_strdup_printf("%u", manager.caller);
     spec_unset(admission->spec, KEY_USER);
-    helper_find_account(user, on_account, g_steal_pointer(&admission));
+    helper_find_account(manager.caller, user, on_account, g_steal_pointer(&admission));
     return 1;
 }
 

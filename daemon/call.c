@@ -77,8 +77,9 @@ GVariant *options_read(sd_bus_message *message, const Key *allowed, GError **err
         while (key->name && !g_str_equal(key->name, name))
             key++;
         GVariant *value = NULL;
-        if (!key->name) {
-            error_set(error, ERROR_INVALID_ARGUMENT, "unknown option '%s'", name);
+        if (!key->name || g_variant_dict_contains(&options, name)) {
+            error_set(error, ERROR_INVALID_ARGUMENT, "%s option '%s'",
+                      key->name ? "repeated" : "unknown", name);
             return NULL;
         }
         if (!value_parse(key, input, &value, error)) {

@@ -1,6 +1,7 @@
 #include "daemon/capture.h"
 
 #include <string.h>
+#include <sys/socket.h>
 
 #include "common/error.h"
 #include "common/text.h"
@@ -38,7 +39,7 @@ static void keep(Capture *capture, const void *bytes, size_t size) {
 
 static ssize_t read_output(Capture *capture) {
     char bytes[CHUNK_BYTES];
-    ssize_t size = read(capture->fds[EXEC_STDOUT], bytes, sizeof bytes);
+    ssize_t size = recv(capture->fds[EXEC_STDOUT], bytes, sizeof bytes, MSG_DONTWAIT);
     if (size > 0)
         keep(capture, bytes, size);
     return size;
@@ -67,26 +68,35 @@ static int on_status(sd_event_source *source, int fd, uint32_t events, void *dat
     return 0;
 }
 
+static bool open_output(int *near, int *far, GError **error) {
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return fail_errno(error, "cannot make a socket");
+    *near = ends[0];
+    *far = ends[1];
+    return true;
+}
+
 Capture *capture_start(Workspace *workspace, GVariantBuilder *request, const char *const *argv,
                        CaptureSink sink, GError **error) {
     g_autoptr(Capture) capture = g_new(Capture, 1);
     *capture = (Capture){.fds = {-1, -1, -1, -1, -1}, .tail = g_byte_array_new(), .sink = sink};
-    int far[EXEC_FD_COUNT] = {-1, -1, -1, -1, -1};
-    bool started = true;
-    for (int role = 0; started && role < EXEC_FD_COUNT; role++)
-        started =
-            role == EXEC_STDERR || exec_pipe_open(role, &capture->fds[role], &far[role], error);
-    fd_clear(&capture->fds[EXEC_STDIN]);
-    far[EXEC_STDERR] = far[EXEC_STDOUT];
+    int *near = capture->fds;
+    auto_fd output = -1;
+    auto_fd control = -1;
+    auto_fd status = -1;
     dict_add(request, "argv", "^aay", argv);
-    started = started && workspace_exec(workspace, request, far, error) &&
-              succeeded(sd_event_add_io(manager.loop, &capture->output_source,
-                                        capture->fds[EXEC_STDOUT], EPOLLIN, on_output, capture),
-                        "watch a command", error) &&
-              succeeded(sd_event_add_io(manager.loop, &capture->status_source,
-                                        capture->fds[EXEC_STATUS], EPOLLIN, on_status, capture),
-                        "watch a command", error);
-    far[EXEC_STDERR] = -1;
-    fd_clear_all(far, EXEC_FD_COUNT);
+    dict_add(request, "shielded", "b", true);
+    bool started = open_output(&near[EXEC_STDOUT], &output, error) &&
+                   exec_pipe_open(EXEC_CONTROL, &near[EXEC_CONTROL], &control, error) &&
+                   exec_pipe_open(EXEC_STATUS, &near[EXEC_STATUS], &status, error) &&
+                   workspace_exec(workspace, request,
+                                  (int[]){output, output, output, control, status}, error) &&
+                   succeeded(sd_event_add_io(manager.loop, &capture->output_source,
+                                             near[EXEC_STDOUT], EPOLLIN, on_output, capture),
+                             "watch a command", error) &&
+                   succeeded(sd_event_add_io(manager.loop, &capture->status_source,
+                                             near[EXEC_STATUS], EPOLLIN, on_status, capture),
+                             "watch a command", error);
     return started ? g_steal_pointer(&capture) : NULL;
 }

@@ -1,6 +1,5 @@
 #include "daemon/commands-bus.h"
 
-#include <fcntl.h>
 #include <string.h>
 
 #include "common/error.h"
@@ -47,7 +46,7 @@ static void describe(const Request *request, const Plan *plan, double timeout,
                     plan_home(plan, agent ? VIEW_AGENT : VIEW_OWNER), plan->workdir);
     dict_add(body, "agent", "b", agent);
     dict_add(body, "cwd", "s", cwd);
-    dict_add(body, "timeout", "t", timeout > 0 ? MAX(usec_from_seconds(timeout), 1) : 0);
+    dict_add(body, "timeout", "t", usec_from_seconds(timeout));
 }
 
 static int submit(sd_bus_message *message, Workspace *workspace, Request *request,
@@ -79,7 +78,7 @@ static void exec_when_started(void *data, Workspace *workspace, const GError *fa
         g_autofree char *text = g_strndup(size ? bytes : "", size);
         g_variant_builder_add(&argv, "^ay", text);
     }
-    GVariantBuilder body = DICT_BUILDER;
+    g_auto(GVariantBuilder) body = DICT_BUILDER;
     describe(request, workspace->plan, dict_number(request->options, "timeout"), &body);
     dict_add(&body, "argv", "aay", &argv);
     dict_add(&body, "caused-start", "b", request->caused_start);
@@ -103,11 +102,17 @@ static bool check_arguments(GVariant *argv, GError **error) {
     return true;
 }
 
+/* By its name: fstat() may wait on a file system, and fcntl() on the pipe's lock. */
+static bool is_pipe(int fd) {
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
+    g_autofree char *name = g_file_read_link(path, NULL);
+    return name && g_str_has_prefix(name, "pipe:");
+}
+
 /* Any other descriptor could be a way out: a folder, a terminal or a socket of the host's. */
 static bool read_pipes(sd_bus_message *message, int *fds, GError **error) {
     for (int role = 0; role < EXEC_FD_COUNT; role++)
-        if (sd_bus_message_read(message, "h", &fds[role]) <= 0 ||
-            fcntl(fds[role], F_GETPIPE_SZ) < 0)
+        if (sd_bus_message_read(message, "h", &fds[role]) <= 0 || !is_pipe(fds[role]))
             return fail(error, ERROR_INVALID_ARGUMENT, "descriptor %d is not a pipe", role + 1) ||
                    hint(error, "Only pipes cross the boundary; relay anything else.");
     return true;

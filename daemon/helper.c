@@ -8,14 +8,22 @@
 #include "common/error.h"
 #include "common/variant.h"
 #include "daemon/manager.h"
+#include "daemon/turnstile.h"
 
 typedef struct {
     const char *program;
     const GVariantType *type;
-    int output;
+    Turnstile *turnstile;
+    uid_t uid;
     HelperFunc done;
     void *data;
+    GStrv argv;
+    int output;
 } Helper;
+
+/* Helpers run outside any user's limits. A reader of the log may wait, so it has its own line. */
+static Turnstile look_ups = {.running.limit = 4, .total_limit = 64};
+static Turnstile log_readers = {.running.limit = 16, .total_limit = 128};
 
 static GVariant *read_answer(const Helper *helper, const siginfo_t *info, GError **error) {
     if (info->si_code != CLD_EXITED || info->si_status != 0) {
@@ -41,7 +49,9 @@ static GVariant *read_answer(const Helper *helper, const siginfo_t *info, GError
 
 static void finish(Helper *helper, GVariant *result, const GError *error) {
     helper->done(helper->data, result, error);
+    turnstile_leave(helper->turnstile, helper->uid);
     fd_clear(&helper->output);
+    g_strfreev(helper->argv);
     g_free(helper);
 }
 
@@ -69,14 +79,20 @@ static bool spawn(Helper *helper, char **argv, GError **error) {
                                 "watch a helper", error);
 }
 
-static void run(Helper request, char **argv) {
-    Helper *helper = g_memdup2(&request, sizeof request);
+static void start(void *data) {
+    Helper *helper = data;
     g_autoptr(GError) error = NULL;
-    if (!spawn(helper, argv, &error))
+    if (!spawn(helper, helper->argv, &error))
         finish(helper, NULL, error);
 }
 
-void helper_find_account(const char *user, HelperFunc done, void *data) {
+static void run(Helper request, char **argv) {
+    request.argv = g_strdupv(argv);
+    request.output = -1;
+    turnstile_enter(request.turnstile, request.uid, start, g_memdup2(&request, sizeof request));
+}
+
+void helper_find_account(uid_t payer, const char *user, HelperFunc done, void *data) {
     g_autoptr(GError) error = NULL;
     const Policy *policy = manager_policy(&error);
     if (!policy) {
@@ -87,14 +103,16 @@ void helper_find_account(const char *user, HelperFunc done, void *data) {
     g_strv_builder_add_many(builder, LIBEXEC_DIR "/cordon-account", user, NULL);
     g_strv_builder_addv(builder, (const char **)policy->mount_roots);
     g_auto(GStrv) argv = g_strv_builder_end(builder);
-    run((Helper){"the look-up of the user", ACCOUNT_VARIANT_TYPE, -1, done, data}, argv);
+    run((Helper){"the look-up of the user", ACCOUNT_VARIANT_TYPE, &look_ups, payer, done, data},
+        argv);
 }
 
-void helper_read_log(const char *id, guint64 lines, const char *cursor, bool wait, HelperFunc done,
-                     void *data) {
+void helper_read_log(uid_t payer, const char *id, guint64 lines, const char *cursor, bool wait,
+                     HelperFunc done, void *data) {
     g_autofree char *count = g_strdup_printf("%" G_GUINT64_FORMAT, lines);
     const char *program = LIBEXEC_DIR "/cordon-log";
     const char *argv[] = {program, id, count, cursor, wait ? "wait" : "now", NULL};
-    run((Helper){"the journal's reader", G_VARIANT_TYPE("(a(tss)s)"), -1, done, data},
+    run((Helper){"the journal's reader", G_VARIANT_TYPE("(a(tss)s)"), &log_readers, payer, done,
+                 data},
         (char **)argv);
 }

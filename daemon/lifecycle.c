@@ -42,7 +42,7 @@ static void on_account(void *data, GVariant *result, const GError *failure) {
 
 static void make_plan(Operation *operation) {
     g_autofree char *uid = g_strdup_printf("%u", operation->workspace->record->owner);
-    helper_find_account(uid, on_account, operation);
+    helper_find_account(operation->workspace->record->owner, uid, on_account, operation);
 }
 
 static void sync_owner_slice(Operation *operation) {
@@ -81,7 +81,7 @@ static void connect_keeper(Operation *operation) {
 }
 
 static void mark_started(Operation *operation) {
-    g_clear_pointer(&operation->workspace->failure, g_free);
+    workspace_set_failure(operation->workspace, NULL);
     log_event(operation, EVENT_STARTED, "started");
     operation_next(operation, NULL);
 }
@@ -176,15 +176,14 @@ static void leave_slice(Operation *operation) {
 }
 
 static void mark_stopped(Operation *operation) {
-    g_clear_pointer(&operation->workspace->failure, g_free);
+    workspace_set_failure(operation->workspace, NULL);
     if (operation->was_running)
         log_event(operation, EVENT_STOPPED, "stopped");
     operation_next(operation, NULL);
 }
 
 static void set_failure(Operation *operation, const char *message) {
-    g_free(operation->workspace->failure);
-    operation->workspace->failure = g_strdup(message);
+    workspace_set_failure(operation->workspace, message);
     g_autofree char *line = g_strdelimit(g_strconcat("failed: ", message, NULL), "\n", ' ');
     log_event(operation, EVENT_FAILED, line);
 }
@@ -204,7 +203,8 @@ static void find_out_why(Operation *operation) {
     if (access(marker, F_OK) == 0)
         log_event(operation, EVENT_STOPPED, "stopped through systemd");
     else
-        set_failure(operation, "its keeper or init was killed\ncordon start brings it back.");
+        set_failure(operation,
+                    "its keeper or init was killed, or hung\ncordon start brings it back.");
     operation_next(operation, NULL);
 }
 
@@ -314,12 +314,13 @@ static void load_plan(Operation *operation) {
 /* The operations */
 
 static const Step give_up[] = {HALT, mark_failed, NULL};
+static const Step discard[] = {retire_record, HALT, delete_files, NULL};
 static const Step clean_up[] = {find_out_why, HALT, NULL};
 
 void lifecycle_create(Workspace *workspace, Plan *plan, LifecycleFunc done, void *data) {
     static const Step steps[] = {save_record, BUILD, mark_created, mark_started, provision, NULL};
-    static const Step undo[] = {retire_record, HALT, delete_files, NULL};
-    operation_submit((Operation){workspace, steps, undo, .done = done, .data = data, .plan = plan});
+    operation_submit(
+        (Operation){workspace, steps, discard, .done = done, .data = data, .plan = plan});
 }
 
 void lifecycle_configure(Workspace *workspace, Spec *spec, LifecycleFunc done, void *data) {
@@ -343,12 +344,16 @@ void lifecycle_restart(Workspace *workspace, LifecycleFunc done, void *data) {
 
 void lifecycle_stop(Workspace *workspace, LifecycleFunc done, void *data) {
     static const Step steps[] = {HALT, mark_stopped, NULL};
-    operation_submit((Operation){workspace, steps, .done = done, .data = data});
+    operation_submit((Operation){workspace, steps, give_up, .done = done, .data = data});
 }
 
 void lifecycle_remove(Workspace *workspace, LifecycleFunc done, void *data) {
-    static const Step steps[] = {retire_record, HALT, mark_removed, delete_files, NULL};
-    operation_submit((Operation){workspace, steps, .done = done, .data = data});
+    static const Step steps[] = {HALT, retire_record, mark_removed, delete_files, NULL};
+    operation_submit((Operation){workspace, steps, give_up, .done = done, .data = data});
+}
+
+void lifecycle_finish_removal(Workspace *workspace, LifecycleFunc done, void *data) {
+    operation_submit((Operation){workspace, discard, .done = done, .data = data});
 }
 
 void lifecycle_restart_service(Workspace *workspace, LifecycleFunc done, void *data) {

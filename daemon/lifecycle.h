@@ -22,6 +22,9 @@ void lifecycle_remove(Workspace *workspace, LifecycleFunc done, void *data);
 /* Starts the service and its checks anew, if the workspace is running and set up. */
 void lifecycle_restart_service(Workspace *workspace, LifecycleFunc done, void *data);
 
+/* For a workspace that an earlier daemon had begun to remove. */
+void lifecycle_finish_removal(Workspace *workspace, LifecycleFunc done, void *data);
+
 /* Takes over a keeper that an earlier daemon started. */
 void lifecycle_adopt(Workspace *workspace, LifecycleFunc done, void *data);
 

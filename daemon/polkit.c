@@ -1,13 +1,15 @@
 #include "daemon/polkit.h"
 
 #include "common/error.h"
-#include "daemon/quota.h"
+#include "daemon/turnstile.h"
 
 enum { PROMPTS_MAX = 32, ALLOW_INTERACTION = 1 };
 #define PROMPT_USEC (300ULL * G_USEC_PER_SEC)
 
 static sd_bus *connection;
 static Quota prompts = {.limit = 4};
+/* A check that prompts keeps its place, so all together stay within what the bus allows. */
+static Turnstile checks = {.running.limit = 8, .total_limit = 96};
 
 typedef struct {
     const Call *call;
@@ -28,7 +30,9 @@ static bool is_system_account(uid_t uid) {
 }
 
 static void finish(Check *check, const GError *error) {
+    uid_t caller = check->call->caller;
     check->done(check->data, error);
+    turnstile_leave(&checks, caller);
     g_strfreev(check->actions);
     g_free(check);
 }
@@ -47,7 +51,8 @@ static void deny(Check *check, const char *why) {
 
 static int on_answer(sd_bus_message *reply, void *data, sd_bus_error *unused);
 
-static void ask(Check *check) {
+static void ask(void *data) {
+    Check *check = data;
     if (!*check->action) {
         finish(check, NULL);
         return;
@@ -110,5 +115,5 @@ void polkit_check(const Call *call, const char *const *actions, PolkitFunc done,
     Check *check = g_new(Check, 1);
     *check = (Check){call, g_strdupv((char **)actions), .done = done, .data = data};
     check->action = check->actions;
-    ask(check);
+    turnstile_enter(&checks, call->caller, ask, check);
 }

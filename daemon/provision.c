@@ -24,7 +24,7 @@ static const char skeleton_script[] =
 
 /* The source is descriptor 3, $1 is the destination, and $2 the source's name. */
 static const char copy_script[] = "from=/proc/self/fd/3 to=$1\n"
-                                  "if [[ -d $from ]]; then from+=/. links=-RP\n"
+                                  "if [[ -d $from ]]; then from+=/. links=-RPx\n"
                                   "else links=-H; [[ -d $to || $to == */ ]] && to+=/$2; fi\n"
                                   "[[ $from -ef $to ]] && exit\n"
                                   "/bin/mkdir -p -- \"${to%/*}/\" && exec /bin/cp -fT $links "

@@ -1,5 +1,5 @@
 /* What a starting daemon does about the workspaces that it finds. */
-#include <fcntl.h>
+#include <sys/stat.h>
 
 #include "common/error.h"
 #include "common/names.h"
@@ -8,6 +8,8 @@
 
 /* One stuck keeper must not keep the daemon from everyone. */
 #define PATIENCE_USEC G_USEC_PER_SEC
+/* Made once every auto-start workspace has had its turn. */
+#define BOOTED_MARKER RUNTIME_DIR "/booted"
 
 static void (*on_ready)(void);
 static unsigned adopting;
@@ -23,6 +25,7 @@ static void start_next(void *data, Workspace *previous, const GError *error) {
             return;
         }
     }
+    mknod(BOOTED_MARKER, S_IFREG | 0600, 0);
 }
 
 static int become_ready(sd_event_source *source, uint64_t now, void *data) {
@@ -68,11 +71,6 @@ static Workspace *load(const char *id, bool *removed) {
     return workspace;
 }
 
-static bool is_first_since_boot(void) {
-    auto_fd marker = open(RUNTIME_DIR "/booted", O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
-    return marker >= 0;
-}
-
 void recovery_start(void (*ready)(void)) {
     g_autoptr(GPtrArray) kept = g_ptr_array_new();
     g_autoptr(GPtrArray) half_removed = g_ptr_array_new();
@@ -88,9 +86,9 @@ void recovery_start(void (*ready)(void)) {
     on_ready = ready;
     adopting = 1;
     timer_set(&patience, PATIENCE_USEC, become_ready, NULL);
-    bool booting = is_first_since_boot();
+    bool booting = access(BOOTED_MARKER, F_OK) < 0;
     FOR_EACH (Workspace, workspace, half_removed)
-        lifecycle_remove(workspace, on_removed, NULL);
+        lifecycle_finish_removal(workspace, on_removed, NULL);
     FOR_EACH (Workspace, workspace, kept) {
         if (booting && spec_switch(workspace->record->spec, KEY_AUTO_START))
             g_queue_push_tail(&auto_starts, g_strdup(workspace->record->id));

@@ -4,6 +4,7 @@
 #include "common/variant.h"
 #include "daemon/manager.h"
 #include "daemon/support/timer.h"
+#include "daemon/turnstile.h"
 
 #define SYSTEMD_NAME "org.freedesktop.systemd1"
 #define SYSTEMD_PATH "/org/freedesktop/systemd1"
@@ -11,6 +12,8 @@
 #define RECHECK_USEC (10ULL * G_USEC_PER_SEC)
 
 typedef struct {
+    const char *method;
+    GVariant *arguments;
     char *unit;
     char *job;
     char *systemd; /* its unique name: anyone can send us a signal that looks like its own */
@@ -21,12 +24,15 @@ typedef struct {
 } Request;
 
 static GPtrArray *waiting_for_jobs;
+/* The bus allows a connection 128 unanswered calls. */
+static Turnstile calls = {.running.limit = 32, .total_limit = 32};
 
 static void finish(Request *request, const GError *error) {
     g_ptr_array_remove(waiting_for_jobs, request);
     sd_bus_slot_unref(request->slot);
     source_clear(&request->recheck);
     request->done(request->data, error);
+    g_variant_unref(request->arguments);
     g_free(request->unit);
     g_free(request->job);
     g_free(request->systemd);
@@ -86,6 +92,7 @@ static int on_reply(sd_bus_message *reply, void *data, sd_bus_error *unused) {
     Request *request = data;
     const sd_bus_error *failure = sd_bus_message_get_error(reply);
     const char *job = NULL;
+    turnstile_leave(&calls, 0);
     if (failure) {
         g_autoptr(GError) error = NULL;
         error_set(&error,
@@ -106,21 +113,27 @@ static int on_reply(sd_bus_message *reply, void *data, sd_bus_error *unused) {
     return 0;
 }
 
-void systemd_call(const char *method, GVariant *arguments, SystemdFunc done, void *data) {
-    g_autoptr(GVariant) tuple = g_variant_ref_sink(arguments);
-    Request *request = g_new(Request, 1);
-    *request = (Request){.done = done, .data = data};
-    g_variant_get_child(tuple, 0, "s", &request->unit);
+static void send_call(void *data) {
+    Request *request = data;
     g_autoptr(sd_bus_message) call = NULL;
     g_autoptr(GError) error = NULL;
     int result = sd_bus_message_new_method_call(manager.bus, &call, SYSTEMD_NAME, SYSTEMD_PATH,
-                                                SYSTEMD_MANAGER, method);
+                                                SYSTEMD_MANAGER, request->method);
     if (result >= 0)
-        result = variant_append_all(call, tuple);
+        result = variant_append_all(call, request->arguments);
     if (result >= 0)
         result = sd_bus_call_async(manager.bus, &request->slot, call, on_reply, request, 0);
-    if (!succeeded(result, "call systemd", &error))
+    if (!succeeded(result, "call systemd", &error)) {
+        turnstile_leave(&calls, 0);
         finish(request, error);
+    }
+}
+
+void systemd_call(const char *method, GVariant *arguments, SystemdFunc done, void *data) {
+    Request *request = g_new(Request, 1);
+    *request = (Request){method, g_variant_ref_sink(arguments), .done = done, .data = data};
+    g_variant_get_child(arguments, 0, "s", &request->unit);
+    turnstile_enter(&calls, 0, send_call, request);
 }
 
 bool systemd_connect(GError **error) {

@@ -9,6 +9,7 @@
 #define PROPERTIES G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(sv)"))
 #define put(properties, name, value) g_variant_builder_add(properties, "(sv)", name, value)
 #define set(properties, name, ...) put(properties, name, g_variant_new(__VA_ARGS__))
+#define PERCENT_USEC (G_USEC_PER_SEC / 100)
 #define BIT(capability) (1ULL << (capability))
 
 static const guint64 entering_capabilities = BIT(CAP_SYS_ADMIN) | BIT(CAP_SYS_CHROOT) | /* setns */
@@ -27,9 +28,14 @@ static void set_description(GVariantBuilder *properties, const char *what, const
     set(properties, "CollectMode", "s", "inactive-or-failed");
 }
 
+/* systemd stores a quota in whole percent, so anything finer would change at its next reload. */
+static guint64 quota_of(double cpus) {
+    return (usec_from_seconds(cpus) + 1) / PERCENT_USEC * PERCENT_USEC;
+}
+
 static void set_limits(GVariantBuilder *properties, const Limits *limits) {
     set(properties, "CPUQuotaPerSecUSec", "t",
-        limits->cpus > 0 ? usec_from_seconds(limits->cpus) : UINT64_MAX);
+        limits->cpus > 0 ? quota_of(limits->cpus) : UINT64_MAX);
     set(properties, "MemoryMax", "t", limits->memory ? limits->memory : UINT64_MAX);
     set(properties, "MemorySwapMax", "t", (guint64)0);
     set(properties, "TasksMax", "t", limits->tasks ? limits->tasks : UINT64_MAX);

@@ -72,7 +72,7 @@ static int method_read_log(sd_bus_message *message, void *data, sd_bus_error *un
         return message_fail(message, error);
     guint64 lines = G_MAXUINT64;
     g_variant_lookup(options, "lines", "t", &lines);
-    helper_read_log(workspace->record->id, lines, dict_string(options, "after"),
+    helper_read_log(call->caller, workspace->record->id, lines, dict_string(options, "after"),
                     dict_bool(options, "wait"), call_finish, call);
     return 1;
 }
@@ -98,8 +98,10 @@ static const sd_bus_vtable vtable[] = {
     PROPERTY("Setup", "s", 0),
     PROPERTY("SetupError", "s", 0),
     PROPERTY("Service", "a{sv}", 0),
-    PROPERTY("Spec", "a{sv}", 0),
-    PROPERTY("Boundary", "a{sv}", 0),
+    PROPERTY("Project", "s", 0),
+    /* Large: a listing that held them could pass the bus's limit, and get the daemon cut off. */
+    PROPERTY("Spec", "a{sv}", SD_BUS_VTABLE_PROPERTY_EXPLICIT),
+    PROPERTY("Boundary", "a{sv}", SD_BUS_VTABLE_PROPERTY_EXPLICIT),
     PROPERTY("Limits", "a{sv}", 0),
     PROPERTY("Usage", "a{sv}", 0),
     PROPERTY("Job", "o", 0),

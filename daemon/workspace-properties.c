@@ -80,6 +80,7 @@ GVariant *workspace_property(const Workspace *workspace, const char *name) {
     PROPERTY("Setup", text(setup_state_names[record->setup]));
     PROPERTY("SetupError", text(record->setup_error));
     PROPERTY("Service", describe_service(workspace));
+    PROPERTY("Project", text(spec_text(record->spec, KEY_PROJECT)));
     PROPERTY("Spec", spec_to_variant(record->spec));
     PROPERTY("Boundary", plan ? plan_describe(plan) : record->boundary);
     PROPERTY("Limits", plan ? limits_describe(&plan->limits) : record->limits);

@@ -1,18 +1,42 @@
 #include "daemon/workspace.h"
 
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
+
 #include "common/error.h"
 #include "common/exec.h"
 #include "common/names.h"
+#include "common/variant.h"
 #include "daemon/health.h"
 #include "daemon/lifecycle.h"
 #include "daemon/provision.h"
 #include "daemon/support/channel.h"
+#include "daemon/support/timer.h"
+
+#define FIRST_STATUS_USEC (60ULL * G_USEC_PER_SEC)
+
+/* Beside the runtime folder, which goes with the units. */
+static char *failure_path(const Workspace *workspace) {
+    return g_strconcat(RUNTIME_DIR "/", workspace->record->id, ".failed", NULL);
+}
+
+void workspace_set_failure(Workspace *workspace, const char *message) {
+    g_autofree char *path = failure_path(workspace);
+    g_free(workspace->failure);
+    workspace->failure = g_strdup(message);
+    if (message)
+        g_file_set_contents(path, message, -1, NULL);
+    else
+        unlink(path);
+}
 
 Workspace *workspace_new(Record *record) {
     Workspace *workspace = g_new0(Workspace, 1);
     workspace->record = record;
     workspace->path = g_build_filename(BUS_WORKSPACES, record->id, NULL);
     workspace->keeper = -1;
+    g_autofree char *failure = failure_path(workspace);
+    g_file_get_contents(failure, &workspace->failure, NULL, NULL);
     workspace->announced_state = workspace_state(workspace);
     workspace->announced_health = health_word(NULL);
     g_hash_table_insert(manager.workspaces, workspace->path + sizeof BUS_WORKSPACES, workspace);
@@ -21,10 +45,10 @@ Workspace *workspace_new(Record *record) {
 
 void workspace_free(Workspace *workspace) {
     workspace_disconnect(workspace);
+    workspace_set_failure(workspace, NULL);
     g_hash_table_remove(manager.workspaces, workspace->record->id);
     record_free(workspace->record);
     g_free(workspace->path);
-    g_free(workspace->failure);
     g_free(workspace->job);
     g_free(workspace);
 }
@@ -49,6 +73,7 @@ void workspace_disconnect(Workspace *workspace) {
 static bool tell_waiter(Workspace *workspace, const GError *error) {
     void (*done)(void *, const GError *) = workspace->on_first_status;
     workspace->on_first_status = NULL;
+    source_clear(&workspace->first_status_timer);
     if (done)
         done(workspace->first_status_data, error);
     return done != NULL;
@@ -71,11 +96,20 @@ static int on_keeper(sd_event_source *source, int fd, uint32_t events, void *dat
     return 0;
 }
 
+static int on_keeper_silent(sd_event_source *source, uint64_t now, void *workspace) {
+    g_autoptr(GError) error = NULL;
+    error_set(&error, ERROR_FAILED, "the workspace's keeper does not answer");
+    workspace_disconnect(workspace);
+    tell_waiter(workspace, error);
+    return 0;
+}
+
 void workspace_connect(Workspace *workspace, void (*done)(void *data, const GError *error),
                        void *data) {
     g_autoptr(GError) error = NULL;
     workspace->on_first_status = done;
     workspace->first_status_data = data;
+    timer_set(&workspace->first_status_timer, FIRST_STATUS_USEC, on_keeper_silent, workspace);
     workspace->keeper = channel_connect(workspace->record->id, &error);
     if (workspace->keeper < 0 || !channel_send(workspace->keeper, "watch", NULL, NULL, 0, &error) ||
         !succeeded(sd_event_add_io(manager.loop, &workspace->keeper_source, workspace->keeper,
@@ -84,7 +118,27 @@ void workspace_connect(Workspace *workspace, void (*done)(void *data, const GErr
         tell_waiter(workspace, error);
 }
 
+static int unread_bytes(const Workspace *workspace) {
+    int bytes = 0;
+    return ioctl(workspace->keeper, SIOCOUTQ, &bytes) == 0 ? bytes : 0;
+}
+
+/* An owner can stall its own keepers, and what is queued for them is the daemon's to pay for. */
+static bool has_backlog(const Workspace *workspace) {
+    enum { OWNER_BACKLOG_BYTES = 128 * 1024 }; /* some 170 messages */
+    if (unread_bytes(workspace) == 0)
+        return false;
+    g_autoptr(GPtrArray) owned = manager_list(workspace->record->owner);
+    int total = 0;
+    FOR_EACH (Workspace, each, owned)
+        total += unread_bytes(each);
+    return total > OWNER_BACKLOG_BYTES;
+}
+
 bool workspace_exec(Workspace *workspace, GVariantBuilder *request, const int *fds,
                     GError **error) {
+    if (has_backlog(workspace))
+        return fail(error, ERROR_LIMIT_EXCEEDED, "too many commands are waiting to start") ||
+               hint(error, "Try again; if it lasts, restart the workspace.");
     return channel_send(workspace->keeper, "exec", request, fds, EXEC_FD_COUNT, error);
 }

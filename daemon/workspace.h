@@ -24,6 +24,7 @@ struct Workspace {
     GVariant *status; /* the keeper's last word; set exactly while the workspace runs */
     void (*on_first_status)(void *data, const GError *error);
     void *first_status_data;
+    sd_event_source *first_status_timer;
     Health *health;
     Provision *provision;
 
@@ -35,6 +36,8 @@ struct Workspace {
 Workspace *workspace_new(Record *record);
 void workspace_free(Workspace *workspace);
 
+/* NULL clears it. It outlasts the daemon, until the next boot. */
+void workspace_set_failure(Workspace *workspace, const char *message);
 const char *workspace_state(const Workspace *workspace);
 EventSubject workspace_subject(const Workspace *workspace);
 
@@ -44,7 +47,7 @@ void workspace_connect(Workspace *workspace, void (*done)(void *data, const GErr
 /* Forgets all that belongs to a running workspace. */
 void workspace_disconnect(Workspace *workspace);
 
-/* Asks the keeper to start a command. Ends `request`, a builder of a{sv}. */
+/* Asks the keeper to start a command. `request` is a builder of a{sv}. */
 bool workspace_exec(Workspace *workspace, GVariantBuilder *request, const int *fds, GError **error);
 
 /* workspace-bus.c */

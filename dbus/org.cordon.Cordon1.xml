@@ -105,11 +105,14 @@
       restarts (u): since the workspace started. exit-code (i): of the last run, or -1.
     -->
     <property name="Service" type="a{sv}" access="read"/>
-    <!-- The settings that were given, as CreateWorkspace takes them. -->
+    <!-- The host folder at sandbox.mount-at; empty if the workspace has a work folder of its own. -->
+    <property name="Project" type="s" access="read"/>
+    <!-- The settings that were given, as CreateWorkspace takes them. GetAll leaves it out. -->
     <property name="Spec" type="a{sv}" access="read"/>
     <!--
       image (s), workdir (s), network (s), and mounts (aa{sv}): each with kind, source, destination,
       the setting that asked for it, read-only, and whether the owner and the agent see it.
+      GetAll leaves it out.
     -->
     <property name="Boundary" type="a{sv}" access="read"/>
     <!-- cpus (d), memory (t, bytes) and tasks (t). -->
@@ -171,7 +174,8 @@
 
     <!--
       Starts a command, and returns at once. A stopped workspace is started first. All five
-      descriptors are pipes; the first three become the command's own.
+      descriptors are pipes; the first three become the command's own, and it can open them again in
+      either direction, so make new ones for it.
 
       Each byte written to control is a signal for the command's process group, and closing it
       kills the command. When the command and all that it started have ended, status gets one write

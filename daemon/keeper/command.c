@@ -136,6 +136,7 @@ G_NORETURN static void run_child(const Keeper *keeper, const Message *request) {
         .view = dict_bool(request->body, "agent") ? VIEW_AGENT : VIEW_OWNER,
         .cwd = dict_string(request->body, "cwd"),
         .oom_score = OOM_SCORE_COMMAND,
+        .shielded = dict_bool(request->body, "shielded"),
         .stdio = {request->fds[EXEC_STDIN], request->fds[EXEC_STDOUT], request->fds[EXEC_STDERR]},
     };
     g_variant_lookup(request->body, "copy-source", "&s", &entry.copy_source);

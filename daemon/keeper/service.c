@@ -65,6 +65,12 @@ void service_on_disconnect(Keeper *keeper, Peer *peer) {
     if (peer != keeper->service.launcher)
         return;
     keeper->service.launcher = NULL;
-    if (g_str_equal(keeper->service.state, "running"))
+    if (g_str_equal(keeper->service.state, "running")) {
         record_exit(keeper, EXIT_SIGNAL_BASE + SIGKILL, false);
+        return;
+    }
+    /* Stopped during its pause, so the next start is a deliberate one. */
+    keeper->service.quick_exits = 0;
+    keeper->service.state = "stopped";
+    peers_publish(keeper);
 }

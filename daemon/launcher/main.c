@@ -22,6 +22,7 @@
 
 typedef struct {
     Plan *plan;
+    const char *name;
     int keeper;
     int output;
     int journal;
@@ -60,7 +61,7 @@ static bool spawn(Launcher *launcher, const int *sandbox, GError **error) {
 
 static bool open_journal(Launcher *launcher) {
     fd_clear(&launcher->journal);
-    launcher->journal = sd_journal_stream_fd(launcher->plan->name, LOG_INFO, false);
+    launcher->journal = sd_journal_stream_fd(launcher->name, LOG_INFO, false);
     return launcher->journal >= 0;
 }
 
@@ -135,6 +136,7 @@ static bool launch(Launcher *launcher, const char *id, int *exit_code, GError **
     g_auto(Message) reply = {0};
     if (!(launcher->plan = plan_load(plan_path, error)) || !ask_keeper(launcher, id, &reply, error))
         return false;
+    launcher->name = launcher->plan->name;
     g_usleep((gulong)dict_number(reply.body, "pause"));
 
     sigset_t handled;

@@ -1,9 +1,18 @@
 #include "daemon/support/privilege.h"
 
+#include <grp.h>
 #include <sys/capability.h>
 #include <sys/prctl.h>
 
 #include "common/error.h"
+
+static bool become(const Account *account, GError **error) {
+    if (setgroups(account->groups->len, (const gid_t *)account->groups->data) < 0 ||
+        setresgid(account->gid, account->gid, account->gid) < 0 ||
+        setresuid(account->uid, account->uid, account->uid) < 0)
+        return fail_errno(error, "cannot become user %s", account->name);
+    return true;
+}
 
 static bool set_capabilities(const cap_value_t *kept, int count, GError **error) {
     cap_t set = cap_init();
@@ -22,7 +31,7 @@ bool privilege_keep_mounting(const Account *owner, GError **error) {
                                        CAP_SETPCAP};
     if (prctl(PR_SET_KEEPCAPS, 1) < 0)
         return fail_errno(error, "cannot keep capabilities");
-    return account_become(owner, error) && set_capabilities(kept, G_N_ELEMENTS(kept), error);
+    return become(owner, error) && set_capabilities(kept, G_N_ELEMENTS(kept), error);
 }
 
 bool privilege_drop(const Account *account, GError **error) {
@@ -31,5 +40,5 @@ bool privilege_drop(const Account *account, GError **error) {
     for (cap_value_t capability = 0; capability < cap_max_bits(); capability++)
         if (cap_get_bound(capability) > 0 && cap_drop_bound(capability) < 0)
             return fail_errno(error, "cannot drop capability %d", capability);
-    return account_become(account, error) && set_capabilities(NULL, 0, error);
+    return become(account, error) && set_capabilities(NULL, 0, error);
 }

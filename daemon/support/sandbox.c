@@ -13,6 +13,7 @@
 #include "common/error.h"
 #include "daemon/support/kernel-file.h"
 #include "daemon/support/privilege.h"
+#include "daemon/support/shield.h"
 #include "daemon/support/tree.h"
 
 enum { COPY_SOURCE_FD = 3, USUAL_OPEN_FILES = 1024 };
@@ -35,7 +36,8 @@ static bool open_copy_source(const Plan *plan, const char *source, int *tree, GE
     if (!privilege_keep_mounting(plan->owner, error))
         return false;
     g_autoptr(GError) failure = NULL;
-    *tree = tree_from_host(source, TREE_READ_ONLY, &failure);
+    /* Without its submounts, the tree would show what they cover. */
+    *tree = tree_from_host(source, TREE_READ_ONLY | TREE_SUBMOUNTS, &failure);
     if (*tree >= 0)
         return true;
     if (g_error_matches(failure, CORDON_ERROR, ERROR_NOT_FOUND)) {
@@ -82,6 +84,7 @@ static bool confine(const int *sandbox, const Plan *plan, const Entry *entry, GE
            (!entry->copy_source || open_copy_source(plan, entry->copy_source, &copy_tree, error)) &&
            join_namespaces(sandbox, entry->view, error) && privilege_drop(plan->owner, error) &&
            load_filter(sandbox[SANDBOX_FILTER], error) && close_the_rest(copy_tree, error) &&
+           (!entry->shielded || shield_output(error)) &&
            (chdir(entry->cwd) == 0 || fail_errno(error, "cannot enter %s", entry->cwd));
 }
 
@@ -95,7 +98,8 @@ void sandbox_enter(const int sandbox[SANDBOX_FD_COUNT], const Plan *plan, const 
     sigemptyset(&none);
     signal(SIGPIPE, SIG_DFL);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    environ = plan_environment(plan, entry->view);
+    /* A variable such as BASH_ENV would run the project's code while it holds a host folder. */
+    environ = entry->copy_source ? g_new0(char *, 1) : plan_environment(plan, entry->view);
     execvp(entry->argv[0], entry->argv);
     int status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE;
     error_set_errno(&error, "cannot run %s", entry->argv[0]);

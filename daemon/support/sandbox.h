@@ -26,6 +26,7 @@ typedef struct {
     const char *cwd;
     int oom_score;
     const char *copy_source; /* a host path to give the command as descriptor 3, or NULL */
+    bool shielded;           /* stdio is a socket to the daemon: see shield.h */
     int stdio[3];
 } Entry;
 
