@@ -57,13 +57,13 @@ def installed_root(build: Path) -> Iterator[Path]:
     scratch = Path(tempfile.mkdtemp(dir=CACHE, prefix="host-"))
     upper, work, root = (scratch / name for name in ("upper", "work", "root"))
     with contextlib.ExitStack() as cleanup:
-        cleanup.callback(subprocess.run, ["rm", "-rf", "--one-file-system", scratch], check=True)
+        cleanup.callback(lambda: subprocess.check_call(["rm", "-rf", "--one-file-system", scratch]))
         for folder in (upper, work, root):
             folder.mkdir()
             folder.chmod(0o755)
         layers = f"lowerdir={image},upperdir={upper},workdir={work}"
         subprocess.run(["mount", "-t", "overlay", "overlay", "-o", layers, root], check=True)
-        cleanup.callback(subprocess.run, ["umount", "--lazy", root], check=True)
+        cleanup.callback(lambda: subprocess.check_call(["umount", "--lazy", root]))
         subprocess.run(["meson", "install", "--quiet", "-C", build, "--destdir", root], check=True)
         for name in ("tests", "dbus", "docs", "polkit"):
             shutil.copytree(SOURCE / name, root / "src" / name)

@@ -50,10 +50,12 @@ def boot(root: Path, disk: Path, number: int) -> int:
     status = disk.with_name("status")
     kernel = next((root / "boot").glob("vmlinuz-*"))
     initrd = next((root / "boot").glob("initrd.img-*"))
-    accelerator = "kvm" if os.access("/dev/kvm", os.R_OK | os.W_OK) else "tcg"
+    # Inside another VM, /dev/kvm may be there and still be unable to run a kernel.
+    nested = subprocess.run(["systemd-detect-virt", "--quiet", "--vm"]).returncode == 0
+    accelerator = "kvm" if os.access("/dev/kvm", os.R_OK | os.W_OK) and not nested else "tcg"
     arguments = f"root=/dev/vda rw console=ttyS0 quiet panic=-1 mitigations=off tests_boot={number}"
     subprocess.run(
-        [f"qemu-system-{platform.machine()}", "-accel", accelerator, "-accel", "tcg"]
+        [f"qemu-system-{platform.machine()}", "-accel", accelerator]
         + ["-m", "2G", "-smp", "2", "-nic", "none", "-display", "none", "-no-reboot"]
         + ["-kernel", str(kernel), "-initrd", str(initrd), "-append", arguments]
         + ["-drive", f"file={disk},format=raw,if=virtio,cache=unsafe", "-monitor", "none"]

@@ -1,0 +1,29 @@
+unit_tests = {
+  'approval': [],
+  'plan': [],
+  'policy': [],
+  'project-file': [],
+  'record': record_source,
+  'text': [],
+}
+
+foreach name, sources : unit_tests
+  program = executable(
+    'test-' + name,
+    'test-@0@.c'.format(name),
+    sources,
+    dependencies: client,
+    build_by_default: false,
+  )
+  test(
+    name,
+    program,
+    protocol: 'tap',
+    timeout: 300,
+    env: {
+      'G_SLICE': 'always-malloc',
+      'G_TEST_SRCDIR': meson.current_source_dir(),
+      'UBSAN_OPTIONS': 'halt_on_error=1',
+    },
+  )
+endforeach

@@ -1,0 +1,111 @@
+"""Builds Cordon and runs its tests, by tier.
+
+  tests/run                     unit, system and vm
+  tests/run unit [NAME]         unit tests, under ASan and UBSan
+  tests/run system [ARGS]       pytest in the container host; ARGS are pytest's, as in -k signals
+  tests/run vm [ARGS]           limits, mounts and a reboot, in the VM host
+  tests/run bench               benchmarks, in the container host
+  tests/run example             what quickstart runs, in the container host
+"""
+
+import hashlib
+import signal
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from host import container, image, vm
+
+NO_TEST_MATCHED = 5
+
+
+def build(name: str, *options: str) -> Path:
+    checkout = hashlib.sha256(bytes(image.SOURCE)).hexdigest()[:12]
+    folder = image.CACHE / f"build-{checkout}-{name}"
+    steps = [["meson", "compile", "-C", str(folder)]]
+    if not (folder / "build.ninja").exists():
+        steps.insert(
+            0, ["meson", "setup", "--prefix=/usr", *options, str(folder), str(image.SOURCE)]
+        )
+    print(f"Building in {folder}", flush=True)
+    for step in steps:
+        result = subprocess.run(step, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        if result.returncode != 0:
+            sys.exit(result.stdout)
+    return folder
+
+
+def pytest(marks: str, arguments: list[str]) -> list[str]:
+    return [
+        "python3",
+        "-B",
+        "-m",
+        "pytest",
+        "-q",
+        "--tb=short",
+        "-m",
+        marks,
+        "tests/system",
+        *arguments,
+    ]
+
+
+def in_container(argv: list[str]) -> bool:
+    with image.installed_root(build("release")) as root, container.booted(root) as host:
+        return host.run(argv) == 0
+
+
+def as_a_user(program: str) -> list[str]:
+    return ["sh", "-c", f"useradd --create-home ana && runuser -u ana -- {program}"]
+
+
+def unit(arguments: list[str]) -> bool:
+    folder = build(
+        "sanitized", "-Db_sanitize=address,undefined", "-Db_lundef=false", "-Doptimization=1"
+    )
+    return (
+        subprocess.run(["meson", "test", "--print-errorlogs", "-C", folder, *arguments]).returncode
+        == 0
+    )
+
+
+def system(arguments: list[str]) -> bool:
+    return in_container(pytest("not (limits or before_reboot or after_reboot)", arguments))
+
+
+def in_vm(arguments: list[str]) -> bool:
+    boots = [
+        pytest(marks, arguments) for marks in ("limits or mounts or before_reboot", "after_reboot")
+    ]
+    with image.installed_root(build("release")) as root:
+        statuses = vm.run(root, boots)
+    # A selection may match nothing in one of the two boots.
+    allowed = {0, NO_TEST_MATCHED} if arguments else {0}
+    return 0 in statuses and set(statuses) <= allowed
+
+
+TIERS: dict[str, Callable[[list[str]], bool]] = {
+    "unit": unit,
+    "system": system,
+    "vm": in_vm,
+    "bench": lambda _: in_container(as_a_user("python3 -B /src/tests/bench/exec_latency.py")),
+    "example": lambda _: in_container(as_a_user("/src/docs/examples/tour")),
+}
+
+
+def main(arguments: list[str]) -> int:
+    if arguments and arguments[0] not in TIERS:
+        print(__doc__)
+        return 0 if arguments[0] in ("-h", "--help") else 2
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    failed = [
+        tier for tier in arguments[:1] or ["unit", "system", "vm"] if not TIERS[tier](arguments[1:])
+    ]
+    if failed:
+        print(f"Failed: {', '.join(failed)}")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

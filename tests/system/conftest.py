@@ -1,0 +1,134 @@
+import itertools
+import os
+import pty
+import pwd
+import shutil
+from pathlib import Path
+
+import pytest
+
+from harness import User, journal, root, set_policy, systemctl, wait_for
+
+uids = itertools.count(max(2000, *(u.pw_uid + 1 for u in pwd.getpwall() if u.pw_uid < 60000)))
+
+
+def pytest_configure():
+    if not Path("/src/tests/system").exists():
+        pytest.exit("these tests change the machine; run them with tests/run", returncode=2)
+
+
+@pytest.fixture
+def make_user():
+    """Each test has new users, so nothing of an earlier one is in their homes or volumes."""
+    made = []
+
+    def make(*flags, name=None, keep=False):
+        uid = next(uids)
+        name = name or f"user{uid}"
+        number = () if "--system" in flags else ("--uid", str(uid))
+        root.run("/usr/sbin/useradd", "--create-home", "--shell=/bin/bash", *number, *flags, name)
+        if not keep:
+            made.append(User(name))
+        return User(name)
+
+    yield make
+    for user in made:
+        for name in user.names():
+            user.cordon("rm", "--yes", name)
+
+
+@pytest.fixture
+def ana(make_user):
+    return make_user()
+
+
+@pytest.fixture
+def bob(make_user):
+    return make_user()
+
+
+@pytest.fixture
+def demo(ana):
+    """The name of a running workspace of ana's, around ~/project."""
+    ana.sandbox("demo")
+    return "demo"
+
+
+@pytest.fixture
+def policy():
+    yield set_policy
+    set_policy("")
+
+
+@pytest.fixture
+def polkit_rule():
+    path = Path("/etc/polkit-1/rules.d/10-tests.rules")
+
+    def install(text):
+        path.write_text(text)
+        systemctl("restart", "polkit")
+
+    yield install
+    path.unlink(missing_ok=True)
+    systemctl("reset-failed", "polkit")
+    systemctl("restart", "polkit")
+
+
+@pytest.fixture
+def host_mount():
+    targets = []
+
+    def mount(*argv):
+        root.run("mount", *argv)
+        targets.append(argv[-1])
+
+    yield mount
+    for target in reversed(targets):
+        root.run("umount", target)
+
+
+@pytest.fixture
+def at_terminal():
+    """Runs cordon with a terminal, types a line, and gives the exit status and the screen."""
+
+    def run(user, line, *argv):
+        master, terminal = pty.openpty()
+        os.write(master, line.encode() + b"\n")
+        result = user.cordon(*argv, stdin=terminal, stderr=terminal, status=None)
+        os.close(terminal)
+        screen = b""
+        try:
+            while chunk := os.read(master, 4096):
+                screen += chunk
+        except OSError:
+            os.close(master)
+        return result.returncode, screen.decode()
+
+    return run
+
+
+@pytest.fixture
+def host_server(ana):
+    """The port of a web server on the host's loopback."""
+    argv = ("python3", "-u", "-m", "http.server", "--bind", "127.0.0.1", "0")
+    with ana.spawn(*argv, cwd=ana.write("served/page", "from the host").parent) as server:
+        yield int(server.stdout.readline().split(" port ")[1].split()[0])
+        server.kill()
+
+
+@pytest.fixture
+def example(ana):
+    """The example that quickstart runs, as ana's ~/project."""
+    project = shutil.copytree("/src/docs/examples/web", ana.home / "project")
+    root.run("chown", "-R", f"{ana.name}:", project)
+    return project
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_program_crashed():
+    wait_for(lambda: root.cordon("ls", status=None).returncode == 0, "the daemon")
+    yield
+    signs = ("code=dumped", "/SEGV", "/ABRT", "/TRAP", "Sanitizer", "runtime error:", "CRITICAL")
+    lines = [str(entry["MESSAGE"]) for entry in journal("-b", "-u", "cordon*")]
+    assert lines
+    assert [line for line in lines if any(sign in line for sign in signs)] == []

@@ -1,0 +1,194 @@
+"""What the system tests share. They run as root in a test host, and use Cordon as other users."""
+
+import json
+import os
+import pwd
+import subprocess
+import tempfile
+import textwrap
+import time
+from pathlib import Path
+
+BUS = "org.cordon.Cordon1"
+ROOT = "/org/cordon/Cordon1"
+POLICY_FILE = Path("/etc/cordon/cordond.yaml")
+HAS_CONTROLLERS = subprocess.run(["systemd-detect-virt", "-q", "--container"]).returncode != 0
+
+# Only a bound on hanging: the VM host is emulated, and no test measures time.
+PATIENCE = 120
+
+
+def wait_for(condition, what):
+    deadline = time.monotonic() + PATIENCE
+    while time.monotonic() < deadline:
+        if result := condition():
+            return result
+        time.sleep(0.05)
+    raise AssertionError(f"gave up waiting for {what}")
+
+
+class User:
+    def __init__(self, name):
+        entry = pwd.getpwnam(name)
+        self.name, self.uid, self.gid = name, entry.pw_uid, entry.pw_gid
+        self.home = Path(entry.pw_dir)
+
+    def spawn(self, *argv, env=None, **options):
+        for stream in ("stdin", "stdout", "stderr"):
+            options.setdefault(stream, subprocess.PIPE)
+        options.setdefault("cwd", self.home if self.home.exists() else "/")
+        options.setdefault("text", True)
+        return subprocess.Popen(
+            argv,
+            user=self.uid,
+            group=self.gid,
+            extra_groups=os.getgrouplist(self.name, self.gid),
+            env={"PATH": "/usr/bin:/bin", "HOME": str(self.home), "LANG": "C.UTF-8"} | (env or {}),
+            **options,
+        )
+
+    def run(self, *argv, status=0, input=None, **options):
+        """Fails unless the exit status is `status`; None accepts any."""
+        with self.spawn(*argv, **options) as process:
+            try:
+                out, err = process.communicate(input, timeout=PATIENCE)
+            finally:
+                process.kill()
+        assert status in (None, process.returncode), f"{argv}: {process.returncode}\n{out}{err}"
+        return subprocess.CompletedProcess(argv, process.returncode, out, err)
+
+    def cordon(self, *argv, **options):
+        return self.run("cordon", *argv, **options)
+
+    def refused(self, *argv, **options):
+        """Gives the message of a verb that must fail."""
+        return self.cordon(*argv, status=1, **options).stderr
+
+    def shell(self, name, script, *flags, **options):
+        return self.cordon("exec", "--raw", *flags, name, "--", "bash", "-c", script, **options)
+
+    def inside(self, name, script, *flags):
+        return self.shell(name, script, *flags).stdout
+
+    def denied(self, name, script, *flags):
+        """Proves that the script ran and failed, and gives its stderr."""
+        result = self.shell(name, f"echo ran; ! ( {script} )", *flags)
+        assert result.stdout.startswith("ran\n")
+        return result.stderr
+
+    def start_command(self, name, script, *flags, **options):
+        """Gives the client of a script, once that has printed "ready"."""
+        argv = ("cordon", "exec", "--raw", *flags, name, "--", "bash", "-c", script)
+        process = self.spawn(*argv, **options)
+        assert process.stdout.readline() == "ready\n"
+        return process
+
+    def status(self, name):
+        return json.loads(self.cordon("status", "--json", name).stdout)
+
+    def wait_for_status(self, name, condition, what):
+        return wait_for(lambda: condition(status := self.status(name)) and status, what)
+
+    def wait_for_health(self, name, word):
+        return self.wait_for_status(name, lambda status: status["health"] == word, word)
+
+    def names(self):
+        return [workspace["name"] for workspace in json.loads(self.cordon("ls", "--json").stdout)]
+
+    def path_of(self, name):
+        return self.call(ROOT, "Manager", "GetWorkspace", "s", name)[0]
+
+    def call(self, path, interface, method, *arguments):
+        interface = interface if "." in interface else f"{BUS}.{interface}"
+        out = self.run(
+            "busctl", "--json=short", "call", "--", BUS, path, interface, method, *arguments
+        )
+        return json.loads(out.stdout)["data"] if out.stdout else None
+
+    def gdbus(self, path, method, *arguments, **options):
+        method = method if method.startswith("org.") else f"{BUS}.{method}"
+        return self.run(
+            "gdbus", "call", "-y", "-d", BUS, "-o", path, "-m", method, *arguments, **options
+        )
+
+    def write(self, path, text="", mode=0o644):
+        path = self.home / path
+        self.mkdir(path.parent)
+        path.write_text(textwrap.dedent(text).lstrip("\n"))
+        path.chmod(mode)
+        os.chown(path, self.uid, self.gid)
+        return path
+
+    def mkdir(self, path):
+        path = self.home / path
+        if not path.exists():
+            self.mkdir(path.parent)
+            path.mkdir()
+            os.chown(path, self.uid, self.gid)
+        return path
+
+    def project(self, settings="", files=None, folder="project"):
+        for name, text in (files or {}).items():
+            self.write(Path(folder) / name, text, 0o755)
+        return self.write(Path(folder) / ".cordon.yaml", settings).parent
+
+    def sandbox(self, name, settings="", files=None, *flags, **options):
+        return self.cordon(
+            "sandbox", name, self.project(settings, files), "--yes", *flags, **options
+        )
+
+
+root = User("root")
+
+
+def systemctl(*argv):
+    return root.run("systemctl", *argv).stdout.strip()
+
+
+def unit_property(unit, name):
+    return systemctl("show", "--value", "-p", name, unit)
+
+
+def cgroup_of(unit):
+    return Path("/sys/fs/cgroup" + unit_property(unit, "ControlGroup"))
+
+
+def kill_daemon():
+    pid = int(unit_property("cordond", "MainPID"))
+    os.kill(pid, 9)
+    wait_for(lambda: not Path(f"/proc/{pid}").exists(), "the daemon's end")
+
+
+def processes(pattern):
+    return root.run("pgrep", "-f", pattern, status=None).stdout.split()
+
+
+def journal(*matches):
+    root.run("journalctl", "--sync")
+    lines = root.run("journalctl", "--all", "-o", "json", *matches).stdout.splitlines()
+    return [json.loads(line) for line in lines]
+
+
+def events(status):
+    return journal(f"CORDON_WORKSPACE_ID={status['id']}")
+
+
+def set_policy(text):
+    fixed = "" if HAS_CONTROLLERS or "require-limits" in text else "require-limits: false\n"
+    POLICY_FILE.parent.mkdir(exist_ok=True)
+    POLICY_FILE.write_text(fixed + textwrap.dedent(text))
+    systemctl("reload-or-restart", "cordond")
+
+
+def tree(folder):
+    """Every name, mode and byte under a folder."""
+    return {
+        path.relative_to(folder): (path.lstat().st_mode, path.is_file() and path.read_bytes())
+        for path in folder.rglob("*")
+    }
+
+
+def shared_folder(parent, owner):
+    folder = Path(tempfile.mkdtemp(dir=parent))
+    os.chown(folder, owner.uid, owner.gid)
+    return folder

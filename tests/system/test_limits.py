@@ -1,0 +1,97 @@
+"""Each hog meets its limit, and the service lives on."""
+
+import pytest
+
+from harness import cgroup_of, events, processes, wait_for
+
+pytestmark = pytest.mark.limits
+
+HOG = "exec dd if=/dev/zero of=/dev/null count=1 iflag=fullblock bs=%s"
+
+
+@pytest.fixture
+def served(ana):
+    """Makes a workspace with the given limits, and checks afterwards that its service survived."""
+    before = []
+
+    def make(*limits):
+        service = ["--service-command=exec sleep 7050", "--health-check=pgrep -f '^sleep 7050'"]
+        ana.cordon(
+            "create", "demo", *service, "--health-interval=2", "--health-timeout=60", *limits
+        )
+        status = ana.wait_for_health("demo", "healthy")
+        assert status["warnings"] == []
+        before.extend(processes("^sleep 7050"))
+        return cgroup_of(status["slice"])
+
+    yield make
+    assert processes("^sleep 7050") == before != []
+    assert ana.wait_for_health("demo", "healthy")["service"]["restarts"] == 0
+    assert ana.inside("demo", "echo alive") == "alive\n"
+
+
+def counter(path, name):
+    return int(dict(line.split() for line in path.read_text().splitlines())[name])
+
+
+def test_a_memory_hog(ana, served):
+    cgroup = served("--memory=64M")
+    assert (cgroup / "memory.swap.max").read_text() == "0\n"
+    ana.shell("demo", HOG % "32M")
+    assert "the kernel killed dd (host pid" in ana.shell("demo", HOG % "200M", status=137).stderr
+    status = ana.status("demo")
+    assert status["usage"]["memory_kills"] == 1 and 0 < status["usage"]["memory"] <= 64 << 20
+    text = ana.cordon("status", "demo").stdout
+    assert "killed dd" in text and "of 64M" in text
+    [kill] = [entry for entry in events(status) if "CORDON_PROCESS" in entry]
+    assert kill["CORDON_PROCESS"].startswith("dd ")
+
+
+def test_a_full_tmp(ana, served):
+    served("--memory=64M")
+    fill = "for place in /tmp /dev/shm /var/tmp /run; do cat /dev/zero >$place/full; done"
+    assert ana.denied("demo", fill).count("No space left") == 4
+    assert "the kernel killed dd" in ana.shell("demo", HOG % "40M", status=137).stderr
+    ana.shell("demo", "rm /tmp/full && " + HOG % "40M")
+
+
+def test_a_cpu_hog(ana, served):
+    cgroup = served("--cpus=0.5")
+    assert (cgroup / "cpu.max").read_text() == "50000 100000\n"
+    stat = cgroup / "cpu.stat"
+    with ana.start_command("demo", "echo ready; while :; do :; done & while :; do :; done") as hog:
+        used, periods = counter(stat, "usage_usec"), counter(stat, "nr_periods")
+        throttled = counter(stat, "nr_throttled")
+        wait_for(lambda: counter(stat, "nr_throttled") > throttled + 30, "throttling")
+        # By the kernel's own count of periods, so that a slow machine changes nothing.
+        share = (counter(stat, "usage_usec") - used) / (counter(stat, "nr_periods") - periods)
+        hog.kill()
+    assert share <= 55_000
+
+
+def test_a_runaway_fork_loop(ana, served):
+    cgroup = served("--tasks=64")
+    loop = (
+        "perl -e '$| = 1; print qq(ready\\n); while (1) { fork // select undef, undef, undef, 1 }'"
+    )
+    commands = cgroup_of(ana.status("demo")["unit"]) / "commands"
+    with ana.start_command("demo", f"exec {loop}") as bomb:
+        wait_for(lambda: (commands / "pids.current").read_text() == "48\n", "the limit")
+        assert 48 <= ana.status("demo")["usage"]["tasks"] <= 64
+        assert (cgroup / "pids.max").read_text() == "64\n"
+        assert "limit of tasks" in ana.shell("demo", "true", status=125).stderr
+        assert ana.status("demo")["health"] == "healthy"
+        bomb.terminate()
+    assert processes("^perl -e") == []
+
+
+def test_a_users_ceiling_holds_across_workspaces(ana, policy):
+    policy("ceilings: {user: {memory: 96M, cpus: 1.5, tasks: 300}}")
+    ana.cordon("create", "first")
+    ana.cordon("create", "second")
+    owner = cgroup_of(f"cordon-u{ana.uid}.slice")
+    limits = [(owner / name).read_text().strip() for name in ("memory.max", "cpu.max", "pids.max")]
+    assert limits == [str(96 << 20), "150000 100000", "300"]
+    ana.shell("second", HOG % "64M")
+    ana.inside("first", "head -c 44M /dev/zero >/tmp/held")
+    assert "the kernel killed dd" in ana.shell("second", HOG % "64M", status=137).stderr

@@ -1,0 +1,201 @@
+"""Bind mounts and volumes: what appears where, and what is refused."""
+
+import shutil
+import socket
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT, shared_folder, tree
+
+pytestmark = pytest.mark.mounts
+
+
+def refusal(user, mount):
+    message = user.refused("create", "bad", "--mount", mount)
+    assert user.names() == []
+    return message
+
+
+def test_sources_destinations_and_options(ana):
+    ana.write("data/file", "data ")
+    ana.write(".gitconfig", "config ")
+    ana.write("odd:name/file", "odd ")
+    settings = """
+        sandbox: {mount-at: /app}
+        mounts:
+          - ~/data:/nix/store:ro,z
+          - ../data:relative:Z,cached,nocopy,consistent,delegated
+          - ~/.gitconfig:~/.gitconfig:ro
+          - {source: "~/odd:name", destination: /etc/odd, options: [ro]}
+        """
+    ana.sandbox("demo", settings)
+    script = "cat /nix/store/file /app/relative/file ~/.gitconfig /etc/odd/file"
+    assert ana.inside("demo", script) == "data data config odd "
+    assert (
+        ana.inside("demo", f"{script} {ana.home}/.gitconfig", "--agent")
+        == "data data config odd config "
+    )
+    assert "Read-only" in ana.denied("demo", "touch /nix/store/new")
+    assert "Read-only" in ana.denied("demo", "echo >>~/.gitconfig", "--agent")
+    ana.inside("demo", "touch relative/new")
+    assert (ana.home / "data/new").exists() and not Path("/nix").exists()
+    assert (ana.home / "project/relative").stat().st_uid == ana.uid
+    options = ana.inside("demo", "findmnt -no OPTIONS /app")
+    assert "nosuid,nodev" in options
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_most_specific_mount_wins(ana, order):
+    ana.mkdir("data/open")
+    mounts = ["--mount=data:/data:ro", "--mount=data/open:/data/open:rw"][::order]
+    ana.cordon("create", "demo", *mounts)
+    assert "Read-only" in ana.denied("demo", "touch /data/open/new && touch /data/new")
+    assert (ana.home / "data/open/new").exists()
+
+
+def test_read_only_covers_submounts(ana, host_mount):
+    inner = ana.mkdir("data/inner")
+    host_mount("-t", "tmpfs", "tmpfs", inner)
+    ana.write(inner / "file", "inner")
+    ana.cordon("create", "demo", "--mount", "data:/data:ro")
+    assert ana.inside("demo", "cat /data/inner/file") == "inner"
+    assert "Read-only" in ana.denied("demo", "touch /data/inner/new")
+
+
+@pytest.mark.parametrize("who", [[], ["--agent"]], ids=["owner", "agent"])
+def test_a_read_only_mount_cannot_be_renamed_away(ana, who):
+    ana.sandbox("demo", 'mounts: ["a/b/c:a/b/c:ro"]', {"a/b/c/file": "real"})
+    before = tree(ana.home / "project")
+    for folder in ("a", "a/b", "a/b/c"):
+        assert "busy" in ana.denied("demo", f"cd ~/work; mv {folder} {folder}-moved", *who)
+    assert tree(ana.home / "project") == before
+    assert ana.inside("demo", "touch a/b/new && echo ok", *who) == "ok\n"
+
+
+def test_owner_mounts_and_keys_are_kept_from_the_agent(ana):
+    for folder in ("notes", ".ssh", ".aws"):
+        ana.write(f"{folder}/file", f"{folder} ")
+    mounts = ["~/notes:/notes:owner", "~/.ssh:/keys", "~/.aws:~/.aws:shared"]
+    ana.cordon("create", "demo", *(f"--mount={mount}" for mount in mounts))
+    assert ana.inside("demo", "cat /notes/file /keys/file") == "notes .ssh "
+    assert ana.inside("demo", "cat ~/.aws/file", "--agent") == ".aws "
+    assert ana.denied("demo", "cat /notes/file /keys/file", "--agent").count("No such file") == 2
+
+
+def test_volumes_belong_to_one_user_and_survive_rm(ana, bob, policy):
+    policy("allowed-mount-roots: []")
+    ana.cordon("create", "first", "--volume", "cache:/cache")
+    ana.inside("first", "echo kept >/cache/file", "--agent")
+    ana.cordon("rm", "--yes", "first")
+    ana.cordon("create", "second", "--volume", "cache:~/cache:ro")
+    assert ana.inside("second", "cat ~/cache/file") == "kept\n"
+    assert "Read-only" in ana.denied("second", "touch ~/cache/new")
+    bob.cordon("create", "first", "--volume", "cache:/cache")
+    assert bob.inside("first", "ls -A /cache; stat -c %U /cache") == f"{bob.name}\n"
+
+
+def test_a_source_outside_the_roots(ana, policy):
+    message = refusal(ana, "/var/log:/x")
+    assert "cannot mount /var/log: outside the allowed mount roots" in message
+    assert str(ana.home) in message and "allowed-mount-roots" in message
+    Path("/srv-other").mkdir(exist_ok=True)
+    assert "outside the allowed" in refusal(ana, "/srv-other:/x")
+    policy("allowed-mount-roots: [/var/log]")
+    assert "outside the allowed" in refusal(ana, f"{ana.mkdir('data')}:/x")
+    ana.cordon("create", "allowed", "--mount", "/var/log:/x:ro")
+
+
+def test_a_source_that_the_caller_cannot_reach(ana, bob):
+    closed = shared_folder("/srv", bob)
+    inner = bob.mkdir(closed / "open")
+    assert f"cannot mount {inner}: permission denied" in refusal(ana, f"{inner}:/x")
+    assert f"cannot mount {closed}: permission denied" in refusal(ana, f"{closed}:/x")
+    bob.cordon("create", "allowed", "--mount", f"{inner}:/x")
+
+
+def test_a_link_out_of_the_roots(ana):
+    link = ana.home / "link"
+    link.symlink_to("/var/log")
+    assert "cannot mount /var/log: outside the allowed" in refusal(ana, f"{link}:/x")
+    for source in (link, link / "apt"):
+        spec = f"{{'mounts': <['{source}:/x']>}}"
+        message = ana.gdbus(ROOT, "Manager.CreateWorkspace", "bad", spec, status=1).stderr
+        assert f"cannot mount {source}: its path holds a symbolic link" in message
+    spec = f"{{'mounts': <['{ana.home}/../../var/log:/x']>}}"
+    assert (
+        "not a canonical"
+        in ana.gdbus(ROOT, "Manager.CreateWorkspace", "bad", spec, status=1).stderr
+    )
+
+
+@pytest.mark.parametrize("swapped", ["outer", "outer/data"])
+def test_a_source_swapped_for_a_link_between_two_starts(ana, swapped):
+    source = ana.mkdir("outer/data")
+    ana.mkdir(".ssh/data")
+    ana.cordon("create", "demo", "--mount", f"{source}:/data")
+    ana.cordon("stop", "demo")
+    shutil.rmtree(ana.home / swapped)
+    (ana.home / swapped).symlink_to(ana.home / ".ssh")
+    assert f"cannot mount {source}: its path holds a symbolic link" in ana.refused("start", "demo")
+    assert "symbolic link" in ana.cordon("exec", "demo", "--", "true", status=125).stderr
+    status = ana.status("demo")
+    assert status["state"] == "failed" and "symbolic link" in status["error"]
+
+    (ana.home / swapped).unlink()
+    ana.mkdir(source)
+    ana.cordon("start", "demo")
+    assert ana.status("demo")["error"] == ""
+
+
+def test_places_that_are_never_allowed(ana, policy):
+    policy("allowed-mount-roots: [/]")
+    for source, what in {
+        "~": "the whole home",
+        "/home": "the whole home",
+        "/": "the whole home",
+        "/var/lib": "Cordon's own state",
+        "/var/lib/cordon/volumes": "Cordon's own state",
+        "/run/dbus": "the host's sockets",
+        "/proc": "the host's processes",
+        "/sys/fs": "the kernel's settings",
+        "/dev/shm": "the host's devices",
+    }.items():
+        assert f"it would expose {what}" in refusal(ana, f"{source}:/x:ro")
+    assert "the whole home" in ana.refused("sandbox", "bad", ana.home)
+
+
+def test_forbidden_places_under_another_name(ana, host_mount):
+    for number, (source, what) in enumerate(
+        {"/home": "the whole home", "/run/dbus": "sockets", "/proc": "the host's proc"}.items()
+    ):
+        alias = ana.mkdir(f"outer{number}/alias")
+        host_mount("--bind", source, alias)
+        assert what in refusal(ana, f"{alias}:/x:ro")
+        assert what in refusal(ana, f"{alias.parent}:/x:ro")
+
+
+def test_approvals_and_settings_are_never_writable(ana):
+    ana.mkdir(".local/state/cordon/approvals")
+    (ana.mkdir(".config") / "cordon").symlink_to(ana.mkdir("dotfiles/cordon"))
+    for source in (".local", ".local/state/cordon/approvals", ".config", "dotfiles"):
+        assert "your approvals and personal settings" in refusal(ana, f"~/{source}:/x")
+    ana.cordon("create", "reader", "--mount", "~/.local:/x:ro")
+
+
+def test_a_missing_source_or_a_socket(ana):
+    assert f"cannot mount {ana.home}/absent: it does not exist" in refusal(ana, "absent:/x")
+    with socket.socket(socket.AF_UNIX) as server:
+        server.bind(str(ana.home / "socket"))
+        assert "neither a file nor a folder" in refusal(ana, "socket:/x")
+
+
+def test_a_destination_cannot_lead_out_or_cover_the_system(ana):
+    outside = ana.mkdir("outside")
+    ana.mkdir("data")
+    (ana.project() / "link").symlink_to(outside)
+    message = ana.sandbox("bad", 'mounts: ["~/data:link/made"]', status=1).stderr
+    assert "'link' on the way is a symbolic link" in message
+    assert list(outside.iterdir()) == []
+    for destination in ("/", "/usr", "/etc", "/proc/sys", "/dev/x", "~", "/home", "../../.."):
+        assert "cannot mount at" in refusal(ana, f"data:{destination}")

@@ -1,0 +1,154 @@
+"""What survives the daemon's death, a keeper's, and a reboot."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from harness import User, journal, kill_daemon, processes, root, systemctl, unit_property, wait_for
+
+STATE = Path("/var/lib/cordon/workspaces")
+SERVED = """
+    workspace:
+      service-command: exec sleep 7040
+      health-check: test ! -e /tmp/down
+      health-interval: 0.2
+    """
+
+
+def test_workspaces_and_commands_survive_kill_9(ana):
+    ana.sandbox("demo", SERVED)
+    before = ana.wait_for_health("demo", "healthy")
+    service = wait_for(lambda: processes("^sleep 7040"), "the service")
+    with ana.start_command("demo", "echo ready; read line; echo got $line; exit 5") as client:
+        kill_daemon()
+        systemctl("stop", "cordond")
+        assert (client.communicate("this\n")[0], client.returncode) == ("got this\n", 5)
+    assert unit_property("cordond", "ActiveState") != "active"
+
+    after = ana.status("demo")
+    for key in ("id", "state", "health", "service", "spec", "boundary"):
+        assert after[key] == before[key]
+    assert processes("^sleep 7040") == service
+    ana.inside("demo", "touch /tmp/down")
+    ana.wait_for_health("demo", "unhealthy")
+
+
+@pytest.mark.parametrize("daemon", ["running", "down"])
+def test_a_killed_keeper_fails_the_workspace(ana, daemon):
+    ana.sandbox("demo", SERVED)
+    status = ana.status("demo")
+    with ana.start_command("demo", "echo ready; sleep 600") as client:
+        if daemon == "down":
+            systemctl("stop", "cordond")
+        os.kill(int(unit_property(status["unit"], "MainPID")), 9)
+        assert client.wait(timeout=60) == 125
+    failed = ana.wait_for_status("demo", lambda status: status["state"] == "failed", "failed")
+    assert "killed" in failed["error"]
+    wait_for(lambda: status["id"] not in systemctl("list-units", "--all", "cordon*"), "no unit")
+    assert processes("^sleep 7040") == []
+    systemctl("restart", "cordond")
+    assert ana.status("demo")["state"] == "failed"
+    ana.cordon("start", "demo")
+    ana.wait_for_health("demo", "healthy")
+
+
+def test_systemctl_stop_is_a_stop(ana, demo):
+    status = ana.status(demo)
+    systemctl("stop", status["unit"])
+    wait_for(lambda: status["id"] not in systemctl("list-units", "--all", "cordon*"), "no unit")
+    assert ana.status(demo)["state"] == "stopped"
+
+
+def test_systemd_reloading_changes_nothing(ana):
+    ana.sandbox("demo", SERVED)
+    service = wait_for(lambda: processes("^sleep 7040"), "the service")
+    systemctl("daemon-reexec")
+    assert processes("^sleep 7040") == service
+    os.kill(int(service[0]), 9)
+    ana.wait_for_status("demo", lambda status: status["service"]["restarts"] == 1, "a restart")
+
+
+@pytest.mark.parametrize(
+    "damage, reported",
+    [
+        (lambda text: text[:40], "damaged"),
+        (lambda text: text.replace("uint32 1>", "uint32 99>", 1), "newer"),
+    ],
+    ids=["cut short", "newer"],
+)
+def test_an_unreadable_record_is_left_alone(ana, demo, damage, reported):
+    ana.cordon("create", "other")
+    ana.cordon("stop", "other")
+    record = STATE / ana.status("other")["id"] / "record"
+    whole = record.read_text()
+    record.write_text(damage(whole))
+    systemctl("restart", "cordond")
+    assert ana.names() == [demo]
+    assert record.read_text() == damage(whole)
+    said = [entry["MESSAGE"] for entry in journal("-u", "cordond")]
+    assert any(str(record.parent) in line and reported in line for line in said)
+    record.write_text(whole)
+    systemctl("restart", "cordond")
+    assert ana.names() == [demo, "other"]
+
+
+def test_a_removal_that_was_cut_short_is_finished(ana, demo):
+    folder = STATE / ana.status(demo)["id"]
+    systemctl("stop", "cordond")
+    (folder / "record").rename(folder / "record.removed")
+    assert ana.names() == []
+    wait_for(lambda: not folder.exists(), "the removal")
+    assert folder.name not in systemctl("list-units", "--all", "cordon*")
+
+
+def test_a_full_state_disk_loses_nothing(ana, host_mount):
+    systemctl("stop", "cordond")
+    STATE.mkdir(exist_ok=True)
+    host_mount("-t", "tmpfs", "-o", "size=1M,mode=700", "tmpfs", STATE)
+    try:
+        ana.cordon("create", "demo", "--env=A=old")
+        root.run("cp", "/dev/zero", STATE / "filler", status=1)
+        assert "No space left" in ana.refused("create", "other")
+        assert "No space left" in ana.refused("create", "demo", "--env=A=new", "--force")
+        systemctl("restart", "cordond")
+        assert ana.names() == ["demo"] and ana.inside("demo", "echo $A") == "old\n"
+        ana.cordon("rm", "--yes", "demo")
+        assert os.listdir(STATE) == ["filler"]
+    finally:
+        systemctl("stop", "cordond")
+
+
+def test_conflicting_calls_take_turns(ana, demo):
+    verbs = ["stop", "start", "restart"] * 6
+    clients = [ana.spawn("cordon", verb, demo) for verb in verbs]
+    clients += [ana.spawn("cordon", "create", "twin") for _ in range(6)]
+    statuses = [(client.communicate(), client.returncode)[1] for client in clients]
+    assert statuses[: len(verbs)] == [0] * len(verbs)
+    assert sorted(statuses[len(verbs) :]) == [0, 1, 1, 1, 1, 1]
+    assert ana.inside(demo, "echo whole") == "whole\n"
+
+
+@pytest.mark.before_reboot
+def test_before_a_reboot(make_user):
+    user = make_user(name="rebooted", keep=True)
+    service = ["--service-command=echo >>~/boots; exec sleep 600", "--health-check=test -s ~/boots"]
+    user.cordon("create", "auto", "--auto-start", "--volume=data:/data", *service)
+    user.cordon("create", "broken", "--auto-start", "--mount", f"{user.mkdir('gone')}:/gone")
+    user.cordon("create", "manual")
+    user.inside("auto", "echo home >~/file; echo volume >/data/file")
+    assert user.wait_for_health("auto", "healthy")
+    shutil.rmtree(user.home / "gone")
+
+
+@pytest.mark.after_reboot
+def test_after_a_reboot():
+    user = User("rebooted")
+    assert unit_property("cordond-boot.service", "ExecMainStartTimestampMonotonic") != "0"
+    user.wait_for_health("auto", "healthy")
+    assert (
+        user.inside("auto", "cat ~/file /data/file; wc -l <~clanker/boots") == "home\nvolume\n2\n"
+    )
+    user.wait_for_status("broken", lambda status: status["state"] == "failed", "the failure")
+    assert user.status("manual")["state"] == "stopped"

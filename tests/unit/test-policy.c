@@ -1,0 +1,57 @@
+#include "common/policy.h"
+#include "common/quantity.h"
+#include "tests/unit/helpers.h"
+
+static Policy *policy_of(const char *yaml, GError **error) {
+    g_autoptr(YamlNode) root = yaml_parse("file", yaml, strlen(yaml), error);
+    return policy_from_yaml("file", root, error);
+}
+
+static void test_defaults(void) {
+    g_autoptr(Policy) missing = policy_load("/no/such/file", NULL);
+    g_autoptr(Policy) empty = policy_of("ceilings:\n  user:\nallowed-mount-roots:\n", NULL);
+    g_assert_true(missing->require_limits && empty->require_limits);
+    g_assert_false(missing->allow_sudo);
+    g_assert_cmpstrv(empty->mount_roots, missing->mount_roots);
+    g_assert_cmpstr(empty->mount_roots[0], ==, "~");
+}
+
+static void test_every_key(void) {
+    g_autoptr(Policy) policy =
+        policy_of("Allowed_Mount_Roots: [~, /data]\r\nrequire-limits: off\r\nallow-sudo: yes\r\n"
+                  "default-image: box\r\nallowed-images: box\r\nceilings:\r\n"
+                  "  workspace: {cpus: 1.5, memory: 1G, tasks: 100}\r\n"
+                  "  user: {cpus: 4, memory: 8G, tasks: '900', workspaces: 3}\r\n",
+                  NULL);
+    assert_variant_is(g_variant_new("(^as^assbb)", policy->mount_roots, policy->allowed_images,
+                                    policy->default_image, policy->require_limits,
+                                    policy->allow_sudo),
+                      "(['~', '/data'], ['box'], 'box', false, true)");
+    const Limits *each = &policy->workspace_ceiling;
+    const Limits *all = &policy->user_ceiling;
+    g_assert_true(each->cpus == 1.5 && each->memory == GIB && each->tasks == 100);
+    g_assert_true(all->cpus == 4 && all->memory == 8 * GIB && all->tasks == 900);
+    g_assert_cmpuint(policy->user_workspaces, ==, 3);
+}
+
+static void test_mistakes(void) {
+    static const char *const cases[][2] = {
+        {"require-limit: false", "Did you mean 'require-limits'?"},
+        {"allowed-mount-roots: [data]", "file:1: allowed-mount-roots: 'data' starts with neither"},
+        {"allowed-images: {a: b}", "expected a list"},
+        {"\nceilings: {user: {memory: plenty}}", "file:2: ceilings.user.memory: 'plenty'"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(GError) error = NULL;
+        g_assert_null(policy_of(cases[i][0], &error));
+        assert_error_says(error, cases[i][1]);
+    }
+}
+
+int main(int argc, char **argv) {
+    g_test_init(&argc, &argv, NULL);
+    g_test_add_func("/policy/defaults", test_defaults);
+    g_test_add_func("/policy/keys", test_every_key);
+    g_test_add_func("/policy/mistakes", test_mistakes);
+    return g_test_run();
+}
