@@ -14,11 +14,13 @@ project(
 
 cc = meson.get_compiler('c')
 libexec_dir = get_option('prefix') / get_option('libexecdir') / 'cordon'
+data_dir = get_option('prefix') / get_option('datadir') / 'cordon'
 
 add_project_arguments(
   '-D_GNU_SOURCE',
   '-DCORDON_VERSION="@0@"'.format(meson.project_version()),
   '-DLIBEXEC_DIR="@0@"'.format(libexec_dir),
+  '-DDATA_DIR="@0@"'.format(data_dir),
   '-DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_74',
   '-DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_74',
   cc.get_supported_arguments(
@@ -41,6 +43,10 @@ endif
 add_project_link_arguments('-Wl,-z,relro,-z,now', '-Wl,--gc-sections', language: 'c')
 
 glib = dependency('glib-2.0', version: '>= 2.74', include_type: 'system')
+c_ares = dependency('libcares')
+ldns = dependency('ldns')
+libcurl = dependency('libcurl', version: '>= 7.87', include_type: 'system')
+microhttpd = dependency('libmicrohttpd', include_type: 'system')
 jansson = dependency('jansson')
 libcap = dependency('libcap')
 libmount = dependency('mount', include_type: 'system')
@@ -49,6 +55,8 @@ libsystemd = dependency('libsystemd', version: '>= 252')
 libyaml = dependency('yaml-0.1')
 
 top = include_directories('.')
+
+install_subdir('lists', install_dir: data_dir)
 
 subdir('common')
 subdir('client')

@@ -1,5 +1,7 @@
 #include "client/approval.h"
 
+#include <string.h>
+
 #include "client/prompt.h"
 #include "common/error.h"
 #include "common/names.h"
@@ -19,6 +21,22 @@ static double amount_of(const char *text) {
     return amount;
 }
 
+static void add_entry(GVariantBuilder *items, const Key *key, GVariant *value, const char *folder) {
+    if (key->kind == KIND_CREDENTIALS) {
+        g_autofree char *use =
+            g_strdup_printf("the secret %s, for %s, in %s", dict_string(value, "secret"),
+                            dict_string(value, "upstream"), dict_string(value, "header"));
+        g_variant_builder_add(items, "(sss)", key->name, use, "");
+    } else if (g_variant_is_container(value)) {
+        SpecEntry entry = spec_entry(value);
+        if (key->approval == APPROVAL_EACH || !path_is_within(entry.source, folder))
+            g_variant_builder_add(items, "(sss)", key->name, entry.source, entry.options);
+    } else if (key->approval == APPROVAL_EACH ||
+               !strchr("*.", *g_variant_get_string(value, NULL))) {
+        g_variant_builder_add(items, "(s@ss)", key->name, value, "");
+    }
+}
+
 GVariant *approval_needed(const Spec *spec, const char *folder) {
     GVariantBuilder items = G_VARIANT_BUILDER_INIT(ITEMS_TYPE);
     for (KeyId id = 0; id < KEY_COUNT; id++) {
@@ -30,13 +48,9 @@ GVariant *approval_needed(const Spec *spec, const char *folder) {
             g_autofree char *amount = variant_to_text(spec_value(spec, id));
             g_variant_builder_add(&items, "(sss)", key->name, amount, "");
         }
-        if (key->approval != APPROVAL_EACH && key->approval != APPROVAL_OUTSIDE_PROJECT)
-            continue;
-        FOR_EACH (GVariant, value, spec->values[id]) {
-            SpecEntry entry = spec_entry(value);
-            if (key->approval == APPROVAL_EACH || !path_is_within(entry.source, folder))
-                g_variant_builder_add(&items, "(sss)", key->name, entry.source, entry.options);
-        }
+        if (key_is_list(key) && key->approval != APPROVAL_NEVER)
+            FOR_EACH (GVariant, value, spec->values[id])
+                add_entry(&items, key, value, folder);
     }
     return g_variant_builder_end(&items);
 }

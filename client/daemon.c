@@ -125,9 +125,16 @@ GVariant *remote_properties(const Remote *workspace, GError **error) {
     return g_variant_ref_sink(g_variant_builder_end(&all));
 }
 
+bool remote_change_network(const Remote *workspace, const char *change, const char *const *entries,
+                           GError **error) {
+    g_autoptr(GVariant) reply =
+        daemon_call(workspace->bus, workspace->path, INTERFACE_WORKSPACE, "ChangeNetwork",
+                    g_variant_new("(s^asa{sv})", change, entries, NULL), error);
+    return reply != NULL;
+}
+
 void print_warnings(GVariant *properties) {
-    g_autofree const char **warnings = NULL;
-    g_variant_lookup(properties, "Warnings", "^a&s", &warnings);
-    for (size_t i = 0; warnings && warnings[i]; i++)
+    g_autofree const char **warnings = dict_strings(properties, "Warnings");
+    for (size_t i = 0; warnings[i]; i++)
         warning_print("%s", warnings[i]);
 }

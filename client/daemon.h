@@ -36,5 +36,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Remote, remote_clear)
 GVariant *remote_property(const Remote *workspace, const char *name, GError **error);
 GVariant *remote_properties(const Remote *workspace, GError **error);
 
+bool remote_change_network(const Remote *workspace, const char *change, const char *const *entries,
+                           GError **error);
+
 /* To stderr, from the Warnings property. */
 void print_warnings(GVariant *properties);

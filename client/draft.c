@@ -6,6 +6,7 @@
 #include "client/flags.h"
 #include "client/follow.h"
 #include "client/sources.h"
+#include "client/user-lists.h"
 #include "common/error.h"
 #include "common/names.h"
 #include "common/text.h"
@@ -13,7 +14,7 @@
 
 static gboolean on_flag(const char *flag, const char *value, void *spec, GError **error) {
     KeyId id = 0;
-    while (!g_str_equal(keys[id].flag, flag + strlen("--")))
+    while (g_strcmp0(keys[id].flag, flag + strlen("--")) != 0)
         id++;
     return spec_set_text(spec, id, value ? value : "true", error);
 }
@@ -25,7 +26,7 @@ static GOptionGroup *make_setting_flags(Spec *spec, bool with_project) {
         int how = key->kind == KIND_SWITCH ? G_OPTION_FLAG_NO_ARG : G_OPTION_FLAG_FILENAME;
         const GOptionEntry entry[] = {
             {key->flag, 0, how, G_OPTION_ARG_CALLBACK, on_flag, key->help, key->placeholder}, {0}};
-        if (id != KEY_PROJECT || with_project)
+        if (key->flag && (id != KEY_PROJECT || with_project))
             g_option_group_add_entries(group, entry);
     }
     return group;
@@ -98,7 +99,7 @@ static bool send_spec(Draft *draft, Spec *spec, GError **error) {
 
 bool draft_submit(Draft *draft, Spec *spec, GError **error) {
     job_hold_signals();
-    if (!send_spec(draft, spec, error))
+    if (!user_lists_expand(spec, draft->caller->home, error) || !send_spec(draft, spec, error))
         return false;
     g_autoptr(GVariant) properties = remote_properties(&draft->workspace, error);
     if (!properties)

@@ -40,9 +40,17 @@ static json_t *convert(GVariant *wrapped, bool rename) {
     return is_text ? json_string(text) : json_loads(text, JSON_DECODE_ANY, NULL);
 }
 
-void json_print(GVariant *value) {
+static void print(GVariant *value, size_t layout) {
     json_t *json = convert(value, true);
-    json_dumpf(json, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
+    json_dumpf(json, stdout, layout | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
     putchar('\n');
     json_decref(json);
+}
+
+void json_print(GVariant *value) {
+    print(value, JSON_INDENT(2));
+}
+
+void json_print_line(GVariant *value) {
+    print(value, 0);
 }

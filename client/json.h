@@ -2,5 +2,6 @@
 
 #include "common/cleanup.h"
 
-/* Prints a workspace's properties, or an array of them, with the keys in snake_case. */
+/* Prints an a{sv}, or an array of them, with the keys in snake_case. */
 void json_print(GVariant *value);
+void json_print_line(GVariant *value);

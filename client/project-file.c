@@ -98,7 +98,7 @@ static bool on_setting(const char *key, const YamlNode *value, unsigned *line, v
     /* YAML reads a lone ~ as null, but in a path it is the home. */
     if (known && known->kind == KIND_DESTINATION && value->text && g_str_equal(value->text, "~"))
         return spec_set(reader->spec, key, g_variant_new_string("~"), error);
-    if (known && key_is_list(known) &&
+    if (known && key_is_list(known) && value->children->len > 0 &&
         (value->kind == NODE_SEQUENCE || (value->kind == NODE_MAPPING && known->kind == KIND_ENV)))
         return read_entries(reader->spec, key, value, line, error);
     return spec_set(reader->spec, key, yaml_to_variant(value), error);

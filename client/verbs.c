@@ -21,7 +21,7 @@ void verbs_print_help(FILE *to) {
     fputs("Usage: cordon VERB [ARGUMENTS]\n\nSandboxed workspaces for coding agents.\n\n", to);
     for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++) {
         g_autofree char *usage = g_strjoin(" ", verbs[i].name, verbs[i].arguments, NULL);
-        fprintf(to, "  %-25s%s\n", usage, verbs[i].summary);
+        fprintf(to, "  %-27s%s\n", usage, verbs[i].summary);
     }
     fputs("\ncordon VERB --help lists a verb's flags.\n", to);
 }

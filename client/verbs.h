@@ -14,6 +14,9 @@
     X(ls, "", "List your workspaces") \
     X(status, "NAME", "Show a workspace's boundary, usage, service and health") \
     X(logs, "NAME", "Show a workspace's events and its service's output") \
+    X(net, "ACTION NAME [RULE...]", "log, suggest, allow or deny a workspace's destinations") \
+    X(port, "NAME [PORT...]", "Publish a workspace's port on the host, or list those that are") \
+    X(secret, "ACTION [NAME]", "set, ls or rm a key that stays outside workspaces") \
     X(start, "NAME", "Start a workspace and its service") \
     X(stop, "NAME", "Stop a workspace; its homes and volumes are kept") \
     X(restart, "NAME", "Stop a workspace and start it again") \

@@ -15,6 +15,14 @@ bool name_check(const char *what, const char *name, GError **error) {
                 NAME_MAX_LENGTH);
 }
 
+bool variable_name_check(const char *name, GError **error) {
+    size_t length = strspn(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_");
+    if (length == 0 || length > NAME_MAX || name[length] || g_ascii_isdigit(name[0]))
+        return fail(error, ERROR_INVALID_ARGUMENT, "'%s' is not a variable's name", name) ||
+               hint(error, "Use letters, digits and '_', and no digit first.");
+    return true;
+}
+
 bool fail_name_taken(const char *name, GError **error) {
     return fail(error, ERROR_EXISTS, "a workspace '%s' already exists", name) ||
            hint(error,
@@ -46,6 +54,10 @@ char *unit_keeper(const char *id) {
 
 char *unit_service(const char *id) {
     return g_strdup_printf("cordon-%s-agent.service", id);
+}
+
+char *unit_gate(const char *id, const char *type) {
+    return g_strdup_printf("cordon-%s-gate.%s", id, type);
 }
 
 char *runtime_path(const char *id, const char *file) {

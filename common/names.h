@@ -20,6 +20,7 @@
 #define STATE_DIR "/var/lib/cordon"
 #define WORKSPACES_DIR STATE_DIR "/workspaces"
 #define VOLUMES_DIR STATE_DIR "/volumes"
+#define SECRETS_DIR STATE_DIR "/secrets"
 #define RUNTIME_DIR "/run/cordon"
 
 /* Under a user's home. XDG variables do not move them, since the daemon must know where they are
@@ -35,8 +36,9 @@
 
 enum { NAME_MAX_LENGTH = 63, ID_LENGTH = 12 };
 
-/* `what` is "workspace" or "volume". */
+/* `what` is a word such as "workspace". */
 bool name_check(const char *what, const char *name, GError **error);
+bool variable_name_check(const char *name, GError **error);
 bool fail_name_taken(const char *name, GError **error);
 
 char *id_new(void);
@@ -46,8 +48,12 @@ char *unit_owner_slice(uid_t owner);
 char *unit_slice(uid_t owner, const char *id);
 char *unit_keeper(const char *id);
 char *unit_service(const char *id);
+/* `type` is "socket" or "service". */
+char *unit_gate(const char *id, const char *type);
 
-/* Files of a running workspace: "plan", "socket" and the like. */
+/* Files of a running workspace: "plan", these sockets, and the like. */
+#define KEEPER_SOCKET "socket"
+#define GATE_SOCKET "gate"
 char *runtime_path(const char *id, const char *file);
 /* The folder that holds a workspace's homes and work folder. */
 char *files_path(const char *id);

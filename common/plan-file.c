@@ -25,7 +25,7 @@ static const Field fields[] = {
     FIELD(image, 's'),
     FIELD(workdir, 's'),
     FIELD(environment, 'a'),
-    FIELD(network, 's'),
+
     FIELD(limits.cpus, 'd'),
     FIELD(limits.memory, 't'),
     FIELD(limits.tasks, 't'),
@@ -73,6 +73,7 @@ void plan_free(Plan *plan) {
             g_strfreev(MEMBER(GStrv, plan, field));
     }
     account_free(plan->owner);
+    g_clear_pointer(&plan->network, g_variant_unref);
     g_ptr_array_unref(plan->mounts);
     g_free(plan);
 }
@@ -120,6 +121,7 @@ bool plan_save(const Plan *plan, const char *path, GError **error) {
     GVariantBuilder dict = DICT_BUILDER;
     for (const Field *field = fields; field < fields + G_N_ELEMENTS(fields); field++)
         dict_put(&dict, field->name, field_get(plan, field));
+    dict_put(&dict, "network", plan->network);
     dict_put(&dict, "owner", account_to_variant(plan->owner));
     dict_add(&dict, "mounts", "a" MOUNT_FORMAT, &mounts);
     return variant_save(path, g_variant_builder_end(&dict), false, error);
@@ -132,12 +134,14 @@ Plan *plan_load(const char *path, GError **error) {
     g_autoptr(GVariant) owner = g_variant_lookup_value(dict, "owner", ACCOUNT_VARIANT_TYPE);
     g_autoptr(GVariant) mounts =
         g_variant_lookup_value(dict, "mounts", G_VARIANT_TYPE("a" MOUNT_FORMAT));
-    if (!owner || !mounts) {
+    g_autoptr(GVariant) network = g_variant_lookup_value(dict, "network", G_VARIANT_TYPE_VARDICT);
+    if (!owner || !mounts || !network) {
         error_set(error, ERROR_FAILED, "%s is not a plan", path);
         return NULL;
     }
     Plan *plan = plan_new();
     plan->owner = account_from_variant(owner);
+    plan->network = g_steal_pointer(&network);
     for (const Field *field = fields; field < fields + G_N_ELEMENTS(fields); field++)
         field_set(plan, field, dict);
     FOR_EACH_CHILD (entry, mounts) {

@@ -149,12 +149,12 @@ Plan *plan_make(const char *id, const char *name, const Spec *spec, const Accoun
     plan->name = g_strdup(name);
     plan->owner = account_from_variant(account);
     plan->workdir = path_expand(spec_text(spec, KEY_MOUNT_AT), owner->home, owner->home);
-    plan->network = g_strdup(spec_text(spec, KEY_NETWORK_MODE));
+
     plan->environment = variables_of(spec);
     if (check_owner(owner, error) && plan_image(plan, spec, policy, error) &&
         plan_limits(plan, spec, policy, error) && plan_mounts(plan, spec, error) &&
         plan_copies(plan, spec, error) && plan_setup(plan, spec, error) &&
-        plan_service(plan, spec, error))
+        (plan->network = network_plan(spec, policy, error)) && plan_service(plan, spec, error))
         return g_steal_pointer(&plan);
     return NULL;
 }
@@ -186,7 +186,7 @@ GStrv plan_environment(const Plan *plan, View view) {
     GStrv environment = g_strdupv(plan->environment);
     for (size_t i = 0; i < G_N_ELEMENTS(fixed); i++)
         environment = g_environ_setenv(environment, fixed[i][0], fixed[i][1], false);
-    return environment;
+    return network_add_variables(plan->network, environment);
 }
 
 static GVariant *describe_mount(const PlanMount *mount) {
@@ -208,7 +208,7 @@ GVariant *plan_describe(const Plan *plan) {
     GVariantBuilder dict = DICT_BUILDER;
     dict_add(&dict, "image", "s", plan->image);
     dict_add(&dict, "workdir", "s", plan->workdir);
-    dict_add(&dict, "network", "s", plan->network);
+    dict_add(&dict, "network", "s", dict_string(plan->network, "mode"));
     dict_add(&dict, "mounts", "aa{sv}", &mounts);
     return g_variant_builder_end(&dict);
 }

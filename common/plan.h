@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/account.h"
+#include "common/plan-network.h"
 #include "common/policy.h"
 #include "common/spec.h"
 
@@ -39,7 +40,7 @@ typedef struct {
     char *workdir;
     GPtrArray *mounts; /* of PlanMount, parents first */
     GStrv environment; /* from the spec */
-    char *network;
+    GVariant *network; /* see plan-network.h */
     Limits limits;
     Limits owner_limits;
     bool require_limits;

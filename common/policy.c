@@ -20,6 +20,12 @@ static const char *const policy_keys[] = {
     "ceilings.user.memory",
     "ceilings.user.tasks",
     "ceilings.user.workspaces",
+    "network.deny",
+    "network.public-domains",
+    "network.extra-cas",
+    "network.proxy.url",
+    "network.proxy.credentials-file",
+    "network.proxy.no-proxy",
     NULL,
 };
 
@@ -29,6 +35,7 @@ Policy *policy_new_default(void) {
     policy->default_image = g_strdup("host");
     policy->require_limits = true;
     policy->user_workspaces = 512;
+    policy->network = (NetworkPolicy){g_new0(char *, 1), g_new0(char *, 1), g_new0(char *, 1)};
     return policy;
 }
 
@@ -38,6 +45,8 @@ void policy_free(Policy *policy) {
     g_strfreev(policy->mount_roots);
     g_free(policy->default_image);
     g_strfreev(policy->allowed_images);
+    network_policy_clear(&policy->network);
+    g_clear_pointer(&policy->lists, g_hash_table_unref);
     g_free(policy);
 }
 
@@ -104,6 +113,11 @@ static bool read_setting(const char *key, const YamlNode *node, Policy *policy, 
     if (g_str_equal(key, "default-image")) {
         g_clear_pointer(&policy->default_image, g_free);
         return read_as(&keys[KEY_IMAGE], node, "s", &policy->default_image, error);
+    }
+    if (g_str_has_prefix(key, "network.")) {
+        g_auto(GStrv) values = NULL;
+        return read_list(node, &values, error) &&
+               network_policy_set(&policy->network, key, values, error);
     }
     return read_ceiling(key, node, policy, error);
 }

@@ -11,6 +11,18 @@ typedef struct {
 } Limits;
 
 typedef struct {
+    GStrv deny, public_domains, no_proxy; /* rules */
+    char *ca_bundle;  /* the system's and the extra ones; NULL if there are no extra ones */
+    char *proxy_host; /* or NULL */
+    unsigned proxy_port;
+    char *proxy_login; /* user:password, or NULL */
+} NetworkPolicy;
+
+/* policy-network.c */
+bool network_policy_set(NetworkPolicy *network, const char *key, char **values, GError **error);
+void network_policy_clear(NetworkPolicy *network);
+
+typedef struct {
     GStrv mount_roots; /* "~" is the owner's home */
     char *default_image;
     GStrv allowed_images; /* NULL allows any */
@@ -19,6 +31,8 @@ typedef struct {
     Limits workspace_ceiling;
     Limits user_ceiling;
     guint64 user_workspaces;
+    NetworkPolicy network;
+    GHashTable *lists; /* from lists_load(), or NULL */
 } Policy;
 
 Policy *policy_new_default(void);

@@ -23,6 +23,11 @@ typedef enum {
     KEY_TASKS,
     KEY_COMMAND_TIMEOUT,
     KEY_NETWORK_MODE,
+    KEY_ALLOW,
+    KEY_DENY,
+    KEY_PUBLISH,
+    KEY_HOST_PORTS,
+    KEY_CREDENTIALS,
     KEY_COPY,
     KEY_MOUNTS,
     KEY_VOLUMES,
@@ -41,10 +46,14 @@ typedef enum {
     KIND_BYTES,       /* t */
     KIND_COUNT,       /* t */
     /* Lists from here on. */
-    KIND_COPIES,  /* a(ss) */
-    KIND_MOUNTS,  /* a(sss) */
-    KIND_VOLUMES, /* a(sss) */
-    KIND_ENV,     /* a{ss} */
+    KIND_COPIES,       /* a(ss) */
+    KIND_MOUNTS,       /* a(sss) */
+    KIND_VOLUMES,      /* a(sss) */
+    KIND_ENV,          /* a{ss} */
+    KIND_RULES,        /* as */
+    KIND_PUBLICATIONS, /* as */
+    KIND_PORTS,        /* as */
+    KIND_CREDENTIALS,  /* aa{ss} */
 } KeyKind;
 
 typedef enum {
@@ -53,6 +62,7 @@ typedef enum {
     APPROVAL_ABOVE_DEFAULT,   /* when it is larger than the default */
     APPROVAL_OUTSIDE_PROJECT, /* each entry whose source lies outside the project */
     APPROVAL_EACH,            /* each entry */
+    APPROVAL_UNLESS_WILDCARD, /* each rule that could open the local network */
 } Approval;
 
 typedef struct {
@@ -60,13 +70,12 @@ typedef struct {
     KeyKind kind;
     const char *fallback; /* the default, as it would be typed */
     const char *choices[5];
-    const char *unavailable[3]; /* choices of the schema that this version refuses */
     double minimum, maximum;
     bool not_in_file;
     Approval approval;
     const char *wide;   /* the value that needs approval and `action` */
     const char *action; /* in polkit */
-    const char *flag;
+    const char *flag;   /* or NULL */
     const char *placeholder;
     const char *help;
 } Key;

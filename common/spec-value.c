@@ -2,8 +2,10 @@
 
 #include <string.h>
 
+#include "common/credential.h"
 #include "common/error.h"
 #include "common/names.h"
+#include "common/net-rule.h"
 #include "common/quantity.h"
 #include "common/settings.h"
 #include "common/text.h"
@@ -42,11 +44,8 @@ static bool parse_choice(const Key *key, const char *text, GVariant **value, GEr
         return true;
     }
     g_autofree char *choices = g_strjoinv(", ", (char **)key->choices);
-    if (g_strv_contains(key->unavailable, word))
-        error_set(error, ERROR_NOT_SUPPORTED, "'%s' is not supported by this version", word);
-    else
-        error_set(error, ERROR_INVALID_ARGUMENT, "'%s' is not one of its values", text);
-    return hint(error, "Choose one of: %s.", choices);
+    return fail(error, ERROR_INVALID_ARGUMENT, "'%s' is not one of its values", text) ||
+           hint(error, "Choose one of: %s.", choices);
 }
 
 static bool parse_amount(const Key *key, const char *text, GVariant **value, GError **error) {
@@ -237,20 +236,48 @@ static bool parse_variable(GVariant *input, GVariant **value, GError **error) {
         *equals = '\0';
         text = g_strdup(equals + 1);
     }
-    if (!text)
+    if (!text || !variable_name_check(name, error))
         return false;
-    size_t length = strspn(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_");
-    if (length == 0 || length > NAME_MAX || name[length] || g_ascii_isdigit(name[0]))
-        return fail(error, ERROR_INVALID_ARGUMENT, "'%s' is not a variable's name", name) ||
-               hint(error, "Use letters, digits and '_', and no digit first.");
     *value = g_variant_new("{ss}", name, text);
     return true;
 }
 
+static char *normal_network_entry(KeyKind kind, const char *text, GError **error) {
+    Rule rule;
+    Publication publication;
+    unsigned port = 0;
+    if (kind == KIND_RULES)
+        return rule_parse(text, &rule, error) ? g_strdup(rule.text) : NULL;
+    if (kind == KIND_PORTS)
+        return port_parse(text, &port, error) ? g_strdup_printf("%u", port) : NULL;
+    if (g_ascii_strcasecmp(text, PUBLISH_AUTO) == 0)
+        return g_strdup(PUBLISH_AUTO);
+    return publication_parse(text, &publication, error) ? publication_format(&publication) : NULL;
+}
+
+static bool parse_network_entry(KeyKind kind, GVariant *input, GVariant **value, GError **error) {
+    g_autofree char *text = single_text(input, error);
+    char *normal = text ? normal_network_entry(kind, g_strstrip(text), error) : NULL;
+    *value = normal ? g_variant_new_take_string(normal) : NULL;
+    return *value != NULL;
+}
+
 bool value_parse(const Key *key, GVariant *input, GVariant **value, GError **error) {
     g_autoptr(GVariant) plain = variant_unwrap(input);
-    if (!key_is_list(key))
+    switch (key->kind) {
+    case KIND_COPIES:
+    case KIND_MOUNTS:
+    case KIND_VOLUMES:
+        return parse_entry(key, plain, value, error);
+    case KIND_ENV:
+        return parse_variable(plain, value, error);
+    case KIND_CREDENTIALS:
+        return credential_parse(plain, value, error);
+    case KIND_RULES:
+    case KIND_PUBLICATIONS:
+    case KIND_PORTS:
+        return parse_network_entry(key->kind, plain, value, error);
+    default:
         return parse_single(key, plain, value, error);
-    return key->kind == KIND_ENV ? parse_variable(plain, value, error)
-                                 : parse_entry(key, plain, value, error);
+    }
 }

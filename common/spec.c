@@ -37,6 +37,14 @@ void spec_unset(Spec *spec, KeyId id) {
         remove_value(spec, id, spec->values[id]->len - 1);
 }
 
+bool spec_remove(Spec *spec, KeyId id, GVariant *entry) {
+    guint index = 0;
+    bool found = g_ptr_array_find_with_equal_func(spec->values[id], entry, g_variant_equal, &index);
+    if (found)
+        remove_value(spec, id, index);
+    return found;
+}
+
 static bool is_empty(GVariant *input) {
     if (g_variant_is_of_type(input, G_VARIANT_TYPE_ARRAY))
         return g_variant_n_children(input) == 0;
@@ -73,6 +81,10 @@ static bool add_value(Spec *spec, const Key *key, GVariant *input, GError **erro
 }
 
 static bool set_value(Spec *spec, const Key *key, GVariant *input, GError **error) {
+    /* An empty list still implies its mode: it must allow nothing, not everything. */
+    if (key == &keys[KEY_ALLOW] && is_empty(input) && g_variant_is_container(input) &&
+        !spec_has(spec, KEY_NETWORK_MODE))
+        return spec_set_text(spec, KEY_NETWORK_MODE, "allowlist", error);
     if (is_empty(input))
         return true;
     /* A mapping is a whole list of variables, but only one mount. */
@@ -176,6 +188,13 @@ const char *spec_text(const Spec *spec, KeyId id) {
 static char *value_as_text(const Spec *spec, KeyId id) {
     return spec_has(spec, id) ? variant_to_text(spec->values[id]->pdata[0])
                               : g_strdup(keys[id].fallback);
+}
+
+const char **spec_strings(const Spec *spec, KeyId id) {
+    const char **strings = g_new0(const char *, spec->values[id]->len + 1);
+    for (guint i = 0; i < spec->values[id]->len; i++)
+        strings[i] = g_variant_get_string(spec->values[id]->pdata[i], NULL);
+    return strings;
 }
 
 double spec_number(const Spec *spec, KeyId id) {

@@ -17,6 +17,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Spec, spec_free)
 bool spec_set(Spec *spec, const char *name, GVariant *input, GError **error);
 bool spec_set_text(Spec *spec, KeyId id, const char *text, GError **error);
 void spec_unset(Spec *spec, KeyId id);
+/* Whether the list had that entry. */
+bool spec_remove(Spec *spec, KeyId id, GVariant *entry);
 
 /* Adds `stronger` on top of `spec`. */
 bool spec_merge(Spec *spec, const Spec *stronger, GError **error);
@@ -34,6 +36,8 @@ GVariant *spec_value(const Spec *spec, KeyId id);
 
 /* NULL where there is no value and no default. */
 const char *spec_text(const Spec *spec, KeyId id);
+/* For a list of text. Free the array, not its strings. */
+const char **spec_strings(const Spec *spec, KeyId id);
 double spec_number(const Spec *spec, KeyId id);
 bool spec_switch(const Spec *spec, KeyId id);
 

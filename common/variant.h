@@ -25,6 +25,8 @@ char *variant_to_text(GVariant *value);
 
 /* Look-ups in an a{sv} that give "", 0 or false for a missing key. */
 const char *dict_string(GVariant *dict, const char *key);
+/* Free the array, not its strings. */
+const char **dict_strings(GVariant *dict, const char *key);
 double dict_number(GVariant *dict, const char *key);
 bool dict_bool(GVariant *dict, const char *key);
 

@@ -7,6 +7,7 @@
 #include "daemon/helper.h"
 #include "daemon/lifecycle.h"
 #include "daemon/polkit.h"
+#include "daemon/secrets.h"
 
 typedef struct {
     Call *call;
@@ -61,8 +62,10 @@ static bool check_room(const Admission *admission, GError **error) {
 
 static bool create(Admission *admission, GError **error) {
     g_autofree char *id = id_new();
+    const Policy *policy = manager_policy(error);
     g_autoptr(Plan) plan =
-        plan_make(id, admission->name, admission->spec, admission->owner, manager.policy, error);
+        policy ? plan_make(id, admission->name, admission->spec, admission->owner, policy, error)
+               : NULL;
     if (!plan || !check_room(admission, error))
         return false;
     Workspace *workspace = workspace_new(record_new(plan, g_steal_pointer(&admission->spec)));
@@ -81,7 +84,8 @@ static bool configure(Admission *admission, GError **error) {
 static void on_verdict(void *data, const GError *denial) {
     Admission *admission = data;
     g_autoptr(GError) error = NULL;
-    if (denial || !(admission->existing ? configure : create)(admission, &error))
+    if (denial || !secrets_check(admission->owner_uid, admission->spec, &error) ||
+        !(admission->existing ? configure : create)(admission, &error))
         refuse(admission, denial ? denial : error);
 }
 

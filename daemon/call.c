@@ -64,6 +64,32 @@ void call_finish(void *call, GVariant *values, const GError *error) {
         call_return(call, values);
 }
 
+struct Gather {
+    Call *call;
+    unsigned pending;
+    GError *error;
+};
+
+Gather *gather_new(Call *call) {
+    return g_memdup2(&(Gather){call, .pending = 1}, sizeof(Gather));
+}
+
+Gather *gather_add(Gather *gather) {
+    gather->pending++;
+    return gather;
+}
+
+void gather_done(void *data, const GError *error) {
+    Gather *gather = data;
+    if (error && !gather->error)
+        gather->error = g_error_copy(error);
+    if (--gather->pending > 0)
+        return;
+    call_finish(gather->call, NULL, gather->error);
+    g_clear_error(&gather->error);
+    g_free(gather);
+}
+
 GVariant *options_read(sd_bus_message *message, const Key *allowed, GError **error) {
     g_autoptr(GVariant) given = variant_read(message, error);
     if (!given)

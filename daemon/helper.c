@@ -107,12 +107,13 @@ void helper_find_account(uid_t payer, const char *user, HelperFunc done, void *d
         argv);
 }
 
-void helper_read_log(uid_t payer, const char *id, guint64 lines, const char *cursor, bool wait,
-                     HelperFunc done, void *data) {
+void helper_read_log(uid_t payer, const char *id, bool network, guint64 lines, const char *cursor,
+                     bool wait, HelperFunc done, void *data) {
     g_autofree char *count = g_strdup_printf("%" G_GUINT64_FORMAT, lines);
     const char *program = LIBEXEC_DIR "/cordon-log";
-    const char *argv[] = {program, id, count, cursor, wait ? "wait" : "now", NULL};
-    run((Helper){"the journal's reader", G_VARIANT_TYPE("(a(tss)s)"), &log_readers, payer, done,
-                 data},
+    const char *argv[] = {
+        program, id, count, cursor, wait ? "wait" : "now", network ? "network" : "lines", NULL};
+    run((Helper){"the journal's reader", G_VARIANT_TYPE(network ? "(aa{sv}s)" : "(a(tss)s)"),
+                 &log_readers, payer, done, data},
         (char **)argv);
 }

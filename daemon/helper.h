@@ -11,6 +11,6 @@ typedef void (*HelperFunc)(void *data, GVariant *result, const GError *error);
 /* `user` is a name or a uid. The result is for account_from_variant(). */
 void helper_find_account(uid_t payer, const char *user, HelperFunc done, void *data);
 
-/* The result is ReadLog's. */
-void helper_read_log(uid_t payer, const char *id, guint64 lines, const char *cursor, bool wait,
-                     HelperFunc done, void *data);
+/* The result is ReadLog's, or ReadNetworkLog's. */
+void helper_read_log(uid_t payer, const char *id, bool network, guint64 lines, const char *cursor,
+                     bool wait, HelperFunc done, void *data);

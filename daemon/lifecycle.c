@@ -33,10 +33,11 @@ static void on_account(void *data, GVariant *result, const GError *failure) {
     const Record *record = operation->workspace->record;
     g_autoptr(GError) error = NULL;
     g_autoptr(Account) owner = result ? account_from_variant(result) : NULL;
-    if (owner)
+    const Policy *policy = owner ? manager_policy(&error) : NULL;
+    if (policy)
         operation->plan =
             plan_make(record->id, record->name, operation->spec ? operation->spec : record->spec,
-                      owner, manager.policy, &error);
+                      owner, policy, &error);
     operation_next(operation, failure ? failure : error);
 }
 

@@ -8,7 +8,9 @@
 #include "daemon/call.h"
 #include "daemon/commands-bus.h"
 #include "daemon/health.h"
+#include "daemon/network-change.h"
 #include "daemon/owner-slice.h"
+#include "daemon/secrets.h"
 
 /* Reads a name. NULL means that the call has been dealt with. */
 static Workspace *read_workspace(sd_bus_message *message) {
@@ -47,21 +49,8 @@ static int method_list(sd_bus_message *message, void *data, sd_bus_error *unused
     return message_return(message, g_variant_new("(a(ssso))", &rows));
 }
 
-typedef struct {
-    Call *call;
-    unsigned pending;
-    GError *error;
-} Reload;
-
-static void on_ceiling_applied(void *data, const GError *error) {
-    Reload *reload = data;
-    if (error && !reload->error)
-        reload->error = g_error_copy(error);
-    if (--reload->pending > 0)
-        return;
-    call_finish(reload->call, NULL, reload->error);
-    g_clear_error(&reload->error);
-    g_free(reload);
+static void on_refreshed(void *gather, Workspace *workspace, const GError *error) {
+    gather_done(gather, workspace->removed ? NULL : error);
 }
 
 static int method_reload(sd_bus_message *message, void *data, sd_bus_error *unused) {
@@ -70,20 +59,19 @@ static int method_reload(sd_bus_message *message, void *data, sd_bus_error *unus
     if (manager.caller != 0)
         error_set(&error, ERROR_NOT_AUTHORIZED,
                   "only root can reload: use systemctl reload cordond");
-    if (error || !manager_load_policy(&error) || !(call = call_hold(message, &error)))
+    if (error || !manager_load_policy(&error) || !manager_policy(&error) ||
+        !(call = call_hold(message, &error)))
         return message_fail(message, error);
-    Reload *reload = g_new(Reload, 1);
-    *reload = (Reload){call, .pending = 1};
+    Gather *gather = gather_new(call);
     g_autoptr(GHashTable) owners = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) list = manager_list(0);
     FOR_EACH (Workspace, workspace, list) {
-        if (workspace->in_slice &&
-            g_hash_table_add(owners, GUINT_TO_POINTER(workspace->record->owner))) {
-            reload->pending++;
-            owner_slice_sync(workspace->record->owner, on_ceiling_applied, reload);
-        }
+        uid_t owner = workspace->record->owner;
+        if (workspace->in_slice && g_hash_table_add(owners, GUINT_TO_POINTER(owner)))
+            owner_slice_sync(owner, gather_done, gather_add(gather));
+        network_refresh(workspace, on_refreshed, gather_add(gather));
     }
-    on_ceiling_applied(reload, NULL);
+    gather_done(gather, NULL);
     return 1;
 }
 
@@ -101,6 +89,12 @@ static const sd_bus_vtable vtable[] = {
            SD_BUS_ARGS("s", name, "aay", argv, "h", input, "h", output, "h", errors, "h", control,
                        "h", status, "a{sv}", options),
            SD_BUS_NO_RESULT, method_exec_by_name),
+    METHOD("SetSecret", SD_BUS_ARGS("s", name, "ay", value, "a{sv}", options), SD_BUS_NO_RESULT,
+           method_set_secret),
+    METHOD("ListSecrets", SD_BUS_ARGS("a{sv}", options), SD_BUS_RESULT("a(ss)", secrets),
+           method_list_secrets),
+    METHOD("RemoveSecret", SD_BUS_ARGS("s", name, "a{sv}", options), SD_BUS_NO_RESULT,
+           method_remove_secret),
     METHOD("Reload", SD_BUS_NO_ARGS, SD_BUS_NO_RESULT, method_reload),
     SD_BUS_VTABLE_END,
 };

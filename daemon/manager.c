@@ -4,6 +4,7 @@
 
 #include "common/error.h"
 #include "common/names.h"
+#include "common/net-lists.h"
 #include "common/path.h"
 #include "daemon/workspace.h"
 
@@ -22,11 +23,20 @@ bool manager_load_policy(GError **error) {
 }
 
 const Policy *manager_policy(GError **error) {
-    if (!manager.policy) {
+    Policy *policy = manager.policy;
+    if (!policy) {
         g_propagate_error(error, g_error_copy(manager.policy_error));
         error_add_hint(error, "An administrator must fix the file, then: systemctl reload cordond");
+        return NULL;
     }
-    return manager.policy;
+    /* Read each time, so that adding a list needs no reload. */
+    GHashTable *lists =
+        lists_load((const char *[]){SHIPPED_LISTS_DIR, SYSTEM_LISTS_DIR, NULL}, error);
+    if (!lists)
+        return NULL;
+    g_clear_pointer(&policy->lists, g_hash_table_unref);
+    policy->lists = lists;
+    return policy;
 }
 
 GPtrArray *manager_list(uid_t caller) {

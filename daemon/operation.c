@@ -44,6 +44,7 @@ void operation_end(Operation *operation) {
     spec_free(operation->spec);
     plan_free(operation->plan);
     record_free(operation->old_record);
+    g_clear_pointer(&operation->network, g_variant_unref);
     g_free(operation);
 
     if (workspace->operations.length > 0)

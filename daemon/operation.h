@@ -19,6 +19,8 @@ struct Operation {
     Spec *spec;
     Plan *plan;
     Record *old_record;
+    GVariant *network;
+    bool spec_is_swapped;
     bool was_running;
 };
 

@@ -4,6 +4,7 @@
 #include "common/error.h"
 #include "common/names.h"
 #include "daemon/lifecycle.h"
+#include "daemon/network-change.h"
 #include "daemon/support/timer.h"
 
 /* One stuck keeper must not keep the daemon from everyone. */
@@ -39,6 +40,8 @@ static int become_ready(sd_event_source *source, uint64_t now, void *data) {
 }
 
 static void on_adopted(void *data, Workspace *workspace, const GError *error) {
+    if (error)
+        message_print(error->message);
     if (--adopting == 0)
         become_ready(NULL, 0, NULL);
 }
@@ -84,6 +87,8 @@ void recovery_start(void (*ready)(void)) {
 
     /* Only now that all are loaded is it known which owners' slices are in use. */
     on_ready = ready;
+    /* Reads the named lists. */
+    manager_policy(NULL);
     adopting = 1;
     timer_set(&patience, PATIENCE_USEC, become_ready, NULL);
     bool booting = access(BOOTED_MARKER, F_OK) < 0;
@@ -94,7 +99,8 @@ void recovery_start(void (*ready)(void)) {
             g_queue_push_tail(&auto_starts, g_strdup(workspace->record->id));
         if (workspace->in_slice) {
             adopting++;
-            lifecycle_adopt(workspace, on_adopted, NULL);
+            lifecycle_adopt(workspace, NULL, NULL);
+            network_refresh(workspace, on_adopted, NULL);
         }
     }
     on_adopted(NULL, NULL, NULL);

@@ -5,6 +5,8 @@
 
 #include "common/names.h"
 #include "common/quantity.h"
+#include "common/variant.h"
+#include "daemon/secrets.h"
 
 #define PROPERTIES G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(sv)"))
 #define put(properties, name, value) g_variant_builder_add(properties, "(sv)", name, value)
@@ -86,6 +88,68 @@ void units_limit_owner_slice(uid_t owner, const Limits *limits, SystemdFunc done
                  data);
 }
 
+static void give_keys(GVariantBuilder *properties, const Plan *plan) {
+    g_autoptr(GVariant) credentials = g_variant_lookup_value(plan->network, "credentials", NULL);
+    FOR_EACH_CHILD (credential, credentials) {
+        g_autofree char *id = credential_id(credential);
+        g_autofree char *path =
+            secret_key_path(plan->owner->uid, dict_string(credential, "secret"));
+        put(properties, "LoadCredentialEncrypted", g_variant_new_parsed("[(%s, %s)]", id, path));
+        /* In place of a secret that has been removed, so that the gate still starts. */
+        put(properties, "SetCredential", g_variant_new_parsed("[(%s, [byte 0x2d])]", id));
+    }
+}
+
+/* A dynamic user already has a read-only system, a private /tmp and no way to gain privilege. */
+static void confine_gate(GVariantBuilder *properties) {
+    static const char *const switches[] = {
+        "DynamicUser",       "PrivateDevices",         "PrivateIPC",
+        "ProtectClock",      "ProtectControlGroups",   "ProtectHostname",
+        "ProtectKernelLogs", "ProtectKernelModules",   "ProtectKernelTunables",
+        "LockPersonality",   "MemoryDenyWriteExecute", "RestrictRealtime"};
+    static const char *const users_places[] = {"-/srv", "-/opt", "-/mnt", "-/media", NULL};
+    static const char *const families[] = {"AF_INET", "AF_INET6", "AF_UNIX", "AF_NETLINK", NULL};
+    for (size_t i = 0; i < G_N_ELEMENTS(switches); i++)
+        set(properties, switches[i], "b", true);
+    set(properties, "CapabilityBoundingSet", "t", (guint64)0);
+    set(properties, "ProtectHome", "s", "yes");
+    set(properties, "InaccessiblePaths", "^as", users_places);
+    set(properties, "ProtectProc", "s", "invisible");
+    set(properties, "RestrictNamespaces", "t", (guint64)0);
+    set(properties, "RestrictAddressFamilies", "(b^as)", true, families);
+    put(properties, "SystemCallArchitectures", g_variant_new_parsed("['native']"));
+    put(properties, "SystemCallFilter", g_variant_new_parsed("(true, ['@system-service'])"));
+    put(properties, "SystemCallFilter",
+        g_variant_new_parsed("(false, ['@privileged', '@resources'])"));
+    set(properties, "SystemCallErrorNumber", "i", EPERM);
+}
+
+static void add_gate(GVariantBuilder *keeper, GVariantBuilder *others, const Plan *plan) {
+    g_autofree char *slice = unit_slice(plan->owner->uid, plan->id);
+    g_autofree char *socket = unit_gate(plan->id, "socket");
+    g_autofree char *path = runtime_path(plan->id, GATE_SOCKET);
+    GVariantBuilder properties = PROPERTIES;
+    set_description(&properties, "gate socket of workspace", plan->id);
+    set(&properties, "Slice", "s", slice);
+    put(&properties, "Listen", g_variant_new_parsed("[('SequentialPacket', %s)]", path));
+    g_variant_builder_add(others, "(sa(sv))", socket, &properties);
+    put(keeper, "Wants", g_variant_new_parsed("[%s]", socket));
+    put(keeper, "After", g_variant_new_parsed("[%s]", socket));
+
+    g_autofree char *service = unit_gate(plan->id, "service");
+    g_variant_builder_init(&properties, G_VARIANT_TYPE("a(sv)"));
+    set_description(&properties, "gate of workspace", plan->id);
+    add_command(&properties, (const char *[]){LIBEXEC_DIR "/cordon-gate", NULL}, false);
+    set(&properties, "Slice", "s", slice);
+    /* Two for each connection, and a few for each look-up. */
+    set(&properties, "LimitNOFILE", "t", (guint64)16384);
+    set(&properties, "LimitNOFILESoft", "t", (guint64)16384);
+    set(&properties, "StartLimitIntervalUSec", "t", (guint64)0);
+    confine_gate(&properties);
+    give_keys(&properties, plan);
+    g_variant_builder_add(others, "(sa(sv))", service, &properties);
+}
+
 void units_start_keeper(const Plan *plan, SystemdFunc done, void *data) {
     g_autofree char *slice = unit_slice(plan->owner->uid, plan->id);
     GVariantBuilder slice_properties = PROPERTIES;
@@ -105,6 +169,8 @@ void units_start_keeper(const Plan *plan, SystemdFunc done, void *data) {
     set(&properties, "LimitNOFILESoft", "t", (guint64)4096);
     set(&properties, "LimitNOFILE", "t", (guint64)524288);
     set(&properties, "TimeoutStartUSec", "t", usec_from_seconds(60));
+    if (network_is_private(plan->network))
+        add_gate(&properties, &others, plan);
     start(keeper, &properties, &others, done, data);
 }
 
@@ -148,6 +214,22 @@ void units_delete_files(const char *id, uid_t owner, SystemdFunc done, void *dat
     set(&properties, "Slice", "s", "cordon.slice");
     set(&properties, "CapabilityBoundingSet", "t", BIT(CAP_SETUID) | BIT(CAP_SETGID));
     set(&properties, "NoNewPrivileges", "b", true);
+    start(unit, &properties, NULL, done, data);
+}
+
+void units_encrypt(int plain_text, const char *path, SystemdFunc done, void *data) {
+    g_autofree char *attempt = id_new();
+    g_autofree char *unit = g_strdup_printf("cordon-encrypt-%s.service", attempt);
+    GVariantBuilder properties = PROPERTIES;
+    set_description(&properties, "secret", attempt);
+    /* Not the TPM: a firmware update could then lose every secret. */
+    add_command(
+        &properties,
+        (const char *[]){"systemd-creds", "encrypt", "--with-key=host", "--name=", "-", path, NULL},
+        false);
+    set(&properties, "Type", "s", "oneshot");
+    set(&properties, "Slice", "s", "cordon.slice");
+    set(&properties, "StandardInputFileDescriptor", "h", plain_text);
     start(unit, &properties, NULL, done, data);
 }
 

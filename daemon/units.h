@@ -7,11 +7,14 @@
 void units_start_owner_slice(uid_t owner, const Limits *limits, SystemdFunc done, void *data);
 void units_limit_owner_slice(uid_t owner, const Limits *limits, SystemdFunc done, void *data);
 
-/* With the workspace's slice. */
+/* With the workspace's slice, and the socket that starts its gate. */
 void units_start_keeper(const Plan *plan, SystemdFunc done, void *data);
 void units_start_service(const Plan *plan, SystemdFunc done, void *data);
 
 /* Empties the folders in files_path(), as their owner. */
 void units_delete_files(const char *id, uid_t owner, SystemdFunc done, void *data);
+
+/* `plain_text` must stay open until `done`. */
+void units_encrypt(int plain_text, const char *path, SystemdFunc done, void *data);
 
 void units_stop(const char *unit, SystemdFunc done, void *data);

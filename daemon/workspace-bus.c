@@ -7,6 +7,7 @@
 #include "daemon/health.h"
 #include "daemon/helper.h"
 #include "daemon/lifecycle.h"
+#include "daemon/network-change.h"
 #include "daemon/workspace-properties.h"
 
 static int get_property(sd_bus *bus, const char *path, const char *interface, const char *name,
@@ -72,8 +73,9 @@ static int method_read_log(sd_bus_message *message, void *data, sd_bus_error *un
         return message_fail(message, error);
     guint64 lines = G_MAXUINT64;
     g_variant_lookup(options, "lines", "t", &lines);
-    helper_read_log(call->caller, workspace->record->id, lines, dict_string(options, "after"),
-                    dict_bool(options, "wait"), call_finish, call);
+    bool network = g_str_equal(sd_bus_message_get_member(message), "ReadNetworkLog");
+    helper_read_log(call->caller, workspace->record->id, network, lines,
+                    dict_string(options, "after"), dict_bool(options, "wait"), call_finish, call);
     return 1;
 }
 
@@ -104,6 +106,7 @@ static const sd_bus_vtable vtable[] = {
     PROPERTY("Boundary", "a{sv}", SD_BUS_VTABLE_PROPERTY_EXPLICIT),
     PROPERTY("Limits", "a{sv}", 0),
     PROPERTY("Usage", "a{sv}", 0),
+    PROPERTY("Published", "as", 0),
     PROPERTY("Job", "o", 0),
     METHOD("Start", OPTIONS, SD_BUS_NO_RESULT, method_start),
     METHOD("Stop", OPTIONS, SD_BUS_NO_RESULT, method_stop),
@@ -117,6 +120,10 @@ static const sd_bus_vtable vtable[] = {
                        "a{sv}", options),
            SD_BUS_NO_RESULT, method_exec),
     METHOD("ReadLog", OPTIONS, SD_BUS_RESULT("a(tss)", entries, "s", cursor), method_read_log),
+    METHOD("ReadNetworkLog", OPTIONS, SD_BUS_RESULT("aa{sv}", entries, "s", cursor),
+           method_read_log),
+    METHOD("ChangeNetwork", SD_BUS_ARGS("s", change, "as", entries, "a{sv}", options),
+           SD_BUS_NO_RESULT, method_change_network),
     SD_BUS_SIGNAL_WITH_ARGS("StateChanged", SD_BUS_ARGS("s", state), 0),
     SD_BUS_SIGNAL_WITH_ARGS("HealthChanged", SD_BUS_ARGS("s", health), 0),
     SD_BUS_VTABLE_END,

@@ -57,6 +57,11 @@ static GVariant *describe_warnings(GVariant *status) {
     return g_variant_new_strv(&unenforced, *unenforced ? 1 : 0);
 }
 
+static GVariant *describe_published(GVariant *status) {
+    g_autofree const char **ports = status ? dict_strings(status, "published") : NULL;
+    return g_variant_new_strv(ports, ports ? -1 : 0);
+}
+
 GVariant *workspace_property(const Workspace *workspace, const char *name) {
     const Record *record = workspace->record;
     const Health *health = workspace->health;
@@ -84,6 +89,7 @@ GVariant *workspace_property(const Workspace *workspace, const char *name) {
     PROPERTY("Spec", spec_to_variant(record->spec));
     PROPERTY("Boundary", plan ? plan_describe(plan) : record->boundary);
     PROPERTY("Limits", plan ? limits_describe(&plan->limits) : record->limits);
+    PROPERTY("Published", describe_published(workspace->status));
     PROPERTY("Usage", describe_usage(workspace->status));
     g_assert(g_str_equal(name, "Job"));
     return g_variant_new_object_path(

@@ -13,7 +13,7 @@
 #include "daemon/support/channel.h"
 #include "daemon/support/timer.h"
 
-#define FIRST_STATUS_USEC (60ULL * G_USEC_PER_SEC)
+#define ANSWER_USEC (60ULL * G_USEC_PER_SEC)
 
 /* Beside the runtime folder, which goes with the units. */
 static char *failure_path(const Workspace *workspace) {
@@ -70,52 +70,69 @@ void workspace_disconnect(Workspace *workspace) {
     g_clear_pointer(&workspace->plan, plan_free);
 }
 
-static bool tell_waiter(Workspace *workspace, const GError *error) {
-    void (*done)(void *, const GError *) = workspace->on_first_status;
-    workspace->on_first_status = NULL;
-    source_clear(&workspace->first_status_timer);
+static void tell_waiter(Workspace *workspace, const GError *error) {
+    KeeperFunc done = workspace->on_answer;
+    workspace->on_answer = NULL;
+    source_clear(&workspace->answer_timer);
     if (done)
-        done(workspace->first_status_data, error);
-    return done != NULL;
+        done(workspace->answer_data, error);
+}
+
+static void lose_keeper(Workspace *workspace, const char *how) {
+    g_autoptr(GError) error = NULL;
+    error_set(&error, ERROR_FAILED, "the workspace's keeper %s", how);
+    workspace_disconnect(workspace);
+    /* Queued first, since either call may end with the workspace freed. */
+    bool is_awaited = workspace->on_answer != NULL;
+    lifecycle_clean_up(workspace);
+    if (is_awaited)
+        tell_waiter(workspace, error);
 }
 
 static int on_keeper(sd_event_source *source, int fd, uint32_t events, void *data) {
     Workspace *workspace = data;
     g_auto(Message) message = {0};
     if (!channel_receive(fd, &message)) {
-        g_autoptr(GError) error = NULL;
-        error_set(&error, ERROR_FAILED, "the workspace's keeper has ended");
-        workspace_disconnect(workspace);
-        if (!tell_waiter(workspace, error))
-            lifecycle_clean_up(workspace);
+        lose_keeper(workspace, "has ended");
     } else if (message_is(&message, "status")) {
         g_clear_pointer(&workspace->status, g_variant_unref);
         workspace->status = g_steal_pointer(&message.body);
-        tell_waiter(workspace, NULL);
+    } else if (message_is(&message, "answer")) {
+        g_autoptr(GVariant) failure =
+            g_variant_lookup_value(message.body, "error", ERROR_VARIANT_TYPE);
+        g_autoptr(GError) error = NULL;
+        if (failure)
+            error_from_variant(&error, failure);
+        tell_waiter(workspace, error);
     }
     return 0;
 }
 
 static int on_keeper_silent(sd_event_source *source, uint64_t now, void *workspace) {
-    g_autoptr(GError) error = NULL;
-    error_set(&error, ERROR_FAILED, "the workspace's keeper does not answer");
-    workspace_disconnect(workspace);
-    tell_waiter(workspace, error);
+    lose_keeper(workspace, "does not answer");
     return 0;
 }
 
-void workspace_connect(Workspace *workspace, void (*done)(void *data, const GError *error),
-                       void *data) {
+void workspace_ask(Workspace *workspace, const char *type, GVariantBuilder *body, KeeperFunc done,
+                   void *data) {
     g_autoptr(GError) error = NULL;
-    workspace->on_first_status = done;
-    workspace->first_status_data = data;
-    timer_set(&workspace->first_status_timer, FIRST_STATUS_USEC, on_keeper_silent, workspace);
-    workspace->keeper = channel_connect(workspace->record->id, &error);
-    if (workspace->keeper < 0 || !channel_send(workspace->keeper, "watch", NULL, NULL, 0, &error) ||
-        !succeeded(sd_event_add_io(manager.loop, &workspace->keeper_source, workspace->keeper,
-                                   EPOLLIN, on_keeper, workspace),
-                   "watch the keeper", &error))
+    workspace->on_answer = done;
+    workspace->answer_data = data;
+    timer_set(&workspace->answer_timer, ANSWER_USEC, on_keeper_silent, workspace);
+    if (!channel_send(workspace->keeper, type, body, NULL, 0, &error))
         tell_waiter(workspace, error);
+}
+
+void workspace_connect(Workspace *workspace, KeeperFunc done, void *data) {
+    g_autoptr(GError) error = NULL;
+    workspace->keeper = channel_connect(workspace->record->id, KEEPER_SOCKET, &error);
+    if (workspace->keeper >= 0 &&
+        succeeded(sd_event_add_io(manager.loop, &workspace->keeper_source, workspace->keeper,
+                                  EPOLLIN, on_keeper, workspace),
+                  "watch the keeper", &error))
+        workspace_ask(workspace, "watch", NULL, done, data);
+    else
+        done(data, error);
 }
 
 static int unread_bytes(const Workspace *workspace) {

@@ -9,6 +9,8 @@
 typedef struct Health Health;
 typedef struct Provision Provision;
 
+typedef void (*KeeperFunc)(void *data, const GError *error);
+
 struct Workspace {
     Record *record;
     char *path;
@@ -22,9 +24,9 @@ struct Workspace {
     int keeper;
     sd_event_source *keeper_source;
     GVariant *status; /* the keeper's last word; set exactly while the workspace runs */
-    void (*on_first_status)(void *data, const GError *error);
-    void *first_status_data;
-    sd_event_source *first_status_timer;
+    KeeperFunc on_answer;
+    void *answer_data;
+    sd_event_source *answer_timer;
     Health *health;
     Provision *provision;
 
@@ -42,8 +44,10 @@ const char *workspace_state(const Workspace *workspace);
 EventSubject workspace_subject(const Workspace *workspace);
 
 /* Calls `done` when the keeper has reported, or cannot. */
-void workspace_connect(Workspace *workspace, void (*done)(void *data, const GError *error),
-                       void *data);
+void workspace_connect(Workspace *workspace, KeeperFunc done, void *data);
+/* One question at a time, from an operation. */
+void workspace_ask(Workspace *workspace, const char *type, GVariantBuilder *body, KeeperFunc done,
+                   void *data);
 /* Forgets all that belongs to a running workspace. */
 void workspace_disconnect(Workspace *workspace);
 

@@ -30,7 +30,7 @@
       "project", the folder to mount at sandbox.mount-at, and "user", the owner when that is not
       the caller. Sources are canonical absolute paths. "mounts" and "volumes" are a(sss) of
       source, destination and options, "copy" is a(ss), and "env" is a{ss}; each also takes an
-      array of strings.
+      array of strings. "credentials" is aa{ss}, and the network's lists are as.
     -->
     <method name="CreateWorkspace">
       <arg name="name" type="s" direction="in"/>
@@ -62,6 +62,30 @@
       <arg name="errors" type="h" direction="in"/>
       <arg name="control" type="h" direction="in"/>
       <arg name="status" type="h" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+    </method>
+
+    <!--
+      Stores one of the caller's secrets, encrypted, in place of any with that name. No call returns
+      it. It is one line of up to 8192 ASCII characters.
+
+      Options: upstream (s), the one https URL that a credentials entry may send it to.
+    -->
+    <method name="SetSecret">
+      <arg name="name" type="s" direction="in"/>
+      <arg name="value" type="ay" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+    </method>
+
+    <!-- The name and upstream of each of the caller's secrets. No options yet. -->
+    <method name="ListSecrets">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="secrets" type="a(ss)" direction="out"/>
+    </method>
+
+    <!-- Running workspaces lose it at once. No options yet. -->
+    <method name="RemoveSecret">
+      <arg name="name" type="s" direction="in"/>
       <arg name="options" type="a{sv}" direction="in"/>
     </method>
 
@@ -122,6 +146,8 @@
       What the host does not measure is left out.
     -->
     <property name="Usage" type="a{sv}" access="read"/>
+    <!-- Each port that is published now, as [ADDRESS:]HOST_PORT:PORT. -->
+    <property name="Published" type="as" access="read"/>
     <!-- The job that last set the workspace up, or / once that is forgotten. -->
     <property name="Job" type="o" access="read"/>
 
@@ -206,6 +232,28 @@
       <arg name="options" type="a{sv}" direction="in"/>
       <arg name="entries" type="a(tss)" direction="out"/>
       <arg name="cursor" type="s" direction="out"/>
+    </method>
+
+    <!--
+      As ReadLog, for destinations. Each has time (t), host (s), port (u; 0 for a refused look-up),
+      verdict (s: allowed or refused), rule (s; may be empty) and why (s): allow, internet,
+      credential, deny, administrator, unlisted, local, loopback or other-name.
+    -->
+    <method name="ReadNetworkLog">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="entries" type="aa{sv}" direction="out"/>
+      <arg name="cursor" type="s" direction="out"/>
+    </method>
+
+    <!--
+      Changes the stored spec and a running workspace together, or neither. The change is allow,
+      deny, publish, unpublish, open-host-port or close-host-port, and the entries are written as in
+      the project file. Connections that are no longer allowed end. No options yet.
+    -->
+    <method name="ChangeNetwork">
+      <arg name="change" type="s" direction="in"/>
+      <arg name="entries" type="as" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
     </method>
 
     <!-- State has changed. -->

@@ -91,9 +91,8 @@ static void add_usage(GPtrArray *table, GVariant *properties) {
             dict_number(limits, "tasks"));
     else
         add(table, "Tasks", "up to %.0f", dict_number(limits, "tasks"));
-    g_autofree const char **warnings = NULL;
-    g_variant_lookup(properties, "Warnings", "^a&s", &warnings);
-    for (size_t i = 0; warnings && warnings[i]; i++)
+    g_autofree const char **warnings = dict_strings(properties, "Warnings");
+    for (size_t i = 0; warnings[i]; i++)
         add(table, "Warning", "%s", warnings[i]);
 }
 
@@ -106,10 +105,32 @@ static char *name_source(GVariant *mount) {
                : g_strdup("its own work folder");
 }
 
+static void add_list(GPtrArray *table, const char *label, GVariant *dict, const char *key) {
+    g_autofree const char **entries = dict_strings(dict, key);
+    g_autofree char *joined = g_strjoinv(", ", (char **)entries);
+    if (*joined)
+        add(table, "", "%s: %s", label, joined);
+}
+
+static void add_openings(GPtrArray *table, GVariant *properties) {
+    g_autoptr(GVariant) spec = g_variant_lookup_value(properties, "Spec", NULL);
+    add_list(table, "allow", spec, "network.allow");
+    add_list(table, "deny", spec, "network.deny");
+    add_list(table, "publish", spec, "network.publish");
+    add_list(table, "published now", properties, "Published");
+    add_list(table, "host ports", spec, "network.host-ports");
+    g_autoptr(GVariant) credentials = g_variant_lookup_value(spec, "credentials", NULL);
+    if (credentials)
+        FOR_EACH_CHILD (each, credentials)
+            add(table, "", "$%s leads to %s, with the secret %s", dict_string(each, "url-env"),
+                dict_string(each, "upstream"), dict_string(each, "secret"));
+}
+
 static void add_boundary(GPtrArray *table, GVariant *properties) {
     g_autoptr(GVariant) boundary = g_variant_lookup_value(properties, "Boundary", NULL);
     g_autoptr(GVariant) mounts = g_variant_lookup_value(boundary, "mounts", NULL);
     add(table, "Network", "%s", dict_string(boundary, "network"));
+    add_openings(table, properties);
     add(table, "Files", "the %s system, read-only; private homes and /tmp",
         dict_string(boundary, "image"));
     FOR_EACH_CHILD (mount, mounts) {

@@ -15,7 +15,7 @@
 #include "daemon/support/kernel-file.h"
 #include "daemon/support/timer.h"
 
-enum { COMMANDS_MAX = 256, NOTES_MAX = 2048 };
+enum { COMMANDS_MAX = 256, NOTES_MAX = 3072, REFUSALS_MAX = 8 };
 
 typedef struct {
     Keeper *keeper;
@@ -30,6 +30,7 @@ typedef struct {
     int exit_code;
     bool timed_out;
     GString *notes;
+    GPtrArray *refusals;
 } Command;
 
 static void add_note(Command *command, const char *note) {
@@ -42,9 +43,21 @@ void commands_add_note(Keeper *keeper, const char *note) {
         add_note(command, note);
 }
 
+void commands_add_refusal(Keeper *keeper, const char *note) {
+    FOR_EACH (Command, command, keeper->commands)
+        if (command->pool == keeper->cgroups.commands && command->refusals->len < REFUSALS_MAX &&
+            !g_ptr_array_find_with_equal_func(command->refusals, note, g_str_equal, NULL))
+            g_ptr_array_add(command->refusals, g_strdup(note));
+}
+
 static void finish(Command *command) {
     Keeper *keeper = command->keeper;
     memory_check(keeper);
+    if (command->exit_code != 0) {
+        gate_drain(keeper);
+        FOR_EACH (char, refusal, command->refusals)
+            add_note(command, refusal);
+    }
     if (keeper->stopping)
         add_note(command, "the workspace was stopped");
     g_autofree char *report =
@@ -63,6 +76,7 @@ static void finish(Command *command) {
     fd_clear(&command->cgroup_events);
     g_ptr_array_remove_fast(keeper->commands, command);
     g_string_free(command->notes, true);
+    g_ptr_array_unref(command->refusals);
     g_free(command->name);
     g_free(command);
     if (keeper->stopping && keeper->commands->len == 0)
@@ -191,7 +205,10 @@ void command_start(Keeper *keeper, Message *request) {
         .status = g_steal_fd(&request->fds[EXEC_STATUS]),
         .exit_code = EXIT_CORDON_FAILED,
         .notes = g_string_new(NULL),
+        .refusals = g_ptr_array_new_with_free_func(g_free),
     };
+    /* What was refused before now is not this command's. */
+    gate_drain(keeper);
     g_ptr_array_add(keeper->commands, command);
     fcntl(command->control, F_SETFL, O_NONBLOCK);
     fcntl(command->status, F_SETFL, O_NONBLOCK);

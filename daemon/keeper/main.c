@@ -40,8 +40,10 @@ static bool start(Keeper *keeper, const char *id, GError **error) {
     /* First, so that a daemon which restarts meanwhile finds this keeper. */
     int listener = channel_listen(id, error);
     g_autofree char *plan_path = runtime_path(id, "plan");
-    if (listener < 0 || !(keeper->plan = plan_load(plan_path, error)))
+    Plan *plan = listener < 0 ? NULL : plan_load(plan_path, error);
+    if (!plan)
         return false;
+    keeper->plan = plan;
 
     sigset_t handled;
     sigemptyset(&handled);
@@ -55,7 +57,8 @@ static bool start(Keeper *keeper, const char *id, GError **error) {
                      "watch for signals", error) &&
            succeeded(sd_event_add_child(keeper->loop, NULL, init, WEXITED, on_init_exit, keeper),
                      "watch init", error) &&
-           memory_watch(keeper, error) && peers_serve(keeper, listener, error);
+           memory_watch(keeper, error) && gate_watch(keeper, error) &&
+           ports_apply(keeper, plan->network, error) && peers_serve(keeper, listener, error);
 }
 
 int main(int argc, char **argv) {
@@ -64,7 +67,7 @@ int main(int argc, char **argv) {
         return EXIT_USAGE;
     }
     umask(0);
-    static Keeper keeper = {.service = {.state = "", .exit_code = -1}};
+    static Keeper keeper = {.service = {.state = "", .exit_code = -1}, .gate.channel = -1};
     keeper.peers = g_ptr_array_new();
     keeper.commands = g_ptr_array_new();
     g_autoptr(GError) error = NULL;

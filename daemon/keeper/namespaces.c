@@ -64,12 +64,8 @@ static bool raise_loopback(void) {
     return control >= 0 && ioctl(control, SIOCSIFFLAGS, &request) == 0;
 }
 
-static bool has_own_network(const Plan *plan) {
-    return !g_str_equal(plan->network, "host");
-}
-
 static bool leave_host_namespaces(const Plan *plan, GError **error) {
-    int network = has_own_network(plan) ? CLONE_NEWNET : 0;
+    int network = network_is_private(plan->network) ? CLONE_NEWNET : 0;
     if (unshare(CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS | network) < 0 ||
         sethostname(plan->name, strlen(plan->name)) < 0 || (network && !raise_loopback()))
         return fail_errno(error, "cannot make the workspace's namespaces");
@@ -84,9 +80,12 @@ static bool tune_namespaces(const Plan *plan, GError **error) {
     /* System V memory outlives its process, so no kill could win it back. */
     guint64 shared_pages = plan->limits.memory / 4 / (guint64)getpagesize();
     if (!kernel_file_write(proc, "sys/kernel/shmall", "%" G_GUINT64_FORMAT, shared_pages) ||
-        (has_own_network(plan) &&
+        (network_is_private(plan->network) &&
          !kernel_file_write(proc, "sys/net/ipv4/ip_unprivileged_port_start", "0")))
         return fail_errno(error, "cannot tune the workspace's namespaces");
+    /* Loopback has no congestion, and a host's BBR would pace it for nothing. */
+    if (network_is_private(plan->network))
+        kernel_file_write(proc, "sys/net/ipv4/tcp_congestion_control", "reno");
     return true;
 }
 
@@ -130,7 +129,8 @@ static bool start_init(Keeper *keeper, pid_t *init, GError **error) {
     fd_clear(&ends[1]);
 
     /* While init mounts. */
-    if ((keeper->sandbox[SANDBOX_FILTER] = filter_compile(error)) < 0)
+    if ((keeper->sandbox[SANDBOX_FILTER] = filter_compile(error)) < 0 ||
+        (network_is_gated(keeper->plan->network) && !redirect_install(keeper, error)))
         return false;
     g_auto(Message) report = {0};
     if (!channel_receive(ends[0], &report))
@@ -155,6 +155,7 @@ bool namespaces_build(Keeper *keeper, pid_t *init, GError **error) {
     int *sandbox = keeper->sandbox;
     return make_storage(keeper->plan, error) &&
            make_agent_user_namespace(&sandbox[SANDBOX_AGENT_USER], error) &&
+           open_namespace("net", &keeper->ports.host_network, error) &&
            leave_host_namespaces(keeper->plan, error) && start_init(keeper, init, error) &&
            open_namespace("pid_for_children", &sandbox[SANDBOX_PID], error) &&
            open_namespace("ipc", &sandbox[SANDBOX_IPC], error) &&

@@ -28,6 +28,7 @@ static void send_status(Peer *peer) {
     dict_add(&status, "memory-kills", "t", keeper->memory.kills);
     dict_add(&status, "last-memory-kill", "s",
              keeper->memory.last_kill ? keeper->memory.last_kill : "");
+    dict_put(&status, "published", ports_describe(keeper));
     bool sent = peer_send(peer, "status", &status, NULL, 0);
     sd_event_source_set_io_events(peer->source, sent ? EPOLLIN : EPOLLIN | EPOLLOUT);
 }
@@ -36,6 +37,22 @@ void peers_publish(Keeper *keeper) {
     FOR_EACH (Peer, peer, keeper->peers)
         if (peer->watching)
             send_status(peer);
+}
+
+static void change_network(Peer *peer, const Message *request) {
+    Keeper *keeper = peer->keeper;
+    g_autoptr(GVariant) network =
+        g_variant_lookup_value(request->body, "network", G_VARIANT_TYPE_VARDICT);
+    g_autoptr(GError) error = NULL;
+    GVariantBuilder answer = DICT_BUILDER;
+    if (ports_apply(keeper, network, &error)) {
+        g_variant_unref(keeper->plan->network);
+        keeper->plan->network = g_steal_pointer(&network);
+    } else {
+        dict_put(&answer, "error", error_to_variant(error));
+    }
+    peers_publish(keeper);
+    peer_send(peer, "answer", &answer, NULL, 0);
 }
 
 static void peer_free(Peer *peer) {
@@ -56,6 +73,9 @@ static int on_peer(sd_event_source *source, int fd, uint32_t events, void *data)
     } else if (message_is(&message, "watch")) {
         peer->watching = true;
         send_status(peer);
+        peer_send(peer, "answer", NULL, NULL, 0);
+    } else if (message_is(&message, "network")) {
+        change_network(peer, &message);
     } else if (message_is(&message, "exec")) {
         command_start(peer->keeper, &message);
     } else {

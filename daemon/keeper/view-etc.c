@@ -7,6 +7,7 @@
 
 #include "common/error.h"
 #include "common/names.h"
+#include "common/variant.h"
 #include "daemon/keeper/view.h"
 
 #define HOST_ETC HOST_DIR "/etc"
@@ -50,7 +51,7 @@ static char *make_group(const Builder *builder) {
 /* A copy, since the host's is often a link into /run. */
 static char *host_network_file(const Plan *plan, const char *path) {
     char *text = NULL;
-    if (g_str_equal(plan->network, "host"))
+    if (!network_is_private(plan->network))
         g_file_get_contents(path, &text, NULL, NULL);
     return text ? text : g_strdup("");
 }
@@ -67,7 +68,9 @@ static bool write_own_files(const Builder *builder, int etc, GError **error) {
     const Plan *plan = builder->plan;
     g_autofree char *passwd = make_passwd(builder);
     g_autofree char *group = make_group(builder);
-    g_autofree char *resolver = host_network_file(plan, "/etc/resolv.conf");
+    g_autofree char *resolver = network_is_gated(plan->network)
+                                    ? g_strdup("nameserver " INSIDE_NAME_SERVER "\n")
+                                    : host_network_file(plan, "/etc/resolv.conf");
     g_autofree char *host_hosts = host_network_file(plan, "/etc/hosts");
     g_autofree char *hosts = g_strdup_printf(
         "127.0.0.1 localhost\n::1 localhost\n%s\n127.0.1.1 %s\n", host_hosts, plan->name);
@@ -75,9 +78,14 @@ static bool write_own_files(const Builder *builder, int etc, GError **error) {
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, plan->id, -1);
     g_autofree char *machine_id = g_strdup_printf("%.32s\n", digest);
     const char *const files[][2] = {
-        {"passwd", passwd},   {"group", group},       {"resolv.conf", resolver},
-        {"hosts", hosts},     {"hostname", hostname}, {"machine-id", machine_id},
+        {"passwd", passwd},
+        {"group", group},
+        {"resolv.conf", resolver},
+        {"hosts", hosts},
+        {"hostname", hostname},
+        {"machine-id", machine_id},
         {"profile", profile},
+        {&INSIDE_CA_BUNDLE[sizeof "/etc"], dict_string(plan->network, "ca-bundle")},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
         auto_fd file = openat(etc, files[i][0], O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);

@@ -31,7 +31,7 @@ typedef struct {
 } Launcher;
 
 static bool ask_keeper(Launcher *launcher, const char *id, Message *reply, GError **error) {
-    launcher->keeper = channel_connect(id, error);
+    launcher->keeper = channel_connect(id, KEEPER_SOCKET, error);
     if (launcher->keeper < 0 || !channel_send(launcher->keeper, "join", NULL, NULL, 0, error))
         return false;
     struct pollfd answer = {.fd = launcher->keeper, .events = POLLIN};

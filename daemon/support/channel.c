@@ -1,5 +1,6 @@
 #include "daemon/support/channel.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -8,6 +9,8 @@
 #include "common/error.h"
 #include "common/names.h"
 #include "common/variant.h"
+
+enum { BODY_MAX = 16 * 1024 * 1024 };
 
 /* The body travels in a memfd, the last descriptor: a command line can outgrow a packet. */
 typedef union {
@@ -73,7 +76,9 @@ bool channel_receive(int channel, Message *message) {
     memcpy(all, CMSG_DATA(&control.header), count * sizeof(int));
     /* A message that lost descriptors, as when there are too many open, arrives with no type. */
     bool whole = count > 0 && count <= MESSAGE_FDS_MAX + 1 && !(header.msg_flags & MSG_CTRUNC);
-    char *data = g_malloc(size);
+    /* The gate is not trusted with root's memory or time: only a memfd has seals. */
+    whole = whole && size <= BODY_MAX && fcntl(all[count - 1], F_GET_SEALS) >= 0;
+    char *data = g_malloc(whole ? size : 0);
     whole = whole && pread(all[count - 1], data, size, 0) == (ssize_t)size;
     g_autoptr(GBytes) bytes = g_bytes_new_take(data, whole ? size : 0);
     message->body = variant_from_bytes(G_VARIANT_TYPE_VARDICT, bytes);
@@ -83,8 +88,8 @@ bool channel_receive(int channel, Message *message) {
     return true;
 }
 
-static int open_socket(const char *id, bool listening, GError **error) {
-    g_autofree char *path = runtime_path(id, "socket");
+static int open_socket(const char *id, const char *name, bool listening, GError **error) {
+    g_autofree char *path = runtime_path(id, name);
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     g_strlcpy(address.sun_path, path, sizeof address.sun_path);
     const struct sockaddr *generic = (const struct sockaddr *)&address;
@@ -97,9 +102,9 @@ static int open_socket(const char *id, bool listening, GError **error) {
 }
 
 int channel_listen(const char *id, GError **error) {
-    return open_socket(id, true, error);
+    return open_socket(id, KEEPER_SOCKET, true, error);
 }
 
-int channel_connect(const char *id, GError **error) {
-    return open_socket(id, false, error);
+int channel_connect(const char *id, const char *name, GError **error) {
+    return open_socket(id, name, false, error);
 }

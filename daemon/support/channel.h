@@ -1,4 +1,4 @@
-/* Messages between root's own processes, over a SOCK_SEQPACKET socket that only root can reach.
+/* Messages between Cordon's own processes, over a SOCK_SEQPACKET socket that only root can reach.
  * Each is an a{sv} with a "type", and may carry descriptors. A keeper outlives an upgrade, so
  * both sides ignore types and keys that they do not know. */
 #pragma once
@@ -25,6 +25,6 @@ bool channel_send(int channel, const char *type, GVariantBuilder *body, const in
 /* False once the other side has gone. */
 bool channel_receive(int channel, Message *message);
 
-/* The socket of a workspace's keeper. */
+/* In a workspace's runtime folder. Only the keeper listens by itself. */
 int channel_listen(const char *id, GError **error);
-int channel_connect(const char *id, GError **error);
+int channel_connect(const char *id, const char *name, GError **error);

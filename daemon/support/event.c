@@ -27,6 +27,9 @@ static const struct {
     [EVENT_HEALTH] = {"c2e3fabb8de64575b7222117a2aa4824", LOG_NOTICE},
     [EVENT_MEMORY_KILL] = {"0a9b9bb1b0a4439b831da86fe789da65", LOG_WARNING},
     [EVENT_LIMITS_NOT_ENFORCED] = {"7e30436c6286474aacd19c2725eb1509", LOG_WARNING},
+    [EVENT_NETWORK_ALLOWED] = {"58ecf9dde0d54511bca50c4bb87417d7", LOG_INFO},
+    [EVENT_NETWORK_REFUSED] = {"2f521091066144eab62823c6e5d793c6", LOG_NOTICE},
+    [EVENT_PORT_NOT_PUBLISHED] = {"92b5c4a4085544cd8549eb419a296978", LOG_WARNING},
 };
 
 void event_log(Event event, EventSubject subject, const char *field, const char *format, ...) {
@@ -34,6 +37,12 @@ void event_log(Event event, EventSubject subject, const char *field, const char 
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
+    g_auto(GStrv) pair = g_strsplit(field ? field : "", "=", 2);
+    event_log_fields(event, subject, (const char *const *)pair, text);
+}
+
+void event_log_fields(Event event, EventSubject subject, const char *const *more,
+                      const char *text) {
     g_autofree char *message = g_strconcat("MESSAGE=", subject.name, ": ", text, NULL);
 
     g_autoptr(GPtrArray) fields = g_ptr_array_new_with_free_func(g_free);
@@ -43,8 +52,10 @@ void event_log(Event event, EventSubject subject, const char *field, const char 
     g_ptr_array_add(fields, g_strdup("SYSLOG_IDENTIFIER=cordon"));
     g_ptr_array_add(fields, g_strconcat("CORDON_WORKSPACE=", subject.name, NULL));
     g_ptr_array_add(fields, g_strdup_printf("CORDON_OWNER_UID=%u", subject.owner));
-    if (field)
+    for (; more[0] && more[1]; more += 2) {
+        g_autofree char *field = g_strconcat(more[0], "=", more[1], NULL);
         g_ptr_array_add(fields, text_escape(field));
+    }
     if (subject.id) {
         g_autofree char *unit = unit_keeper(subject.id);
         g_ptr_array_add(fields, g_strconcat("CORDON_WORKSPACE_ID=", subject.id, NULL));

@@ -20,6 +20,9 @@ typedef enum {
     EVENT_HEALTH,
     EVENT_MEMORY_KILL,
     EVENT_LIMITS_NOT_ENFORCED,
+    EVENT_NETWORK_ALLOWED,
+    EVENT_NETWORK_REFUSED,
+    EVENT_PORT_NOT_PUBLISHED,
 } Event;
 
 typedef struct {
@@ -31,3 +34,6 @@ typedef struct {
 /* `field` is one more NAME=value, or NULL. */
 void event_log(Event event, EventSubject subject, const char *field, const char *format, ...)
     G_GNUC_PRINTF(4, 5);
+
+/* `more` is name, value, name, value, NULL. */
+void event_log_fields(Event event, EventSubject subject, const char *const *more, const char *text);

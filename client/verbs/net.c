@@ -1,0 +1,94 @@
+/* net log, suggest, allow and deny */
+#include <string.h>
+
+#include "client/flags.h"
+#include "client/json.h"
+#include "client/log-reader.h"
+#include "client/user-lists.h"
+#include "client/verbs.h"
+#include "common/account.h"
+#include "common/error.h"
+#include "common/net-policy.h"
+#include "common/variant.h"
+
+static void print_entry(GVariant *entry, void *data) {
+    g_autofree char *when = log_format_time((guint64)dict_number(entry, "time"));
+    g_autofree char *endpoint =
+        endpoint_format(dict_string(entry, "host"), (unsigned)dict_number(entry, "port"));
+    g_autofree char *reason =
+        verdict_explain(dict_string(entry, "why"), dict_string(entry, "rule"));
+    printf("%s %s %s: %s\n", when, dict_string(entry, "verdict"), endpoint, reason);
+}
+
+static void print_json_entry(GVariant *entry, void *data) {
+    json_print_line(entry);
+}
+
+static void note_use(GVariant *entry, void *used) {
+    /* A credential's upstream is reached from outside, and needs no rule. */
+    if (g_str_equal(dict_string(entry, "verdict"), "allowed") &&
+        !g_str_equal(dict_string(entry, "why"), WHY_CREDENTIAL))
+        g_hash_table_add(used, endpoint_format(dict_string(entry, "host"),
+                                               (unsigned)dict_number(entry, "port")));
+}
+
+static bool suggest(const Remote *workspace, GError **error) {
+    g_autoptr(GHashTable) used = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    if (!log_read(workspace, (LogReader){"ReadNetworkLog", .on_entry = note_use, .data = used},
+                  error))
+        return false;
+    g_autoptr(GList) rules = g_list_sort(g_hash_table_get_keys(used), (GCompareFunc)strcmp);
+    printf("network:\n  mode: allowlist\n  allow:%s\n", rules ? "" : " []");
+    for (const GList *rule = rules; rule; rule = rule->next)
+        printf(*(const char *)rule->data == '[' ? "    - \"%s\"\n" : "    - %s\n",
+               (const char *)rule->data);
+    return true;
+}
+
+static bool change_rules(const Remote *workspace, const char *change, char **rules,
+                         GError **error) {
+    KeyId id = g_str_equal(change, "allow") ? KEY_ALLOW : KEY_DENY;
+    g_autoptr(Spec) spec = spec_new();
+    for (; *rules; rules++)
+        if (!spec_set_text(spec, id, *rules, error))
+            return false;
+    g_autofree char *self = g_strdup_printf("%u", geteuid());
+    g_autoptr(Account) caller = account_lookup(self, error);
+    if (!caller || !user_lists_expand(spec, caller->home, error))
+        return false;
+    g_autofree const char **entries = spec_strings(spec, id);
+    return remote_change_network(workspace, change, entries, error);
+}
+
+int verb_net(int argc, char **argv) {
+    gboolean follow = false;
+    gboolean json = false;
+    const GOptionEntry flags[] = {
+        FLAG_SWITCH("follow", 'f', &follow, "For log: keep printing new lines"),
+        FLAG_SWITCH("json", 0, &json, "For log: print one JSON object a line"),
+        {0},
+    };
+    g_autoptr(GOptionContext) parser = flags_new("net", flags);
+    flags_parse_counted(parser, &argc, &argv, 2, G_MAXINT);
+    const char *action = argv[1];
+    bool is_log = g_str_equal(action, "log");
+    bool takes_rules = g_str_equal(action, "allow") || g_str_equal(action, "deny");
+    if (!(is_log || takes_rules || g_str_equal(action, "suggest")) || takes_rules != (argc > 3) ||
+        (!is_log && (follow || json)))
+        flags_fail("net",
+                   "write log NAME [-f] [--json], suggest NAME, allow NAME RULE or deny NAME RULE");
+
+    g_autoptr(GError) error = NULL;
+    g_auto(Remote) workspace = {0};
+    if (!remote_open(&workspace, argv[2], &error))
+        return verb_result(error);
+    if (takes_rules)
+        change_rules(&workspace, action, argv + 3, &error);
+    else if (is_log)
+        log_read(&workspace,
+                 (LogReader){"ReadNetworkLog", NULL, follow, json ? print_json_entry : print_entry},
+                 &error);
+    else
+        suggest(&workspace, &error);
+    return verb_result(error);
+}

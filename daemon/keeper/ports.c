@@ -1,0 +1,236 @@
+/* The listeners for published ports (on the host), and for host ports and credentials (inside).
+ * The keeper only accepts; the gate gets each connection. The keeper lacks CAP_NET_BIND_SERVICE,
+ * so it can bind no port on the host that the owner could not. */
+#include <sched.h>
+#include <string.h>
+
+#include "common/error.h"
+#include "common/net-rule.h"
+#include "common/variant.h"
+#include "daemon/keeper/keeper.h"
+#include "daemon/support/netlink.h"
+#include "daemon/support/timer.h"
+
+enum { AUTO_PORTS_MAX = 64 };
+#define SCAN_USEC (G_USEC_PER_SEC / 10)
+
+typedef struct {
+    Keeper *keeper;
+    const char *type; /* of the message to the gate */
+    char *entry;      /* in the settings */
+    Publication place;
+    int fds[2];
+    sd_event_source *sources[2];
+} Port;
+
+int listener_open(const Address *address, unsigned port, int type) {
+    SocketAddress own;
+    socklen_t length = address_to_socket(address, port, &own);
+    auto_fd fd = socket(own.any.sa_family, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    bool stream = type == SOCK_STREAM;
+    if (fd < 0 ||
+        (stream && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0) ||
+        bind(fd, &own.any, length) < 0 || (stream && listen(fd, SOMAXCONN) < 0))
+        return -1;
+    return g_steal_fd(&fd);
+}
+
+static void port_free(void *data) {
+    Port *port = data;
+    source_clear(&port->sources[0]);
+    source_clear(&port->sources[1]);
+    fd_clear_all(port->fds, 2);
+    g_free(port->entry);
+    g_free(port);
+}
+
+static bool is_published(const Port *port) {
+    return g_str_equal(port->type, "published");
+}
+
+/* A wildcard address takes loopback connections too, and there the owner is still checked. */
+static bool is_on_loopback(int connection) {
+    SocketAddress own = {.v6 = {0}};
+    if (getsockname(connection, &own.any, &(socklen_t){sizeof own}) < 0)
+        return true;
+    Address address = address_from_socket(&own.any, NULL);
+    return address_class(&address) == ADDRESS_NEVER;
+}
+
+static int on_connection(sd_event_source *source, int listener, uint32_t events, void *data) {
+    const Port *port = data;
+    int fds[] = {accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK), -1, -1};
+    size_t count = 1;
+    if (fds[0] < 0)
+        return 0;
+    /* The gate cannot make sockets inside, so it gets one of each family to connect. */
+    while (is_published(port) && count < G_N_ELEMENTS(fds) &&
+           (fds[count] = socket(count == 1 ? AF_INET : AF_INET6,
+                                SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)) >= 0)
+        count++;
+    g_auto(GVariantBuilder) body = DICT_BUILDER;
+    dict_add(&body, "entry", "s", port->entry);
+    dict_add(&body, "port", "u", port->place.port);
+    dict_add(&body, "only-owner", "b", is_on_loopback(fds[0]));
+    if (!gate_hand_over(port->keeper, port->type, &body, fds, count))
+        socket_reset(&fds[0]);
+    fd_clear_all(fds, count);
+    return 0;
+}
+
+static void switch_network(int namespace) {
+    if (setns(namespace, CLONE_NEWNET) < 0)
+        g_error("cannot switch network namespace");
+}
+
+static bool bind_port(Port *port) {
+    const Publication *place = &port->place;
+    port->fds[0] = listener_open(place->has_address ? &place->address : &loopbacks[0],
+                                 place->host_port, SOCK_STREAM);
+    if (port->fds[0] < 0 || place->has_address)
+        return port->fds[0] >= 0;
+    port->fds[1] = listener_open(&loopbacks[1], place->host_port, SOCK_STREAM);
+    /* There may be no IPv6, but localhost must not lead to somebody else's server there. */
+    return port->fds[1] >= 0 || errno != EADDRINUSE;
+}
+
+static bool open_port(Port *port, GError **error) {
+    Keeper *keeper = port->keeper;
+    if (is_published(port))
+        switch_network(keeper->ports.host_network);
+    int failure = bind_port(port) ? 0 : errno;
+    switch_network(keeper->sandbox[SANDBOX_NET]);
+    const char *where = is_published(port) ? "on the host" : "inside the workspace";
+    if (failure == EADDRINUSE)
+        return fail(error, ERROR_EXISTS, "port %u is already in use %s", port->place.host_port,
+                    where) ||
+               hint(error, is_published(port)
+                               ? "Stop what uses it, or choose another with HOST_PORT:PORT."
+                               : "Stop what uses it.");
+    if (failure == EACCES)
+        return fail(error, ERROR_REFUSED, "port %u on the host is for root only",
+                    port->place.host_port) ||
+               hint(error, "Choose a higher one with HOST_PORT:PORT, such as 8080:80.");
+    for (size_t i = 0; i < 2 && !failure; i++)
+        if (port->fds[i] >= 0)
+            failure = -MIN(sd_event_add_io(keeper->loop, &port->sources[i], port->fds[i], EPOLLIN,
+                                           on_connection, port),
+                           0);
+    return !failure || fail(error, ERROR_FAILED, "cannot open %s %s: %s", port->entry, where,
+                            strerror(failure));
+}
+
+static Port *port_new(Keeper *keeper, const char *type, const char *entry, Publication place) {
+    Port *port = g_new(Port, 1);
+    *port = (Port){keeper, type, g_strdup(entry), place, {-1, -1}};
+    return port;
+}
+
+static gboolean is_same(gconstpointer one, gconstpointer other) {
+    const Port *a = one;
+    const Port *b = other;
+    return g_str_equal(a->type, b->type) && g_str_equal(a->entry, b->entry);
+}
+
+static GPtrArray *wanted_by(Keeper *keeper, GVariant *network) {
+    static const char *const lists[][2] = {{"publish", "published"}, {"host-ports", "host-port"}};
+    GPtrArray *ports = g_ptr_array_new_with_free_func(port_free);
+    for (size_t list = 0; list < G_N_ELEMENTS(lists); list++) {
+        g_autofree const char **entries = dict_strings(network, lists[list][0]);
+        Publication place;
+        for (size_t i = 0; entries[i]; i++)
+            if (publication_parse(entries[i], &place, NULL))
+                g_ptr_array_add(ports, port_new(keeper, lists[list][1], entries[i], place));
+    }
+    g_autoptr(GVariant) credentials = g_variant_lookup_value(network, "credentials", NULL);
+    FOR_EACH_CHILD (credential, credentials) {
+        unsigned number = (unsigned)dict_number(credential, "port");
+        g_autofree char *entry = credential_id(credential);
+        g_ptr_array_add(ports, port_new(keeper, "credential", entry,
+                                        (Publication){.host_port = number, .port = number}));
+    }
+    return ports;
+}
+
+static bool publishes(const Ports *ports, unsigned number) {
+    FOR_EACH (Port, port, ports->fixed)
+        if (is_published(port) && port->place.port == number)
+            return true;
+    return false;
+}
+
+static void publish_found(Keeper *keeper, unsigned number) {
+    Port *port = port_new(keeper, "published", PUBLISH_AUTO,
+                          (Publication){.host_port = number, .port = number});
+    g_autoptr(GError) error = NULL;
+    /* One that fails is kept too, so that it is reported once. */
+    g_ptr_array_add(keeper->ports.found, port);
+    if (open_port(port, &error))
+        return;
+    fd_clear_all(port->fds, 2);
+    g_autofree char *note =
+        g_strdelimit(g_strconcat("cannot publish: ", error->message, NULL), "\n", ' ');
+    event_log(EVENT_PORT_NOT_PUBLISHED, keeper_subject(keeper), NULL, "%s", note);
+    commands_add_note(keeper, note);
+}
+
+/* The kernel has no event for a new listener. */
+static int scan(sd_event_source *source, uint64_t now, void *data) {
+    Keeper *keeper = data;
+    GPtrArray *found = keeper->ports.found;
+    g_autoptr(GHashTable) listening = g_hash_table_new(NULL, NULL);
+    netlink_listening_ports(keeper->plan->owner->uid, listening);
+    guint before = found->len;
+    for (guint i = found->len; i-- > 0;)
+        if (!g_hash_table_remove(listening,
+                                 GUINT_TO_POINTER(((Port *)found->pdata[i])->place.port)))
+            g_ptr_array_remove_index(found, i);
+    guint kept = found->len;
+    g_autoptr(GList) fresh = g_hash_table_get_keys(listening);
+    for (const GList *each = fresh; each && found->len < AUTO_PORTS_MAX; each = each->next)
+        if (!publishes(&keeper->ports, GPOINTER_TO_UINT(each->data)))
+            publish_found(keeper, GPOINTER_TO_UINT(each->data));
+    if (kept != before || kept != found->len)
+        peers_publish(keeper);
+    timer_set(&keeper->ports.scan_timer, SCAN_USEC, scan, keeper);
+    return 0;
+}
+
+bool ports_apply(Keeper *keeper, GVariant *network, GError **error) {
+    Ports *ports = &keeper->ports;
+    g_autoptr(GPtrArray) wanted = wanted_by(keeper, network);
+    /* They may hold a port that is now asked for by number; the next scan brings back the rest. */
+    g_clear_pointer(&ports->found, g_ptr_array_unref);
+    ports->found = g_ptr_array_new_with_free_func(port_free);
+    FOR_EACH (Port, port, wanted)
+        if (!(ports->fixed &&
+              g_ptr_array_find_with_equal_func(ports->fixed, port, is_same, NULL)) &&
+            !open_port(port, error))
+            return false;
+    gate_send_settings(keeper, network);
+
+    for (guint i = 0, old = 0; ports->fixed && i < wanted->len; i++) {
+        if (g_ptr_array_find_with_equal_func(ports->fixed, wanted->pdata[i], is_same, &old)) {
+            port_free(wanted->pdata[i]);
+            wanted->pdata[i] = g_ptr_array_steal_index(ports->fixed, old);
+        }
+    }
+    g_clear_pointer(&ports->fixed, g_ptr_array_unref);
+    ports->fixed = g_steal_pointer(&wanted);
+    g_autofree const char **published = dict_strings(network, "publish");
+    source_clear(&ports->scan_timer);
+    if (g_strv_contains(published, PUBLISH_AUTO))
+        scan(NULL, 0, keeper);
+    return true;
+}
+
+GVariant *ports_describe(const Keeper *keeper) {
+    GVariantBuilder list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_STRING_ARRAY);
+    const GPtrArray *groups[] = {keeper->ports.fixed, keeper->ports.found};
+    for (size_t i = 0; i < G_N_ELEMENTS(groups); i++)
+        FOR_EACH (Port, port, groups[i])
+            if (is_published(port) && port->fds[0] >= 0)
+                g_variant_builder_add_value(
+                    &list, g_variant_new_take_string(publication_format(&port->place)));
+    return g_variant_builder_end(&list);
+}

@@ -1,0 +1,73 @@
+/* Leads a workspace's TCP and DNS to listeners that the gate serves. All of it is inside the
+ * workspace's own namespace, which has no device but loopback: if the gate dies, nothing gets out.
+ */
+#include <spawn.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include "common/error.h"
+#include "common/plan-network.h"
+#include "daemon/keeper/keeper.h"
+
+static const char routes_v4[] = "address add " INSIDE_ADDRESS_V4 "/32 dev lo\n"
+                                "route add default dev lo src " INSIDE_ADDRESS_V4 "\n";
+/* The kernel takes any other IPv6 route through loopback to mean "unreachable". */
+static const char routes_v6[] = "address add " INSIDE_ADDRESS_V6 "/128 dev lo nodad\n"
+                                "route add local ::/0 dev lo src " INSIDE_ADDRESS_V6 "\n";
+
+#define OWN_ADDRESSES                                                                              \
+    "ip daddr 127.0.0.0/8 accept; ip daddr " INSIDE_ADDRESS_V4 " accept;"                          \
+    "ip6 daddr ::1 accept; ip6 daddr " INSIDE_ADDRESS_V6 " accept;"
+
+/* What is not redirected is dropped on its way out, which fails the send at once. */
+#define RULES                                                                                      \
+    "table inet cordon {\n"                                                                        \
+    "chain lead { type nat hook output priority -100;" OWN_ADDRESSES                               \
+    "meta nfproto ipv4 udp dport 53 redirect to :%u;"                                              \
+    "meta nfproto ipv4 meta l4proto tcp redirect to :%u;"                                          \
+    "meta l4proto tcp redirect to :%u; }\n"                                                        \
+    "chain refuse { type filter hook output priority 0; policy drop;" OWN_ADDRESSES "}\n"          \
+    "}\n"
+
+static bool run(char *const *argv, const char *input, const char *package, GError **error) {
+    auto_fd file = memfd_create("cordon-input", MFD_CLOEXEC);
+    if (file < 0 || pwrite(file, input, strlen(input), 0) < 0)
+        return fail_errno(error, "cannot run %s", argv[0]);
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, file, STDIN_FILENO);
+    pid_t pid = 0;
+    int status = 0;
+    int failure = posix_spawnp(&pid, argv[0], &actions, NULL, argv, (char *[]){NULL});
+    posix_spawn_file_actions_destroy(&actions);
+    if (failure == 0 && waitpid(pid, &status, 0) == pid && status == 0)
+        return true;
+    return fail(error, ERROR_FAILED, "cannot set up the workspace's network: %s %s", argv[0],
+                failure ? "cannot be run" : "failed; the journal has its message") ||
+           hint(error, "It needs the package %s and the kernel's NAT. The mode none needs neither.",
+                package);
+}
+
+static unsigned port_of(int listener) {
+    SocketAddress own = {.v6 = {0}};
+    unsigned port = 0;
+    if (getsockname(listener, &own.any, &(socklen_t){sizeof own}) == 0)
+        address_from_socket(&own.any, &port);
+    return port;
+}
+
+bool redirect_install(Keeper *keeper, GError **error) {
+    int *listeners = keeper->gate.listeners;
+    if ((listeners[0] = listener_open(&loopbacks[0], 0, SOCK_DGRAM)) < 0 ||
+        (listeners[1] = listener_open(&loopbacks[0], 0, SOCK_STREAM)) < 0)
+        return fail_errno(error, "cannot listen inside the workspace");
+    /* A machine may have no IPv6. */
+    listeners[2] = listener_open(&loopbacks[1], 0, SOCK_STREAM);
+    keeper->gate.listener_count = listeners[2] < 0 ? 2 : 3;
+    g_autofree char *routes = g_strconcat(routes_v4, listeners[2] < 0 ? "" : routes_v6, NULL);
+    g_autofree char *rules = g_strdup_printf(RULES, port_of(listeners[0]), port_of(listeners[1]),
+                                             port_of(listeners[keeper->gate.listener_count - 1]));
+    return run((char *[]){"ip", "-batch", "-", NULL}, routes, "iproute2", error) &&
+           run((char *[]){"nft", "-f", "-", NULL}, rules, "nftables", error);
+}

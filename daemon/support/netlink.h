@@ -1,0 +1,16 @@
+/* Questions to the kernel about this process's network namespace. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/address.h"
+
+typedef enum { ROUTE_NONE, ROUTE_LOCAL, ROUTE_ELSEWHERE } Route;
+
+Route netlink_route_to(const Address *address);
+
+/* The uid at the other end of a connection within this machine, or -1. */
+uid_t netlink_peer_uid(int connection);
+
+/* Adds to a set each TCP port on which `uid` listens. */
+void netlink_listening_ports(uid_t uid, GHashTable *ports);
