@@ -19,6 +19,12 @@ from host import container, image, vm
 
 NO_TEST_MATCHED = 5
 
+BENCHMARKS = """
+useradd --create-home ana
+runuser -u ana -- python3 -B tests/bench/exec_latency.py || failed=1
+PYTHONPATH=tests python3 -B tests/bench/network.py ana && [ -z "$failed" ]
+"""
+
 
 def build(name: str, *options: str) -> Path:
     checkout = hashlib.sha256(bytes(image.SOURCE)).hexdigest()[:12]
@@ -76,7 +82,8 @@ def system(arguments: list[str]) -> bool:
 
 def in_vm(arguments: list[str]) -> bool:
     boots = [
-        pytest(marks, arguments) for marks in ("limits or mounts or before_reboot", "after_reboot")
+        pytest(marks, arguments)
+        for marks in ("limits or mounts or both_kernels or before_reboot", "after_reboot")
     ]
     with image.installed_root(build("release")) as root:
         statuses = vm.run(root, boots)
@@ -89,7 +96,7 @@ TIERS: dict[str, Callable[[list[str]], bool]] = {
     "unit": unit,
     "system": system,
     "vm": in_vm,
-    "bench": lambda _: in_container(as_a_user("python3 -B /src/tests/bench/exec_latency.py")),
+    "bench": lambda _: in_container(["sh", "-c", BENCHMARKS.replace("$", "$$")]),
     "example": lambda _: in_container(as_a_user("/src/docs/examples/tour")),
 }
 

@@ -67,6 +67,7 @@ def installed_root(build: Path) -> Iterator[Path]:
         subprocess.run(["meson", "install", "--quiet", "-C", build, "--destdir", root], check=True)
         for name in ("tests", "dbus", "docs", "polkit"):
             shutil.copytree(SOURCE / name, root / "src" / name)
+        (root / "etc/hosts").write_text("127.0.0.1 localhost\n::1 localhost\n")
         shutil.copy(SOURCE / "setup.cfg", root / "src")
         subprocess.run(["chmod", "-R", "a+rX", root / "src"], check=True)
         yield root

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import internet
 from harness import User, journal, root, set_policy, systemctl, wait_for
 
 uids = itertools.count(max(2000, *(u.pw_uid + 1 for u in pwd.getpwall() if u.pw_uid < 60000)))
@@ -122,6 +123,24 @@ def example(ana):
     project = shutil.copytree("/src/docs/examples/web", ana.home / "project")
     root.run("chown", "-R", f"{ana.name}:", project)
     return project
+
+
+@pytest.fixture(scope="module")
+def world():
+    """The mock internet, with its CA trusted."""
+    with internet.running() as running:
+        yield running
+
+
+@pytest.fixture
+def network_policy(world, policy):
+    """Sets the administrator's network section, beside the mock internet's CA."""
+
+    def set_section(section=""):
+        policy(f"network: {{extra-cas: [{world}/ca.pem], {section}}}")
+
+    set_section()
+    return set_section
 
 
 @pytest.fixture(scope="session", autouse=True)

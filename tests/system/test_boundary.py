@@ -57,7 +57,7 @@ def test_the_host_is_absent(ana, demo, host_server, who):
 
     url = f"http://127.0.0.1:{host_server}/page"
     assert ana.run("curl", "-sS", url).stdout == "from the host"
-    assert "curl: (" in ana.denied(demo, f"curl -fsS {url}", *who)
+    assert "curl: (7)" in ana.denied(demo, f"curl -fsS {url}", *who)
 
 
 @pytest.mark.mounts

@@ -1,9 +1,11 @@
 unit_tests = {
   'approval': [],
+  'network': [],
   'plan': [],
   'policy': [],
   'project-file': [],
   'record': record_source,
+  'sniff': gate_parser_sources,
   'text': [],
 }
 

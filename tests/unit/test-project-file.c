@@ -148,8 +148,6 @@ static void test_what_this_version_cannot_do(void) {
                     "{}");
     assert_refused("sandbox: {filesystem: review}", "sandbox.filesystem is not supported");
     assert_refused("secrets: {hide: [.env]}", "secrets.hide is not supported");
-    assert_refused("network: {mode: internet}", "'internet' is not supported");
-    assert_refused("network: {mode: allowlist}", "'allowlist' is not supported");
 }
 
 static void test_limits_of_the_reader(void) {

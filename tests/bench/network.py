@@ -1,0 +1,112 @@
+"""network.py USER: measures TCP to the mock internet, directly and through the gate, in turns."""
+
+import resource
+import socket
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+
+HOST = "allowed.test"
+ECHO, SINK, SOURCE = 7, 9, 19
+ROUNDS = 7
+CONNECTIONS = 2000
+
+
+def connect(address: str, port: int) -> socket.socket:
+    connection = socket.socket()
+    connection.connect((address, port))
+    return connection
+
+
+def gigabytes_a_second_out(address: str) -> float:
+    block, blocks = bytes(1 << 20), 2048
+    with connect(address, SINK) as connection:
+        start = time.perf_counter()
+        for _ in range(blocks):
+            connection.sendall(block)
+        connection.shutdown(socket.SHUT_WR)
+        connection.recv(1)
+        return len(block) * blocks / (time.perf_counter() - start) / 1e9
+
+
+def gigabytes_a_second_in(address: str) -> float:
+    block, total = bytearray(1 << 20), 0
+    with connect(address, SOURCE) as connection:
+        start = time.perf_counter()
+        while size := connection.recv_into(block):
+            total += size
+        return total / (time.perf_counter() - start) / 1e9
+
+
+def milliseconds_to_first_echo(address: str) -> float:
+    times = []
+    for _ in range(300):
+        start = time.perf_counter()
+        with connect(address, ECHO) as connection:
+            connection.send(b"x")
+            assert connection.recv(1) == b"x"
+            times.append(time.perf_counter() - start)
+    return statistics.median(times) * 1000
+
+
+def connections_at_once(address: str) -> float:
+    resource.setrlimit(resource.RLIMIT_NOFILE, (2 * CONNECTIONS, 2 * CONNECTIONS))
+    connections = [connect(address, ECHO) for _ in range(CONNECTIONS)]
+    for connection in connections:
+        connection.send(b"x")
+    return sum(connection.recv(1) == b"x" for connection in connections)
+
+
+PROBES: dict[str, Callable[[str], float]] = {
+    "out": gigabytes_a_second_out,
+    "in": gigabytes_a_second_in,
+    "latency": milliseconds_to_first_echo,
+    "many": connections_at_once,
+}
+
+
+def compare(user: str, probe: str, rounds: int) -> list[float]:
+    """The medians, directly and inside."""
+    with open(__file__) as source:
+        command = ["python3", "-c", source.read(), "--probe", probe]
+    places: list[list[str]] = [[], ["cordon", "exec", "--raw", "bench", "--"]]
+    samples = [
+        [
+            float(subprocess.check_output(["runuser", "-u", user, "--", *place, *command]))
+            for place in places
+        ]
+        for _ in range(rounds)
+    ]
+    return [statistics.median(column) for column in zip(*samples)]
+
+
+def main(user: str) -> int:
+    # Here, since the probes run where only this file's text is.
+    import internet
+
+    with internet.running():
+        create = ["cordon", "create", "bench", "--user", user, "--allow", HOST]
+        subprocess.run(create, check=True, capture_output=True)
+        rates = {way: compare(user, way, ROUNDS) for way in ("out", "in")}
+        direct, gated = compare(user, "latency", ROUNDS)
+        many = compare(user, "many", 1)
+        subprocess.run(["cordon", "rm", "--yes", "bench"], check=True)
+    results = {
+        f"0.7 of the rate {way}: {inside:.2f} of {outside:.2f} GB/s": inside >= 0.7 * outside
+        for way, (outside, inside) in rates.items()
+    } | {
+        f"under 1 ms added to a first echo: {gated:.2f} for {direct:.2f} ms": gated - direct < 1,
+        f"{CONNECTIONS} connections at once: {many[1]:.0f}": many[1] == CONNECTIONS,
+    }
+    for text, met in results.items():
+        print(f"Target, {text}: {'met' if met else 'MISSED'}")
+    return 0 if all(results.values()) else 1
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == "--probe":
+        print(PROBES[sys.argv[2]](socket.gethostbyname(HOST)))
+    else:
+        sys.exit(main(sys.argv[1]))
