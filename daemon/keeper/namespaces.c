@@ -120,20 +120,9 @@ G_NORETURN static void run_init(const Plan *plan, int channel) {
         pause();
 }
 
-static bool start_init(Keeper *keeper, pid_t *init, GError **error) {
-    auto_fd_pair ends[2] = {-1, -1};
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 || (*init = fork()) < 0)
-        return fail_errno(error, "cannot start the workspace's init");
-    if (*init == 0)
-        run_init(keeper->plan, ends[1]);
-    fd_clear(&ends[1]);
-
-    /* While init mounts. */
-    if ((keeper->sandbox[SANDBOX_FILTER] = filter_compile(error)) < 0 ||
-        (network_is_gated(keeper->plan->network) && !redirect_install(keeper, error)))
-        return false;
+static bool receive_views(Keeper *keeper, int channel, GError **error) {
     g_auto(Message) report = {0};
-    if (!channel_receive(ends[0], &report))
+    if (!channel_receive(channel, &report))
         return fail(error, ERROR_FAILED, "the workspace's init ended while it was being built");
     g_autoptr(GVariant) failure = g_variant_lookup_value(report.body, "error", ERROR_VARIANT_TYPE);
     if (failure) {
@@ -143,6 +132,28 @@ static bool start_init(Keeper *keeper, pid_t *init, GError **error) {
     for (size_t view = 0; view < report.fd_count; view++)
         keeper->sandbox[view] = g_steal_fd(&report.fds[view]);
     return report.fd_count == VIEW_COUNT || fail(error, ERROR_FAILED, "init sent no views");
+}
+
+static bool start_init(Keeper *keeper, pid_t *init, GError **error) {
+    auto_fd_pair ends[2] = {-1, -1};
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 || (*init = fork()) < 0)
+        return fail_errno(error, "cannot start the workspace's init");
+    if (*init == 0)
+        run_init(keeper->plan, ends[1]);
+    fd_clear(&ends[1]);
+
+    /* While init mounts. If init fails, it takes the redirect's programs with it, so its error is
+     * the cause. */
+    g_autoptr(GError) own_error = NULL;
+    if ((keeper->sandbox[SANDBOX_FILTER] = filter_compile(&own_error)) >= 0 &&
+        network_is_gated(keeper->plan->network))
+        redirect_install(keeper, &own_error);
+    if (!receive_views(keeper, ends[0], error))
+        return false;
+    if (!own_error)
+        return true;
+    g_propagate_error(error, g_steal_pointer(&own_error));
+    return false;
 }
 
 static bool open_namespace(const char *name, int *fd, GError **error) {
