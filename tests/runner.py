@@ -13,6 +13,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from host import container, image, vm
@@ -81,13 +82,18 @@ def system(arguments: list[str]) -> bool:
 
 
 def in_vm(arguments: list[str]) -> bool:
-    boots = [
-        pytest(marks, arguments)
-        for marks in ("limits or mounts or both_kernels or before_reboot", "after_reboot")
-    ]
-    with image.installed_root(build("release")) as root:
-        statuses = vm.run(root, boots)
-    # A selection may match nothing in one of the two boots.
+    folder = build("release")
+    image.base_image()
+
+    def run_machine(boots: list[str]) -> list[int]:
+        with image.installed_root(folder) as root:
+            return vm.run(root, [pytest(marks, arguments) for marks in boots])
+
+    # Emulation is slow, so two machines share the work.
+    machines = [["mounts"], ["limits or both_kernels or before_reboot", "after_reboot"]]
+    with ThreadPoolExecutor() as pool:
+        statuses = [status for each in pool.map(run_machine, machines) for status in each]
+    # A selection may match nothing in some of the boots.
     allowed = {0, NO_TEST_MATCHED} if arguments else {0}
     return 0 in statuses and set(statuses) <= allowed
 

@@ -64,7 +64,10 @@ def installed_root(build: Path) -> Iterator[Path]:
         layers = f"lowerdir={image},upperdir={upper},workdir={work}"
         subprocess.run(["mount", "-t", "overlay", "overlay", "-o", layers, root], check=True)
         cleanup.callback(lambda: subprocess.check_call(["umount", "--lazy", root]))
-        subprocess.run(["meson", "install", "--quiet", "-C", build, "--destdir", root], check=True)
+        subprocess.run(
+            ["meson", "install", "--quiet", "--no-rebuild", "-C", build, "--destdir", root],
+            check=True,
+        )
         for name in ("tests", "dbus", "docs", "polkit"):
             shutil.copytree(SOURCE / name, root / "src" / name)
         (root / "etc/hosts").write_text("127.0.0.1 localhost\n::1 localhost\n")

@@ -54,9 +54,10 @@ def boot(root: Path, disk: Path, number: int) -> int:
     nested = subprocess.run(["systemd-detect-virt", "--quiet", "--vm"]).returncode == 0
     accelerator = "kvm" if os.access("/dev/kvm", os.R_OK | os.W_OK) and not nested else "tcg"
     arguments = f"root=/dev/vda rw console=ttyS0 quiet panic=-1 mitigations=off tests_boot={number}"
+    # One CPU: with two emulated ones, the guest now and then hangs with both spinning.
     subprocess.run(
         [f"qemu-system-{platform.machine()}", "-accel", accelerator]
-        + ["-m", "2G", "-smp", "2", "-nic", "none", "-display", "none", "-no-reboot"]
+        + ["-m", "2G", "-smp", "1", "-nic", "none", "-display", "none", "-no-reboot"]
         + ["-kernel", str(kernel), "-initrd", str(initrd), "-append", arguments]
         + ["-drive", f"file={disk},format=raw,if=virtio,cache=unsafe", "-monitor", "none"]
         + ["-serial", f"file:{console}", "-serial", "stdio", "-serial", f"file:{status}"],
