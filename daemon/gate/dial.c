@@ -1,5 +1,6 @@
 #include "daemon/gate/dial.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 #include "common/variant.h"
@@ -62,7 +63,7 @@ static int on_proxy_answer(Dial *dial) {
     while (answer->len < PROXY_ANSWER_MAX && (size = read(dial->fd, &byte, 1)) == 1) {
         g_string_append_c(answer, byte);
         if (g_str_has_suffix(answer->str, "\r\n\r\n")) {
-            bool granted = g_pattern_match_simple("HTTP/1.? 2*", answer->str);
+            bool granted = fnmatch("HTTP/1.? 2*", answer->str, 0) == 0;
             if (!granted)
                 g_printerr("the proxy did not connect: status %d\n",
                            (int)g_ascii_strtoll(answer->str + strcspn(answer->str, " "), NULL, 10));

@@ -1,5 +1,6 @@
 #include "daemon/gate/sniff.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 #include "common/net-rule.h"
@@ -145,7 +146,7 @@ static Sniff sniff_http(const char *bytes, size_t size, char **host) {
                : may_be_request(lines[0] ? lines[0] : "") ? SNIFF_MAYBE
                                                           : SNIFF_NO_LINE;
     g_autofree char *request = g_strchomp(g_ascii_strup(lines[0], -1));
-    if (!g_pattern_match_simple("*HTTP/1.?", request))
+    if (fnmatch("*HTTP/1.?", request, 0) != 0)
         return SNIFF_NO_NAME;
     Sniff result = read_head(lines, host);
     return result == SNIFF_MORE && has_nul ? SNIFF_UNCLEAR : result;

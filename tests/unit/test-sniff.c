@@ -98,6 +98,18 @@ static void test_damaged_hellos(void) {
     g_assert_true(results[SNIFF_MORE] && results[SNIFF_NAME] && results[SNIFF_UNCLEAR]);
 }
 
+static void test_binary_streams_have_no_name(void) {
+    assert_sniffed("word\xf0\n", 6, "none");
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    for (int round = 0; round < 20000; round++) {
+        guint8 bytes[64] = "word";
+        for (size_t i = strlen("word"); i < sizeof bytes - 1; i++)
+            bytes[i] = g_rand_int(random);
+        bytes[sizeof bytes - 1] = '\n';
+        assert_sniffed(bytes, sizeof bytes, "none");
+    }
+}
+
 static void test_a_key_is_scrubbed_however_it_is_split(void) {
     static const char reply[] = "x ababab-1 abab-1abab-1 aba";
     for (size_t chunk = 1; chunk < sizeof reply; chunk++) {
@@ -118,6 +130,7 @@ int main(int argc, char **argv) {
     g_test_add_func("/sniff/http", test_http);
     g_test_add_func("/sniff/tls", test_tls);
     g_test_add_func("/sniff/damaged", test_damaged_hellos);
+    g_test_add_func("/sniff/binary", test_binary_streams_have_no_name);
     g_test_add_func("/scrub/split", test_a_key_is_scrubbed_however_it_is_split);
     return g_test_run();
 }
