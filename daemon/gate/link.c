@@ -163,8 +163,26 @@ Link *link_new(int client, LinkHooks hooks) {
     return NULL;
 }
 
+/* Left alone, the kernel queues tens of megabytes on a fast path, and each is then copied from
+ * memory that has left the CPU's cache. A long path keeps the window that it needs. */
+static void keep_queues_short(int client, int server) {
+    enum {
+        NEARBY_USEC = 200,
+        NEARBY_BUFFER = 512 * 1024,
+        UNSENT_IN = 128 * 1024,
+        UNSENT_OUT = 512 * 1024
+    };
+    struct tcp_info path;
+    if (getsockopt(server, IPPROTO_TCP, TCP_INFO, &path, &(socklen_t){sizeof path}) == 0 &&
+        path.tcpi_rtt < NEARBY_USEC)
+        set_option(server, SOL_SOCKET, SO_RCVBUF, NEARBY_BUFFER);
+    set_option(client, IPPROTO_TCP, TCP_NOTSENT_LOWAT, UNSENT_IN);
+    set_option(server, IPPROTO_TCP, TCP_NOTSENT_LOWAT, UNSENT_OUT);
+}
+
 void link_join(Link *link, int server) {
     link->sides[SIDE_SERVER].fd = server;
+    keep_queues_short(link->sides[SIDE_CLIENT].fd, server);
     for (Side *side = link->sides; side < link->sides + 2; side++) {
         /* The two ends have already chosen when to send, and their keepalives stop here. */
         if (!set_option(side->fd, IPPROTO_TCP, TCP_NODELAY, true) ||

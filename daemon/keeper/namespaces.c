@@ -83,9 +83,13 @@ static bool tune_namespaces(const Plan *plan, GError **error) {
         (network_is_private(plan->network) &&
          !kernel_file_write(proc, "sys/net/ipv4/ip_unprivileged_port_start", "0")))
         return fail_errno(error, "cannot tune the workspace's namespaces");
-    /* Loopback has no congestion, and a host's BBR would pace it for nothing. */
-    if (network_is_private(plan->network))
+    /* Loopback has no congestion and no delay: BBR would pace it for nothing, and longer queues
+     * would only fall out of the CPU's cache. */
+    if (network_is_private(plan->network)) {
         kernel_file_write(proc, "sys/net/ipv4/tcp_congestion_control", "reno");
+        kernel_file_write(proc, "sys/net/ipv4/tcp_rmem", "4096 131072 1048576");
+        kernel_file_write(proc, "sys/net/ipv4/tcp_wmem", "4096 16384 2097152");
+    }
     return true;
 }
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 HOST = "allowed.test"
 ECHO, SINK, SOURCE = 7, 9, 19
-ROUNDS = 7
+ROUNDS = 15
 CONNECTIONS = 2000
 
 
