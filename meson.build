@@ -56,7 +56,8 @@ libyaml = dependency('yaml-0.1')
 
 top = include_directories('.')
 
-install_subdir('lists', install_dir: data_dir)
+install_subdir('data/lists', install_dir: data_dir)
+install_data('data/toolchains.yaml', install_dir: data_dir)
 
 subdir('common')
 subdir('client')

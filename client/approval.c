@@ -4,8 +4,10 @@
 
 #include "client/prompt.h"
 #include "common/error.h"
+#include "common/file-rules.h"
 #include "common/names.h"
 #include "common/path.h"
+#include "common/plan-network.h"
 #include "common/quantity.h"
 #include "common/spec-value.h"
 #include "common/text.h"
@@ -21,7 +23,27 @@ static double amount_of(const char *text) {
     return amount;
 }
 
-static void add_entry(GVariantBuilder *items, const Key *key, GVariant *value, const char *folder) {
+/* Whether a mount or copy gives no more than the workspace has of the project anyway. */
+static bool stays_within(SpecEntry entry, const Spec *own, const char *folder) {
+    g_autofree const char **hide = spec_strings(own, KEY_HIDE);
+    g_autofree const char **show = spec_strings(own, KEY_SHOW);
+    g_autoptr(FileRules) rules =
+        file_rules_new(hide, show, (const char *[]){NULL}, (const char *[]){folder, NULL});
+    bool lifts_read_only = g_str_has_prefix(entry.options, "rw") &&
+                           g_str_equal(spec_text(own, KEY_FILESYSTEM), "workspace-read-only");
+    return path_is_within(entry.source, folder) && !lifts_read_only &&
+           !file_rules_find(rules, rules->hiding, entry.source,
+                            g_file_test(entry.source, G_FILE_TEST_IS_DIR));
+}
+
+static bool text_needs_approval(const Key *key, const char *text) {
+    if (key->approval == APPROVAL_WHEN_NEGATED)
+        return *text == '!';
+    return key->approval == APPROVAL_EACH || !strchr("*.", *text);
+}
+
+static void add_entry(GVariantBuilder *items, const Key *key, GVariant *value, const Spec *own,
+                      const char *folder) {
     if (key->kind == KIND_CREDENTIALS) {
         g_autofree char *use =
             g_strdup_printf("the secret %s, for %s, in %s", dict_string(value, "secret"),
@@ -29,18 +51,29 @@ static void add_entry(GVariantBuilder *items, const Key *key, GVariant *value, c
         g_variant_builder_add(items, "(sss)", key->name, use, "");
     } else if (g_variant_is_container(value)) {
         SpecEntry entry = spec_entry(value);
-        if (key->approval == APPROVAL_EACH || !path_is_within(entry.source, folder))
+        if (key->approval == APPROVAL_EACH || !stays_within(entry, own, folder))
             g_variant_builder_add(items, "(sss)", key->name, entry.source, entry.options);
-    } else if (key->approval == APPROVAL_EACH ||
-               !strchr("*.", *g_variant_get_string(value, NULL))) {
+    } else if (text_needs_approval(key, g_variant_get_string(value, NULL))) {
         g_variant_builder_add(items, "(s@ss)", key->name, value, "");
     }
 }
 
-GVariant *approval_needed(const Spec *spec, const char *folder) {
+static bool loosens_users_default(const Spec *spec, const Spec *own, KeyId id,
+                                  const char *strictest) {
+    const char *asked = id == KEY_NETWORK_MODE ? network_mode_of(spec) : spec_text(spec, id);
+    const char *chosen = id == KEY_NETWORK_MODE ? network_mode_of(own) : spec_text(own, id);
+    return spec_has(spec, id) && !spec_is_wide(spec, id) && !spec_is_wide(own, id) &&
+           !g_str_equal(chosen, keys[id].fallback) && !g_str_equal(asked, chosen) &&
+           !g_str_equal(asked, strictest);
+}
+
+GVariant *approval_needed(const Spec *spec, const Spec *own, const char *folder) {
     GVariantBuilder items = G_VARIANT_BUILDER_INIT(ITEMS_TYPE);
     for (KeyId id = 0; id < KEY_COUNT; id++) {
         const Key *key = &keys[id];
+        if ((id == KEY_NETWORK_MODE && loosens_users_default(spec, own, id, "none")) ||
+            (id == KEY_FILESYSTEM && loosens_users_default(spec, own, id, "workspace-read-only")))
+            g_variant_builder_add(&items, "(sss)", key->name, spec_text(spec, id), "");
         if (key->approval == APPROVAL_WHEN_WIDE && spec_is_wide(spec, id))
             g_variant_builder_add(&items, "(sss)", key->name, key->wide, "");
         if (key->approval == APPROVAL_ABOVE_DEFAULT &&
@@ -50,7 +83,7 @@ GVariant *approval_needed(const Spec *spec, const char *folder) {
         }
         if (key_is_list(key) && key->approval != APPROVAL_NEVER)
             FOR_EACH (GVariant, value, spec->values[id])
-                add_entry(&items, key, value, folder);
+                add_entry(&items, key, value, own, folder);
     }
     return g_variant_builder_end(&items);
 }
@@ -115,28 +148,35 @@ static void add_line(GString *request, GVariant *item) {
                                parsed.shared ? ", shared with the agent" : "");
 }
 
-bool approval_get(const Project *project, const Spec *spec, const char *callers_home, bool yes,
-                  GError **error) {
+static char *path_for(const Project *project, const char *callers_home) {
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, project->folder, -1);
-    g_autofree char *path =
-        g_build_filename(callers_home, USER_STATE_DIR, "approvals", digest, NULL);
-    g_autoptr(GVariant) needed = g_variant_ref_sink(approval_needed(spec, project->folder));
+    return g_build_filename(callers_home, USER_STATE_DIR, "approvals", digest, NULL);
+}
+
+char *approval_lacking(const Project *project, GVariant *needed, const char *callers_home) {
+    g_autofree char *path = path_for(project, callers_home);
     g_autoptr(GVariant) approved = load(path);
-    g_autoptr(GString) lines = g_string_new(NULL);
+    GString *lines = g_string_new(NULL);
     FOR_EACH_CHILD (item, needed)
         if (!approval_covers(approved, item))
             add_line(lines, item);
-    if (lines->len == 0)
+    return g_string_free(lines, false);
+}
+
+bool approval_get(const Project *project, GVariant *needed, const char *callers_home, bool yes,
+                  GError **error) {
+    g_autofree char *lines = approval_lacking(project, needed, callers_home);
+    if (!*lines)
         return true;
+    g_autofree char *path = path_for(project, callers_home);
 
     g_autofree char *file = text_escape(project->file);
     g_autofree char *request =
-        g_strconcat(file, " asks for more than you have approved:", lines->str, NULL);
+        g_strconcat(file, " asks for more than you have approved:", lines, NULL);
     if (!confirm(request, yes, error))
         return false;
     if (yes) {
-        g_autofree char *notice =
-            g_strconcat("approved with --yes, from ", file, ":", lines->str, NULL);
+        g_autofree char *notice = g_strconcat("approved with --yes, from ", file, ":", lines, NULL);
         message_print(notice);
     }
     save(path, project->folder, needed);

@@ -4,11 +4,15 @@
 
 #include "client/project-file.h"
 
-/* Of (sss): key, source or value, options. `spec` has its sources resolved. Floating. */
-GVariant *approval_needed(const Spec *spec, const char *folder);
+/* Of (sss): key, source or value, options. `spec` has its sources resolved, and `own` is what the
+ * user has set elsewhere. Floating. */
+GVariant *approval_needed(const Spec *spec, const Spec *own, const char *folder);
 
 /* Whether an item of approval_needed() is no wider than one in `approved`. */
 bool approval_covers(GVariant *approved, GVariant *item);
 
-bool approval_get(const Project *project, const Spec *spec, const char *callers_home, bool yes,
+/* A line for each item that has not been approved for this project, each after a newline. */
+char *approval_lacking(const Project *project, GVariant *needed, const char *callers_home);
+
+bool approval_get(const Project *project, GVariant *needed, const char *callers_home, bool yes,
                   GError **error);

@@ -4,6 +4,7 @@
 
 #include "common/error.h"
 #include "common/names.h"
+#include "common/summary.h"
 #include "common/text.h"
 #include "common/variant.h"
 
@@ -82,12 +83,18 @@ char *daemon_call_for_path(sd_bus *bus, const char *path, const char *interface,
     return result;
 }
 
+GVariant *daemon_version(sd_bus *bus, GError **error) {
+    return daemon_call(bus, BUS_ROOT, INTERFACE_PROPERTIES, "Get",
+                       g_variant_new("(ss)", INTERFACE_MANAGER, "Version"), error);
+}
+
 bool daemon_check_name(const char *name, GError **error) {
     return text_is_valid(name) || name_check("workspace", name, error);
 }
 
 bool remote_open(Remote *workspace, const char *name, GError **error) {
-    return daemon_check_name(name, error) && (workspace->bus = daemon_connect(error)) &&
+    return daemon_check_name(name, error) &&
+           (workspace->bus || (workspace->bus = daemon_connect(error))) &&
            (workspace->path =
                 daemon_call_for_path(workspace->bus, BUS_ROOT, INTERFACE_MANAGER, "GetWorkspace",
                                      g_variant_new("(s)", name), error));
@@ -112,16 +119,19 @@ GVariant *remote_properties(const Remote *workspace, GError **error) {
     g_autoptr(GVariant) reply =
         daemon_call(workspace->bus, workspace->path, INTERFACE_PROPERTIES, "GetAll",
                     g_variant_new("(s)", INTERFACE_WORKSPACE), error);
-    g_autoptr(GVariant) spec = reply ? remote_property(workspace, "Spec", error) : NULL;
-    g_autoptr(GVariant) boundary = spec ? remote_property(workspace, "Boundary", error) : NULL;
-    if (!boundary)
+    static const char *const unlisted[] = {"Spec", "Boundary", "Covers"};
+    if (!reply)
         return NULL;
     g_autoptr(GVariant) listed = g_variant_get_child_value(reply, 0);
-    GVariantBuilder all = DICT_BUILDER;
+    g_auto(GVariantBuilder) all = DICT_BUILDER;
     FOR_EACH_CHILD (entry, listed)
         g_variant_builder_add_value(&all, entry);
-    dict_put(&all, "Spec", spec);
-    dict_put(&all, "Boundary", boundary);
+    for (size_t i = 0; i < G_N_ELEMENTS(unlisted); i++) {
+        g_autoptr(GVariant) value = remote_property(workspace, unlisted[i], error);
+        if (!value)
+            return NULL;
+        dict_put(&all, unlisted[i], value);
+    }
     return g_variant_ref_sink(g_variant_builder_end(&all));
 }
 
@@ -131,6 +141,20 @@ bool remote_change_network(const Remote *workspace, const char *change, const ch
         daemon_call(workspace->bus, workspace->path, INTERFACE_WORKSPACE, "ChangeNetwork",
                     g_variant_new("(s^asa{sv})", change, entries, NULL), error);
     return reply != NULL;
+}
+
+bool remote_remove(const Remote *workspace, GError **error) {
+    g_autofree char *job = daemon_call_for_path(workspace->bus, workspace->path,
+                                                INTERFACE_WORKSPACE, "Remove", NO_OPTIONS, error);
+    g_autoptr(GVariant) result =
+        job ? daemon_call(workspace->bus, job, INTERFACE_JOB, "Wait", NULL, error) : NULL;
+    return result != NULL;
+}
+
+void print_summary(GVariant *properties) {
+    g_auto(GStrv) lines = summary_lines(properties);
+    g_autofree char *text = g_strjoinv("\n", lines);
+    message_print(text);
 }
 
 void print_warnings(GVariant *properties) {

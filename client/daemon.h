@@ -20,6 +20,9 @@ char *daemon_call_for_path(sd_bus *bus, const char *path, const char *interface,
 
 #define NO_OPTIONS g_variant_new("(a{sv})", NULL)
 
+/* It starts the daemon if it must. Gives a tuple of one variant. */
+GVariant *daemon_version(sd_bus *bus, GError **error);
+
 /* The bus carries only UTF-8. */
 bool daemon_check_name(const char *name, GError **error);
 
@@ -28,7 +31,7 @@ typedef struct {
     char *path;
 } Remote;
 
-/* Connects, and finds the workspace. On failure, `bus` may still be set. */
+/* Connects unless `bus` is set, and finds the workspace. On failure, `bus` may still be set. */
 bool remote_open(Remote *workspace, const char *name, GError **error);
 void remote_clear(Remote *workspace);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Remote, remote_clear)
@@ -39,5 +42,10 @@ GVariant *remote_properties(const Remote *workspace, GError **error);
 bool remote_change_network(const Remote *workspace, const char *change, const char *const *entries,
                            GError **error);
 
+/* Returns once its files are gone. */
+bool remote_remove(const Remote *workspace, GError **error);
+
+/* To stderr, at each start. */
+void print_summary(GVariant *properties);
 /* To stderr, from the Warnings property. */
 void print_warnings(GVariant *properties);

@@ -3,12 +3,17 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "client/approval.h"
 #include "client/flags.h"
 #include "client/follow.h"
+#include "client/repository.h"
 #include "client/sources.h"
+#include "client/toolchains.h"
 #include "client/user-lists.h"
+#include "client/variables.h"
 #include "common/error.h"
 #include "common/names.h"
+#include "common/path.h"
 #include "common/text.h"
 #include "common/variant.h"
 
@@ -16,6 +21,8 @@ static gboolean on_flag(const char *flag, const char *value, void *spec, GError 
     KeyId id = 0;
     while (g_strcmp0(keys[id].flag, flag + strlen("--")) != 0)
         id++;
+    if (id == KEY_ENV && !strchr(value, '='))
+        id = KEY_PASS_ENV;
     return spec_set_text(spec, id, value ? value : "true", error);
 }
 
@@ -32,27 +39,32 @@ static GOptionGroup *make_setting_flags(Spec *spec, bool with_project) {
     return group;
 }
 
-void draft_parse(Draft *draft, int argc, char **argv, bool takes_path) {
-    const GOptionEntry flags[] = {
-        FLAG_SWITCH("force", 'f', &draft->force, "Apply the settings to a workspace that exists"),
-        FLAG_SWITCH("yes", 'y', &draft->yes, "Approve what the project file asks for"),
-        {0},
-    };
-    draft->spec = spec_new();
-    g_autoptr(GOptionContext) parser = flags_new(argv[0], flags);
-    g_option_context_add_group(parser, make_setting_flags(draft->spec, !takes_path));
-    flags_parse_counted(parser, &argc, &argv, 1, takes_path ? 2 : 1);
-    draft->name = argv[1];
-    draft->path = argc > 2 ? argv[2] : NULL;
+GOptionContext *draft_flags_new(Draft *draft, const char *verb, const GOptionEntry *flags,
+                                bool with_project) {
+    const GOptionEntry yes[] = {
+        FLAG_SWITCH("yes", 'y', &draft->yes, "Approve what the project file asks for"), {0}};
+    GOptionContext *parser = flags_new(verb, flags);
+    draft->layers.specs[LAYER_FLAGS] = spec_new();
+    g_option_context_add_main_entries(parser, yes, NULL);
+    g_option_context_add_group(parser,
+                               make_setting_flags(draft->layers.specs[LAYER_FLAGS], with_project));
+    return parser;
 }
 
-static bool find_owner(Draft *draft, const char *project, GError **error) {
+static bool find_owner(Draft *draft, GError **error) {
+    const char *project = draft->project.folder;
+    const Spec *flags = draft->layers.specs[LAYER_FLAGS];
     g_autofree char *self = g_strdup_printf("%u", geteuid());
     struct stat folder = {.st_uid = geteuid()};
     if (geteuid() == 0 && project && stat(project, &folder) < 0)
         return fail_errno(error, "cannot open the project %s", project);
-    g_autofree char *implied = g_strdup_printf("%u", folder.st_uid);
-    const char *user = spec_has(draft->spec, KEY_USER) ? spec_text(draft->spec, KEY_USER) : implied;
+    g_autofree char *implied = folder.st_uid == 0 && project ? g_strdup(ROOTS_STAND_IN)
+                                                             : g_strdup_printf("%u", folder.st_uid);
+    const char *user = spec_has(flags, KEY_USER) ? spec_text(flags, KEY_USER) : implied;
+    /* The daemon makes Cordon's own accounts when it first starts. */
+    g_autoptr(GVariant) awake = NULL;
+    if (g_str_equal(user, ROOTS_STAND_IN) && !(awake = daemon_version(draft->workspace.bus, error)))
+        return false;
     return (draft->caller = account_lookup(self, error)) &&
            (draft->owner = account_lookup(user, error));
 }
@@ -61,10 +73,20 @@ static bool acts_for_another(const Draft *draft) {
     return draft->owner->uid != draft->caller->uid || draft->caller->uid == 0;
 }
 
+char *draft_full_name(const Draft *draft) {
+    return acts_for_another(draft) ? g_strdup_printf("%u/%s", draft->owner->uid, draft->name)
+                                   : g_strdup(draft->name);
+}
+
+bool draft_load(Draft *draft, GError **error) {
+    return name_check("workspace", draft->name, error) &&
+           (draft->workspace.bus || (draft->workspace.bus = daemon_connect(error))) &&
+           find_owner(draft, error) &&
+           layers_load(&draft->layers, &draft->project, draft->caller, draft->owner, error);
+}
+
 static bool look_for_existing(Draft *draft, GError **error) {
-    g_autofree char *name = acts_for_another(draft)
-                                ? g_strdup_printf("%u/%s", draft->owner->uid, draft->name)
-                                : g_strdup(draft->name);
+    g_autofree char *name = draft_full_name(draft);
     g_autoptr(GError) failure = NULL;
     if (remote_open(&draft->workspace, name, &failure))
         return draft->force || fail_name_taken(draft->name, error);
@@ -74,52 +96,99 @@ static bool look_for_existing(Draft *draft, GError **error) {
     return false;
 }
 
-bool draft_prepare(Draft *draft, const char *project, GError **error) {
-    g_autofree char *here = g_get_current_dir();
-    return name_check("workspace", draft->name, error) && find_owner(draft, project, error) &&
-           (!project || spec_set_text(draft->spec, KEY_PROJECT, project, error)) &&
-           sources_resolve(draft->spec, draft->owner->home, here, error) &&
-           look_for_existing(draft, error);
+bool draft_confirm(Draft *draft, GError **error) {
+    g_autoptr(GVariant) needed =
+        draft->project.file
+            ? g_variant_ref_sink(layers_need_approval(&draft->layers, &draft->project))
+            : NULL;
+    return look_for_existing(draft, error) &&
+           (!needed ||
+            approval_get(&draft->project, needed, draft->caller->home, draft->yes, error));
 }
 
-static bool send_spec(Draft *draft, Spec *spec, GError **error) {
+static bool has_mount_at(const Spec *spec, const char *destination) {
+    FOR_EACH (GVariant, entry, spec->values[KEY_MOUNTS])
+        if (g_str_equal(spec_entry(entry).source, destination) &&
+            g_str_equal(spec_entry(entry).destination, destination))
+            return true;
+    return false;
+}
+
+static bool discover(const Draft *draft, const Spec *spec, Spec *found, GError **error) {
+    const char *project = draft->project.folder;
+    const char *home = draft->owner->home;
+    g_autofree char *workdir = path_expand(spec_text(spec, KEY_MOUNT_AT), home, home);
+    bool read_only = g_str_equal(spec_text(spec, KEY_FILESYSTEM), "workspace-read-only");
+    if (project && !(spec_set_text(found, KEY_PROJECT, project, error) &&
+                     repository_add_mount(found, project, read_only, error)))
+        return false;
+    if (spec_has(found, KEY_MOUNTS) &&
+        has_mount_at(spec, spec_entry(found->values[KEY_MOUNTS]->pdata[0]).source))
+        spec_unset(found, KEY_MOUNTS);
+    /* The caller's tools and name are not another user's. */
+    if (draft->owner->uid != draft->caller->uid && !account_stands_in_for_root(draft->owner))
+        return true;
+    return repository_add_settings(found, project, error) &&
+           toolchains_find(&(ToolchainQuery){home, project, workdir, draft->program, spec}, found,
+                           error);
+}
+
+bool draft_complete(Draft *draft, GError **error) {
+    g_autoptr(Spec) given = layers_merge(&draft->layers, LAYER_COUNT, error);
+    if (!given || !discover(draft, given, draft->layers.specs[LAYER_FOUND], error) ||
+        !(draft->spec = layers_merge(&draft->layers, LAYER_COUNT, error)))
+        return false;
+    spec_unset(draft->spec, KEY_TOOLCHAINS);
+    spec_unset(draft->spec, KEY_USER);
+    return variables_pass(draft->spec, error) &&
+           user_lists_expand(draft->spec, draft->caller->home, error) &&
+           (draft->workspace.path || !acts_for_another(draft) ||
+            spec_set_text(draft->spec, KEY_USER, draft->owner->name, error));
+}
+
+static bool send_spec(Draft *draft, GError **error) {
     Remote *workspace = &draft->workspace;
-    spec_unset(spec, KEY_USER);
     if (workspace->path) {
         g_autofree char *job =
             daemon_call_for_path(workspace->bus, workspace->path, INTERFACE_WORKSPACE, "Configure",
-                                 g_variant_new("(@a{sv})", spec_to_variant(spec)), error);
+                                 g_variant_new("(@a{sv})", spec_to_variant(draft->spec)), error);
         return job != NULL;
     }
-    return (!acts_for_another(draft) || spec_set_text(spec, KEY_USER, draft->owner->name, error)) &&
-           (workspace->path = daemon_call_for_path(
+    return (workspace->path = daemon_call_for_path(
                 workspace->bus, BUS_ROOT, INTERFACE_MANAGER, "CreateWorkspace",
-                g_variant_new("(s@a{sv})", draft->name, spec_to_variant(spec)), error));
+                g_variant_new("(s@a{sv})", draft->name, spec_to_variant(draft->spec)), error));
 }
 
-bool draft_submit(Draft *draft, Spec *spec, GError **error) {
+bool draft_submit(Draft *draft, GError **error) {
     job_hold_signals();
-    if (!user_lists_expand(spec, draft->caller->home, error) || !send_spec(draft, spec, error))
-        return false;
-    g_autoptr(GVariant) properties = remote_properties(&draft->workspace, error);
+    g_autoptr(GVariant) properties =
+        send_spec(draft, error) ? remote_properties(&draft->workspace, error) : NULL;
     if (!properties)
         return false;
+    if (!draft->quiet)
+        print_summary(properties);
     print_warnings(properties);
     const char *job = "/";
     g_variant_lookup(properties, "Job", "&o", &job);
-    if (!job_follow(draft->workspace.bus, job, error))
+    return job_follow(draft->workspace.bus, job, error);
+}
+
+bool draft_make(Draft *draft, GError **error) {
+    if (!draft_load(draft, error) || !draft_confirm(draft, error) ||
+        !draft_complete(draft, error) || !draft_submit(draft, error))
         return false;
-    g_autoptr(GVariant) boundary =
-        g_variant_lookup_value(properties, "Boundary", G_VARIANT_TYPE_VARDICT);
-    g_autofree char *summary =
-        g_strdup_printf("%s is running; cordon exec %s -- COMMAND runs in %s", draft->name,
-                        draft->name, dict_string(boundary, "workdir"));
+    g_autofree char *workdir =
+        path_expand(spec_text(draft->spec, KEY_MOUNT_AT), draft->owner->home, draft->owner->home);
+    g_autofree char *summary = g_strdup_printf(
+        "%s is running; cordon exec %s -- COMMAND runs in %s", draft->name, draft->name, workdir);
     g_autofree char *line = text_escape(summary);
     message_print(line);
     return true;
 }
 
 void draft_clear(Draft *draft) {
+    project_clear(&draft->project);
+    layers_clear(&draft->layers);
     g_clear_pointer(&draft->spec, spec_free);
     g_clear_pointer(&draft->caller, account_free);
     g_clear_pointer(&draft->owner, account_free);

@@ -1,30 +1,46 @@
-/* What `create` and `sandbox` share: settings from flags, the owner, and making the workspace. */
+/* What the verbs that make a workspace share: its settings, its owner, and making it. */
 #pragma once
 
 #include "client/daemon.h"
+#include "client/flags.h"
+#include "client/layers.h"
+#include "client/project-file.h"
 #include "common/account.h"
 #include "common/spec.h"
 
 typedef struct {
     const char *name;
-    const char *path; /* the second argument, or NULL */
     gboolean force;
     gboolean yes;
-    Spec *spec; /* from the flags */
+    gboolean quiet;
+    const char *program; /* that it is made for, or NULL */
+    Project project;     /* its file is read only if it is set */
+    Layers layers;
+    Spec *spec; /* all layers together */
     Account *caller;
     Account *owner;
     Remote workspace; /* its path is set if it exists already */
 } Draft;
 
-/* Ends the program on bad usage. With `takes_path`, PATH stands in place of --project. */
-void draft_parse(Draft *draft, int argc, char **argv, bool takes_path);
+/* A parser for the settings, and for --yes. `flags` are the verb's own. */
+GOptionContext *draft_flags_new(Draft *draft, const char *verb, const GOptionEntry *flags,
+                                bool with_project);
+#define FLAG_FORCE(draft)                                                                          \
+    FLAG_SWITCH("force", 'f', &(draft)->force, "Apply the settings to a workspace that exists")
 
-/* Settles the owner, resolves the flags' paths, and refuses a name that is taken. `project` is
- * canonical, or NULL. */
-bool draft_prepare(Draft *draft, const char *project, GError **error);
-
+/* Settles the owner, and reads the layers. */
+bool draft_load(Draft *draft, GError **error);
+/* Refuses a name that is taken, and asks about the project file. */
+bool draft_confirm(Draft *draft, GError **error);
+/* Adds what Cordon finds by itself, and makes `spec`. */
+bool draft_complete(Draft *draft, GError **error);
 /* Creates the workspace from `spec`, or applies `spec` to it, and follows its setup. */
-bool draft_submit(Draft *draft, Spec *spec, GError **error);
+bool draft_submit(Draft *draft, GError **error);
+/* All four. */
+bool draft_make(Draft *draft, GError **error);
+
+/* As the daemon knows it from this caller. */
+char *draft_full_name(const Draft *draft);
 
 void draft_clear(Draft *draft);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Draft, draft_clear)

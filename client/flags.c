@@ -26,8 +26,9 @@ void flags_fail(const char *verb, const char *problem) {
     g_autofree char *message = g_strdup_printf("%s\nUsage: cordon %s %s (--help lists its flags)",
                                                problem, verb, verb_find(verb)->arguments);
     message_print(message);
-    /* From exec, 2 would pass for the command's own status. */
-    exit(g_str_equal(verb, "exec") ? EXIT_CORDON_FAILED : EXIT_USAGE);
+    /* From these, 2 would pass for the command's own status. */
+    exit(g_strv_contains((const char *[]){"exec", "run", "shell", NULL}, verb) ? EXIT_CORDON_FAILED
+                                                                               : EXIT_USAGE);
 }
 
 void flags_parse(GOptionContext *parser, int *argc, char ***argv) {
@@ -47,6 +48,15 @@ void flags_parse_counted(GOptionContext *parser, int *argc, char ***argv, int fe
         flags_fail((*argv)[0], "the workspace's name is missing");
     if (*argc - 1 > most)
         flags_fail((*argv)[0], "too many arguments");
+}
+
+char **flags_parse_command(GOptionContext *parser, int argc, char **argv) {
+    g_option_context_set_strict_posix(parser, true);
+    flags_parse(parser, &argc, &argv);
+    char **command = argv + (argc > 1 && g_str_equal(argv[1], "--") ? 2 : 1);
+    if (!command[0])
+        flags_fail(argv[0], "the command is missing");
+    return command;
 }
 
 const char *flags_parse_name(const GOptionEntry *flags, int argc, char **argv) {

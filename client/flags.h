@@ -18,6 +18,9 @@ void flags_parse(GOptionContext *parser, int *argc, char ***argv);
 /* The same, for a verb that takes from `fewest` to `most` arguments. */
 void flags_parse_counted(GOptionContext *parser, int *argc, char ***argv, int fewest, int most);
 
+/* Gives the command that follows the flags. */
+char **flags_parse_command(GOptionContext *parser, int argc, char **argv);
+
 /* For a verb that takes only NAME. */
 const char *flags_parse_name(const GOptionEntry *flags, int argc, char **argv);
 

@@ -24,13 +24,21 @@ static bool is_held(int number) {
            (sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_IGN);
 }
 
-void job_hold_signals(void) {
+static void mask_signals(int how) {
     sigset_t held;
     sigemptyset(&held);
     for (size_t i = 0; i < G_N_ELEMENTS(ending_signals); i++)
         if (is_held(ending_signals[i]))
             sigaddset(&held, ending_signals[i]);
-    sigprocmask(SIG_BLOCK, &held, NULL);
+    sigprocmask(how, &held, NULL);
+}
+
+void job_hold_signals(void) {
+    mask_signals(SIG_BLOCK);
+}
+
+void job_release_signals(void) {
+    mask_signals(SIG_UNBLOCK);
 }
 
 static int on_signal(sd_event_source *source, const struct signalfd_siginfo *info, void *data) {

@@ -5,5 +5,7 @@
 /* Holds back the signals that end a program, until job_follow() turns them into a Cancel. */
 void job_hold_signals(void);
 
+void job_release_signals(void);
+
 /* Prints a job's output as it comes, and gives its result. */
 bool job_follow(sd_bus *bus, const char *path, GError **error);

@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "client/sources.h"
 #include "common/error.h"
+#include "common/path.h"
 #include "common/settings.h"
 
 static const char *const file_names[] = {".cordon.yaml", ".klangk-sandbox.yaml", NULL};
@@ -11,6 +13,8 @@ static const char *const file_names[] = {".cordon.yaml", ".klangk-sandbox.yaml",
 /* Keys that only files have, from Klangk. */
 #define OLD_SERVICE_KEY "workspace.default-command"
 #define NAME_KEY "workspace.name"
+/* Only the user's own file has this one. */
+#define PROJECTS_KEY "projects"
 
 void project_clear(Project *project) {
     g_clear_pointer(&project->folder, g_free);
@@ -55,9 +59,33 @@ bool project_find(Project *project, const char *path, GError **error) {
     return find_file(project, error);
 }
 
+static bool is_project(const char *folder) {
+    return has_entry(folder, file_names[0]) || has_entry(folder, file_names[1]) ||
+           has_entry(folder, ".git");
+}
+
+bool project_find_around(Project *project, GError **error) {
+    g_autofree char *here = realpath(".", NULL);
+    g_autofree char *home = path_resolve(g_get_home_dir());
+    struct stat start;
+    if (!here || stat(here, &start) < 0)
+        return fail_errno(error, "cannot open the current folder");
+    /* Not into a folder of somebody else's, such as /tmp, where anyone could have put the marks. */
+    struct stat status;
+    g_autofree char *folder = g_strdup(here);
+    for (; *folder && !path_is_within(home, folder) && stat(folder, &status) == 0 &&
+           status.st_uid == start.st_uid && !(status.st_mode & S_ISVTX);
+         *strrchr(folder, '/') = '\0')
+        if (is_project(folder))
+            return project_find(project, folder, error);
+    return project_find(project, here, error);
+}
+
 typedef struct {
     const char *path;
     Spec *spec;
+    bool is_personal;
+    const YamlNode *projects;
     GPtrArray *warnings;
 } Reader;
 
@@ -80,6 +108,12 @@ static bool read_entries(Spec *spec, const char *key, const YamlNode *list, unsi
 static bool on_setting(const char *key, const YamlNode *value, unsigned *line, void *data,
                        GError **error) {
     Reader *reader = data;
+    if (g_str_equal(key, PROJECTS_KEY)) {
+        reader->projects = value;
+        return value->kind == NODE_MAPPING || value->kind == NODE_NULL ||
+               fail(error, ERROR_INVALID_ARGUMENT,
+                    PROJECTS_KEY " must hold 'folder: settings' lines");
+    }
     if (g_str_equal(key, NAME_KEY)) {
         g_ptr_array_add(reader->warnings,
                         g_strdup_printf("%s:%u: " NAME_KEY " is ignored; the name comes "
@@ -104,25 +138,61 @@ static bool on_setting(const char *key, const YamlNode *value, unsigned *line, v
     return spec_set(reader->spec, key, yaml_to_variant(value), error);
 }
 
-Spec *project_file_parse(const char *path, const YamlNode *root, GPtrArray *warnings,
-                         GError **error) {
+static Spec *read_settings(Reader *reader, const YamlNode *root, GError **error) {
     g_auto(GStrv) names = key_names(true);
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_addv(builder, (const char **)names);
-    g_strv_builder_add_many(builder, OLD_SERVICE_KEY, NAME_KEY, NULL);
+    g_strv_builder_add_many(builder, OLD_SERVICE_KEY, NAME_KEY,
+                            reader->is_personal ? PROJECTS_KEY : NULL, NULL);
     g_auto(GStrv) known = g_strv_builder_end(builder);
-    g_autoptr(Spec) spec = spec_new();
-    Reader reader = {path, spec, warnings};
-    return settings_walk(path, root, (const char *const *)known, on_setting, &reader, error)
+    g_autoptr(Spec) spec = reader->spec = spec_new();
+    return settings_walk(reader->path, root, (const char *const *)known, on_setting, reader, error)
                ? g_steal_pointer(&spec)
                : NULL;
 }
 
-Spec *project_read(const Project *project, GError **error) {
-    if (!project->file) {
-        warning_print("%s has no %s; using the defaults", project->folder, file_names[0]);
-        return spec_new();
+Spec *project_file_parse(const char *path, const YamlNode *root, GPtrArray *warnings,
+                         GError **error) {
+    return read_settings(&(Reader){path, .warnings = warnings}, root, error);
+}
+
+static bool read_overrides(const Reader *reader, const char *home, const char *folder,
+                           Spec *overrides, GError **error) {
+    const GPtrArray *entries = reader->projects ? reader->projects->children : NULL;
+    for (guint i = 0; entries && i < entries->len; i += 2) {
+        const YamlNode *name = entries->pdata[i];
+        if (*name->text != '/' && !path_is_within(name->text, "~"))
+            return fail(error, ERROR_INVALID_ARGUMENT,
+                        "%s:%u: the project '%s' starts with neither / nor ~/", reader->path,
+                        name->line, name->text);
+        g_autoptr(Spec) spec =
+            project_file_parse(reader->path, entries->pdata[i + 1], reader->warnings, error);
+        g_autofree char *named = source_resolve(name->text, home, "/");
+        if (!spec || (g_strcmp0(named, folder) == 0 && !spec_merge(overrides, spec, error)))
+            return false;
     }
+    return true;
+}
+
+bool personal_file_read(const char *path, const char *home, const char *folder, Spec **defaults,
+                        Spec **overrides, GError **error) {
+    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(YamlNode) root = access(path, F_OK) < 0 && errno == ENOENT
+                                   ? yaml_parse(path, "", 0, error)
+                                   : yaml_load(path, error);
+    Reader reader = {path, .is_personal = true, .warnings = warnings};
+    *overrides = spec_new();
+    if (!root || !(*defaults = read_settings(&reader, root, error)) ||
+        !read_overrides(&reader, home, folder, *overrides, error))
+        return false;
+    FOR_EACH (char, warning, warnings)
+        warning_print("%s", warning);
+    return true;
+}
+
+Spec *project_read(const Project *project, GError **error) {
+    if (!project->file)
+        return spec_new();
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(YamlNode) root = yaml_load(project->file, error);
     Spec *spec = root ? project_file_parse(project->file, root, warnings, error) : NULL;

@@ -11,6 +11,9 @@ typedef struct {
 
 /* `path` is a folder, or the project file in it. */
 bool project_find(Project *project, const char *path, GError **error);
+/* The nearest folder, from the current one upward, that has a project file or is a repository's
+ * top; or else the current one. */
+bool project_find_around(Project *project, GError **error);
 void project_clear(Project *project);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Project, project_clear)
 
@@ -18,5 +21,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Project, project_clear)
 Spec *project_file_parse(const char *path, const YamlNode *root, GPtrArray *warnings,
                          GError **error);
 
-/* Prints its warnings. */
+/* Prints its warnings. A project with no file has no settings. */
 Spec *project_read(const Project *project, GError **error);
+
+/* The user's own file: the same keys as defaults, and under "projects" those for one folder.
+ * `folder` may be NULL. */
+bool personal_file_read(const char *path, const char *home, const char *folder, Spec **defaults,
+                        Spec **overrides, GError **error);

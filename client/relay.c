@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "common/error.h"
+#include "common/file.h"
 
 enum { CHUNK_BYTES = 65536, PIPE_CHUNKS_MAX = 16 };
 
@@ -59,19 +60,6 @@ bool relay_open(Relay *relay, GError **error) {
            fail_errno(error, "cannot make a pipe");
 }
 
-static bool write_all(int fd, const char *bytes, size_t size) {
-    while (size > 0) {
-        ssize_t written = write(fd, bytes, size);
-        if (written < 0 && errno != EINTR && errno != EAGAIN)
-            return false;
-        if (written < 0)
-            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
-        bytes += MAX(written, 0);
-        size -= MAX(written, 0);
-    }
-    return true;
-}
-
 /* True if there may be more. Closing the pipe gives the command the SIGPIPE that it would get
  * outside. */
 static bool pass_output(Relay *relay, int role, GError **error) {
@@ -79,7 +67,7 @@ static bool pass_output(Relay *relay, int role, GError **error) {
     ssize_t size = read(relay->near[role], bytes, sizeof bytes);
     if (size < 0)
         return false;
-    if (size > 0 && write_all(role, bytes, size))
+    if (size > 0 && file_write_all(role, bytes, size))
         return true;
     if (size > 0 && errno != EPIPE && !*error)
         error_set_errno(error, "cannot write the command's output");

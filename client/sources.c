@@ -21,17 +21,30 @@ static bool resolve_list(Spec *spec, KeyId id, const char *home, const char *bas
     FOR_EACH_CHILD (entry, written) {
         SpecEntry parts = spec_entry(entry);
         g_autofree char *source = source_resolve(parts.source, home, base);
-        if (!text_is_valid(source))
-            return fail(error, ERROR_INVALID_ARGUMENT, "%s: the path %s is not UTF-8",
-                        keys[id].name, source);
-        if (!spec_set(spec, keys[id].name,
-                      g_variant_new("(sss)", source, parts.destination, parts.options), error))
+        if (!sources_add(spec, id, source, parts.destination, parts.options, error))
             return false;
     }
     return true;
 }
 
 bool sources_resolve(Spec *spec, const char *home, const char *base, GError **error) {
+    g_autofree const char **sockets = spec_strings(spec, KEY_SOCKETS);
+    g_auto(GStrv) written = g_strdupv((char **)sockets);
+    spec_unset(spec, KEY_SOCKETS);
+    for (char **socket = written; *socket; socket++) {
+        g_autofree char *path = source_resolve(*socket, home, base);
+        if (!spec_set_text(spec, KEY_SOCKETS, path, error))
+            return false;
+    }
     return resolve_list(spec, KEY_MOUNTS, home, base, error) &&
            resolve_list(spec, KEY_COPY, home, base, error);
+}
+
+bool sources_add(Spec *spec, KeyId id, const char *source, const char *destination,
+                 const char *options, GError **error) {
+    if (!text_is_valid(source) || !text_is_valid(destination))
+        return fail(error, ERROR_INVALID_ARGUMENT, "%s: the path %s is not UTF-8", keys[id].name,
+                    source);
+    return spec_set(spec, keys[id].name, g_variant_new("(sss)", source, destination, options),
+                    error);
 }

@@ -6,3 +6,7 @@
 
 char *source_resolve(const char *source, const char *home, const char *base);
 bool sources_resolve(Spec *spec, const char *home, const char *base, GError **error);
+
+/* Adds an entry to a list of mounts or copies. */
+bool sources_add(Spec *spec, KeyId id, const char *source, const char *destination,
+                 const char *options, GError **error);

@@ -8,6 +8,9 @@
 
 /* clang-format off */
 #define VERBS(X) \
+    X(run,     "-- COMMAND...",      "Run a command in a throwaway workspace around this project") \
+    X(explain, "[PATH|NAME]",        "Show what a workspace may read, write and reach, and why") \
+    X(doctor,  "",                   "Try what Cordon needs of this machine") \
     X(sandbox, "NAME [PATH]", "Make a workspace from a project's .cordon.yaml") \
     X(create, "NAME", "Make a workspace from flags") \
     X(exec, "NAME -- COMMAND...", "Run a command in a workspace") \

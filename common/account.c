@@ -20,6 +20,10 @@ void account_free(Account *account) {
     g_free(account);
 }
 
+bool account_stands_in_for_root(const Account *account) {
+    return g_str_equal(account->name, ROOTS_STAND_IN);
+}
+
 static GArray *groups_of(const char *name, gid_t gid) {
     GArray *groups = g_array_new(false, true, sizeof(gid_t));
     int count = 32;

@@ -20,6 +20,8 @@ typedef struct {
 void account_free(Account *account);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Account, account_free)
 
+bool account_stands_in_for_root(const Account *account);
+
 /* `user` is a name or a uid. These two may wait on the network, so the daemon leaves them to a
  * helper program. */
 Account *account_lookup(const char *user, GError **error);

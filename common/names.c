@@ -67,3 +67,11 @@ char *runtime_path(const char *id, const char *file) {
 char *files_path(const char *id) {
     return g_build_filename(WORKSPACES_DIR, id, "files", NULL);
 }
+
+char *volume_path(uid_t owner, const char *name) {
+    return g_strdup_printf(VOLUMES_DIR "/%u/%s", owner, name);
+}
+
+char *volume_companion_path(uid_t owner, const char *name, const char *kind) {
+    return g_strdup_printf(VOLUMES_DIR "/%u/.%s.%s", owner, name, kind);
+}

@@ -16,6 +16,8 @@
 #define INTERFACE_OBJECT_MANAGER "org.freedesktop.DBus.ObjectManager"
 #define INTERFACE_PROPERTIES "org.freedesktop.DBus.Properties"
 
+#define SCANNER_PROGRAM LIBEXEC_DIR "/cordon-scanner"
+
 #define POLICY_FILE "/etc/cordon/cordond.yaml"
 #define STATE_DIR "/var/lib/cordon"
 #define WORKSPACES_DIR STATE_DIR "/workspaces"
@@ -31,8 +33,18 @@
 #define AGENT_NAME "clanker"
 #define AGENT_HOME "/home/" AGENT_NAME
 #define INIT_USER "cordon"
+/* Owns the workspaces around root's projects, and has root's home as its own. */
+#define ROOTS_STAND_IN "cordon-root"
 /* Inside a workspace: where the links in /etc lead. */
 #define HOST_DIR "/.host"
+/* Inside a workspace: Cordon's own. */
+#define OWN_DIR "/.cordon"
+#define LINKS_DIR OWN_DIR "/bin"      /* to toolchains' programs */
+#define GIT_COPIES_DIR OWN_DIR "/git" /* of repositories' configuration */
+#define COVERS_DIR OWN_DIR "/covers"  /* only root can enter it */
+/* Only in the scanner's view. */
+#define STAND_INS_DIR OWN_DIR "/stand-ins"
+#define LEDGER_DIR OWN_DIR "/ledger"
 
 enum { NAME_MAX_LENGTH = 63, ID_LENGTH = 12 };
 
@@ -57,3 +69,6 @@ char *unit_gate(const char *id, const char *type);
 char *runtime_path(const char *id, const char *file);
 /* The folder that holds a workspace's homes and work folder. */
 char *files_path(const char *id);
+char *volume_path(uid_t owner, const char *name);
+/* A folder that goes with a kept home, and that no volume's name can reach. */
+char *volume_companion_path(uid_t owner, const char *name, const char *kind);

@@ -12,6 +12,18 @@ const char *path_below(const char *path, const char *folder) {
     return path[length] == '\0' ? path + length : NULL;
 }
 
+bool path_is_below_any(const char *path, char *const *folders) {
+    for (; *folders; folders++)
+        if (path_is_within(path, *folders) && !g_str_equal(path, *folders))
+            return true;
+    return false;
+}
+
+char *path_rebase(const char *path, const char *from, const char *to) {
+    const char *rest = path_below(path, from);
+    return rest ? g_build_filename(to, rest, NULL) : NULL;
+}
+
 /* GLib keeps exactly two leading slashes, as POSIX allows; Linux reads them as one. */
 static char *normalize(const char *path, const char *base) {
     g_autofree char *normal = g_canonicalize_filename(path, base);

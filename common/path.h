@@ -11,6 +11,11 @@ static inline bool path_is_within(const char *path, const char *folder) {
     return path_below(path, folder) != NULL;
 }
 
+/* Within one of the folders, and not merely that folder itself. */
+bool path_is_below_any(const char *path, char *const *folders);
+/* Moves a path from below `from` to below `to`; NULL if it lies elsewhere. */
+char *path_rebase(const char *path, const char *from, const char *to);
+
 /* Absolute, with no ".", ".." or needless slash. */
 bool path_is_normal(const char *path);
 

@@ -7,7 +7,8 @@
 const char *const mount_kind_names[MOUNT_KIND_COUNT] = {
     [MOUNT_SYSTEM] = "system", [MOUNT_ETC] = "etc",         [MOUNT_PROC] = "proc",
     [MOUNT_DEV] = "dev",       [MOUNT_SCRATCH] = "scratch", [MOUNT_STORAGE] = "storage",
-    [MOUNT_HOST] = "host",     [MOUNT_PIN] = "pin",
+    [MOUNT_HOST] = "host",     [MOUNT_PIN] = "pin",         [MOUNT_TOOLCHAIN] = "toolchain",
+    [MOUNT_SOCKET] = "socket", [MOUNT_COVERS] = "covers",   [MOUNT_LINKS] = "links",
 };
 
 typedef struct {
@@ -25,6 +26,18 @@ static const Field fields[] = {
     FIELD(image, 's'),
     FIELD(workdir, 's'),
     FIELD(environment, 'a'),
+    FIELD(passed, 'a'),
+    FIELD(path, 'a'),
+    FIELD(link_targets, 'a'),
+    FIELD(link_names, 'a'),
+    FIELD(git_name, 's'),
+    FIELD(git_email, 's'),
+    FIELD(hide, 'a'),
+    FIELD(show, 'a'),
+    FIELD(protect, 'a'),
+    FIELD(ledger, 's'),
+    FIELD(nesting, 'b'),
+    FIELD(warnings, 'a'),
 
     FIELD(limits.cpus, 'd'),
     FIELD(limits.memory, 't'),

@@ -16,9 +16,15 @@ static const char *const key_places[] = {
 
 #define BOTH_VIEWS .in_view = {true, true}
 
-static void add_base(Plan *plan) {
+static void add_base(Plan *plan, const char *kept_home) {
+    uid_t owner = plan->owner->uid;
     g_autofree char *files = files_path(plan->id);
-    g_autofree char *home = g_build_filename(files, "home", NULL);
+    g_autofree char *home =
+        kept_home ? volume_path(owner, kept_home) : g_build_filename(files, "home", NULL);
+    g_autofree char *git = kept_home ? volume_companion_path(owner, kept_home, "git")
+                                     : g_build_filename(files, "git", NULL);
+    plan->ledger = kept_home ? volume_companion_path(owner, kept_home, "ledger")
+                             : g_build_filename(files, "ledger", NULL);
     g_autofree char *agent_home = g_build_filename(files, "agent-home", NULL);
     const PlanMount base[] = {
         {MOUNT_SYSTEM, "/usr", "/usr", .read_only = true, BOTH_VIEWS},
@@ -32,31 +38,43 @@ static void add_base(Plan *plan) {
         {MOUNT_SCRATCH, "agent-run", "/run", .in_view[VIEW_AGENT] = true},
         {MOUNT_STORAGE, home, plan->owner->home, .in_view[VIEW_OWNER] = true},
         {MOUNT_STORAGE, agent_home, AGENT_HOME, BOTH_VIEWS},
+        {MOUNT_STORAGE, git, GIT_COPIES_DIR, BOTH_VIEWS},
+        {MOUNT_COVERS, ".", COVERS_DIR, BOTH_VIEWS},
+        {MOUNT_LINKS, NULL, LINKS_DIR, .read_only = true, BOTH_VIEWS},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(base); i++)
         plan_add_mount(plan, base[i]);
 }
 
-static bool check_source(const Account *owner, const char *source, bool read_only, GError **error) {
-    if (strlen(source) >= PATH_MAX || !path_is_normal(source))
-        return fail(error, ERROR_INVALID_ARGUMENT, "not a canonical path") ||
-               hint(error, "Give the path as realpath prints it.");
+static bool check_canonical(const char *source, GError **error) {
+    return (strlen(source) < PATH_MAX && path_is_normal(source)) ||
+           fail(error, ERROR_INVALID_ARGUMENT, "not a canonical path") ||
+           hint(error, "Give the path as realpath prints it.");
+}
+
+/* `more_roots` may be NULL. */
+static bool check_source(const Account *owner, const char *source, bool read_only, GStrv more_roots,
+                         GError **error) {
+    if (!check_canonical(source, error))
+        return false;
     g_autoptr(GArray) places = forbidden_places(owner);
     for (guint i = 0; i < places->len; i++) {
         const Forbidden *place = &g_array_index(places, Forbidden, i);
         if (!forbidden_check(place, place->path, source, read_only, error))
             return false;
     }
-    for (char **root = owner->mount_roots; *root; root++)
-        if (path_is_within(source, *root))
-            return true;
+    const GStrv lists[] = {owner->mount_roots, more_roots};
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        for (char **root = lists[i]; root && *root; root++)
+            if (path_is_within(source, *root))
+                return true;
     g_autofree char *roots = g_strjoinv(", ", owner->mount_roots);
     return fail(error, ERROR_REFUSED, "outside the allowed mount roots (%s)", roots) ||
            hint(error, "An administrator can add it to allowed-mount-roots in " POLICY_FILE ".");
 }
 
 static bool check_destination(const Plan *plan, const char *destination, GError **error) {
-    static const char *const closed[] = {"/proc", "/sys", "/dev", HOST_DIR};
+    static const char *const closed[] = {"/proc", "/sys", "/dev", HOST_DIR, OWN_DIR};
     for (size_t i = 0; i < G_N_ELEMENTS(closed); i++)
         if (path_is_within(destination, closed[i]))
             return fail(error, ERROR_REFUSED, "%s is Cordon's own", closed[i]) ||
@@ -87,7 +105,8 @@ static bool holds_keys(const Account *owner, const PlanMount *mount) {
 
 static bool add_requested(Plan *plan, PlanMount mount, MountOptions options, GError **error) {
     const Account *owner = plan->owner;
-    if (mount.kind == MOUNT_HOST && !check_source(owner, mount.source, options.read_only, error))
+    if (mount.kind == MOUNT_HOST &&
+        !check_source(owner, mount.source, options.read_only, NULL, error))
         return context(error, "cannot mount %s", mount.source);
     if (!check_destination(plan, mount.destination, error))
         return context(error, "%s: cannot mount at %s", mount.setting, mount.destination);
@@ -104,7 +123,8 @@ static bool add_project(Plan *plan, const Spec *spec, GError **error) {
     const char *project = spec_text(spec, KEY_PROJECT);
     PlanMount mount = {project ? MOUNT_HOST : MOUNT_STORAGE, project ? (char *)project : work,
                        plan->workdir, .setting = (char *)keys[KEY_MOUNT_AT].name};
-    return add_requested(plan, mount, (MountOptions){0}, error);
+    bool read_only = g_str_equal(spec_text(spec, KEY_FILESYSTEM), "workspace-read-only");
+    return add_requested(plan, mount, (MountOptions){read_only}, error);
 }
 
 static bool add_list(Plan *plan, const Spec *spec, KeyId id, GError **error) {
@@ -114,8 +134,7 @@ static bool add_list(Plan *plan, const Spec *spec, KeyId id, GError **error) {
         const char *words = NULL;
         g_variant_get(entry, "(&s&s&s)", &name, &written, &words);
         g_autofree char *source =
-            id == KEY_VOLUMES ? g_strdup_printf(VOLUMES_DIR "/%u/%s", plan->owner->uid, name)
-                              : g_strdup(name);
+            id == KEY_VOLUMES ? volume_path(plan->owner->uid, name) : g_strdup(name);
         g_autofree char *destination = path_expand(written, plan->owner->home, plan->workdir);
         PlanMount mount = {id == KEY_VOLUMES ? MOUNT_STORAGE : MOUNT_HOST, source, destination,
                            .setting = (char *)keys[id].name};
@@ -125,6 +144,46 @@ static bool add_list(Plan *plan, const Spec *spec, KeyId id, GError **error) {
             return false;
     }
     return true;
+}
+
+static bool check_socket(const Account *owner, const char *path, GError **error) {
+    if (!check_canonical(path, error))
+        return false;
+    if (path_is_within(path, "/run/dbus") || path_is_within(path, RUNTIME_DIR))
+        return fail(error, ERROR_REFUSED, "through it a workspace could change its own boundary");
+    return path_is_within(path, "/run") || check_source(owner, path, false, NULL, error);
+}
+
+static bool add_sockets(Plan *plan, const Spec *spec, GError **error) {
+    g_autofree const char **paths = spec_strings(spec, KEY_SOCKETS);
+    for (char **path = (char **)paths; *path; path++) {
+        PlanMount mount = {MOUNT_SOCKET, *path, *path, (char *)keys[KEY_SOCKETS].name};
+        if (!check_socket(plan->owner, *path, error))
+            return context(error, "cannot open the socket %s", *path);
+        if (!add_requested(plan, mount, (MountOptions){0}, error))
+            return false;
+    }
+    return true;
+}
+
+/* Nobody asked for these one by one, so one that cannot be had is a warning. */
+static void add_toolchains(Plan *plan, const Spec *spec, const Policy *policy) {
+    g_autoptr(GStrvBuilder) warnings = g_strv_builder_new();
+    FOR_EACH (GVariant, value, spec->values[KEY_TOOLCHAIN_MOUNTS]) {
+        SpecEntry entry = spec_entry(value);
+        g_autofree char *destination = path_expand(entry.destination, plan->owner->home, "/");
+        const PlanMount *around = plan_mount_showing(plan, VIEW_OWNER, destination);
+        PlanMount mount = {MOUNT_TOOLCHAIN, (char *)entry.source, destination,
+                           (char *)keys[KEY_TOOLCHAINS].name};
+        g_autoptr(GError) error = NULL;
+        if ((around && *around->setting) ||
+            (check_source(plan->owner, entry.source, true, policy->toolchain_roots, &error) &&
+             add_requested(plan, mount, (MountOptions){.read_only = true}, &error)))
+            continue;
+        error_add_context(&error, "the toolchain at %s is left out", entry.source);
+        g_strv_builder_add(warnings, g_strdelimit(error->message, "\n", ' '));
+    }
+    plan->warnings = g_strv_builder_end(warnings);
 }
 
 /* A mount cannot take back what another one shows. */
@@ -145,21 +204,21 @@ static bool check_owner_mounts(const Plan *plan, const Spec *spec, GError **erro
     return true;
 }
 
-static const PlanMount *mount_at(const Plan *plan, const char *destination) {
+static const PlanMount *find_mount(const Plan *plan, const char *destination) {
     FOR_EACH (PlanMount, mount, plan->mounts)
         if (g_str_equal(mount->destination, destination))
             return mount;
     return NULL;
 }
 
-static const PlanMount *mount_around(const Plan *plan, const char *destination) {
-    const PlanMount *around = NULL;
+PlanMount *plan_mount_showing(const Plan *plan, View view, const char *destination) {
+    PlanMount *showing = NULL;
     FOR_EACH (PlanMount, mount, plan->mounts)
-        if (!g_str_equal(mount->destination, destination) &&
+        if (mount->in_view[view] && mount->kind != MOUNT_PIN &&
             path_is_within(destination, mount->destination) &&
-            (!around || path_is_within(mount->destination, around->destination)))
-            around = mount;
-    return around;
+            (!showing || path_is_within(mount->destination, showing->destination)))
+            showing = mount;
+    return showing;
 }
 
 /* Without pins, a workspace could rename a folder above a read-only mount and put its own files
@@ -168,9 +227,10 @@ static bool add_pins(Plan *plan, GError **error) {
     enum { PINS_MAX = 1024 };
     for (guint i = 0, requested = plan->mounts->len; i < requested; i++) {
         const PlanMount *mount = plan->mounts->pdata[i];
-        const PlanMount *around = mount->read_only ? mount_around(plan, mount->destination) : NULL;
-        if (!around || around->read_only ||
-            (around->kind != MOUNT_HOST && around->kind != MOUNT_PIN))
+        g_autofree char *parent = g_path_get_dirname(mount->destination);
+        const PlanMount *around =
+            mount->read_only ? plan_mount_showing(plan, VIEW_OWNER, parent) : NULL;
+        if (!around || around->read_only || around->kind != MOUNT_HOST)
             continue;
         g_autofree char *folder = g_strdup(mount->destination);
         for (*strrchr(folder, '/') = '\0'; !g_str_equal(folder, around->destination);
@@ -178,8 +238,9 @@ static bool add_pins(Plan *plan, GError **error) {
             if (plan->mounts->len - requested >= PINS_MAX)
                 return fail(error, ERROR_LIMIT_EXCEEDED,
                             "read-only mounts lie under more than %d folders", PINS_MAX);
-            plan_add_mount(plan, (PlanMount){MOUNT_PIN, NULL, folder, mount->setting,
-                                             .in_view = {true, around->in_view[VIEW_AGENT]}});
+            if (!find_mount(plan, folder))
+                plan_add_mount(plan, (PlanMount){MOUNT_PIN, NULL, folder, mount->setting,
+                                                 .in_view = {true, around->in_view[VIEW_AGENT]}});
         }
     }
     return true;
@@ -194,7 +255,7 @@ static void mirror_into_agent_home(Plan *plan) {
             continue;
         g_autofree char *destination = g_build_filename(AGENT_HOME, rest, NULL);
         mirror.destination = destination;
-        if (!mount_at(plan, destination))
+        if (!find_mount(plan, destination))
             plan_add_mount(plan, mirror);
     }
 }
@@ -204,14 +265,41 @@ static int by_destination(const void *a, const void *b) {
                   (*(const PlanMount *const *)b)->destination);
 }
 
-bool plan_mounts(Plan *plan, const Spec *spec, GError **error) {
-    add_base(plan);
-    if (!add_project(plan, spec, error) || !add_list(plan, spec, KEY_MOUNTS, error) ||
-        !add_list(plan, spec, KEY_VOLUMES, error) || !check_owner_mounts(plan, spec, error) ||
-        !add_pins(plan, error))
+bool plan_mounts(Plan *plan, const Spec *spec, const Policy *policy, GError **error) {
+    const char *kept_home = spec_text(spec, KEY_KEPT_HOME);
+    if (kept_home && !name_check("volume", kept_home, error))
         return false;
+    add_base(plan, kept_home);
+    if (!add_project(plan, spec, error) || !add_list(plan, spec, KEY_MOUNTS, error) ||
+        !add_list(plan, spec, KEY_VOLUMES, error) || !add_sockets(plan, spec, error) ||
+        !check_owner_mounts(plan, spec, error) || !add_pins(plan, error))
+        return false;
+    add_toolchains(plan, spec, policy);
     mirror_into_agent_home(plan);
     /* A folder sorts before all that lies in it, so the most specific mount ends up on top. */
     g_ptr_array_sort(plan->mounts, by_destination);
     return true;
+}
+
+bool plan_needs_scanner(const Plan *plan) {
+    FOR_EACH (PlanMount, mount, plan->mounts)
+        if (mount->kind == MOUNT_HOST)
+            return true;
+    return false;
+}
+
+Plan *plan_for_scanner(const Plan *plan) {
+    Plan *scanner = plan_new();
+    FOR_EACH (PlanMount, mount, plan->mounts) {
+        if (mount->kind == MOUNT_SYSTEM || mount->kind == MOUNT_DEV ||
+            g_str_equal(mount->destination, GIT_COPIES_DIR))
+            plan_add_mount(scanner, *mount);
+        else if (mount->kind == MOUNT_HOST && !find_mount(scanner, mount->source))
+            plan_add_mount(scanner, (PlanMount){MOUNT_HOST, mount->source, mount->source,
+                                                .read_only = true, BOTH_VIEWS});
+    }
+    plan_add_mount(scanner, (PlanMount){MOUNT_COVERS, "stand-ins", STAND_INS_DIR, BOTH_VIEWS});
+    plan_add_mount(scanner, (PlanMount){MOUNT_STORAGE, plan->ledger, LEDGER_DIR, BOTH_VIEWS});
+    g_ptr_array_sort(scanner->mounts, by_destination);
+    return scanner;
 }

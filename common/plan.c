@@ -12,7 +12,8 @@ static bool check_owner(const Account *owner, GError **error) {
     static const char *const taken[] = {"/usr", "/etc", "/proc", "/dev", "/sys", (AGENT_HOME)};
     if (owner->uid == 0)
         return fail(error, ERROR_REFUSED, "root cannot own a workspace") ||
-               hint(error, "Name the user to act for, with --user.");
+               hint(error, "Name the user to act for, with --user; for root's own project that "
+                           "is " ROOTS_STAND_IN ".");
     for (size_t i = 0; i < G_N_ELEMENTS(taken); i++)
         if (path_is_within(owner->home, taken[i]) || path_is_within(owner->real_home, taken[i]) ||
             path_is_within(taken[i], owner->home))
@@ -141,6 +142,63 @@ static GStrv variables_of(const Spec *spec) {
     return g_strv_builder_end(variables);
 }
 
+static GStrv strings_of(const Spec *spec, KeyId id) {
+    g_autofree const char **strings = spec_strings(spec, id);
+    return g_strdupv((char **)strings);
+}
+
+/* The daemon has neither the caller's PATH nor its variables, so the client writes these out. */
+static bool plan_environment_sources(Plan *plan, const Spec *spec, GError **error) {
+    FOR_EACH (GVariant, word, spec->values[KEY_TOOLCHAINS])
+        if (!g_str_equal(g_variant_get_string(word, NULL), "none"))
+            return fail(error, ERROR_INVALID_ARGUMENT,
+                        "sandbox.toolchains: only the client can find toolchains") ||
+                   hint(error, "cordon explain --spec prints the settings that it would send.");
+    plan->environment = variables_of(spec);
+    plan->passed = strings_of(spec, KEY_PASS_ENV);
+    for (char **name = plan->passed; *name; name++)
+        if (!g_environ_getenv(plan->environment, *name))
+            return fail(error, ERROR_INVALID_ARGUMENT, "sandbox.pass-env: %s has no value",
+                        *name) ||
+                   hint(error, "Over D-Bus, give its value in env.");
+    plan->git_name = g_strdup(spec_has(spec, KEY_GIT_NAME) ? spec_text(spec, KEY_GIT_NAME) : "");
+    plan->git_email = g_strdup(spec_has(spec, KEY_GIT_EMAIL) ? spec_text(spec, KEY_GIT_EMAIL) : "");
+    return true;
+}
+
+static bool plan_programs(Plan *plan, const Spec *spec, GError **error) {
+    g_autoptr(GStrvBuilder) targets = g_strv_builder_new();
+    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+    FOR_EACH (GVariant, value, spec->values[KEY_TOOLCHAIN_LINKS]) {
+        SpecEntry link = spec_entry(value);
+        if (strchr(link.destination, '/'))
+            return fail(error, ERROR_INVALID_ARGUMENT,
+                        "toolchain-links: '%s' is not a program's name", link.destination);
+        g_strv_builder_add(targets, link.source);
+        g_strv_builder_add(names, link.destination);
+    }
+    plan->link_targets = g_strv_builder_end(targets);
+    plan->link_names = g_strv_builder_end(names);
+    plan->path = strings_of(spec, KEY_TOOLCHAIN_PATH);
+    for (char **folder = plan->path; *folder; folder++)
+        if (!path_is_normal(*folder) || strchr(*folder, ':'))
+            return fail(error, ERROR_INVALID_ARGUMENT, "toolchain-path: '%s' cannot be on a PATH",
+                        *folder);
+    return true;
+}
+
+static bool plan_files(Plan *plan, const Spec *spec, GError **error) {
+    plan->hide = strings_of(spec, KEY_HIDE);
+    plan->show = strings_of(spec, KEY_SHOW);
+    plan->protect = strings_of(spec, KEY_PROTECT);
+    plan->nesting = spec_switch(spec, KEY_NESTING);
+    if (plan->nesting && account_stands_in_for_root(plan->owner))
+        return fail(error, ERROR_REFUSED,
+                    "sandbox.nesting would let a workspace give root's files capabilities") ||
+               hint(error, "Let an ordinary user own the project, or do without nesting.");
+    return true;
+}
+
 Plan *plan_make(const char *id, const char *name, const Spec *spec, const Account *owner,
                 const Policy *policy, GError **error) {
     g_autoptr(Plan) plan = plan_new();
@@ -150,11 +208,12 @@ Plan *plan_make(const char *id, const char *name, const Spec *spec, const Accoun
     plan->owner = account_from_variant(account);
     plan->workdir = path_expand(spec_text(spec, KEY_MOUNT_AT), owner->home, owner->home);
 
-    plan->environment = variables_of(spec);
-    if (check_owner(owner, error) && plan_image(plan, spec, policy, error) &&
-        plan_limits(plan, spec, policy, error) && plan_mounts(plan, spec, error) &&
-        plan_copies(plan, spec, error) && plan_setup(plan, spec, error) &&
-        (plan->network = network_plan(spec, policy, error)) && plan_service(plan, spec, error))
+    if (check_owner(owner, error) && plan_environment_sources(plan, spec, error) &&
+        plan_programs(plan, spec, error) && plan_files(plan, spec, error) &&
+        plan_image(plan, spec, policy, error) && plan_limits(plan, spec, policy, error) &&
+        plan_mounts(plan, spec, policy, error) && plan_copies(plan, spec, error) &&
+        plan_setup(plan, spec, error) && (plan->network = network_plan(spec, policy, error)) &&
+        plan_service(plan, spec, error))
         return g_steal_pointer(&plan);
     return NULL;
 }
@@ -168,8 +227,12 @@ const char *plan_user(const Plan *plan, View view) {
 }
 
 GStrv plan_environment(const Plan *plan, View view) {
+    g_autofree char *toolchains = g_strjoinv(":", plan->path);
+    g_autofree char *path =
+        g_strconcat(toolchains, *toolchains ? ":" : "",
+                    "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", NULL);
     const char *const fixed[][2] = {
-        {"PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"},
+        {"PATH", path},
         {"HOME", plan_home(plan, view)},
         {"USER", plan_user(plan, view)},
         {"LOGNAME", plan_user(plan, view)},
@@ -187,36 +250,4 @@ GStrv plan_environment(const Plan *plan, View view) {
     for (size_t i = 0; i < G_N_ELEMENTS(fixed); i++)
         environment = g_environ_setenv(environment, fixed[i][0], fixed[i][1], false);
     return network_add_variables(plan->network, environment);
-}
-
-static GVariant *describe_mount(const PlanMount *mount) {
-    GVariantBuilder dict = DICT_BUILDER;
-    dict_add(&dict, "kind", "s", mount_kind_names[mount->kind]);
-    dict_add(&dict, "source", "s", mount->source);
-    dict_add(&dict, "destination", "s", mount->destination);
-    dict_add(&dict, "setting", "s", mount->setting);
-    dict_add(&dict, "read-only", "b", mount->read_only);
-    dict_add(&dict, "owner", "b", mount->in_view[VIEW_OWNER]);
-    dict_add(&dict, "agent", "b", mount->in_view[VIEW_AGENT]);
-    return g_variant_builder_end(&dict);
-}
-
-GVariant *plan_describe(const Plan *plan) {
-    GVariantBuilder mounts = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
-    FOR_EACH (PlanMount, mount, plan->mounts)
-        g_variant_builder_add_value(&mounts, describe_mount(mount));
-    GVariantBuilder dict = DICT_BUILDER;
-    dict_add(&dict, "image", "s", plan->image);
-    dict_add(&dict, "workdir", "s", plan->workdir);
-    dict_add(&dict, "network", "s", dict_string(plan->network, "mode"));
-    dict_add(&dict, "mounts", "aa{sv}", &mounts);
-    return g_variant_builder_end(&dict);
-}
-
-GVariant *limits_describe(const Limits *limits) {
-    GVariantBuilder dict = DICT_BUILDER;
-    dict_add(&dict, "cpus", "d", limits->cpus);
-    dict_add(&dict, "memory", "t", limits->memory);
-    dict_add(&dict, "tasks", "t", limits->tasks);
-    return g_variant_builder_end(&dict);
 }

@@ -14,10 +14,14 @@ typedef enum {
     MOUNT_ETC,    /* Cordon's own files, and links to the rest of the host's */
     MOUNT_PROC,
     MOUNT_DEV,
-    MOUNT_SCRATCH, /* a folder of the workspace's one tmpfs */
-    MOUNT_STORAGE, /* a folder in Cordon's state: a home, a work folder or a volume */
-    MOUNT_HOST,    /* the user's file or folder */
-    MOUNT_PIN,     /* a folder bound onto itself, so that it cannot be renamed */
+    MOUNT_SCRATCH,   /* a folder of the workspace's one tmpfs */
+    MOUNT_STORAGE,   /* a folder in Cordon's state: a home, a work folder or a volume */
+    MOUNT_HOST,      /* the user's file or folder */
+    MOUNT_PIN,       /* a folder that cannot be renamed */
+    MOUNT_TOOLCHAIN, /* as MOUNT_HOST, but not scanned, and left out if it has gone */
+    MOUNT_SOCKET,    /* one of the host's, attached again whenever it is replaced */
+    MOUNT_COVERS,    /* what is mounted over hidden files, or a folder of it */
+    MOUNT_LINKS,     /* to toolchains' programs */
     MOUNT_KIND_COUNT,
 } MountKind;
 
@@ -40,6 +44,14 @@ typedef struct {
     char *workdir;
     GPtrArray *mounts; /* of PlanMount, parents first */
     GStrv environment; /* from the spec */
+    GStrv passed;      /* the names of those that came from the caller's own */
+    GStrv path;        /* toolchains' folders */
+    GStrv link_targets, link_names;
+    char *git_name, *git_email; /* empty for none */
+    GStrv hide, show, protect;
+    char *ledger; /* the scanner's folder */
+    bool nesting;
+    GStrv warnings;
     GVariant *network; /* see plan-network.h */
     Limits limits;
     Limits owner_limits;
@@ -69,7 +81,7 @@ void plan_add_mount(Plan *plan, PlanMount mount);
 bool plan_save(const Plan *plan, const char *path, GError **error);
 Plan *plan_load(const char *path, GError **error);
 
-/* The Boundary and Limits properties. */
+/* plan-describe.c: the Boundary and Limits properties. */
 GVariant *plan_describe(const Plan *plan);
 GVariant *limits_describe(const Limits *limits);
 
@@ -79,6 +91,13 @@ const char *plan_user(const Plan *plan, View view);
 /* A command's whole environment. */
 GStrv plan_environment(const Plan *plan, View view);
 
-/* For plan.c and plan-file.c. */
+/* Whether the plan has any of the user's own files in it, which must then be scanned. */
+bool plan_needs_scanner(const Plan *plan);
+/* A plan with only the mounts of the scanner's view: each source at its own path, read-only. */
+Plan *plan_for_scanner(const Plan *plan);
+/* The mount that shows `destination` in a view. */
+PlanMount *plan_mount_showing(const Plan *plan, View view, const char *destination);
+
+/* For the files that make a plan. */
 Plan *plan_new(void);
-bool plan_mounts(Plan *plan, const Spec *spec, GError **error);
+bool plan_mounts(Plan *plan, const Spec *spec, const Policy *policy, GError **error);

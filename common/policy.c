@@ -9,6 +9,7 @@
 
 static const char *const policy_keys[] = {
     "allowed-mount-roots",
+    "allowed-toolchain-roots",
     "default-image",
     "allowed-images",
     "allow-sudo",
@@ -32,6 +33,7 @@ static const char *const policy_keys[] = {
 Policy *policy_new_default(void) {
     Policy *policy = g_new0(Policy, 1);
     policy->mount_roots = g_strsplit("~ /srv /opt /mnt /media /tmp /var/tmp", " ", -1);
+    policy->toolchain_roots = g_strsplit("/nix/store /home/linuxbrew/.linuxbrew", " ", -1);
     policy->default_image = g_strdup("host");
     policy->require_limits = true;
     policy->user_workspaces = 512;
@@ -43,6 +45,7 @@ void policy_free(Policy *policy) {
     if (!policy)
         return;
     g_strfreev(policy->mount_roots);
+    g_strfreev(policy->toolchain_roots);
     g_free(policy->default_image);
     g_strfreev(policy->allowed_images);
     network_policy_clear(&policy->network);
@@ -50,26 +53,13 @@ void policy_free(Policy *policy) {
     g_free(policy);
 }
 
-static bool read_list(const YamlNode *node, GStrv *list, GError **error) {
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    if (node->text)
-        g_strv_builder_add(builder, node->text);
-    FOR_EACH (YamlNode, item, node->children) {
-        if (node->kind != NODE_SEQUENCE || !item->text)
-            return fail(error, ERROR_INVALID_ARGUMENT, "expected a list of words");
-        g_strv_builder_add(builder, item->text);
-    }
-    g_strfreev(*list);
-    *list = g_strv_builder_end(builder);
-    return true;
-}
-
-static bool read_mount_roots(const YamlNode *node, Policy *policy, GError **error) {
-    if (!read_list(node, &policy->mount_roots, error))
+static bool read_roots(const YamlNode *node, GStrv *roots, bool in_home, GError **error) {
+    if (!yaml_read_list(node, roots, error))
         return false;
-    for (char **root = policy->mount_roots; *root; root++)
-        if (**root != '/' && !path_is_within(*root, "~"))
-            return fail(error, ERROR_INVALID_ARGUMENT, "'%s' starts with neither / nor ~/", *root);
+    for (char **root = *roots; *root; root++)
+        if (in_home ? **root != '/' && !path_is_within(*root, "~") : !path_is_normal(*root))
+            return fail(error, ERROR_INVALID_ARGUMENT, "'%s' %s", *root,
+                        in_home ? "starts with neither / nor ~/" : "is not a canonical path");
     return true;
 }
 
@@ -103,9 +93,11 @@ static bool read_ceiling(const char *key, const YamlNode *node, Policy *policy, 
 static bool read_setting(const char *key, const YamlNode *node, Policy *policy, GError **error) {
     static const Key toggle = {.kind = KIND_SWITCH};
     if (g_str_equal(key, "allowed-mount-roots"))
-        return read_mount_roots(node, policy, error);
+        return read_roots(node, &policy->mount_roots, true, error);
+    if (g_str_equal(key, "allowed-toolchain-roots"))
+        return read_roots(node, &policy->toolchain_roots, false, error);
     if (g_str_equal(key, "allowed-images"))
-        return read_list(node, &policy->allowed_images, error);
+        return yaml_read_list(node, &policy->allowed_images, error);
     if (g_str_equal(key, "allow-sudo"))
         return read_as(&toggle, node, "b", &policy->allow_sudo, error);
     if (g_str_equal(key, "require-limits"))
@@ -116,7 +108,7 @@ static bool read_setting(const char *key, const YamlNode *node, Policy *policy, 
     }
     if (g_str_has_prefix(key, "network.")) {
         g_auto(GStrv) values = NULL;
-        return read_list(node, &values, error) &&
+        return yaml_read_list(node, &values, error) &&
                network_policy_set(&policy->network, key, values, error);
     }
     return read_ceiling(key, node, policy, error);

@@ -23,7 +23,8 @@ bool network_policy_set(NetworkPolicy *network, const char *key, char **values, 
 void network_policy_clear(NetworkPolicy *network);
 
 typedef struct {
-    GStrv mount_roots; /* "~" is the owner's home */
+    GStrv mount_roots;     /* "~" is the owner's home */
+    GStrv toolchain_roots; /* for toolchains, besides those */
     char *default_image;
     GStrv allowed_images; /* NULL allows any */
     bool allow_sudo;

@@ -7,6 +7,13 @@
 typedef enum {
     KEY_USER,
     KEY_PROJECT,
+    KEY_THROWAWAY,
+    KEY_KEPT_HOME,
+    KEY_GIT_NAME,
+    KEY_GIT_EMAIL,
+    KEY_TOOLCHAIN_MOUNTS,
+    KEY_TOOLCHAIN_LINKS,
+    KEY_TOOLCHAIN_PATH,
     KEY_IMAGE,
     KEY_SERVICE_COMMAND,
     KEY_RESTART,
@@ -18,6 +25,10 @@ typedef enum {
     KEY_MOUNT_AT,
     KEY_SETUP,
     KEY_SETUP_TIMEOUT,
+    KEY_FILESYSTEM,
+    KEY_TOOLCHAINS,
+    KEY_PASS_ENV,
+    KEY_NESTING,
     KEY_CPUS,
     KEY_MEMORY,
     KEY_TASKS,
@@ -32,6 +43,10 @@ typedef enum {
     KEY_MOUNTS,
     KEY_VOLUMES,
     KEY_ENV,
+    KEY_SOCKETS,
+    KEY_HIDE,
+    KEY_SHOW,
+    KEY_PROTECT,
     KEY_COUNT,
 } KeyId;
 
@@ -46,23 +61,28 @@ typedef enum {
     KIND_BYTES,       /* t */
     KIND_COUNT,       /* t */
     /* Lists from here on. */
-    KIND_COPIES,       /* a(ss) */
-    KIND_MOUNTS,       /* a(sss) */
-    KIND_VOLUMES,      /* a(sss) */
-    KIND_ENV,          /* a{ss} */
-    KIND_RULES,        /* as */
-    KIND_PUBLICATIONS, /* as */
-    KIND_PORTS,        /* as */
-    KIND_CREDENTIALS,  /* aa{ss} */
+    KIND_COPIES,         /* a(ss) */
+    KIND_MOUNTS,         /* a(sss) */
+    KIND_VOLUMES,        /* a(sss) */
+    KIND_ENV,            /* a{ss} */
+    KIND_RULES,          /* as */
+    KIND_PUBLICATIONS,   /* as */
+    KIND_PORTS,          /* as */
+    KIND_PATHS,          /* as */
+    KIND_PATTERNS,       /* as */
+    KIND_WORDS,          /* as: the strongest list counts alone */
+    KIND_VARIABLE_NAMES, /* as */
+    KIND_CREDENTIALS,    /* aa{ss} */
 } KeyKind;
 
 typedef enum {
     APPROVAL_NEVER,
     APPROVAL_WHEN_WIDE,       /* when its value is `wide` */
     APPROVAL_ABOVE_DEFAULT,   /* when it is larger than the default */
-    APPROVAL_OUTSIDE_PROJECT, /* each entry whose source lies outside the project */
+    APPROVAL_OUTSIDE_PROJECT, /* each entry whose source lies outside the project, or is hidden */
     APPROVAL_EACH,            /* each entry */
     APPROVAL_UNLESS_WILDCARD, /* each rule that could open the local network */
+    APPROVAL_WHEN_NEGATED,    /* each pattern that starts with '!' */
 } Approval;
 
 typedef struct {

@@ -6,6 +6,7 @@
 #include "common/error.h"
 #include "common/names.h"
 #include "common/net-rule.h"
+#include "common/pattern.h"
 #include "common/quantity.h"
 #include "common/settings.h"
 #include "common/text.h"
@@ -242,7 +243,28 @@ static bool parse_variable(GVariant *input, GVariant **value, GError **error) {
     return true;
 }
 
-static char *normal_network_entry(KeyKind kind, const char *text, GError **error) {
+static char *normal_pattern(const Key *key, const char *text, GError **error) {
+    if (*text == '!' && key != &keys[KEY_PROTECT]) {
+        error_set(error, ERROR_INVALID_ARGUMENT, "'%s' starts with '!'", text);
+        error_add_hint(error, "To show a hidden file, put it in secrets.show, without the '!'.");
+        return NULL;
+    }
+    return pattern_check(text, error) ? g_strdup(text) : NULL;
+}
+
+static char *normal_text_entry(const Key *key, const char *text, GError **error) {
+    KeyKind kind = key->kind;
+    if (kind == KIND_PATTERNS)
+        return normal_pattern(key, text, error);
+    if (kind == KIND_PATHS)
+        return (*text || fail(error, ERROR_INVALID_ARGUMENT, "an entry is empty")) &&
+                       check_path(text, error)
+                   ? g_strdup(text)
+                   : NULL;
+    if (kind == KIND_WORDS)
+        return key_normalize(text);
+    if (kind == KIND_VARIABLE_NAMES)
+        return variable_name_check(text, error) ? g_strdup(text) : NULL;
     Rule rule;
     Publication publication;
     unsigned port = 0;
@@ -255,9 +277,9 @@ static char *normal_network_entry(KeyKind kind, const char *text, GError **error
     return publication_parse(text, &publication, error) ? publication_format(&publication) : NULL;
 }
 
-static bool parse_network_entry(KeyKind kind, GVariant *input, GVariant **value, GError **error) {
+static bool parse_text_entry(const Key *key, GVariant *input, GVariant **value, GError **error) {
     g_autofree char *text = single_text(input, error);
-    char *normal = text ? normal_network_entry(kind, g_strstrip(text), error) : NULL;
+    char *normal = text ? normal_text_entry(key, g_strstrip(text), error) : NULL;
     *value = normal ? g_variant_new_take_string(normal) : NULL;
     return *value != NULL;
 }
@@ -273,11 +295,7 @@ bool value_parse(const Key *key, GVariant *input, GVariant **value, GError **err
         return parse_variable(plain, value, error);
     case KIND_CREDENTIALS:
         return credential_parse(plain, value, error);
-    case KIND_RULES:
-    case KIND_PUBLICATIONS:
-    case KIND_PORTS:
-        return parse_network_entry(key->kind, plain, value, error);
     default:
-        return parse_single(key, plain, value, error);
+        return (key_is_list(key) ? parse_text_entry : parse_single)(key, plain, value, error);
     }
 }

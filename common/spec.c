@@ -142,10 +142,13 @@ bool spec_set_text(Spec *spec, KeyId id, const char *text, GError **error) {
 }
 
 bool spec_merge(Spec *spec, const Spec *stronger, GError **error) {
-    for (size_t id = 0; id < KEY_COUNT; id++)
+    for (KeyId id = 0; id < KEY_COUNT; id++) {
+        if (keys[id].kind == KIND_WORDS && spec_has(stronger, id))
+            spec_unset(spec, id);
         FOR_EACH (GVariant, value, stronger->values[id])
             if (!spec_set(spec, keys[id].name, value, error))
                 return false;
+    }
     return true;
 }
 

@@ -245,3 +245,17 @@ GVariant *yaml_to_variant(const YamlNode *node) {
     }
     return g_variant_builder_end(&builder);
 }
+
+bool yaml_read_list(const YamlNode *node, GStrv *list, GError **error) {
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    if (node->text)
+        g_strv_builder_add(builder, node->text);
+    FOR_EACH (YamlNode, item, node->children) {
+        if (node->kind != NODE_SEQUENCE || !item->text)
+            return fail(error, ERROR_INVALID_ARGUMENT, "expected a list of words");
+        g_strv_builder_add(builder, item->text);
+    }
+    g_strfreev(*list);
+    *list = g_strv_builder_end(builder);
+    return true;
+}

@@ -28,3 +28,6 @@ YamlNode *yaml_load(const char *path, GError **error);
 
 /* Strings, av and a{sv}; a null is an empty string. Floating. */
 GVariant *yaml_to_variant(const YamlNode *node);
+
+/* Replaces `list` with a sequence's words, or with a single one. */
+bool yaml_read_list(const YamlNode *node, GStrv *list, GError **error);

@@ -8,12 +8,14 @@
 #include "daemon/lifecycle.h"
 #include "daemon/polkit.h"
 #include "daemon/secrets.h"
+#include "daemon/throwaway.h"
 
 typedef struct {
     Call *call;
     char *name;
     char *existing; /* the path of the workspace to configure, or NULL */
     uid_t owner_uid;
+    bool only_plan;
     Spec *spec;
     Account *owner;
 } Admission;
@@ -69,6 +71,9 @@ static bool create(Admission *admission, GError **error) {
     if (!plan || !check_room(admission, error))
         return false;
     Workspace *workspace = workspace_new(record_new(plan, g_steal_pointer(&admission->spec)));
+    if (spec_switch(workspace->record->spec, KEY_THROWAWAY))
+        workspace->record->holder = g_strdup(sd_bus_message_get_sender(admission->call->message));
+    throwaway_watch(workspace);
     lifecycle_create(workspace, g_steal_pointer(&plan), on_built, admission);
     return true;
 }
@@ -77,25 +82,59 @@ static bool configure(Admission *admission, GError **error) {
     Workspace *workspace = manager_find_by_path(admission->existing);
     if (!workspace)
         return fail(error, ERROR_NOT_FOUND, "the workspace '%s' has been removed", admission->name);
+    if (spec_switch(admission->spec, KEY_THROWAWAY) && !workspace->record->holder)
+        return fail(error, ERROR_INVALID_ARGUMENT, "throwaway: only a new workspace can be one");
     lifecycle_configure(workspace, g_steal_pointer(&admission->spec), on_built, admission);
     return true;
+}
+
+static void answer_with_plan(Admission *admission, const GError *denial) {
+    g_autoptr(GError) error = NULL;
+    const Policy *policy = denial ? NULL : manager_policy(&error);
+    g_autoptr(Plan) plan = policy ? plan_make("000000000000", admission->name, admission->spec,
+                                              admission->owner, policy, &error)
+                                  : NULL;
+    GVariant *reply =
+        plan ? g_variant_new_parsed(
+                   "({'Boundary': <%@a{sv}>, 'Limits': <%@a{sv}>, 'Warnings': <%^as>},)",
+                   plan_describe(plan), limits_describe(&plan->limits), plan->warnings)
+             : NULL;
+    call_finish(admission->call, reply, denial ? denial : error);
+    admission_free(admission);
+}
+
+/* Its mounts reach root's own files, which no polkit action stands for. */
+static bool check_caller(const Admission *admission, GError **error) {
+    const Workspace *workspace =
+        admission->existing ? manager_find_by_path(admission->existing) : NULL;
+    const char *owner = workspace          ? workspace->record->owner_name
+                        : admission->owner ? admission->owner->name
+                                           : "";
+    return admission->call->caller == 0 || !g_str_equal(owner, ROOTS_STAND_IN) ||
+           fail(error, ERROR_NOT_AUTHORIZED,
+                "only root can give settings to a workspace of " ROOTS_STAND_IN);
 }
 
 static void on_verdict(void *data, const GError *denial) {
     Admission *admission = data;
     g_autoptr(GError) error = NULL;
-    if (denial || !secrets_check(admission->owner_uid, admission->spec, &error) ||
-        !(admission->existing ? configure : create)(admission, &error))
+    if (admission->only_plan)
+        answer_with_plan(admission, denial);
+    else if (denial || !check_caller(admission, &error) ||
+             !secrets_check(admission->owner_uid, admission->spec, &error) ||
+             !(admission->existing ? configure : create)(admission, &error))
         refuse(admission, denial ? denial : error);
 }
 
 static void ask_polkit(Admission *admission) {
-    const char *actions[KEY_COUNT + 3] = {ACTION_CREATE};
-    size_t count = 1;
+    const char *actions[KEY_COUNT + 3] = {NULL};
+    size_t count = 0;
+    if (!admission->only_plan)
+        actions[count++] = ACTION_CREATE;
     /* For a workspace that exists, the bouncer has asked this already. */
     if (!admission->existing && admission->owner_uid != admission->call->caller)
         actions[count++] = ACTION_MANAGE_OTHERS;
-    for (KeyId id = 0; id < KEY_COUNT; id++)
+    for (KeyId id = 0; id < KEY_COUNT && !admission->only_plan; id++)
         if (keys[id].action && spec_is_wide(admission->spec, id))
             actions[count++] = keys[id].action;
     polkit_check(admission->call, actions, on_verdict, admission);
@@ -120,7 +159,7 @@ static bool read_spec(sd_bus_message *message, Admission *admission, GError **er
     return dict && (admission->spec = spec_from_variant(dict, error));
 }
 
-int method_create(sd_bus_message *message, void *data, sd_bus_error *unused) {
+static int admit_new(sd_bus_message *message, bool only_plan) {
     g_autoptr(GError) error = NULL;
     g_autoptr(Admission) admission = g_new0(Admission, 1);
     const char *name = NULL;
@@ -129,6 +168,7 @@ int method_create(sd_bus_message *message, void *data, sd_bus_error *unused) {
         !(admission->call = call_hold(message, &error)))
         return message_fail(message, error);
     admission->name = g_strdup(name);
+    admission->only_plan = only_plan;
     admission->owner_uid = manager.caller;
     g_autofree char *user = spec_has(admission->spec, KEY_USER)
                                 ? g_strdup(spec_text(admission->spec, KEY_USER))
@@ -136,6 +176,14 @@ int method_create(sd_bus_message *message, void *data, sd_bus_error *unused) {
     spec_unset(admission->spec, KEY_USER);
     helper_find_account(manager.caller, user, on_account, g_steal_pointer(&admission));
     return 1;
+}
+
+int method_create(sd_bus_message *message, void *data, sd_bus_error *unused) {
+    return admit_new(message, false);
+}
+
+int method_plan(sd_bus_message *message, void *data, sd_bus_error *unused) {
+    return admit_new(message, true);
 }
 
 int method_configure(sd_bus_message *message, void *data, sd_bus_error *unused) {

@@ -90,6 +90,25 @@ void gather_done(void *data, const GError *error) {
     g_free(gather);
 }
 
+static bool option_parse(const Key *key, GVariant *input, GVariant **value, GError **error) {
+    if (!key_is_list(key))
+        return value_parse(key, input, value, error);
+    if (!g_variant_is_of_type(input, G_VARIANT_TYPE_ARRAY) ||
+        (double)g_variant_n_children(input) > key->maximum)
+        return fail(error, ERROR_INVALID_ARGUMENT, "expected a list of up to %g entries",
+                    key->maximum);
+    g_auto(GVariantBuilder) list =
+        G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE(key->kind == KIND_ENV ? "a{ss}" : "as"));
+    FOR_EACH_CHILD (entry, input) {
+        GVariant *parsed = NULL;
+        if (!value_parse(key, entry, &parsed, error))
+            return false;
+        g_variant_builder_add_value(&list, parsed);
+    }
+    *value = g_variant_builder_end(&list);
+    return true;
+}
+
 GVariant *options_read(sd_bus_message *message, const Key *allowed, GError **error) {
     g_autoptr(GVariant) given = variant_read(message, error);
     if (!given)
@@ -108,7 +127,7 @@ GVariant *options_read(sd_bus_message *message, const Key *allowed, GError **err
                       key->name ? "repeated" : "unknown", name);
             return NULL;
         }
-        if (!value_parse(key, input, &value, error)) {
+        if (!option_parse(key, input, &value, error)) {
             error_add_context(error, "option %s", name);
             return NULL;
         }

@@ -6,17 +6,22 @@
 #include "common/names.h"
 #include "common/path.h"
 #include "common/quantity.h"
+#include "common/summary.h"
 #include "common/variant.h"
 #include "daemon/capture.h"
 #include "daemon/lifecycle.h"
+#include "daemon/workspace-properties.h"
 
 enum { RUN_CHARACTERS = 30000 };
 #define ARGUMENTS_MAX (2 * MIB)
 
-#define COMMAND_OPTIONS                                                                            \
-    {.name = "agent", .kind = KIND_SWITCH}, {.name = "cwd", .kind = KIND_DESTINATION}, {           \
-        .name = "timeout", .kind = KIND_SECONDS, .maximum = 365 * 86400                            \
-    }
+/* clang-format off */
+#define COMMAND_OPTIONS \
+    {.name = "agent", .kind = KIND_SWITCH}, \
+    {.name = "cwd", .kind = KIND_DESTINATION}, \
+    {.name = "env", .kind = KIND_ENV, .maximum = 64}, \
+    {.name = "timeout", .kind = KIND_SECONDS, .maximum = 365 * 86400}
+/* clang-format on */
 
 static const Key exec_options[] = {COMMAND_OPTIONS, {.name = "raw", .kind = KIND_SWITCH}, {0}};
 static const Key run_options[] = {
@@ -47,6 +52,29 @@ static void describe(const Request *request, const Plan *plan, double timeout,
     dict_add(body, "agent", "b", agent);
     dict_add(body, "cwd", "s", cwd);
     dict_add(body, "timeout", "t", usec_from_seconds(timeout));
+    g_autoptr(GVariant) variables = g_variant_lookup_value(request->options, "env", NULL);
+    if (variables)
+        dict_put(body, "variables", variables);
+}
+
+/* The client hears nothing of a start that its command causes, except through these. */
+static GVariant *notes_on_start(const Workspace *workspace) {
+    enum { NOTE_CHARACTERS = 400 };
+    static const char *const names[] = {"Name", "Spec", "Boundary", "Limits", "Covers", "Warnings"};
+    GVariantBuilder builder = DICT_BUILDER;
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        dict_put(&builder, names[i], workspace_property(workspace, names[i]));
+    g_autoptr(GVariant) properties = g_variant_ref_sink(g_variant_builder_end(&builder));
+    g_auto(GStrv) lines = summary_lines(properties);
+    g_autofree const char **warnings = dict_strings(properties, "Warnings");
+    const char *const *groups[] = {(const char *const *)lines, warnings};
+    GVariantBuilder notes = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_STRING_ARRAY);
+    for (size_t i = 0; i < G_N_ELEMENTS(groups); i++)
+        for (const char *const *line = groups[i]; *line; line++)
+            g_variant_builder_add_value(
+                &notes, g_variant_new_take_string(g_utf8_substring(
+                            *line, 0, MIN(g_utf8_strlen(*line, -1), NOTE_CHARACTERS))));
+    return g_variant_builder_end(&notes);
 }
 
 static int submit(sd_bus_message *message, Workspace *workspace, Request *request,
@@ -81,7 +109,8 @@ static void exec_when_started(void *data, Workspace *workspace, const GError *fa
     g_auto(GVariantBuilder) body = DICT_BUILDER;
     describe(request, workspace->plan, dict_number(request->options, "timeout"), &body);
     dict_add(&body, "argv", "aay", &argv);
-    dict_add(&body, "caused-start", "b", request->caused_start);
+    if (request->caused_start)
+        dict_put(&body, "notes", notes_on_start(workspace));
     g_autoptr(GError) error = NULL;
     workspace_exec(workspace, &body, request->fds, &error);
     call_finish(request->call, NULL, error);

@@ -64,12 +64,18 @@ static void write_plan(Operation *operation) {
     operation_next(operation, error);
 }
 
-static void on_keeper_started(void *operation, const GError *failure) {
+/* What a keeper left behind when it gave up; or NULL. */
+static GError *keepers_error(const Operation *operation) {
     g_autofree char *path = runtime_path(id_of(operation), "error");
-    g_autoptr(GVariant) cause = failure ? variant_load(path, ERROR_VARIANT_TYPE, NULL) : NULL;
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GVariant) cause = variant_load(path, ERROR_VARIANT_TYPE, NULL);
+    GError *error = NULL;
     if (cause)
         error_from_variant(&error, cause);
+    return error;
+}
+
+static void on_keeper_started(void *operation, const GError *failure) {
+    g_autoptr(GError) error = failure ? keepers_error(operation) : NULL;
     operation_next(operation, error ? error : failure);
 }
 
@@ -201,11 +207,13 @@ static void find_out_why(Operation *operation) {
         operation_end(operation);
         return;
     }
+    g_autoptr(GError) cause = keepers_error(operation);
     if (access(marker, F_OK) == 0)
         log_event(operation, EVENT_STOPPED, "stopped through systemd");
     else
         set_failure(operation,
-                    "its keeper or init was killed, or hung\ncordon start brings it back.");
+                    cause ? cause->message
+                          : "its keeper or init was killed, or hung\ncordon start brings it back.");
     operation_next(operation, NULL);
 }
 
@@ -222,6 +230,7 @@ static void save_record(Operation *operation) {
 static void replace_record(Operation *operation) {
     operation->old_record = operation->workspace->record;
     operation->workspace->record = record_new(operation->plan, g_steal_pointer(&operation->spec));
+    operation->workspace->record->holder = g_strdup(operation->old_record->holder);
     save_record(operation);
 }
 

@@ -82,6 +82,8 @@ static const sd_bus_vtable vtable[] = {
     SD_BUS_PROPERTY("Version", "s", NULL, 0, SD_BUS_VTABLE_PROPERTY_CONST),
     METHOD("CreateWorkspace", SD_BUS_ARGS("s", name, "a{sv}", spec), SD_BUS_RESULT("o", workspace),
            method_create),
+    METHOD("PlanWorkspace", SD_BUS_ARGS("s", name, "a{sv}", spec),
+           SD_BUS_RESULT("a{sv}", properties), method_plan),
     METHOD("GetWorkspace", SD_BUS_ARGS("s", name), SD_BUS_RESULT("o", workspace), method_get),
     METHOD("ListWorkspaces", SD_BUS_ARGS("a{sv}", options), SD_BUS_RESULT("a(ssso)", workspaces),
            method_list),

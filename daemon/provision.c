@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/boundary.h"
 #include "common/error.h"
 #include "common/quantity.h"
 #include "common/variant.h"
@@ -22,9 +23,10 @@ static const char skeleton_script[] =
     "  ((${#missing[@]} == 0)) || /bin/cp -RP -- \"${missing[@]}\" \"$home\" || exit\n"
     "done\n";
 
-/* The source is descriptor 3, $1 is the destination, and $2 the source's name. */
+/* The source is descriptor 3, $1 is the destination, and $2 the source's name. A folder that is
+ * mounted is read at $3 instead, where its secrets are hidden. */
 static const char copy_script[] = "from=/proc/self/fd/3 to=$1\n"
-                                  "if [[ -d $from ]]; then from+=/. links=-RPx\n"
+                                  "if [[ -d $from ]]; then from=${3:-$from}/. links=-RPx\n"
                                   "else links=-H; [[ -d $to || $to == */ ]] && to+=/$2; fi\n"
                                   "[[ $from -ef $to ]] && exit\n"
                                   "/bin/mkdir -p -- \"${to%/*}/\" && exec /bin/cp -fT $links "
@@ -113,8 +115,10 @@ static bool describe_step(Provision *provision, GVariantBuilder *request, GStrvB
         g_autofree char *name = g_path_get_basename(plan->copy_sources[copy]);
         provision->what = g_strdup_printf("copying %s", plan->copy_sources[copy]);
         dict_add(request, "copy-source", "s", plan->copy_sources[copy]);
+        g_autoptr(GVariant) boundary = g_variant_ref_sink(plan_describe(plan));
+        g_autofree char *inside = boundary_path_inside(boundary, plan->copy_sources[copy]);
         g_strv_builder_add_many(argv, "/bin/bash", "-c", copy_script, "cordon",
-                                plan->copy_destinations[copy], name, NULL);
+                                plan->copy_destinations[copy], name, inside, NULL);
     } else if (copy == count_copies(plan) && plan->setup[0]) {
         provision->what = g_strdup("setup");
         dict_add(request, "timeout", "t", usec_from_seconds(plan->setup_timeout));

@@ -43,6 +43,7 @@ void record_free(Record *record) {
     g_free(record->owner_name);
     spec_free(record->spec);
     g_free(record->setup_error);
+    g_free(record->holder);
     g_clear_pointer(&record->boundary, g_variant_unref);
     g_clear_pointer(&record->limits, g_variant_unref);
     g_free(record);
@@ -57,6 +58,8 @@ GVariant *record_to_variant(const Record *record) {
     dict_put(&dict, "spec", spec_to_variant(record->spec));
     dict_add(&dict, "setup", "s", setup_state_names[record->setup]);
     dict_add(&dict, "setup-error", "s", record->setup_error);
+    if (record->holder)
+        dict_add(&dict, "holder", "s", record->holder);
     dict_put(&dict, "boundary", record->boundary);
     dict_put(&dict, "limits", record->limits);
     return g_variant_builder_end(&dict);
@@ -69,6 +72,7 @@ static bool read_fields(Record *record, GVariant *dict, GError **error) {
     record->name = g_strdup(dict_string(dict, "name"));
     record->owner_name = g_strdup(dict_string(dict, "owner-name"));
     record->setup_error = g_strdup(dict_string(dict, "setup-error"));
+    g_variant_lookup(dict, "holder", "s", &record->holder);
     record->boundary = g_variant_lookup_value(dict, "boundary", G_VARIANT_TYPE_VARDICT);
     record->limits = g_variant_lookup_value(dict, "limits", G_VARIANT_TYPE_VARDICT);
     while (record->setup < SETUP_STATE_COUNT &&

@@ -22,6 +22,7 @@ typedef struct {
     Spec *spec;
     SetupState setup;
     char *setup_error;
+    char *holder; /* the bus connection that a throwaway workspace ends with; otherwise NULL */
     /* As planned when the spec was stored; only shown, while the workspace is stopped. */
     GVariant *boundary;
     GVariant *limits;

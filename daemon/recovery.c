@@ -6,6 +6,7 @@
 #include "daemon/lifecycle.h"
 #include "daemon/network-change.h"
 #include "daemon/support/timer.h"
+#include "daemon/throwaway.h"
 
 /* One stuck keeper must not keep the daemon from everyone. */
 #define PATIENCE_USEC G_USEC_PER_SEC
@@ -97,7 +98,11 @@ void recovery_start(void (*ready)(void)) {
     FOR_EACH (Workspace, workspace, kept) {
         if (booting && spec_switch(workspace->record->spec, KEY_AUTO_START))
             g_queue_push_tail(&auto_starts, g_strdup(workspace->record->id));
-        if (workspace->in_slice) {
+        /* After a reboot, its holder's name may be another connection's. */
+        if (workspace->record->holder && !workspace->in_slice) {
+            lifecycle_remove(workspace, on_removed, NULL);
+        } else if (workspace->in_slice) {
+            throwaway_watch(workspace);
             adopting++;
             lifecycle_adopt(workspace, NULL, NULL);
             network_refresh(workspace, on_adopted, NULL);

@@ -1,6 +1,7 @@
 /* org.cordon.Cordon1.Workspace */
 #include "common/error.h"
 #include "common/names.h"
+#include "common/text.h"
 #include "common/variant.h"
 #include "daemon/admission.h"
 #include "daemon/commands-bus.h"
@@ -8,6 +9,7 @@
 #include "daemon/helper.h"
 #include "daemon/lifecycle.h"
 #include "daemon/network-change.h"
+#include "daemon/operation.h"
 #include "daemon/workspace-properties.h"
 
 static int get_property(sd_bus *bus, const char *path, const char *interface, const char *name,
@@ -79,6 +81,39 @@ static int method_read_log(sd_bus_message *message, void *data, sd_bus_error *un
     return 1;
 }
 
+typedef struct {
+    Call *call;
+    char *folder;
+} Trial;
+
+static void ask_for_id_map(Operation *operation) {
+    const Trial *trial = operation->data;
+    g_auto(GVariantBuilder) body = DICT_BUILDER;
+    dict_add(&body, "folder", "s", trial->folder);
+    workspace_ask(operation->workspace, "try-id-map", &body, operation_next, operation);
+}
+
+static void on_tried(void *data, Workspace *workspace, const GError *error) {
+    g_autofree Trial *trial = data;
+    call_finish(trial->call, NULL, error);
+    g_free(trial->folder);
+}
+
+static int method_try_id_map(sd_bus_message *message, void *workspace, sd_bus_error *unused) {
+    static const Step steps[] = {ask_for_id_map, NULL};
+    g_autoptr(GError) error = NULL;
+    const char *folder = "";
+    Call *call = NULL;
+    if (!succeeded(sd_bus_message_read(message, "s", &folder), "read the folder", &error) ||
+        !options_read_none(message, &error) || !(call = call_hold(message, &error)))
+        return message_fail(message, error);
+    operation_submit((Operation){
+        workspace, steps, .done = on_tried,
+        .data = g_memdup2(&(Trial){call, text_from_bytes(folder, strnlen(folder, PATH_MAX))},
+                          sizeof(Trial))});
+    return 1;
+}
+
 #define PROPERTY(name, type, flags) SD_BUS_PROPERTY(name, type, get_property, 0, flags)
 #define OPTIONS SD_BUS_ARGS("a{sv}", options)
 
@@ -104,6 +139,7 @@ static const sd_bus_vtable vtable[] = {
     /* Large: a listing that held them could pass the bus's limit, and get the daemon cut off. */
     PROPERTY("Spec", "a{sv}", SD_BUS_VTABLE_PROPERTY_EXPLICIT),
     PROPERTY("Boundary", "a{sv}", SD_BUS_VTABLE_PROPERTY_EXPLICIT),
+    PROPERTY("Covers", "aa{sv}", SD_BUS_VTABLE_PROPERTY_EXPLICIT),
     PROPERTY("Limits", "a{sv}", 0),
     PROPERTY("Usage", "a{sv}", 0),
     PROPERTY("Published", "as", 0),
@@ -124,6 +160,8 @@ static const sd_bus_vtable vtable[] = {
            method_read_log),
     METHOD("ChangeNetwork", SD_BUS_ARGS("s", change, "as", entries, "a{sv}", options),
            SD_BUS_NO_RESULT, method_change_network),
+    METHOD("TryIdMap", SD_BUS_ARGS("s", folder, "a{sv}", options), SD_BUS_NO_RESULT,
+           method_try_id_map),
     SD_BUS_SIGNAL_WITH_ARGS("StateChanged", SD_BUS_ARGS("s", state), 0),
     SD_BUS_SIGNAL_WITH_ARGS("HealthChanged", SD_BUS_ARGS("s", health), 0),
     SD_BUS_VTABLE_END,

@@ -52,14 +52,18 @@ static GVariant *describe_usage(GVariant *status) {
     return g_variant_builder_end(&dict);
 }
 
-static GVariant *describe_warnings(GVariant *status) {
-    const char *unenforced = status ? dict_string(status, "unenforced") : "";
-    return g_variant_new_strv(&unenforced, *unenforced ? 1 : 0);
+static GVariant *keepers_list(GVariant *status, const char *key) {
+    g_autofree const char **list = status ? dict_strings(status, key) : NULL;
+    return g_variant_new_strv(list, list ? -1 : 0);
 }
 
-static GVariant *describe_published(GVariant *status) {
-    g_autofree const char **ports = status ? dict_strings(status, "published") : NULL;
-    return g_variant_new_strv(ports, ports ? -1 : 0);
+static GVariant *describe_covers(GVariant *status) {
+    g_autoptr(GVariant) covers = status ? g_variant_lookup_value(status, "covers", NULL) : NULL;
+    GVariantBuilder list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
+    if (covers)
+        FOR_EACH_CHILD (cover, covers)
+            g_variant_builder_add_value(&list, cover);
+    return g_variant_builder_end(&list);
 }
 
 GVariant *workspace_property(const Workspace *workspace, const char *name) {
@@ -78,7 +82,8 @@ GVariant *workspace_property(const Workspace *workspace, const char *name) {
     PROPERTY("Slice", g_variant_new_take_string(unit_slice(record->owner, record->id)));
     PROPERTY("State", text(workspace_state(workspace)));
     PROPERTY("Error", text(workspace->failure));
-    PROPERTY("Warnings", describe_warnings(workspace->status));
+    PROPERTY("Warnings", keepers_list(workspace->status, "warnings"));
+    PROPERTY("Covers", describe_covers(workspace->status));
     PROPERTY("Health", text(health_word(health)));
     PROPERTY("HealthExitCode", g_variant_new_int32(health ? health->exit_code : -1));
     PROPERTY("HealthOutput", text(health ? health->output : ""));
@@ -89,7 +94,7 @@ GVariant *workspace_property(const Workspace *workspace, const char *name) {
     PROPERTY("Spec", spec_to_variant(record->spec));
     PROPERTY("Boundary", plan ? plan_describe(plan) : record->boundary);
     PROPERTY("Limits", plan ? limits_describe(&plan->limits) : record->limits);
-    PROPERTY("Published", describe_published(workspace->status));
+    PROPERTY("Published", keepers_list(workspace->status, "published"));
     PROPERTY("Usage", describe_usage(workspace->status));
     g_assert(g_str_equal(name, "Job"));
     return g_variant_new_object_path(

@@ -119,7 +119,9 @@ void workspace_ask(Workspace *workspace, const char *type, GVariantBuilder *body
     workspace->on_answer = done;
     workspace->answer_data = data;
     timer_set(&workspace->answer_timer, ANSWER_USEC, on_keeper_silent, workspace);
-    if (!channel_send(workspace->keeper, type, body, NULL, 0, &error))
+    if (workspace->keeper < 0)
+        error_set(&error, ERROR_FAILED, "the workspace is not running");
+    if (error || !channel_send(workspace->keeper, type, body, NULL, 0, &error))
         tell_waiter(workspace, error);
 }
 

@@ -30,12 +30,25 @@
       "project", the folder to mount at sandbox.mount-at, and "user", the owner when that is not
       the caller. Sources are canonical absolute paths. "mounts" and "volumes" are a(sss) of
       source, destination and options, "copy" is a(ss), and "env" is a{ss}; each also takes an
-      array of strings. "credentials" is aa{ss}, and the network's lists are as.
+      array of strings. "credentials" is aa{ss}, and the other lists are as.
+
+      The client finds some things itself, and writes them out (cordon explain, with its spec flag,
+      shows how): "toolchain-mounts" a(ss), "toolchain-links" a(ss) of target and name,
+      "toolchain-path" as, "git-name" s, "git-email" s, and in "env" the value of each name in
+      "sandbox.pass-env". "kept-home" (s) names a volume to be the owner's home. With "throwaway"
+      (b), the workspace is removed when the caller's connection to the bus ends.
     -->
     <method name="CreateWorkspace">
       <arg name="name" type="s" direction="in"/>
       <arg name="spec" type="a{sv}" direction="in"/>
       <arg name="workspace" type="o" direction="out"/>
+    </method>
+
+    <!-- The properties Boundary, Limits and Warnings that CreateWorkspace would give, or its refusal. -->
+    <method name="PlanWorkspace">
+      <arg name="name" type="s" direction="in"/>
+      <arg name="spec" type="a{sv}" direction="in"/>
+      <arg name="properties" type="a{sv}" direction="out"/>
     </method>
 
     <!--
@@ -112,7 +125,7 @@
     <property name="State" type="s" access="read"/>
     <!-- Why the state is failed; otherwise empty. -->
     <property name="Error" type="s" access="read"/>
-    <!-- Sentences about a running workspace, such as that its limits are not enforced. -->
+    <!-- Sentences about a running workspace, such as that it has planted a file, or has no limits. -->
     <property name="Warnings" type="as" access="read"/>
     <!-- none, starting, healthy or unhealthy. -->
     <property name="Health" type="s" access="read"/>
@@ -136,9 +149,15 @@
     <!--
       image (s), workdir (s), network (s), and mounts (aa{sv}): each with kind, source, destination,
       the setting that asked for it, read-only, and whether the owner and the agent see it.
+      Also hide, show and protect (as), nesting (b), id-mapped (b) and environment (as).
       GetAll leaves it out.
     -->
     <property name="Boundary" type="a{sv}" access="read"/>
+    <!--
+      While running, each of the host's files that is covered now: state (s: hidden or protected),
+      path (s, on the host) and rule (s). GetAll leaves it out.
+    -->
+    <property name="Covers" type="aa{sv}" access="read"/>
     <!-- cpus (d), memory (t, bytes) and tasks (t). -->
     <property name="Limits" type="a{sv}" access="read"/>
     <!--
@@ -186,7 +205,8 @@
       Runs shell text with bash -c, and returns the end of its output, stderr included. A stopped
       workspace is started first. Exit codes are those of cordon exec.
 
-      Options: agent (b); cwd (s), by default sandbox.mount-at; timeout (d, seconds), by default
+      Options: agent (b); cwd (s), by default sandbox.mount-at; env (a{ss}), up to 64 variables,
+      which give way to the spec's; timeout (d, seconds), by default
       and at most limits.command-timeout; max-output (t, characters), by default 30,000 and at most
       250,000.
     -->
@@ -208,7 +228,7 @@
       of KEY=VALUE lines: exit-code, perhaps timed-out=true, and any number of note lines for the
       user. Ignore other keys.
 
-      Options: agent (b); cwd (s); timeout (d, seconds), by default none; raw (b), to leave out the
+      Options: agent (b); cwd (s); env (a{ss}); timeout (d, seconds), by default none; raw (b), to leave out the
       login shell.
     -->
     <method name="Exec">
@@ -253,6 +273,15 @@
     <method name="ChangeNetwork">
       <arg name="change" type="s" direction="in"/>
       <arg name="entries" type="as" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+    </method>
+
+    <!--
+      Succeeds if a folder of the host's can be ID-mapped, as a project that root owns must be. The
+      workspace must be running, and is not changed. No options yet.
+    -->
+    <method name="TryIdMap">
+      <arg name="folder" type="s" direction="in"/>
       <arg name="options" type="a{sv}" direction="in"/>
     </method>
 

@@ -23,6 +23,7 @@ NO_TEST_MATCHED = 5
 BENCHMARKS = """
 useradd --create-home ana
 runuser -u ana -- python3 -B tests/bench/exec_latency.py || failed=1
+runuser -u ana -- python3 -B tests/bench/large_tree.py || failed=1
 PYTHONPATH=tests python3 -B tests/bench/network.py ana && [ -z "$failed" ]
 """
 

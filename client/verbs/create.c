@@ -4,12 +4,14 @@
 
 int verb_create(int argc, char **argv) {
     g_auto(Draft) draft = {0};
-    draft_parse(&draft, argc, argv, false);
-    const char *written = spec_text(draft.spec, KEY_PROJECT);
+    g_autoptr(GOptionContext) parser =
+        draft_flags_new(&draft, "create", (const GOptionEntry[]){FLAG_FORCE(&draft), {0}}, true);
+    flags_parse_counted(parser, &argc, &argv, 1, 1);
+    draft.name = argv[1];
+    const char *written = spec_text(draft.layers.specs[LAYER_FLAGS], KEY_PROJECT);
     g_autofree char *here = g_get_current_dir();
-    g_autofree char *project = written ? source_resolve(written, g_get_home_dir(), here) : NULL;
+    draft.project.folder = written ? source_resolve(written, g_get_home_dir(), here) : NULL;
     g_autoptr(GError) error = NULL;
-    if (draft_prepare(&draft, project, &error))
-        draft_submit(&draft, draft.spec, &error);
+    draft_make(&draft, &error);
     return verb_result(error);
 }

@@ -13,12 +13,7 @@ int verb_rm(int argc, char **argv) {
                                                name);
     g_autoptr(GError) error = NULL;
     g_auto(Remote) workspace = {0};
-    if (!remote_open(&workspace, name, &error) || !confirm(request, yes, &error))
-        return verb_result(error);
-    g_autofree char *job = daemon_call_for_path(workspace.bus, workspace.path, INTERFACE_WORKSPACE,
-                                                "Remove", NO_OPTIONS, &error);
-    GVariant *result =
-        job ? daemon_call(workspace.bus, job, INTERFACE_JOB, "Wait", NULL, &error) : NULL;
-    g_clear_pointer(&result, g_variant_unref);
+    if (remote_open(&workspace, name, &error) && confirm(request, yes, &error))
+        remote_remove(&workspace, &error);
     return verb_result(error);
 }

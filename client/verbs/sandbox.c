@@ -1,28 +1,18 @@
-#include "client/approval.h"
 #include "client/draft.h"
-#include "client/sources.h"
 #include "client/verbs.h"
-
-static bool sandbox(Draft *draft, GError **error) {
-    g_auto(Project) project = {0};
-    if (!project_find(&project, draft->path ? draft->path : ".", error))
-        return false;
-    g_autoptr(Spec) spec = project_read(&project, error);
-    if (!spec || !draft_prepare(draft, project.folder, error))
-        return false;
-    /* What a flag overrides needs no approval, and neither does a flag. */
-    for (KeyId id = 0; id < KEY_COUNT; id++)
-        if (spec_has(draft->spec, id) && !key_is_list(&keys[id]))
-            spec_unset(spec, id);
-    return sources_resolve(spec, draft->owner->home, project.folder, error) &&
-           approval_get(&project, spec, draft->caller->home, draft->yes, error) &&
-           spec_merge(spec, draft->spec, error) && draft_submit(draft, spec, error);
-}
+#include "common/error.h"
 
 int verb_sandbox(int argc, char **argv) {
     g_auto(Draft) draft = {0};
-    draft_parse(&draft, argc, argv, true);
+    g_autoptr(GOptionContext) parser =
+        draft_flags_new(&draft, "sandbox", (const GOptionEntry[]){FLAG_FORCE(&draft), {0}}, false);
+    flags_parse_counted(parser, &argc, &argv, 1, 2);
+    draft.name = argv[1];
     g_autoptr(GError) error = NULL;
-    sandbox(&draft, &error);
+    if (!project_find(&draft.project, argc > 2 ? argv[2] : ".", &error))
+        return verb_result(error);
+    if (!draft.project.file)
+        warning_print("%s has no .cordon.yaml; using the defaults", draft.project.folder);
+    draft_make(&draft, &error);
     return verb_result(error);
 }

@@ -16,6 +16,7 @@ static int change(const char *method, int argc, char **argv) {
         daemon_call(workspace.bus, workspace.path, INTERFACE_WORKSPACE, method, NO_OPTIONS, &error);
     g_autoptr(GVariant) properties = reply ? remote_properties(&workspace, &error) : NULL;
     if (properties && g_str_equal(dict_string(properties, "State"), "running")) {
+        print_summary(properties);
         print_warnings(properties);
         if (*dict_string(properties, "SetupError"))
             warning_print("the service is held back: %s", dict_string(properties, "SetupError"));

@@ -8,6 +8,7 @@
 #include "common/names.h"
 #include "common/path.h"
 #include "common/quantity.h"
+#include "common/summary.h"
 #include "common/variant.h"
 
 G_GNUC_PRINTF(3, 4) static void add(GPtrArray *table, const char *label, const char *format, ...) {
@@ -96,15 +97,6 @@ static void add_usage(GPtrArray *table, GVariant *properties) {
         add(table, "Warning", "%s", warnings[i]);
 }
 
-static char *name_source(GVariant *mount) {
-    const char *source = dict_string(mount, "source");
-    if (g_str_equal(dict_string(mount, "kind"), "host"))
-        return g_strdup(source);
-    return path_is_within(source, VOLUMES_DIR)
-               ? g_strconcat("volume ", strrchr(source, '/') + 1, NULL)
-               : g_strdup("its own work folder");
-}
-
 static void add_list(GPtrArray *table, const char *label, GVariant *dict, const char *key) {
     g_autofree const char **entries = dict_strings(dict, key);
     g_autofree char *joined = g_strjoinv(", ", (char **)entries);
@@ -136,11 +128,15 @@ static void add_boundary(GPtrArray *table, GVariant *properties) {
     FOR_EACH_CHILD (mount, mounts) {
         if (!*dict_string(mount, "setting") || g_str_equal(dict_string(mount, "kind"), "pin"))
             continue;
-        g_autofree char *source = name_source(mount);
+        g_autofree char *source = summary_name_source(mount);
         add(table, "", "%s <- %s (%s%s)", dict_string(mount, "destination"), source,
             dict_bool(mount, "read-only") ? "read-only" : "writable",
             dict_bool(mount, "agent") ? "" : ", owner only");
     }
+    g_autoptr(GVariant) covers = g_variant_lookup_value(properties, "Covers", NULL);
+    FOR_EACH_CHILD (cover, covers)
+        if (g_str_equal(dict_string(cover, "state"), "hidden"))
+            add(table, "", "%s is hidden", dict_string(cover, "path"));
 }
 
 int verb_status(int argc, char **argv) {

@@ -80,10 +80,8 @@ bool cgroups_check_limits(Keeper *keeper, GError **error) {
     auto_fd owner_slice = openat(keeper->cgroups.slice, "..", O_DIRECTORY | O_CLOEXEC);
     list_unenforced(keeper->cgroups.slice, &keeper->plan->limits, "", list);
     list_unenforced(owner_slice, &keeper->plan->owner_limits, "the user's ", list);
-    if (list->len == 0) {
-        keeper->unenforced = g_strdup("");
+    if (list->len == 0)
         return true;
-    }
     const char *names = list->str + strlen(", ");
     if (keeper->plan->require_limits)
         return fail(error, ERROR_REFUSED,
@@ -92,7 +90,8 @@ bool cgroups_check_limits(Keeper *keeper, GError **error) {
                     names) ||
                hint(error, "An administrator can enable the cgroup v2 controllers, or set "
                            "require-limits: false in " POLICY_FILE ".");
-    keeper->unenforced = g_strdup_printf("the limits on %s are not enforced on this host", names);
-    event_log(EVENT_LIMITS_NOT_ENFORCED, keeper_subject(keeper), NULL, "%s", keeper->unenforced);
+    char *warning = g_strdup_printf("the limits on %s are not enforced on this host", names);
+    g_ptr_array_add(keeper->warnings, warning);
+    event_log(EVENT_LIMITS_NOT_ENFORCED, keeper_subject(keeper), NULL, "%s", warning);
     return true;
 }

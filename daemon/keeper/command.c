@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/sched.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -43,16 +44,28 @@ void commands_add_note(Keeper *keeper, const char *note) {
         add_note(command, note);
 }
 
+static void add_refusal(Command *command, const char *note) {
+    if (command->refusals->len < REFUSALS_MAX &&
+        !g_ptr_array_find_with_equal_func(command->refusals, note, g_str_equal, NULL))
+        g_ptr_array_add(command->refusals, g_strdup(note));
+}
+
 void commands_add_refusal(Keeper *keeper, const char *note) {
     FOR_EACH (Command, command, keeper->commands)
-        if (command->pool == keeper->cgroups.commands && command->refusals->len < REFUSALS_MAX &&
-            !g_ptr_array_find_with_equal_func(command->refusals, note, g_str_equal, NULL))
-            g_ptr_array_add(command->refusals, g_strdup(note));
+        if (command->pool == keeper->cgroups.commands)
+            add_refusal(command, note);
+}
+
+void command_add_refusal(Keeper *keeper, const char *name, const char *note) {
+    FOR_EACH (Command, command, keeper->commands)
+        if (g_str_equal(command->name, name))
+            add_refusal(command, note);
 }
 
 static void finish(Command *command) {
     Keeper *keeper = command->keeper;
     memory_check(keeper);
+    scanner_settle(keeper);
     if (command->exit_code != 0) {
         gate_drain(keeper);
         FOR_EACH (char, refusal, command->refusals)
@@ -145,15 +158,25 @@ static int on_control(sd_event_source *source, int fd, uint32_t events, void *da
     return 0;
 }
 
-G_NORETURN static void run_child(const Keeper *keeper, const Message *request) {
+static void on_filter_listener(int listener, const void *data) {
+    const Command *command = data;
+    nesting_hand_over(command->keeper, command->name, listener);
+}
+
+G_NORETURN static void run_child(const Command *command, const Message *request) {
+    const Keeper *keeper = command->keeper;
     Entry entry = {
         .view = dict_bool(request->body, "agent") ? VIEW_AGENT : VIEW_OWNER,
         .cwd = dict_string(request->body, "cwd"),
         .oom_score = OOM_SCORE_COMMAND,
         .shielded = dict_bool(request->body, "shielded"),
         .stdio = {request->fds[EXEC_STDIN], request->fds[EXEC_STDOUT], request->fds[EXEC_STDERR]},
+        .id_map = keeper->id_map,
+        .on_filter_listener = keeper->plan->nesting ? NULL : on_filter_listener,
+        .data = command,
     };
     g_variant_lookup(request->body, "copy-source", "&s", &entry.copy_source);
+    entry.variables = g_variant_lookup_value(request->body, "variables", G_VARIANT_TYPE("a{ss}"));
     if (!g_variant_lookup(request->body, "argv", "^aay", &entry.argv) || !entry.argv[0])
         _exit(EXIT_CORDON_FAILED);
     sandbox_enter(keeper->sandbox, keeper->plan, &entry);
@@ -173,7 +196,7 @@ static bool spawn(Command *command, const Message *request, GError **error) {
         .flags = CLONE_INTO_CGROUP, .exit_signal = SIGCHLD, .cgroup = command->cgroup};
     command->pid = (pid_t)syscall(SYS_clone3, &arguments, sizeof arguments);
     if (command->pid == 0)
-        run_child(keeper, request);
+        run_child(command, request);
     if (command->pid < 0 && errno == EAGAIN)
         return fail(error, ERROR_LIMIT_EXCEEDED,
                     "the workspace is at its limit of tasks; end a "
@@ -207,13 +230,16 @@ void command_start(Keeper *keeper, Message *request) {
         .notes = g_string_new(NULL),
         .refusals = g_ptr_array_new_with_free_func(g_free),
     };
-    /* What was refused before now is not this command's. */
+    /* What was refused or planted before now is not this command's. */
     gate_drain(keeper);
+    scanner_settle(keeper);
+    singles_refresh(keeper);
     g_ptr_array_add(keeper->commands, command);
     fcntl(command->control, F_SETFL, O_NONBLOCK);
     fcntl(command->status, F_SETFL, O_NONBLOCK);
-    if (dict_bool(request->body, "caused-start"))
-        add_note(command, keeper->unenforced);
+    g_autofree const char **notes = dict_strings(request->body, "notes");
+    for (size_t i = 0; notes[i]; i++)
+        add_note(command, notes[i]);
 
     g_autoptr(GError) error = NULL;
     if (!succeeded(sd_event_add_io(keeper->loop, &command->control_source, command->control,

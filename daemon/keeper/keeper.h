@@ -8,6 +8,7 @@
 #include "daemon/support/channel.h"
 #include "daemon/support/event.h"
 #include "daemon/support/sandbox.h"
+#include "daemon/support/scan-protocol.h"
 
 typedef struct Peer Peer;
 
@@ -43,18 +44,51 @@ typedef struct {
 } GateLink;
 
 typedef struct {
-    int host_network;
     GPtrArray *fixed;
     GPtrArray *found; /* by publish: auto */
     sd_event_source *scan_timer;
 } Ports;
 
 typedef struct {
+    int view; /* -1 if there is nothing to scan */
+    int channel;
+    int requests;
+    GVariant *covers;    /* aa{sv}, or NULL */
+    GPtrArray *warnings; /* or NULL */
+} Scanner;
+
+typedef struct {
+    int events;
+    GHashTable *recent, *older;
+    guint64 recent_since;
+    guint64 complete_since; /* every write to a file that was born later is in the two */
+} Writes;
+
+typedef struct {
+    GPtrArray *mounts; /* of the plan's */
+    int watches;
+} Singles;
+
+/* What the keeper comes back to. */
+typedef struct {
+    int network, mounts, processes;
+    int proc;
+} Host;
+
+typedef struct {
+    const char *id;
     Plan *plan;
     sd_event *loop;
     int sandbox[SANDBOX_FD_COUNT];
+    Host host;
+    int id_map; /* see tree_from_host() */
+    int filter_listeners[2];
+    GPtrArray *warnings; /* from the start */
+    Scanner scanner;
+    Writes writes;
+    Singles singles;
     Cgroups cgroups;
-    char *unenforced; /* a sentence, or "" */
+
     GPtrArray *peers;
     GPtrArray *commands;
     Service service;
@@ -68,6 +102,9 @@ static inline EventSubject keeper_subject(const Keeper *keeper) {
     return (EventSubject){keeper->plan->id, keeper->plan->name, keeper->plan->owner->uid};
 }
 
+/* main.c: ends the workspace at once, and leaves the cause for the daemon. */
+G_NORETURN void keeper_fail(const Keeper *keeper, const GError *error);
+
 /* cgroups.c */
 bool cgroups_open(Keeper *keeper, GError **error);
 bool cgroups_check_limits(Keeper *keeper, GError **error);
@@ -76,7 +113,44 @@ bool cgroups_check_limits(Keeper *keeper, GError **error);
 bool namespaces_build(Keeper *keeper, pid_t *init, GError **error);
 
 /* filter.c: a file that holds the seccomp program. */
-int filter_compile(GError **error);
+int filter_compile(const Plan *plan, GError **error);
+
+/* nesting.c */
+bool nesting_watch(Keeper *keeper, GError **error);
+/* From a command's first process. */
+void nesting_hand_over(const Keeper *keeper, const char *command, int listener);
+
+/* id-map.c */
+/* A user namespace in which root's ids are the account's; or with no account, all are the same. */
+bool user_namespace_make(const Account *account, int *namespace, GError **error);
+/* Whether a project of root's could be in that folder. */
+bool id_map_try(const Keeper *keeper, const char *folder, GError **error);
+
+/* visit.c */
+void visit_begin(const Keeper *keeper);
+void visit_enter(int mount_namespace);
+void visit_end(const Keeper *keeper);
+
+/* scanner.c */
+bool scanner_start(Keeper *keeper, GError **error);
+/* Returns once every change that the host has made so far is covered. */
+void scanner_settle(Keeper *keeper);
+
+/* covers.c */
+bool covers_apply(Keeper *keeper, GVariant *list, GError **error);
+
+/* singles.c */
+bool singles_watch(Keeper *keeper, GError **error);
+void singles_refresh(Keeper *keeper);
+
+/* writes.c */
+bool writes_watch(Keeper *keeper, GError **error);
+Origin writes_find_origin(Keeper *keeper, const FileIdentity *file, gint64 examined_at);
+
+/* watchers.c. An inotify descriptor, and unless `writes` is NULL a fanotify one. */
+bool watchers_open(int *folders, int *writes, GError **error);
+/* Calls `handler` at most a hundred times a second. */
+bool watchers_listen(Keeper *keeper, int watcher, sd_event_io_handler_t handler, GError **error);
 
 /* peers.c */
 bool peers_serve(Keeper *keeper, int listener, GError **error);
@@ -88,6 +162,7 @@ void command_start(Keeper *keeper, Message *request);
 void commands_add_note(Keeper *keeper, const char *note);
 /* Shown only by a command that fails. */
 void commands_add_refusal(Keeper *keeper, const char *note);
+void command_add_refusal(Keeper *keeper, const char *name, const char *note);
 void commands_signal(Keeper *keeper, int signal);
 
 /* service.c */

@@ -12,6 +12,14 @@
 
 #define STOP_GRACE_USEC (3ULL * G_USEC_PER_SEC)
 
+void keeper_fail(const Keeper *keeper, const GError *error) {
+    g_autofree char *path = runtime_path(keeper->id, "error");
+    if (!variant_save(path, error_to_variant(error), false, NULL))
+        message_print(error->message);
+    /* systemd then kills init, and the kernel all that is inside. */
+    exit(EXIT_FAILURE);
+}
+
 static int on_grace_over(sd_event_source *source, uint64_t now, void *keeper) {
     commands_signal(keeper, SIGKILL);
     return 0;
@@ -36,7 +44,8 @@ static int on_init_exit(sd_event_source *source, const siginfo_t *info, void *da
     return sd_event_exit(keeper->loop, keeper->stopping ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
-static bool start(Keeper *keeper, const char *id, GError **error) {
+static bool start(Keeper *keeper, GError **error) {
+    const char *id = keeper->id;
     /* First, so that a daemon which restarts meanwhile finds this keeper. */
     int listener = channel_listen(id, error);
     g_autofree char *plan_path = runtime_path(id, "plan");
@@ -57,8 +66,10 @@ static bool start(Keeper *keeper, const char *id, GError **error) {
                      "watch for signals", error) &&
            succeeded(sd_event_add_child(keeper->loop, NULL, init, WEXITED, on_init_exit, keeper),
                      "watch init", error) &&
-           memory_watch(keeper, error) && gate_watch(keeper, error) &&
-           ports_apply(keeper, plan->network, error) && peers_serve(keeper, listener, error);
+           memory_watch(keeper, error) && nesting_watch(keeper, error) &&
+           singles_watch(keeper, error) && scanner_start(keeper, error) &&
+           gate_watch(keeper, error) && ports_apply(keeper, plan->network, error) &&
+           peers_serve(keeper, listener, error);
 }
 
 int main(int argc, char **argv) {
@@ -67,16 +78,22 @@ int main(int argc, char **argv) {
         return EXIT_USAGE;
     }
     umask(0);
-    static Keeper keeper = {.service = {.state = "", .exit_code = -1}, .gate.channel = -1};
+    static Keeper keeper = {.service = {.state = "", .exit_code = -1},
+                            .gate.channel = -1,
+                            .id_map = -1,
+                            .scanner.view = -1};
+    keeper.id = argv[1];
+    keeper.warnings = g_ptr_array_new();
+    keeper.singles.mounts = g_ptr_array_new();
     keeper.peers = g_ptr_array_new();
     keeper.commands = g_ptr_array_new();
     g_autoptr(GError) error = NULL;
-    if (!start(&keeper, argv[1], &error)) {
-        g_autofree char *path = runtime_path(argv[1], "error");
-        if (!variant_save(path, error_to_variant(error), false, NULL))
-            message_print(error->message);
-        return EXIT_FAILURE;
-    }
+    if (!start(&keeper, &error))
+        keeper_fail(&keeper, error);
     sd_notify(false, "READY=1");
-    return sd_event_loop(keeper.loop) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (sd_event_loop(keeper.loop) != 0)
+        return EXIT_FAILURE;
+    /* So that the last files which it wrote are still its own after a restart. */
+    scanner_settle(&keeper);
+    return EXIT_SUCCESS;
 }

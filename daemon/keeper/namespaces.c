@@ -4,6 +4,7 @@
 #include <net/if.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
@@ -21,41 +22,19 @@
 #include "daemon/support/privilege.h"
 
 /* Only root can write to the folders around these, so their paths are safe to use. */
-static bool make_storage(const Plan *plan, GError **error) {
-    FOR_EACH (PlanMount, mount, plan->mounts) {
-        if (mount->kind != MOUNT_STORAGE)
-            continue;
-        g_autofree char *parent = g_path_get_dirname(mount->source);
-        if (g_mkdir_with_parents(parent, 0755) < 0 ||
-            (mkdir(mount->source, 0700) < 0 && errno != EEXIST) ||
-            lchown(mount->source, plan->owner->uid, plan->owner->gid) < 0)
-            return fail_errno(error, "cannot make %s", mount->source);
-    }
-    return true;
+static bool make_folder(const Plan *plan, const char *path, GError **error) {
+    g_autofree char *parent = g_path_get_dirname(path);
+    return (g_mkdir_with_parents(parent, 0755) == 0 &&
+            (mkdir(path, 0700) == 0 || errno == EEXIST) &&
+            lchown(path, plan->owner->uid, plan->owner->gid) == 0) ||
+           fail_errno(error, "cannot make %s", path);
 }
 
-/* Ids mean the same inside it. It exists because the kernel lets no process look into one in
- * another user namespace, even one with its own uid. */
-static bool make_agent_user_namespace(int *namespace, GError **error) {
-    pid_t holder = (pid_t)syscall(SYS_clone, CLONE_NEWUSER | SIGCHLD, NULL, NULL, NULL, NULL);
-    if (holder == 0)
-        for (;;)
-            pause();
-    g_autofree char *path = g_strdup_printf("/proc/%d", holder);
-    auto_fd process = holder < 0 ? -1 : open(path, O_DIRECTORY | O_CLOEXEC);
-    bool made = process >= 0 && kernel_file_write(process, "uid_map", "0 0 %u", G_MAXUINT32) &&
-                kernel_file_write(process, "gid_map", "0 0 %u", G_MAXUINT32) &&
-                (*namespace = openat(process, "ns/user", O_RDONLY | O_CLOEXEC)) >= 0;
-    if (!made) {
-        error_set_errno(error, "cannot make the agent's user namespace");
-        error_add_hint(error,
-                       "Root must be able to make one: see the sysctl user.max_user_namespaces.");
-    }
-    if (holder > 0) {
-        kill(holder, SIGKILL);
-        waitpid(holder, NULL, 0);
-    }
-    return made;
+static bool make_storage(const Plan *plan, GError **error) {
+    FOR_EACH (PlanMount, mount, plan->mounts)
+        if (mount->kind == MOUNT_STORAGE && !make_folder(plan, mount->source, error))
+            return false;
+    return make_folder(plan, plan->ledger, error);
 }
 
 static bool raise_loopback(void) {
@@ -93,7 +72,7 @@ static bool tune_namespaces(const Plan *plan, GError **error) {
     return true;
 }
 
-static bool prepare_init(const Plan *plan, int views[VIEW_COUNT], GError **error) {
+static bool prepare_init(const Plan *plan, Views *views, GError **error) {
     g_autoptr(Account) init = account_lookup(INIT_USER, error);
     if (!init)
         return hint(error, "An administrator can create it with systemd-sysusers.");
@@ -105,11 +84,11 @@ static bool prepare_init(const Plan *plan, int views[VIEW_COUNT], GError **error
            privilege_drop(init, error);
 }
 
-G_NORETURN static void run_init(const Plan *plan, int channel) {
-    int views[VIEW_COUNT] = {-1, -1};
+G_NORETURN static void run_init(const Keeper *keeper, int channel) {
+    Views views = {keeper->id_map, .warnings = g_ptr_array_new()};
     g_autoptr(GError) error = NULL;
     GVariantBuilder report = DICT_BUILDER;
-    if (!prepare_init(plan, views, &error)) {
+    if (!prepare_init(keeper->plan, &views, &error)) {
         dict_put(&report, "error", error_to_variant(error));
         channel_send(channel, "failed", &report, NULL, 0, NULL);
         _exit(EXIT_FAILURE);
@@ -117,7 +96,9 @@ G_NORETURN static void run_init(const Plan *plan, int channel) {
     prctl(PR_SET_NAME, "cordon-init");
     /* The kernel reaps the children of a process that ignores SIGCHLD. */
     signal(SIGCHLD, SIG_IGN);
-    if (!channel_send(channel, "built", &report, views, VIEW_COUNT, NULL) ||
+    dict_put(&report, "warnings",
+             g_variant_new_strv((const char **)views.warnings->pdata, views.warnings->len));
+    if (!channel_send(channel, "built", &report, views.namespaces, views.count, NULL) ||
         close_range(0, ~0U, 0) < 0)
         _exit(EXIT_FAILURE);
     for (;;)
@@ -133,9 +114,15 @@ static bool receive_views(Keeper *keeper, int channel, GError **error) {
         error_from_variant(error, failure);
         return false;
     }
+    if (report.fd_count != (plan_needs_scanner(keeper->plan) ? ALL_VIEWS : (size_t)VIEW_COUNT))
+        return fail(error, ERROR_FAILED, "init sent no views");
     for (size_t view = 0; view < report.fd_count; view++)
-        keeper->sandbox[view] = g_steal_fd(&report.fds[view]);
-    return report.fd_count == VIEW_COUNT || fail(error, ERROR_FAILED, "init sent no views");
+        *(view == SCANNERS_VIEW ? &keeper->scanner.view : &keeper->sandbox[view]) =
+            g_steal_fd(&report.fds[view]);
+    g_autofree const char **warnings = dict_strings(report.body, "warnings");
+    for (size_t i = 0; warnings[i]; i++)
+        g_ptr_array_add(keeper->warnings, g_strdup(warnings[i]));
+    return true;
 }
 
 static bool start_init(Keeper *keeper, pid_t *init, GError **error) {
@@ -143,13 +130,13 @@ static bool start_init(Keeper *keeper, pid_t *init, GError **error) {
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 || (*init = fork()) < 0)
         return fail_errno(error, "cannot start the workspace's init");
     if (*init == 0)
-        run_init(keeper->plan, ends[1]);
+        run_init(keeper, ends[1]);
     fd_clear(&ends[1]);
 
     /* While init mounts. If init fails, it takes the redirect's programs with it, so its error is
      * the cause. */
     g_autoptr(GError) own_error = NULL;
-    if ((keeper->sandbox[SANDBOX_FILTER] = filter_compile(&own_error)) >= 0 &&
+    if ((keeper->sandbox[SANDBOX_FILTER] = filter_compile(keeper->plan, &own_error)) >= 0 &&
         network_is_gated(keeper->plan->network))
         redirect_install(keeper, &own_error);
     if (!receive_views(keeper, ends[0], error))
@@ -166,12 +153,25 @@ static bool open_namespace(const char *name, int *fd, GError **error) {
            fail_errno(error, "cannot open %s", path);
 }
 
+static bool remember_host(Host *host, GError **error) {
+    return open_namespace("net", &host->network, error) &&
+           open_namespace("mnt", &host->mounts, error) &&
+           open_namespace("pid", &host->processes, error) &&
+           ((host->proc = open("/proc", O_PATH | O_CLOEXEC)) >= 0 ||
+            fail_errno(error, "cannot open /proc"));
+}
+
 bool namespaces_build(Keeper *keeper, pid_t *init, GError **error) {
     int *sandbox = keeper->sandbox;
+    const Account *owner = keeper->plan->owner;
+    /* The agent's changes no id. It exists because the kernel lets no process look into one in
+     * another user namespace, even one with its own uid. */
     return make_storage(keeper->plan, error) &&
-           make_agent_user_namespace(&sandbox[SANDBOX_AGENT_USER], error) &&
-           open_namespace("net", &keeper->ports.host_network, error) &&
-           leave_host_namespaces(keeper->plan, error) && start_init(keeper, init, error) &&
+           user_namespace_make(NULL, &sandbox[SANDBOX_AGENT_USER], error) &&
+           (!account_stands_in_for_root(owner) ||
+            user_namespace_make(owner, &keeper->id_map, error)) &&
+           remember_host(&keeper->host, error) && leave_host_namespaces(keeper->plan, error) &&
+           start_init(keeper, init, error) &&
            open_namespace("pid_for_children", &sandbox[SANDBOX_PID], error) &&
            open_namespace("ipc", &sandbox[SANDBOX_IPC], error) &&
            open_namespace("uts", &sandbox[SANDBOX_UTS], error) &&

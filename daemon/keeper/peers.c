@@ -16,12 +16,25 @@ bool peer_send(Peer *peer, const char *type, GVariantBuilder *body, const int *f
     return channel_send(peer->fd, type, body, fds, count, NULL);
 }
 
+static GVariant *describe_warnings(const Keeper *keeper) {
+    GVariantBuilder list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_STRING_ARRAY);
+    for (char **warning = keeper->plan->warnings; *warning; warning++)
+        g_variant_builder_add(&list, "s", *warning);
+    const GPtrArray *groups[] = {keeper->warnings, keeper->scanner.warnings};
+    for (size_t i = 0; i < G_N_ELEMENTS(groups); i++)
+        FOR_EACH (char, warning, groups[i])
+            g_variant_builder_add(&list, "s", warning);
+    return g_variant_builder_end(&list);
+}
+
 /* Each status is complete, so one that cannot be sent now is replaced by the next. */
 static void send_status(Peer *peer) {
     const Keeper *keeper = peer->keeper;
     GVariantBuilder status = DICT_BUILDER;
     dict_add(&status, "cgroup", "s", keeper->cgroups.slice_path);
-    dict_add(&status, "unenforced", "s", keeper->unenforced);
+    dict_put(&status, "warnings", describe_warnings(keeper));
+    if (keeper->scanner.covers)
+        dict_put(&status, "covers", keeper->scanner.covers);
     dict_add(&status, "service-state", "s", keeper->service.state);
     dict_add(&status, "service-runs", "u", keeper->service.runs);
     dict_add(&status, "service-exit-code", "i", keeper->service.exit_code);
@@ -39,20 +52,28 @@ void peers_publish(Keeper *keeper) {
             send_status(peer);
 }
 
-static void change_network(Peer *peer, const Message *request) {
-    Keeper *keeper = peer->keeper;
+static bool change_network(Keeper *keeper, GVariant *request, GError **error) {
     g_autoptr(GVariant) network =
-        g_variant_lookup_value(request->body, "network", G_VARIANT_TYPE_VARDICT);
+        g_variant_lookup_value(request, "network", G_VARIANT_TYPE_VARDICT);
+    if (!ports_apply(keeper, network, error))
+        return false;
+    g_variant_unref(keeper->plan->network);
+    keeper->plan->network = g_steal_pointer(&network);
+    return true;
+}
+
+static bool try_id_map(Keeper *keeper, GVariant *request, GError **error) {
+    return id_map_try(keeper, dict_string(request, "folder"), error);
+}
+
+static void answer(Peer *peer, const Message *request,
+                   bool (*handle)(Keeper *, GVariant *, GError **)) {
     g_autoptr(GError) error = NULL;
-    GVariantBuilder answer = DICT_BUILDER;
-    if (ports_apply(keeper, network, &error)) {
-        g_variant_unref(keeper->plan->network);
-        keeper->plan->network = g_steal_pointer(&network);
-    } else {
-        dict_put(&answer, "error", error_to_variant(error));
-    }
-    peers_publish(keeper);
-    peer_send(peer, "answer", &answer, NULL, 0);
+    GVariantBuilder body = DICT_BUILDER;
+    if (!handle(peer->keeper, request->body, &error))
+        dict_put(&body, "error", error_to_variant(error));
+    peers_publish(peer->keeper);
+    peer_send(peer, "answer", &body, NULL, 0);
 }
 
 static void peer_free(Peer *peer) {
@@ -75,7 +96,9 @@ static int on_peer(sd_event_source *source, int fd, uint32_t events, void *data)
         send_status(peer);
         peer_send(peer, "answer", NULL, NULL, 0);
     } else if (message_is(&message, "network")) {
-        change_network(peer, &message);
+        answer(peer, &message, change_network);
+    } else if (message_is(&message, "try-id-map")) {
+        answer(peer, &message, try_id_map);
     } else if (message_is(&message, "exec")) {
         command_start(peer->keeper, &message);
     } else {

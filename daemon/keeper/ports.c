@@ -3,6 +3,7 @@
  * so it can bind no port on the host that the owner could not. */
 #include <sched.h>
 #include <string.h>
+#include <sys/socket.h>
 
 #include "common/error.h"
 #include "common/net-rule.h"
@@ -97,7 +98,7 @@ static bool bind_port(Port *port) {
 static bool open_port(Port *port, GError **error) {
     Keeper *keeper = port->keeper;
     if (is_published(port))
-        switch_network(keeper->ports.host_network);
+        switch_network(keeper->host.network);
     int failure = bind_port(port) ? 0 : errno;
     switch_network(keeper->sandbox[SANDBOX_NET]);
     const char *where = is_published(port) ? "on the host" : "inside the workspace";

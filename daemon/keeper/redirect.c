@@ -3,10 +3,10 @@
  */
 #include <spawn.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 
 #include "common/error.h"
+#include "common/file.h"
 #include "common/plan-network.h"
 #include "daemon/keeper/keeper.h"
 
@@ -31,8 +31,8 @@ static const char routes_v6[] = "address add " INSIDE_ADDRESS_V6 "/128 dev lo no
     "}\n"
 
 static bool run(char *const *argv, const char *input, const char *package, GError **error) {
-    auto_fd file = memfd_create("cordon-input", MFD_CLOEXEC);
-    if (file < 0 || pwrite(file, input, strlen(input), 0) < 0)
+    auto_fd file = file_in_memory(input, strlen(input));
+    if (file < 0)
         return fail_errno(error, "cannot run %s", argv[0]);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);

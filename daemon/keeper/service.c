@@ -13,6 +13,8 @@
 
 static void admit(Keeper *keeper, Peer *launcher) {
     Service *service = &keeper->service;
+    scanner_settle(keeper);
+    singles_refresh(keeper);
     service->launcher = launcher;
     guint64 pause =
         service->quick_exits ? FIRST_PAUSE_USEC << MIN(service->quick_exits - 1, 16) : 0;

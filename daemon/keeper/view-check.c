@@ -88,7 +88,7 @@ bool view_check(const Builder *builder, MountTable *host, GError **error) {
                             GINT_TO_POINTER(mnt_fs_get_parent_id(entry)));
     FOR_EACH (struct libmnt_fs, entry, entries) {
         const PlanMount *mount = origin_of(builder, parents, entry);
-        if (mount && mount->kind == MOUNT_HOST &&
+        if (mount && (mount->kind == MOUNT_HOST || mount->kind == MOUNT_TOOLCHAIN) &&
             !check_entry(places, host_entries, entry, mount->read_only, error))
             return context(error, "cannot mount %s", mount->source);
     }

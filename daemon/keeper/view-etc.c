@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "common/error.h"
+#include "common/git.h"
 #include "common/names.h"
 #include "common/variant.h"
 #include "daemon/keeper/view.h"
@@ -56,6 +57,17 @@ static char *host_network_file(const Plan *plan, const char *path) {
     return text ? text : g_strdup("");
 }
 
+/* At git's weakest level, so that a repository or a home can say otherwise. */
+static char *make_git_config(const Plan *plan) {
+    GString *text = g_string_new(NULL);
+    git_config_append(text, "include", "path", HOST_ETC "/gitconfig");
+    if (*plan->git_name)
+        git_config_append(text, "user", "name", plan->git_name);
+    if (*plan->git_email)
+        git_config_append(text, "user", "email", plan->git_email);
+    return g_string_free(text, false);
+}
+
 static bool is_mounted_over(const Builder *builder, const char *name) {
     g_autofree char *path = g_build_filename("/etc", name, NULL);
     FOR_EACH (PlanMount, mount, builder->plan->mounts)
@@ -77,6 +89,7 @@ static bool write_own_files(const Builder *builder, int etc, GError **error) {
     g_autofree char *hostname = g_strconcat(plan->name, "\n", NULL);
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, plan->id, -1);
     g_autofree char *machine_id = g_strdup_printf("%.32s\n", digest);
+    g_autofree char *git_config = make_git_config(plan);
     const char *const files[][2] = {
         {"passwd", passwd},
         {"group", group},
@@ -85,6 +98,7 @@ static bool write_own_files(const Builder *builder, int etc, GError **error) {
         {"hostname", hostname},
         {"machine-id", machine_id},
         {"profile", profile},
+        {"gitconfig", git_config},
         {&INSIDE_CA_BUNDLE[sizeof "/etc"], dict_string(plan->network, "ca-bundle")},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {

@@ -1,7 +1,9 @@
-/* A view's /usr, /proc and /dev. */
+/* A view's /usr, /proc and /dev, and its links to programs. */
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include "common/error.h"
+#include "common/names.h"
 #include "daemon/keeper/view.h"
 
 bool view_bind(Builder *builder, const char *path, const char *destination, TreeFlags flags,
@@ -25,9 +27,10 @@ bool view_add_system(Builder *builder, GError **error) {
 }
 
 bool view_add_proc(Builder *builder, GError **error) {
-    /* /proc/keys lists the owner's keyrings on the host. */
+    /* /proc/keys lists the owner's keyrings on the host. But a nested sandbox can mount its own
+     * /proc only if no part of this one is covered. */
     return view_attach(builder, tree_new("proc", NULL, 0, error), "/proc", error) &&
-           (faccessat(builder->root, "proc/keys", F_OK, 0) < 0 ||
+           (builder->plan->nesting || faccessat(builder->root, "proc/keys", F_OK, 0) < 0 ||
             view_bind(builder, "/dev/null", "/proc/keys", TREE_DEVICES, error));
 }
 
@@ -50,4 +53,16 @@ bool view_add_dev(Builder *builder, GError **error) {
             return fail_errno(error, "cannot link /%s", links[i][0]);
     return view_attach(builder, tree_new("devpts", terminals, TREE_DEVICES, error), "/dev/pts",
                        error);
+}
+
+bool view_add_links(Builder *builder, GError **error) {
+    const Plan *plan = builder->plan;
+    if ((mkdirat(builder->root, &OWN_DIR[1], 0755) < 0 && errno != EEXIST) ||
+        mkdirat(builder->root, &(LINKS_DIR)[1], 0755) < 0)
+        return fail_errno(error, "cannot make it");
+    auto_fd folder = open_without_links(builder->root, &(LINKS_DIR)[1]);
+    for (size_t i = 0; plan->link_names[i]; i++)
+        if (symlinkat(plan->link_targets[i], folder, plan->link_names[i]) < 0)
+            return fail_errno(error, "cannot link %s", plan->link_names[i]);
+    return true;
 }

@@ -61,10 +61,9 @@ static int open_mount_point(const Builder *builder, const char *destination, boo
     return g_steal_fd(&at);
 }
 
-static bool move_onto(int tree, int folder, const char *path, GError **error) {
-    return move_mount(tree, "", folder, path, MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) ==
-               0 ||
-           fail_errno(error, "cannot attach it");
+static bool attach_at(int tree, int folder, const char *path, GError **error) {
+    auto_fd point = open_without_links(folder, path);
+    return tree >= 0 && tree_attach(tree, point, error);
 }
 
 static bool attach(Builder *builder, int tree, const char *destination, GError **error) {
@@ -81,7 +80,7 @@ static bool attach(Builder *builder, int tree, const char *destination, GError *
                hint(error, "Choose another destination, or remove what is there.");
     g_hash_table_insert(builder->by_mount_id, GUINT_TO_POINTER(source.stx_mnt_id),
                         (void *)builder->current);
-    return move_onto(tree, point, "", error);
+    return tree_attach(tree, point, error);
 }
 
 bool view_attach(Builder *builder, int tree, const char *destination, GError **error) {
@@ -98,19 +97,57 @@ static bool add_scratch(Builder *builder, const PlanMount *mount, GError **error
     return view_attach(builder, tree_clone(folder, 0, error), mount->destination, error);
 }
 
-static bool add_pin(Builder *builder, const PlanMount *mount, GError **error) {
-    auto_fd folder = open_mount_point(builder, mount->destination, true, error);
-    return folder >= 0 && view_attach(builder, tree_clone(folder, TREE_SUBMOUNTS, error),
-                                      mount->destination, error);
+static bool add_covers(Builder *builder, const PlanMount *mount, GError **error) {
+    auto_fd covers = open_without_links(builder->scratch, "covers");
+    auto_fd folder = open_without_links(covers, mount->source);
+    return view_attach(builder, tree_clone(folder, 0, error), mount->destination, error);
+}
+
+/* Once the view is the root, where the copies that pin can be made. */
+static bool add_pins(Builder *builder, GError **error) {
+    auto_fd covers = open_without_links(AT_FDCWD, COVERS_DIR);
+    FOR_EACH (PlanMount, mount, builder->mounts) {
+        if (mount->kind != MOUNT_PIN || !mount->in_view[builder->view])
+            continue;
+        auto_fd folder = open_mount_point(builder, mount->destination, true, error);
+        act_as_root(builder, true);
+        if (folder < 0 || !view_pin(covers, folder, error))
+            return context(error, "cannot pin %s", mount->destination);
+    }
+    return true;
+}
+
+/* The keeper attaches the socket itself, whenever there is one. */
+static bool add_socket(Builder *builder, const PlanMount *mount, GError **error) {
+    auto_fd point = open_mount_point(builder, mount->destination, false, error);
+    act_as_root(builder, true);
+    return point >= 0;
 }
 
 static bool add_host(Builder *builder, const PlanMount *mount, TreeFlags flags, GError **error) {
     act_as_root(builder, false);
-    int tree = tree_from_host(mount->source, flags | TREE_SUBMOUNTS, error);
+    int tree = tree_from_host(mount->source, flags | TREE_SUBMOUNTS, builder->views->id_map, error);
+    act_as_root(builder, true);
     if (tree < 0)
         return context(error, "cannot mount %s", mount->source);
     return view_attach(builder, tree, mount->destination, error) ||
            context(error, "cannot mount %s at %s", mount->source, mount->destination);
+}
+
+static void add_toolchain(Builder *builder, const PlanMount *mount) {
+    g_autoptr(GError) error = NULL;
+    if (add_host(builder, mount, TREE_READ_ONLY, &error))
+        return;
+    GPtrArray *warnings = builder->views->warnings;
+    g_autofree char *warning =
+        g_error_matches(error, CORDON_ERROR, ERROR_NOT_FOUND)
+            ? g_strdup_printf("the toolchain at %s has gone; apply the settings again with --force "
+                              "to find the present one",
+                              mount->source)
+            : g_strdup_printf("a toolchain is left out: %.*s", (int)strcspn(error->message, "\n"),
+                              error->message);
+    if (!g_ptr_array_find_with_equal_func(warnings, warning, g_str_equal, NULL))
+        g_ptr_array_add(warnings, g_steal_pointer(&warning));
 }
 
 static bool add_own(Builder *builder, const PlanMount *mount, TreeFlags flags, GError **error) {
@@ -127,8 +164,17 @@ static bool add_own(Builder *builder, const PlanMount *mount, TreeFlags flags, G
         return add_scratch(builder, mount, error);
     case MOUNT_STORAGE:
         return view_bind(builder, mount->source, mount->destination, flags, error);
+    case MOUNT_TOOLCHAIN:
+        add_toolchain(builder, mount);
+        return true;
+    case MOUNT_SOCKET:
+        return add_socket(builder, mount, error);
+    case MOUNT_COVERS:
+        return add_covers(builder, mount, error);
+    case MOUNT_LINKS:
+        return view_add_links(builder, error);
     case MOUNT_PIN:
-        return add_pin(builder, mount, error);
+        return true;
     default:
         return fail(error, ERROR_NOT_SUPPORTED, "unknown kind of mount");
     }
@@ -155,7 +201,7 @@ static bool make_root(Builder *builder, GError **error) {
     if (unshare(CLONE_NEWNS) < 0 || (builder->scratch = open_without_links(AT_FDCWD, STAGE)) < 0)
         return fail_errno(error, "cannot make a mount namespace");
     builder->root = tree_new("tmpfs", (const char *[]){"mode", "0755", NULL}, 0, error);
-    if (builder->root < 0 || !move_onto(builder->root, builder->scratch, "root", error))
+    if (builder->root < 0 || !attach_at(builder->root, builder->scratch, "root", error))
         return false;
     if (fstat(builder->root, &status) < 0)
         return fail_errno(error, "cannot examine the new root");
@@ -164,11 +210,12 @@ static bool make_root(Builder *builder, GError **error) {
 }
 
 static bool fill_root(Builder *builder, GError **error) {
-    FOR_EACH (PlanMount, mount, builder->plan->mounts)
+    FOR_EACH (PlanMount, mount, builder->mounts)
         if (mount->in_view[builder->view] && !add_mount(builder, mount, error))
             return false;
     struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
-    if (symlinkat("../run", builder->root, "var/run") < 0 && errno != EEXIST)
+    if (builder->mounts == builder->plan->mounts &&
+        symlinkat("../run", builder->root, "var/run") < 0 && errno != EEXIST)
         return fail_errno(error, "cannot link /var/run");
     if (mount_setattr(builder->root, "", AT_EMPTY_PATH, &read_only, sizeof read_only) < 0 ||
         fchdir(builder->root) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
@@ -180,11 +227,27 @@ static bool fill_root(Builder *builder, GError **error) {
 static int build_view(Builder builder, MountTable *host, GError **error) {
     g_autoptr(GHashTable) by_mount_id = g_hash_table_new(NULL, NULL);
     builder.by_mount_id = by_mount_id;
-    bool built = make_root(&builder, error) && fill_root(&builder, error) &&
-                 view_check(&builder, host, error);
+    /* The scanner's view has no /proc, and no source that the others lack. */
+    bool is_scanners = builder.mounts != builder.plan->mounts;
+    int namespace = make_root(&builder, error) ? open_own_namespace(error) : -1;
+    if (namespace >= 0 &&
+        !(fill_root(&builder, error) &&
+          (is_scanners || (view_check(&builder, host, error) && add_pins(&builder, error)))))
+        fd_clear(&namespace);
     fd_clear(&builder.root);
     fd_clear(&builder.scratch);
-    return built ? open_own_namespace(error) : -1;
+    return namespace;
+}
+
+/* Apart from the scratch, which a workspace can fill. Only the scanner is shown the stand-ins. */
+static bool add_covers_to_stage(int stage, GError **error) {
+    auto_fd covers = tree_new(
+        "tmpfs", (const char *[]){"mode", "0700", "size", "64m", "nr_inodes", "65536", NULL}, 0,
+        error);
+    if (covers >= 0 && (mkdirat(stage, "covers", 0700) < 0 || mkdirat(covers, "empty", 0555) < 0 ||
+                        mkdirat(covers, "stand-ins", 0777) < 0))
+        return fail_errno(error, "cannot make a place for masks");
+    return attach_at(covers, stage, "covers", error);
 }
 
 /* One tmpfs backs /tmp, /dev/shm and the like, capped at half of the memory limit: files cannot be
@@ -196,24 +259,30 @@ static bool make_stage(const Plan *plan, GError **error) {
     if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
         return fail_errno(error, "cannot make a mount namespace");
     auto_fd scratch = tree_new("tmpfs", options, 0, error);
-    return scratch >= 0 && move_onto(scratch, AT_FDCWD, STAGE, error) &&
+    return attach_at(scratch, AT_FDCWD, STAGE, error) && add_covers_to_stage(scratch, error) &&
            (mkdirat(scratch, "root", 0755) == 0 || fail_errno(error, "cannot make a new root"));
 }
 
-bool views_build(const Plan *plan, const Account *init, int views[VIEW_COUNT], GError **error) {
+bool views_build(const Plan *plan, const Account *init, Views *views, GError **error) {
     g_autoptr(MountTable) host = mount_table_read(error);
     if (!host || !make_stage(plan, error))
         return false;
     auto_fd stage = open_own_namespace(error);
     if (stage < 0 || !privilege_keep_mounting(plan->owner, error))
         return false;
-    for (View view = 0; view < VIEW_COUNT; view++) {
-        Builder builder = {plan, init, view, .scratch = -1, .root = -1};
+    g_autoptr(Plan) scanner = plan_for_scanner(plan);
+    views->count = plan_needs_scanner(plan) ? ALL_VIEWS : VIEW_COUNT;
+    for (size_t index = 0; index < views->count; index++) {
+        bool is_scanners = index == SCANNERS_VIEW;
+        Builder builder = {plan,      (is_scanners ? scanner : plan)->mounts, views,
+                           init,      is_scanners ? VIEW_OWNER : (View)index, .scratch = -1,
+                           .root = -1};
         act_as_root(&builder, true);
         if (setns(stage, CLONE_NEWNS) < 0)
             return fail_errno(error, "cannot return to the host's mounts");
-        if ((views[view] = build_view(builder, host, error)) < 0)
+        if ((views->namespaces[index] = build_view(builder, host, error)) < 0)
             return false;
     }
-    return true;
+    return setns(views->namespaces[VIEW_AGENT], CLONE_NEWNS) == 0 ||
+           fail_errno(error, "cannot enter the agent's view");
 }

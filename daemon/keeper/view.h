@@ -4,13 +4,28 @@
 #include "common/plan.h"
 #include "daemon/support/tree.h"
 
-/* Gives each view's namespace, and leaves the caller in the agent's, with the owner's ids. */
-bool views_build(const Plan *plan, const Account *init, int views[VIEW_COUNT], GError **error);
+/* The scanner's follows the workspace's own, if the plan needs one. */
+enum { SCANNERS_VIEW = VIEW_COUNT, ALL_VIEWS };
+
+typedef struct {
+    int id_map; /* see tree_from_host() */
+    int namespaces[ALL_VIEWS];
+    size_t count;
+    GPtrArray *warnings;
+} Views;
+
+/* Fills all but the id_map, and leaves the caller in the agent's view, with the owner's ids. */
+bool views_build(const Plan *plan, const Account *init, Views *views, GError **error);
+
+/* Keeps a folder from being renamed in this view. `covers` is COVERS_DIR. */
+bool view_pin(int covers, int folder, GError **error);
 
 /* The rest is shared by the files that build a view. */
 
 typedef struct {
     const Plan *plan;
+    GPtrArray *mounts;
+    Views *views;
     const Account *init;
     View view;
     int scratch;
@@ -27,6 +42,7 @@ bool view_attach(Builder *builder, int tree, const char *destination, GError **e
 bool view_add_system(Builder *builder, GError **error);
 bool view_add_proc(Builder *builder, GError **error);
 bool view_add_dev(Builder *builder, GError **error);
+bool view_add_links(Builder *builder, GError **error);
 /* Binds one of the host's own paths, which only root can change. */
 bool view_bind(Builder *builder, const char *path, const char *destination, TreeFlags flags,
                GError **error);

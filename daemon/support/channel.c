@@ -2,11 +2,11 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
 #include "common/error.h"
+#include "common/file.h"
 #include "common/names.h"
 #include "common/variant.h"
 
@@ -36,8 +36,8 @@ bool channel_send(int channel, const char *type, GVariantBuilder *body, const in
     dict_add(body, "type", "s", type);
     g_autoptr(GVariant) dict = g_variant_ref_sink(g_variant_builder_end(body));
     size_t size = g_variant_get_size(dict);
-    auto_fd memory = memfd_create("cordon-message", MFD_CLOEXEC);
-    if (memory < 0 || write(memory, g_variant_get_data(dict), size) != (ssize_t)size)
+    auto_fd memory = file_in_memory(g_variant_get_data(dict), size);
+    if (memory < 0)
         return fail_errno(error, "cannot prepare a message");
 
     int all[MESSAGE_FDS_MAX + 1];

@@ -30,6 +30,7 @@ static const struct {
     [EVENT_NETWORK_ALLOWED] = {"58ecf9dde0d54511bca50c4bb87417d7", LOG_INFO},
     [EVENT_NETWORK_REFUSED] = {"2f521091066144eab62823c6e5d793c6", LOG_NOTICE},
     [EVENT_PORT_NOT_PUBLISHED] = {"92b5c4a4085544cd8549eb419a296978", LOG_WARNING},
+    [EVENT_FILE_PLANTED] = {"3b1f0c6ad2e84f7b9a5d41c8e67f2a90", LOG_WARNING},
 };
 
 void event_log(Event event, EventSubject subject, const char *field, const char *format, ...) {

@@ -23,6 +23,7 @@ typedef enum {
     EVENT_NETWORK_ALLOWED,
     EVENT_NETWORK_REFUSED,
     EVENT_PORT_NOT_PUBLISHED,
+    EVENT_FILE_PLANTED,
 } Event;
 
 typedef struct {

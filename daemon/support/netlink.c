@@ -3,8 +3,10 @@
 #include <linux/inet_diag.h>
 #include <linux/rtnetlink.h>
 #include <linux/sock_diag.h>
+#include <linux/unix_diag.h>
 #include <netinet/tcp.h>
 #include <string.h>
+#include <sys/socket.h>
 
 typedef void (*AnswerFunc)(const void *answer, void *data);
 
@@ -107,4 +109,33 @@ void netlink_listening_ports(uid_t uid, GHashTable *ports) {
         SocketQuery request = socket_query(families[i], NLM_F_DUMP, 1U << TCP_LISTEN);
         ask(NETLINK_SOCK_DIAG, &request.header, on_listener, &(Listeners){uid, ports});
     }
+}
+
+typedef struct {
+    guint32 inode;
+    bool answered, found;
+} SocketSearch;
+
+static void on_unix_socket(const void *answer, void *data) {
+    SocketSearch *search = data;
+    const struct nlmsghdr *header = (const struct nlmsghdr *)answer - 1;
+    int size = (int)NLMSG_PAYLOAD(header, sizeof(struct unix_diag_msg));
+    search->answered = true;
+    for (const struct rtattr *attribute =
+             (const struct rtattr *)((const struct unix_diag_msg *)answer + 1);
+         RTA_OK(attribute, size); attribute = RTA_NEXT(attribute, size))
+        if (attribute->rta_type == UNIX_DIAG_VFS)
+            search->found |=
+                ((const struct unix_diag_vfs *)RTA_DATA(attribute))->udiag_vfs_ino == search->inode;
+}
+
+bool netlink_socket_is_foreign(guint64 inode) {
+    struct {
+        struct nlmsghdr header;
+        struct unix_diag_req query;
+    } request = {{sizeof request, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST | NLM_F_DUMP},
+                 {AF_UNIX, .udiag_states = ~0U, .udiag_show = UDIAG_SHOW_VFS}};
+    SocketSearch search = {(guint32)inode};
+    ask(NETLINK_SOCK_DIAG, &request.header, on_unix_socket, &search);
+    return search.answered && !search.found;
 }

@@ -14,3 +14,6 @@ uid_t netlink_peer_uid(int connection);
 
 /* Adds to a set each TCP port on which `uid` listens. */
 void netlink_listening_ports(uid_t uid, GHashTable *ports);
+
+/* Whether the UNIX socket at this inode is known to have been bound in another namespace. */
+bool netlink_socket_is_foreign(guint64 inode);

@@ -1,6 +1,7 @@
 #include "daemon/support/privilege.h"
 
 #include <grp.h>
+#include <linux/securebits.h>
 #include <sys/capability.h>
 #include <sys/prctl.h>
 
@@ -41,4 +42,16 @@ bool privilege_drop(const Account *account, GError **error) {
         if (cap_get_bound(capability) > 0 && cap_drop_bound(capability) < 0)
             return fail_errno(error, "cannot drop capability %d", capability);
     return become(account, error) && set_capabilities(NULL, 0, error);
+}
+
+void privilege_visit(const Account *account) {
+    g_autoptr(GError) error = NULL;
+    if (prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) < 0 || !become(account, &error))
+        g_error("cannot take the ids of %s", account->name);
+}
+
+void privilege_return(void) {
+    if (setresuid(0, 0, 0) < 0 || setresgid(0, 0, 0) < 0 || setgroups(0, NULL) < 0 ||
+        prctl(PR_SET_SECUREBITS, 0) < 0)
+        g_error("cannot become root again");
 }

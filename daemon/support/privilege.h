@@ -9,3 +9,8 @@ bool privilege_keep_mounting(const Account *owner, GError **error);
 
 /* Becomes the account with no capabilities, no way to gain any, and closed to tracing. */
 bool privilege_drop(const Account *account, GError **error);
+
+/* For the keeper, between two turns of its loop: it takes other ids and keeps its capabilities,
+ * none of which overrides a file's permissions. A failure ends the program. */
+void privilege_visit(const Account *account);
+void privilege_return(void);

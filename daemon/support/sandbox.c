@@ -5,10 +5,12 @@
 #include <linux/seccomp.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "common/error.h"
 #include "daemon/support/kernel-file.h"
@@ -32,12 +34,13 @@ static bool reset_process(const Entry *entry, GError **error) {
     return true;
 }
 
-static bool open_copy_source(const Plan *plan, const char *source, int *tree, GError **error) {
+static bool open_copy_source(const Plan *plan, const Entry *entry, int *tree, GError **error) {
+    const char *source = entry->copy_source;
     if (!privilege_keep_mounting(plan->owner, error))
         return false;
     g_autoptr(GError) failure = NULL;
     /* Without its submounts, the tree would show what they cover. */
-    *tree = tree_from_host(source, TREE_READ_ONLY | TREE_SUBMOUNTS, &failure);
+    *tree = tree_from_host(source, TREE_READ_ONLY | TREE_SUBMOUNTS, entry->id_map, &failure);
     if (*tree >= 0)
         return true;
     if (g_error_matches(failure, CORDON_ERROR, ERROR_NOT_FOUND)) {
@@ -58,10 +61,19 @@ static bool join_namespaces(const int *sandbox, View view, GError **error) {
     return true;
 }
 
-static bool load_filter(int file, GError **error) {
+static bool load_filter(int file, const Entry *entry, GError **error) {
     struct sock_filter instructions[BPF_MAXINSNS];
     ssize_t size = pread(file, instructions, sizeof instructions, 0);
     struct sock_fprog program = {MAX(size, 0) / sizeof instructions[0], instructions};
+    /* A container's own filter may hold the one listener; what would be asked then just fails. */
+    auto_fd listener = entry->on_filter_listener
+                           ? (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+                                          SECCOMP_FILTER_FLAG_NEW_LISTENER, &program)
+                           : -1;
+    if (listener >= 0) {
+        entry->on_filter_listener(listener, entry->data);
+        return true;
+    }
     return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0 ||
            fail_errno(error, "cannot load the seccomp filter");
 }
@@ -81,11 +93,25 @@ static bool close_the_rest(int copy_tree, GError **error) {
 static bool confine(const int *sandbox, const Plan *plan, const Entry *entry, GError **error) {
     int copy_tree = -1;
     return reset_process(entry, error) &&
-           (!entry->copy_source || open_copy_source(plan, entry->copy_source, &copy_tree, error)) &&
+           (!entry->copy_source || open_copy_source(plan, entry, &copy_tree, error)) &&
            join_namespaces(sandbox, entry->view, error) && privilege_drop(plan->owner, error) &&
-           load_filter(sandbox[SANDBOX_FILTER], error) && close_the_rest(copy_tree, error) &&
+           load_filter(sandbox[SANDBOX_FILTER], entry, error) && close_the_rest(copy_tree, error) &&
            (!entry->shielded || shield_output(error)) &&
            (chdir(entry->cwd) == 0 || fail_errno(error, "cannot enter %s", entry->cwd));
+}
+
+static GStrv environment_for(const Plan *plan, const Entry *entry) {
+    GStrv environment = plan_environment(plan, entry->view);
+    if (!entry->variables)
+        return environment;
+    FOR_EACH_CHILD (variable, entry->variables) {
+        const char *name = NULL;
+        const char *value = NULL;
+        g_variant_get(variable, "{&s&s}", &name, &value);
+        if (!g_environ_getenv(plan->environment, name))
+            environment = g_environ_setenv(environment, name, value, true);
+    }
+    return environment;
 }
 
 void sandbox_enter(const int sandbox[SANDBOX_FD_COUNT], const Plan *plan, const Entry *entry) {
@@ -99,7 +125,7 @@ void sandbox_enter(const int sandbox[SANDBOX_FD_COUNT], const Plan *plan, const 
     signal(SIGPIPE, SIG_DFL);
     sigprocmask(SIG_SETMASK, &none, NULL);
     /* A variable such as BASH_ENV would run the project's code while it holds a host folder. */
-    environ = entry->copy_source ? g_new0(char *, 1) : plan_environment(plan, entry->view);
+    environ = entry->copy_source ? g_new0(char *, 1) : environment_for(plan, entry);
     execvp(entry->argv[0], entry->argv);
     int status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE;
     error_set_errno(&error, "cannot run %s", entry->argv[0]);

@@ -28,6 +28,11 @@ typedef struct {
     const char *copy_source; /* a host path to give the command as descriptor 3, or NULL */
     bool shielded;           /* stdio is a socket to the daemon: see shield.h */
     int stdio[3];
+    GVariant *variables; /* a{ss}, which give way to the spec's; or NULL */
+    int id_map;          /* for copy_source: see tree_from_host() */
+    /* Gets the descriptor on which the filter asks about new namespaces. May be NULL. */
+    void (*on_filter_listener)(int listener, const void *data);
+    const void *data;
 } Entry;
 
 /* For a new child of root that is already in the PID namespace and in its cgroup. */

@@ -1,17 +1,16 @@
 #include "daemon/support/tree.h"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <string.h>
+#include <sys/fsuid.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "common/error.h"
+#include "common/file.h"
 
 int open_without_links(int folder, const char *path) {
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
-    return (int)syscall(SYS_openat2, folder, path, &how, sizeof how);
+    return file_open_without_links(folder, path, O_PATH);
 }
 
 static unsigned attributes_of(TreeFlags flags) {
@@ -29,11 +28,14 @@ int tree_clone(int fd, TreeFlags flags, GError **error) {
     return -1;
 }
 
-static bool check_source(int fd, GError **error) {
+static bool check_source(int fd, TreeFlags flags, GError **error) {
     struct stat status;
     if (fd >= 0 && fstat(fd, &status) == 0) {
+        if (flags & TREE_SOCKET)
+            return S_ISSOCK(status.st_mode) || fail(error, ERROR_REFUSED, "it is not a socket");
         if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode))
-            return fail(error, ERROR_REFUSED, "it is neither a file nor a folder");
+            return fail(error, ERROR_REFUSED, "it is neither a file nor a folder") ||
+                   (S_ISSOCK(status.st_mode) && hint(error, "A socket belongs in sockets."));
         if (faccessat(fd, "", S_ISDIR(status.st_mode) ? X_OK : R_OK, AT_EMPTY_PATH | AT_EACCESS) ==
             0)
             return true;
@@ -55,9 +57,29 @@ static bool check_source(int fd, GError **error) {
     }
 }
 
-int tree_from_host(const char *path, TreeFlags flags, GError **error) {
+bool tree_map_ids(int tree, int id_map, GError **error) {
+    struct mount_attr mapping = {.attr_set = MOUNT_ATTR_IDMAP, .userns_fd = id_map};
+    return mount_setattr(tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &mapping, sizeof mapping) == 0 ||
+           fail_errno(error, "its file system cannot be ID-mapped, as root's own files need") ||
+           hint(error, "Move it to ext4, XFS or Btrfs, or let an ordinary user own it.");
+}
+
+int tree_from_host(const char *path, TreeFlags flags, int id_map, GError **error) {
+    uid_t own = setfsuid(id_map < 0 ? (uid_t)-1 : 0);
     auto_fd fd = open_without_links(AT_FDCWD, path);
-    return check_source(fd, error) ? tree_clone(fd, flags, error) : -1;
+    auto_fd tree = check_source(fd, flags, error) ? tree_clone(fd, flags, error) : -1;
+    setfsuid(own);
+    if (tree < 0 || id_map < 0)
+        return g_steal_fd(&tree);
+    /* What is only read can do without: it then shows what any user may read. */
+    bool optional = flags & TREE_READ_ONLY;
+    return tree_map_ids(tree, id_map, optional ? NULL : error) || optional ? g_steal_fd(&tree) : -1;
+}
+
+bool tree_attach(int tree, int point, GError **error) {
+    return move_mount(tree, "", point, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) ==
+               0 ||
+           fail_errno(error, "cannot attach it");
 }
 
 int tree_new(const char *type, const char *const *options, TreeFlags flags, GError **error) {

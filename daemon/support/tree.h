@@ -7,6 +7,7 @@ typedef enum {
     TREE_READ_ONLY = 1 << 0,
     TREE_SUBMOUNTS = 1 << 1,
     TREE_DEVICES = 1 << 2,
+    TREE_SOCKET = 1 << 3, /* the source must be one */
 } TreeFlags;
 
 /* An O_PATH descriptor, reached through no symbolic link. Sets errno on failure. */
@@ -15,8 +16,13 @@ int open_without_links(int folder, const char *path);
 /* A copy of what `fd` names: nosuid, and nodev unless the flags say otherwise. */
 int tree_clone(int fd, TreeFlags flags, GError **error);
 
-/* The same for a user's file or folder, opened with this process's present credentials. */
-int tree_from_host(const char *path, TreeFlags flags, GError **error);
+/* The same for a user's file or folder, opened with this process's present credentials. With an
+ * `id_map`, which is otherwise -1, it is opened as root and shown with root's ids mapped. */
+int tree_from_host(const char *path, TreeFlags flags, int id_map, GError **error);
+bool tree_map_ids(int tree, int id_map, GError **error);
+
+/* `point` is a descriptor for the mount point. */
+bool tree_attach(int tree, int point, GError **error);
 
 /* A new file system. `options` is key, value, key, value, NULL. */
 int tree_new(const char *type, const char *const *options, TreeFlags flags, GError **error);

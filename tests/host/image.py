@@ -70,6 +70,10 @@ def installed_root(build: Path) -> Iterator[Path]:
         )
         for name in ("tests", "dbus", "docs", "polkit"):
             shutil.copytree(SOURCE / name, root / "src" / name)
+        # Only the test that is about systemd-resolved uses it.
+        (root / "etc/systemd/system/sysinit.target.wants/systemd-resolved.service").unlink()
+        (root / "etc/resolv.conf").unlink()
+        (root / "etc/resolv.conf").touch()
         (root / "etc/hosts").write_text("127.0.0.1 localhost\n::1 localhost\n")
         shutil.copy(SOURCE / "setup.cfg", root / "src")
         subprocess.run(["chmod", "-R", "a+rX", root / "src"], check=True)

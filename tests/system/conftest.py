@@ -56,6 +56,14 @@ def demo(ana):
 
 
 @pytest.fixture
+def repository(ana):
+    """ana's ~/project as a git repository with one commit."""
+    ana.sh("git config --global user.name 'Ana \"A\\B'; git config --global user.email ana@a.test")
+    ana.sh("git init -qb main; echo one >file; git add file; git commit -qm first")
+    return ana.home / "project"
+
+
+@pytest.fixture
 def policy():
     yield set_policy
     set_policy("")

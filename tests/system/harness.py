@@ -1,5 +1,6 @@
 """What the system tests share. They run as root in a test host, and use Cordon as other users."""
 
+import contextlib
 import json
 import os
 import pwd
@@ -82,6 +83,17 @@ class User:
         process = self.spawn(*argv, **options)
         assert process.stdout.readline() == "ready\n"
         return process
+
+    def sh(self, script, **options):
+        """On the host, in ~/project."""
+        return self.run("bash", "-ec", script, cwd=self.mkdir("project"), **options).stdout
+
+    def run_in(self, folder, script, *flags, **options):
+        argv = ("run", *flags, "--", "bash", "-ec", script)
+        return self.cordon(*argv, cwd=self.mkdir(folder), **options)
+
+    def explain(self, *argv, **options):
+        return json.loads(self.cordon("explain", "--json", *argv, **options).stdout)
 
     def status(self, name):
         return json.loads(self.cordon("status", "--json", name).stdout)
@@ -192,3 +204,12 @@ def shared_folder(parent, owner):
     folder = Path(tempfile.mkdtemp(dir=parent))
     os.chown(folder, owner.uid, owner.gid)
     return folder
+
+
+@contextlib.contextmanager
+def host_without(program):
+    os.rename(program, f"{program}.away")
+    try:
+        yield
+    finally:
+        os.rename(f"{program}.away", program)

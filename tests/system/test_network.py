@@ -220,6 +220,23 @@ def test_answers_follow_the_hosts_own_set_up(ana):
             path.write_text(text)
 
 
+def test_answers_come_through_systemd_resolved(ana):
+    link = Path("/etc/resolv.conf")
+    before = link.read_text()
+    link.unlink()
+    link.symlink_to("../run/systemd/resolve/stub-resolv.conf")
+    try:
+        systemctl("start", "systemd-resolved")
+        root.run("resolvectl", "dns", "out", "203.0.113.54")
+        root.run("resolvectl", "domain", "out", "~test")
+        ana.cordon("create", "demo")
+        assert ana.inside("demo", "getent ahostsv4 allowed.test").startswith("203.0.113.20 ")
+    finally:
+        systemctl("stop", "systemd-resolved")
+        link.unlink()
+        link.write_text(before)
+
+
 @pytest.mark.both_kernels
 def test_other_udp_fails_at_once_and_loopback_is_untouched(ana):
     ana.cordon("create", "demo")

@@ -1,5 +1,6 @@
 unit_tests = {
   'approval': [],
+  'file-rules': [],
   'network': [],
   'plan': [],
   'policy': [],

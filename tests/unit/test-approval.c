@@ -3,7 +3,7 @@
 
 static GVariant *needed_by(const char *yaml) {
     g_autoptr(Spec) spec = spec_of(yaml);
-    return g_variant_ref_sink(approval_needed(spec, "/p"));
+    return g_variant_ref_sink(approval_needed(spec, spec, "/p"));
 }
 
 static bool covers(const char *approved_yaml, const char *wanted_yaml) {

@@ -1,0 +1,94 @@
+#include "client/repository.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "client/sources.h"
+#include "common/error.h"
+#include "common/git.h"
+#include "common/path.h"
+#include "common/process.h"
+#include "common/text.h"
+
+static char *resolve_pointer(const char *folder, const char *name) {
+    g_autofree char *file = g_build_filename(folder, name, NULL);
+    g_autofree char *target = git_read_pointer(file);
+    return target ? realpath(target, NULL) : NULL;
+}
+
+static char *common_folder_of_worktree(const char *own, const char *project) {
+    g_autofree char *back = resolve_pointer(own, "gitdir");
+    g_autofree char *pointer = g_build_filename(project, ".git", NULL);
+    g_autofree char *common = resolve_pointer(own, "commondir");
+    g_autofree char *records = g_path_get_dirname(own);
+    g_autofree char *expected = common ? g_build_filename(common, "worktrees", NULL) : NULL;
+    return g_strcmp0(back, pointer) == 0 && g_strcmp0(records, expected) == 0
+               ? g_steal_pointer(&common)
+               : NULL;
+}
+
+static bool is_submodule_of(const char *own, const char *project) {
+    g_autofree char *config = g_build_filename(own, "config", NULL);
+    g_autoptr(GBytes) output =
+        process_run((const char *[]){GIT_PROGRAM, "-C", "/", "config", "--file", config, "--null",
+                                     "core.worktree", NULL},
+                    NULL, "", 0);
+    g_autofree char *named = output && g_bytes_get_size(output) > 1
+                                 ? path_expand(g_bytes_get_data(output, NULL), "/", own)
+                                 : NULL;
+    g_autofree char *real = named ? realpath(named, NULL) : NULL;
+    return g_strcmp0(real, project) == 0;
+}
+
+bool repository_add_mount(Spec *found, const char *project, bool read_only, GError **error) {
+    g_autofree char *own = resolve_pointer(project, ".git");
+    /* What is in the project is open anyway, and is a workspace's to write. */
+    if (!own || path_is_within(own, project))
+        return true;
+    g_autofree char *common = common_folder_of_worktree(own, project);
+    if (!common && is_submodule_of(own, project))
+        common = g_strdup(own);
+    if (common && !path_is_within(project, common))
+        return sources_add(found, KEY_MOUNTS, common, common, read_only ? "ro" : "rw", error);
+    warning_print("%s/.git points to %s, which %s, so that is not opened", project, own,
+                  common ? "holds the project" : "does not point back");
+    if (!common)
+        fputs("  If the worktree has moved, git worktree repair mends it.\n", stderr);
+    return true;
+}
+
+bool repository_add_settings(Spec *found, const char *project, GError **error) {
+    /* Reading settings runs nothing that they name. A repository's own are seen inside anyway. */
+    const char *const argv[] = {"/usr/bin/timeout",
+                                "5",
+                                GIT_PROGRAM,
+                                "-C",
+                                project ? project : "/",
+                                "config",
+                                "--show-scope",
+                                "--null",
+                                "--get-regexp",
+                                "^(user\\.(name|email)|core\\.hookspath)$",
+                                NULL};
+    g_autoptr(GBytes) output = process_run(argv, NULL, "", 0);
+    size_t size = 0;
+    const char *bytes = output ? g_bytes_get_data(output, &size) : NULL;
+    const char *scope = NULL;
+    for (size_t at = 0; at < size && bytes[size - 1] == '\0'; at += strlen(bytes + at) + 1) {
+        const char *value = strchr(bytes + at, '\n');
+        bool is_callers = g_strcmp0(scope, "global") == 0;
+        scope = scope ? NULL : bytes + at;
+        if (!is_callers || !value++ || !text_is_valid(value))
+            continue;
+        g_autofree char *pattern = g_strconcat("/", value, NULL);
+        if (g_str_has_prefix(bytes + at, "user.") &&
+            !spec_set_text(found,
+                           g_str_has_prefix(bytes + at, "user.name") ? KEY_GIT_NAME : KEY_GIT_EMAIL,
+                           value, error))
+            return false;
+        /* One that is no pattern lies outside the project. */
+        if (g_str_has_prefix(bytes + at, "core.") && !strchr("/~", *value))
+            spec_set_text(found, KEY_PROTECT, pattern, NULL);
+    }
+    return true;
+}

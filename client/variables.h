@@ -1,0 +1,11 @@
+/* The caller's variables that cross into a workspace. */
+#pragma once
+
+#include "common/spec.h"
+
+/* Those of the locale, the time zone and the terminal, for one command. A floating a{ss}. */
+GVariant *variables_for_command(void);
+
+/* Puts the value of each of sandbox.pass-env into env. One that is not set is dropped, with a
+ * warning. */
+bool variables_pass(Spec *spec, GError **error);

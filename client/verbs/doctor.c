@@ -1,0 +1,194 @@
+/* Each check does the real thing, in a throwaway workspace. */
+
+#include <stdlib.h>
+
+#include "client/daemon.h"
+#include "client/flags.h"
+#include "client/json.h"
+#include "client/table.h"
+#include "client/verbs.h"
+#include "common/error.h"
+#include "common/names.h"
+#include "common/path.h"
+#include "common/spec-keys.h"
+#include "common/text.h"
+#include "common/variant.h"
+
+typedef enum {
+    CHECK_BUS,
+    CHECK_POLKIT,
+    CHECK_CONTROLLERS,
+    CHECK_WORKSPACE,
+    CHECK_SECCOMP,
+    CHECK_NFTABLES,
+    CHECK_ID_MAP,
+    CHECK_COUNT
+} Check;
+
+static const char *const check_names[] = {"bus",     "polkit",   "controllers",     "workspace",
+                                          "seccomp", "nftables", "id-mapped-mounts"};
+
+typedef struct {
+    const char *result; /* NULL if it could not be tried */
+    char *detail;
+    char *fix;
+} Finding;
+
+static void passed(Finding *finding, const char *detail) {
+    *finding = (Finding){"ok", g_strdup(detail), g_strdup("")};
+}
+
+/* The message's own further lines are the better fix. */
+static void failed(Finding *finding, const char *message, const char *fix) {
+    size_t length = strcspn(message, "\n");
+    *finding =
+        (Finding){"failed", g_strndup(message, length),
+                  g_strdelimit(g_strdup(message[length] ? message + length + 1 : fix), "\n", ' ')};
+}
+
+static bool create(Remote *workspace, const char *network, GError **error) {
+    g_autofree char *id = id_new();
+    g_autofree char *name = g_strconcat("doctor-", id, NULL);
+    GVariantBuilder spec = DICT_BUILDER;
+    dict_add(&spec, keys[KEY_THROWAWAY].name, "b", true);
+    dict_add(&spec, keys[KEY_NETWORK_MODE].name, "s", network);
+    if (geteuid() == 0)
+        dict_add(&spec, keys[KEY_USER].name, "s", ROOTS_STAND_IN);
+    g_free(workspace->path);
+    workspace->path =
+        daemon_call_for_path(workspace->bus, BUS_ROOT, INTERFACE_MANAGER, "CreateWorkspace",
+                             g_variant_new("(sa{sv})", name, &spec), error);
+    return workspace->path != NULL;
+}
+
+/* Gives the output, with Cordon's notes. */
+static char *run(const Remote *workspace, const char *script, GError **error) {
+    g_autoptr(GVariant) reply =
+        daemon_call(workspace->bus, workspace->path, INTERFACE_WORKSPACE, "Run",
+                    g_variant_new_parsed("(%s, {'timeout': <20.0>})", script), error);
+    char *output = NULL;
+    if (reply)
+        g_variant_get_child(reply, 1, "s", &output);
+    return output;
+}
+
+static void check_controllers(const Remote *workspace, Finding *finding) {
+    g_autoptr(GVariant) list = remote_property(workspace, "Warnings", NULL);
+    g_autofree const char **warnings = list ? g_variant_get_strv(list, NULL) : NULL;
+    /* With no mounts, the only warning that there can be is about the limits. */
+    if (warnings && warnings[0])
+        failed(finding, warnings[0],
+               "An administrator can enable the cgroup v2 controllers cpu, memory and pids; a "
+               "container needs them delegated.");
+    else if (warnings)
+        passed(finding, "the limits on CPU, memory and tasks were read back from the cgroup");
+}
+
+static void check_seccomp(const Remote *workspace, Finding *finding) {
+    g_autoptr(GError) error = NULL;
+    g_autofree char *output =
+        run(workspace, "grep -q '^Seccomp:.*2' /proc/self/status && LC_ALL=C unshare --user true",
+            &error);
+    if (output && (strstr(output, "not permitted") || strstr(output, "not implemented")))
+        passed(finding, "the filter refused a new namespace");
+    else
+        failed(finding,
+               error     ? error->message
+               : *output ? output
+                         : "the filter let a new namespace through",
+               "Use a kernel with CONFIG_SECCOMP_FILTER.");
+}
+
+static void check_id_map(const Remote *workspace, Finding *finding) {
+    g_autoptr(GError) error = NULL;
+    g_autofree char *real = path_resolve("/proc/self/cwd");
+    g_autofree char *here = text_from_bytes(real, strlen(real));
+    g_autoptr(GVariant) reply =
+        daemon_call(workspace->bus, workspace->path, INTERFACE_WORKSPACE, "TryIdMap",
+                    g_variant_new("(sa{sv})", here, NULL), &error);
+    if (reply)
+        passed(finding, "the current folder could hold a project of root's");
+    else
+        failed(finding, error->message, "Run this in the project's folder.");
+    /* Only root's own projects need it. */
+    if (!reply && geteuid() != 0)
+        finding->result = "unneeded";
+}
+
+/* The name is on no list, so the gate asks nobody about it. */
+static void check_nftables(Remote *workspace, Finding *finding) {
+    g_autoptr(GError) error = NULL;
+    g_autofree char *output = create(workspace, "allowlist", &error)
+                                  ? run(workspace, "exec 3<>/dev/tcp/doctor.invalid/80", &error)
+                                  : NULL;
+    if (output && strstr(output, "the network refused doctor.invalid"))
+        passed(finding, "a look-up was led to the gate, which refused it");
+    else
+        failed(finding, error ? error->message : "a look-up did not reach the gate",
+               "journalctl -u 'cordon-*-gate.service' may say why; the network mode none needs no "
+               "gate.");
+    if (workspace->path)
+        remote_remove(workspace, NULL);
+}
+
+static void examine(Finding *findings) {
+    g_autoptr(GError) error = NULL;
+    g_auto(Remote) workspace = {daemon_connect(&error)};
+    g_autoptr(GVariant) version = workspace.bus ? daemon_version(workspace.bus, &error) : NULL;
+    if (!version) {
+        failed(&findings[CHECK_BUS], error->message,
+               "An administrator can see why with systemctl status cordond.");
+        return;
+    }
+    passed(&findings[CHECK_BUS], "cordond answered on the system bus");
+    bool created = create(&workspace, "none", &error);
+    if (g_error_matches(error, CORDON_ERROR, ERROR_NOT_AUTHORIZED)) {
+        failed(&findings[CHECK_POLKIT], error->message,
+               "An administrator can allow it with a polkit rule.");
+        return;
+    }
+    if (!created) {
+        failed(&findings[strstr(error->message, "cgroup") ? CHECK_CONTROLLERS : CHECK_WORKSPACE],
+               error->message, "journalctl -u 'cordon*' may say more.");
+        return;
+    }
+    passed(&findings[CHECK_POLKIT],
+           geteuid() == 0 ? "root needs no authorization" : "it allowed a new workspace");
+    passed(&findings[CHECK_WORKSPACE], "its units, namespaces and mounts were built");
+    check_controllers(&workspace, &findings[CHECK_CONTROLLERS]);
+    check_seccomp(&workspace, &findings[CHECK_SECCOMP]);
+    check_id_map(&workspace, &findings[CHECK_ID_MAP]);
+    remote_remove(&workspace, NULL);
+    check_nftables(&workspace, &findings[CHECK_NFTABLES]);
+}
+
+int verb_doctor(int argc, char **argv) {
+    gboolean json = false;
+    g_autoptr(GOptionContext) parser = flags_new(
+        "doctor", (const GOptionEntry[]){FLAG_SWITCH("json", 0, &json, "Print JSON"), {0}});
+    flags_parse_counted(parser, &argc, &argv, 0, 0);
+    static Finding findings[CHECK_COUNT];
+    examine(findings);
+    g_autoptr(GPtrArray) table = table_new();
+    GVariantBuilder list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
+    int status = EXIT_SUCCESS;
+    for (Check check = 0; check < CHECK_COUNT; check++) {
+        Finding finding = findings[check].result
+                              ? findings[check]
+                              : (Finding){"untried", "another check failed first", ""};
+        g_variant_builder_add_parsed(
+            &list, "{'check': <%s>, 'result': <%s>, 'detail': <%s>, 'fix': <%s>}",
+            check_names[check], finding.result, finding.detail, finding.fix);
+        table_row(table, check_names[check], finding.result, finding.detail);
+        if (*finding.fix)
+            table_row(table, "", "", finding.fix);
+        if (g_str_equal(finding.result, "failed"))
+            status = EXIT_FAILURE;
+    }
+    g_autoptr(GVariant) all = g_variant_ref_sink(g_variant_builder_end(&list));
+    if (json)
+        json_print(all);
+    else
+        table_print(table);
+    return status;
+}

@@ -1,0 +1,53 @@
+#include "client/command.h"
+#include "client/follow.h"
+#include "client/one-off.h"
+#include "client/verbs.h"
+#include "common/error.h"
+#include "common/names.h"
+#include "common/path.h"
+#include "common/text.h"
+
+static bool prepare(Draft *draft, const OneOff *one_off, char **name, GError **error) {
+    const char *named = spec_text(draft->layers.specs[LAYER_FLAGS], KEY_PROJECT);
+    if (!(named ? project_find(&draft->project, named, error)
+                : project_find_around(&draft->project, error)))
+        return false;
+    g_autofree char *id = id_new();
+    id[ID_LENGTH / 2] = '\0';
+    draft->name = *name = one_off_name("run", draft->project.folder, id);
+    return one_off_take_flags(one_off, draft, error) && draft_load(draft, error) &&
+           one_off_shape(one_off, draft, error) &&
+           spec_set_text(draft->layers.specs[LAYER_FOUND], KEY_THROWAWAY, "true", error) &&
+           draft_confirm(draft, error) && draft_complete(draft, error) &&
+           draft_submit(draft, error);
+}
+
+int verb_run(int argc, char **argv) {
+    g_auto(Draft) draft = {0};
+    g_auto(OneOff) one_off = {0};
+    const GOptionEntry flags[] = {FLAG_SWITCH("quiet", 'q', &draft.quiet, "Print no summary"), {0}};
+    g_autoptr(GOptionContext) parser = draft_flags_new(&draft, "run", flags, true);
+    one_off_add_flags(&one_off, parser);
+    Command command = {.argv = flags_parse_command(parser, argc, argv)};
+    draft.program = command.argv[0];
+    g_autoptr(GError) error = NULL;
+    g_autofree char *name = NULL;
+    int status = EXIT_CORDON_FAILED;
+    if (prepare(&draft, &one_off, &name, &error)) {
+        g_autofree char *full_name = draft_full_name(&draft);
+        g_autofree char *here = path_resolve("/proc/self/cwd");
+        const char *below = path_below(here, draft.project.folder);
+        g_autofree char *cwd =
+            below && text_is_valid(below) ? g_strconcat("./", below, NULL) : NULL;
+        command.workspace = full_name;
+        command.cwd = cwd;
+        job_release_signals();
+        status = command_run(&command);
+    } else {
+        message_print(error->message);
+    }
+    /* The daemon would do it anyway, but then the next run could find its ports still taken. */
+    if (draft.workspace.path)
+        remote_remove(&draft.workspace, NULL);
+    return status;
+}

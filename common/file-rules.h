@@ -1,0 +1,25 @@
+/* Which of the files in a mounted folder are hidden, and which are protected from writing. */
+#pragma once
+
+#include "common/pattern.h"
+
+typedef struct {
+    GPtrArray *hiding, *protecting; /* of Pattern; the last that matches decides */
+    GStrv roots;                    /* the folders that a pattern may be anchored at */
+} FileRules;
+
+/* Each list is the spec's, which add to Cordon's own. */
+FileRules *file_rules_new(const char *const *hide, const char *const *show,
+                          const char *const *protect, const char *const *roots);
+void file_rules_free(FileRules *rules);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FileRules, file_rules_free)
+
+bool file_rules_may_name(const FileRules *rules, const char *name);
+/* The pattern in `list` that decides about this very path, which may be a negated one; or NULL. */
+const Pattern *file_rules_match(const FileRules *rules, const GPtrArray *list, const char *path,
+                                bool is_folder);
+/* The same, but a folder on the way from a root to the path may decide too. Never a negated one. */
+const Pattern *file_rules_find(const FileRules *rules, const GPtrArray *list, const char *path,
+                               bool is_folder);
+/* Whether a negated pattern in `list` names something in that folder. */
+bool file_rules_lift_within(const FileRules *rules, const GPtrArray *list, const char *folder);

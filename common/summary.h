@@ -1,0 +1,10 @@
+#pragma once
+
+#include "common/cleanup.h"
+
+/* What a start tells its user: a line about the boundary, then lines about each further opening and
+ * what is hidden. It takes the properties Name, Spec, Boundary, Limits and Covers. Escaped. */
+GStrv summary_lines(GVariant *properties);
+
+/* Where a mount's files come from, in a few words. */
+char *summary_name_source(GVariant *mount);

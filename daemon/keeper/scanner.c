@@ -1,0 +1,189 @@
+/* The keeper's side of the scanner: see scan-protocol.h. Without its scanner a workspace could see
+ * the next secret that the host writes, so the two end together. */
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+
+#include "common/boundary.h"
+#include "common/error.h"
+#include "common/file.h"
+#include "common/text.h"
+#include "common/variant.h"
+#include "daemon/keeper/keeper.h"
+#include "daemon/support/privilege.h"
+
+enum { PATIENCE_MILLISECONDS = 50000, SHOWN_BYTES_MAX = 256 * 1024, PLANTED_MAX = 64 };
+
+static bool prepare_child(const Keeper *keeper, const int *fds, int settings, GError **error) {
+    int moved[SCANNER_FD_END - SCANNER_CHANNEL];
+    for (size_t i = 0; i < G_N_ELEMENTS(moved); i++)
+        moved[i] = fcntl(fds[i], F_DUPFD_CLOEXEC, SCANNER_FD_END);
+    if (setns(keeper->scanner.view, CLONE_NEWNS) < 0 || dup2(settings, STDIN_FILENO) < 0)
+        return fail_errno(error, "cannot enter the scanner's view");
+    for (size_t i = 0; i < G_N_ELEMENTS(moved); i++)
+        if (dup2(moved[i], SCANNER_CHANNEL + (int)i) < 0)
+            return fail_errno(error, "cannot set up the scanner's descriptors");
+    umask(022);
+    return close_range(SCANNER_FD_END, ~0U, CLOSE_RANGE_CLOEXEC) == 0 &&
+           privilege_drop(keeper->plan->owner, error);
+}
+
+/* Outside the workspace's PID namespace, where nothing in it can be signalled or traced from. */
+static bool spawn(const Keeper *keeper, const int *fds, GError **error) {
+    g_autoptr(GVariant) boundary = g_variant_ref_sink(plan_describe(keeper->plan));
+    auto_fd settings = file_in_memory(g_variant_get_data(boundary), g_variant_get_size(boundary));
+    auto_fd opened = open(SCANNER_PROGRAM, O_PATH | O_CLOEXEC);
+    auto_fd program = fcntl(opened, F_DUPFD_CLOEXEC, SCANNER_FD_END);
+    if (settings < 0 || program < 0 || setns(keeper->host.processes, CLONE_NEWPID) < 0)
+        return fail_errno(error, "cannot run " SCANNER_PROGRAM);
+    pid_t pid = fork();
+    if (pid == 0) {
+        g_autoptr(GError) failure = NULL;
+        if (prepare_child(keeper, fds, settings, &failure))
+            fexecve(program, (char *[]){"cordon-scanner", "watch", NULL},
+                    (char *[]){"PATH=/usr/bin:/bin", NULL});
+        message_print(failure ? failure->message : "cannot run " SCANNER_PROGRAM);
+        _exit(EXIT_FAILURE);
+    }
+    return (pid > 0 && setns(keeper->sandbox[SANDBOX_PID], CLONE_NEWPID) == 0) ||
+           fail_errno(error, "cannot start the scanner");
+}
+
+static char *describe_planted(GVariant *entry) {
+    const char *path = NULL;
+    gboolean certain = false;
+    g_variant_get(entry, "(&sb)", &path, &certain);
+    g_autofree char *escaped = text_escape(path);
+    return g_strdup_printf("%.1024s %s, and the host may run it later; look at it first", escaped,
+                           certain ? "was made in the workspace"
+                                   : "has appeared, perhaps from the workspace");
+}
+
+static void take_warnings(Keeper *keeper, GVariant *report) {
+    g_autoptr(GVariant) planted =
+        g_variant_lookup_value(report, "planted", G_VARIANT_TYPE("a(sb)"));
+    g_autoptr(GPtrArray) old = keeper->scanner.warnings;
+    GPtrArray *warnings = keeper->scanner.warnings = g_ptr_array_new_with_free_func(g_free);
+    for (size_t i = 0; planted && i < MIN(g_variant_n_children(planted), PLANTED_MAX); i++) {
+        g_autoptr(GVariant) entry = g_variant_get_child_value(planted, i);
+        g_autofree char *cut = describe_planted(entry);
+        char *warning = text_escape(cut);
+        g_ptr_array_add(warnings, warning);
+        if (!old || g_ptr_array_find_with_equal_func(old, warning, g_str_equal, NULL))
+            continue;
+        event_log(EVENT_FILE_PLANTED, keeper_subject(keeper), NULL, "%s", warning);
+        commands_add_note(keeper, warning);
+    }
+    if (*dict_string(report, "warning"))
+        g_ptr_array_add(warnings, text_escape(dict_string(report, "warning")));
+}
+
+static bool take_report(Keeper *keeper, GVariant *report, GError **error) {
+    g_autoptr(GVariant) covers = g_variant_lookup_value(report, "covers", G_VARIANT_TYPE("a(sss)"));
+    if (!covers || g_variant_get_size(report) > 2 * SHOWN_BYTES_MAX)
+        return fail(error, ERROR_FAILED, "the scanner's report is not sound");
+    GVariantBuilder shown = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
+    FOR_EACH_CHILD (cover, covers)
+        g_variant_builder_add_value(&shown, cover_describe(cover));
+    g_clear_pointer(&keeper->scanner.covers, g_variant_unref);
+    keeper->scanner.covers = g_variant_ref_sink(g_variant_builder_end(&shown));
+    take_warnings(keeper, report);
+    peers_publish(keeper);
+    return true;
+}
+
+static bool handle(Keeper *keeper, const Message *message, GError **error) {
+    g_auto(GVariantBuilder) answer = DICT_BUILDER;
+    FileIdentity file;
+    if (message_is(message, "report"))
+        return take_report(keeper, message->body, error);
+    if (message_is(message, "covers")) {
+        g_autoptr(GVariant) list =
+            g_variant_lookup_value(message->body, "list", G_VARIANT_TYPE("a" COVER_FORMAT));
+        if (!covers_apply(keeper, list, error))
+            return false;
+        singles_refresh(keeper);
+    } else if (g_variant_lookup(message->body, "file", IDENTITY_FORMAT, &file.device, &file.inode,
+                                &file.born, &file.size, &file.modified)) {
+        dict_add(
+            &answer, "origin", "u",
+            writes_find_origin(keeper, &file, (gint64)dict_number(message->body, "examined-at")));
+    } else if (message_is(message, "failed")) {
+        return fail(error, ERROR_FAILED, "%s", dict_string(message->body, "cause")) ||
+               hint(error, "%s", dict_string(message->body, "fix"));
+    } else {
+        return true;
+    }
+    return channel_send(keeper->scanner.channel, "answer", &answer, NULL, 0, error);
+}
+
+static bool receive(Keeper *keeper, bool *settled, GError **error) {
+    g_auto(Message) message = {0};
+    if (!channel_receive(keeper->scanner.channel, &message))
+        return fail(error, ERROR_FAILED,
+                    "its scanner has ended, so new secrets would not be hidden") ||
+               hint(error, "cordon start brings it back.");
+    *settled = message_is(&message, "settled");
+    return handle(keeper, &message, error);
+}
+
+static bool is_readable(const Keeper *keeper, int milliseconds) {
+    return TEMP_FAILURE_RETRY(
+               poll(&(struct pollfd){keeper->scanner.channel, POLLIN, 0}, 1, milliseconds)) > 0;
+}
+
+static int on_message(sd_event_source *source, int fd, uint32_t events, void *keeper) {
+    g_autoptr(GError) error = NULL;
+    bool settled = false;
+    /* A wait for the scanner may have taken the message since the loop saw it. */
+    if (is_readable(keeper, 0) && !receive(keeper, &settled, &error))
+        keeper_fail(keeper, error);
+    return 0;
+}
+
+static bool wait_until_settled(Keeper *keeper, GError **error) {
+    for (bool settled = false; !settled;) {
+        if (!is_readable(keeper, PATIENCE_MILLISECONDS))
+            return fail(error, ERROR_FAILED, "the scan for secrets took over %d s",
+                        PATIENCE_MILLISECONDS / 1000) ||
+                   hint(error, "Mount a narrower folder, or one on a faster disk.");
+        if (!receive(keeper, &settled, error))
+            return false;
+    }
+    return true;
+}
+
+void scanner_settle(Keeper *keeper) {
+    g_autoptr(GError) error = NULL;
+    if (keeper->scanner.view < 0)
+        return;
+    /* If it has ended, its last words are the better error. */
+    G_GNUC_UNUSED ssize_t written = write(keeper->scanner.requests, "", 1);
+    if (!wait_until_settled(keeper, &error))
+        keeper_fail(keeper, error);
+}
+
+bool scanner_start(Keeper *keeper, GError **error) {
+    Scanner *scanner = &keeper->scanner;
+    auto_fd_pair channel[2] = {-1, -1};
+    auto_fd_pair requests[2] = {-1, -1};
+    auto_fd watches = -1;
+    if (scanner->view < 0)
+        return true;
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel) < 0 ||
+        pipe2(requests, O_CLOEXEC | O_NONBLOCK) < 0)
+        return fail_errno(error, "cannot make a socket");
+    if (!watchers_open(&watches, &keeper->writes.events, error) || !writes_watch(keeper, error) ||
+        !spawn(keeper, (int[]){channel[1], requests[0], watches}, error))
+        return false;
+    fd_clear(&channel[1]);
+    scanner->channel = g_steal_fd(&channel[0]);
+    scanner->requests = g_steal_fd(&requests[1]);
+    return wait_until_settled(keeper, error) &&
+           succeeded(
+               sd_event_add_io(keeper->loop, NULL, scanner->channel, EPOLLIN, on_message, keeper),
+               "watch the scanner", error);
+}

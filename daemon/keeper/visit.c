@@ -1,0 +1,20 @@
+/* Brief visits of the keeper to a running workspace's views, with the owner's ids. */
+
+#include <sched.h>
+
+#include "daemon/keeper/keeper.h"
+#include "daemon/support/privilege.h"
+
+void visit_begin(const Keeper *keeper) {
+    privilege_visit(keeper->plan->owner);
+}
+
+void visit_enter(int mount_namespace) {
+    if (setns(mount_namespace, CLONE_NEWNS) < 0)
+        g_error("cannot switch mount namespace");
+}
+
+void visit_end(const Keeper *keeper) {
+    visit_enter(keeper->host.mounts);
+    privilege_return();
+}

@@ -1,0 +1,108 @@
+/* Remembers which files the workspace wrote: a fanotify mark on its own mounts hears its writes and
+ * not the host's. The descriptor never leaves root, since its holder could open any watched file.
+ */
+
+#include <fcntl.h>
+#include <sys/fanotify.h>
+
+#include "common/error.h"
+#include "daemon/keeper/keeper.h"
+#include "daemon/support/privilege.h"
+
+enum { GENERATION_MAX = 8192, READS_MAX = 512 };
+
+typedef struct {
+    FileIdentity file;
+    gint64 heard_at;
+} Write;
+
+static guint hash_file(const void *file) {
+    return (guint)((const FileIdentity *)file)->inode;
+}
+
+static gboolean is_same_file(const void *a, const void *b) {
+    return identity_is_same_file(a, b);
+}
+
+/* By the clock that gives files their times. */
+static guint64 file_time_now(void) {
+    struct timespec now = {0};
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    return nanoseconds_of((struct statx_timestamp){now.tv_sec, now.tv_nsec});
+}
+
+static void begin_generation(Writes *writes) {
+    g_clear_pointer(&writes->older, g_hash_table_unref);
+    writes->older = writes->recent;
+    writes->recent = g_hash_table_new_full(hash_file, is_same_file, g_free, NULL);
+    writes->complete_since = MAX(writes->complete_since, writes->recent_since);
+    writes->recent_since = file_time_now();
+}
+
+static void remember(Writes *writes, int fd) {
+    struct statx status;
+    if (fd < 0 || statx(fd, "", AT_EMPTY_PATH, IDENTITY_FIELDS, &status) < 0) {
+        writes->complete_since = file_time_now();
+        return;
+    }
+    if (g_hash_table_size(writes->recent) >= GENERATION_MAX)
+        begin_generation(writes);
+    g_hash_table_add(
+        writes->recent,
+        g_memdup2(&(Write){identity_of(&status), g_get_monotonic_time()}, sizeof(Write)));
+}
+
+/* The kernel opens each file for its reader, so that is the owner, whom a network server knows. */
+static int drain(sd_event_source *source, int fd, uint32_t ready, void *data) {
+    Keeper *keeper = data;
+    struct fanotify_event_metadata events[64];
+    privilege_visit(keeper->plan->owner);
+    for (int reads = 0; reads < READS_MAX; reads++) {
+        ssize_t size = read(fd, events, sizeof events);
+        if (size < 0 && errno == EAGAIN)
+            break;
+        if (size < 0)
+            remember(&keeper->writes, -1);
+        for (struct fanotify_event_metadata *event = events; FAN_EVENT_OK(event, size);
+             event = FAN_EVENT_NEXT(event, size)) {
+            remember(&keeper->writes, event->fd);
+            fd_clear(&event->fd);
+        }
+    }
+    privilege_return();
+    return 0;
+}
+
+Origin writes_find_origin(Keeper *keeper, const FileIdentity *file, gint64 examined_at) {
+    const Writes *writes = &keeper->writes;
+    drain(NULL, writes->events, 0, keeper);
+    const Write *write = g_hash_table_lookup(writes->recent, file);
+    if (!write && writes->older)
+        write = g_hash_table_lookup(writes->older, file);
+    /* An older file may have been written before, and only now moved here. */
+    if (!write)
+        return file->born > writes->complete_since ? ORIGIN_HOST : ORIGIN_UNKNOWN;
+    bool unchanged = write->file.size == file->size && write->file.modified == file->modified;
+    return unchanged || write->heard_at >= examined_at ? ORIGIN_WORKSPACE : ORIGIN_UNKNOWN;
+}
+
+static bool mark_view(const Keeper *keeper, View view, GError **error) {
+    visit_enter(keeper->sandbox[view]);
+    FOR_EACH (PlanMount, mount, keeper->plan->mounts)
+        /* EACCES: a folder that the owner cannot list, which the scanner refuses with its cause. */
+        if (mount->kind == MOUNT_HOST && mount->in_view[view] && !mount->read_only &&
+            fanotify_mark(keeper->writes.events, FAN_MARK_ADD | FAN_MARK_MOUNT,
+                          FAN_MODIFY | FAN_CLOSE_WRITE, AT_FDCWD, mount->destination) < 0 &&
+            errno != EACCES)
+            return fail_errno(error, "cannot watch %s", mount->source);
+    return true;
+}
+
+bool writes_watch(Keeper *keeper, GError **error) {
+    begin_generation(&keeper->writes);
+    keeper->writes.complete_since = keeper->writes.recent_since;
+    visit_begin(keeper);
+    bool marked = mark_view(keeper, VIEW_OWNER, error) && mark_view(keeper, VIEW_AGENT, error);
+    visit_end(keeper);
+    return marked && watchers_listen(keeper, keeper->writes.events, drain, error);
+}

@@ -1,0 +1,60 @@
+/* The files of a repository that decide what the host's git runs, and where it looks. */
+
+#include "common/boundary.h"
+#include "common/git.h"
+#include "common/path.h"
+#include "daemon/scanner/scanner.h"
+
+static const char *const protected_files[] = {"config", "config.worktree", "commondir", "gitdir",
+                                              NULL};
+
+bool git_may_name(const Folder *folder, const char *name) {
+    if (folder->role != ROLE_GIT)
+        return g_str_equal(name, ".git");
+    return g_strv_contains(protected_files, name) ||
+           g_strv_contains((const char *[]){"hooks", "index", "exclude", NULL}, name);
+}
+
+const char *git_rule_for(const Folder *folder, const char *name, bool is_folder) {
+    if (folder->role != ROLE_GIT)
+        return !is_folder && g_str_equal(name, ".git") ? "default: git's pointers" : NULL;
+    if (g_str_equal(name, "hooks") && !g_str_has_suffix(folder->path, "/worktrees") &&
+        !g_str_has_suffix(folder->path, "/modules"))
+        return "default: git's hooks";
+    if (is_folder || !g_strv_contains(protected_files, name))
+        return NULL;
+    return g_str_has_prefix(name, "config") ? "default: git's configuration"
+                                            : "default: git's pointers";
+}
+
+/* A pointer holds a path of the host's, which may be elsewhere inside. */
+static void cover_pointer(const Found *found, const char *rule) {
+    g_autofree char *target = git_read_pointer(found->path);
+    g_autofree char *inside = target ? boundary_path_inside(scan.boundary, target) : NULL;
+    bool is_back_pointer = g_str_equal(found->name, "gitdir");
+    g_autofree char *own = boundary_path_inside(scan.boundary, found->path);
+    /* git prunes the record of a worktree that it cannot find; any path that exists, and that no
+     * other record has, prevents that. */
+    if (!inside && is_back_pointer)
+        inside = g_strdup(own);
+    if (!inside || (g_strcmp0(inside, target) == 0 && g_strcmp0(own, found->path) == 0)) {
+        cover_add(found->path, COVER_PROTECT, rule, 0);
+        return;
+    }
+    g_autofree char *stand_in =
+        cover_stand_in(cover_add(found->path, COVER_REPLACE, rule, S_IFREG));
+    g_autofree char *text = g_strconcat(is_back_pointer ? "" : "gitdir: ", inside, "\n", NULL);
+    if (!scan.lists_only)
+        g_file_set_contents_full(stand_in, text, -1, G_FILE_SET_CONTENTS_NONE, 0644, NULL);
+}
+
+void git_protect(const Found *found, const char *rule) {
+    if (g_str_equal(found->name, "config"))
+        git_config_cover(found->path, rule);
+    else if (g_str_equal(found->name, ".git") || g_str_equal(found->name, "gitdir"))
+        cover_pointer(found, rule);
+    else
+        cover_add(found->path, COVER_PROTECT, rule, 0);
+    if (g_str_has_prefix(found->name, "config"))
+        git_config_follow(found->path);
+}

@@ -1,0 +1,214 @@
+/* Decides what each entry of a folder is. At the start that is one walk of the whole tree, in which
+ * a file whose name no rule could match costs no system call. */
+
+#include <dirent.h>
+#include <fcntl.h>
+
+#include "common/boundary.h"
+#include "common/file.h"
+#include "common/path.h"
+#include "common/variant.h"
+#include "daemon/scanner/scanner.h"
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
+
+/* By name alone: a workspace could plant a marker file, but cannot rename a folder with a secret.
+ */
+static const char *const dependency_folders[] = {"node_modules",  "bower_components",
+                                                 "site-packages", "__pycache__",
+                                                 ".venv",         ".tox",
+                                                 ".mypy_cache",   NULL};
+static const char *const git_stores[] = {"objects", "refs", "logs", "lfs", "rr-cache", NULL};
+
+static const char *rule_from(const GPtrArray *list, const Found *found, const char *otherwise) {
+    const Pattern *pattern = file_rules_match(scan.rules, list, found->path, S_ISDIR(found->mode));
+    if (!pattern || pattern->negated)
+        return pattern ? NULL : otherwise;
+    g_autofree char *rule = pattern_describe(pattern);
+    return g_intern_string(rule);
+}
+
+static const char *hiding_rule(const Found *found) {
+    const char *inherited = found->folder->hidden_by;
+    return rule_from(scan.rules->hiding, found,
+                     inherited ? inherited : links_rule_for(found->path, COVER_HIDE));
+}
+
+/* Its own rule, and not that of a folder around it. */
+static const char *protecting_rule(const Found *found) {
+    const char *git = git_rule_for(found->folder, found->name, S_ISDIR(found->mode));
+    return rule_from(scan.rules->protecting, found,
+                     git ? git : links_rule_for(found->path, COVER_PROTECT));
+}
+
+static void walk(const Folder *folder) {
+    /* Room for a name, and for the longer path that it may have inside. */
+    bool too_deep = strlen(folder->path) > PATH_MAX - 4 * NAME_MAX;
+    if (!too_deep)
+        watch_add(folder, NULL);
+    int fd =
+        too_deep ? -1 : file_open_without_links(AT_FDCWD, folder->path, O_RDONLY | O_DIRECTORY);
+    g_autoptr(DIR) entries = fd < 0 ? NULL : fdopendir(fd);
+    if (entries && faccessat(fd, ".", X_OK, 0) == 0) {
+        for (const struct dirent *entry = NULL; (entry = readdir(entries));)
+            if (!g_str_equal(entry->d_name, ".") && !g_str_equal(entry->d_name, ".."))
+                walk_entry(folder, entry->d_name, entry->d_type);
+        return;
+    }
+    if (!too_deep && (errno == ENOENT || errno == ENOTDIR || errno == ELOOP))
+        return;
+    if (!path_is_below_any(folder->path, scan.rules->roots))
+        scan_fail("Let its owner list it, or mount a narrower folder.",
+                  "cannot look for secrets in %s: %s", folder->path, strerror(errno));
+    /* Or a workspace could close a folder, and open it again after the next start. */
+    if (scan.starting)
+        cover_add(folder->path, COVER_HIDE,
+                  too_deep ? "it lies too deep to scan" : "it cannot be listed", S_IFDIR);
+}
+
+static bool has_entry(const char *folder, const char *name) {
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    return faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+static bool holds_root(const char *folder) {
+    for (char **root = scan.rules->roots; *root; root++)
+        if (path_is_within(*root, folder) && !g_str_equal(*root, folder))
+            return true;
+    return false;
+}
+
+/* A folder that holds something of the workspace's own is judged file by file. */
+static bool is_wholly_the_hosts(const char *path, const GPtrArray *list) {
+    return (scan.starting ? !origin_has_own_within(path) : cover_find(path) != NULL) &&
+           !file_rules_lift_within(scan.rules, list, path);
+}
+
+static Role role_of(const Found *found) {
+    Role around = found->folder->role;
+    if (around == ROLE_DEPENDENCIES ||
+        g_strv_contains(around == ROLE_GIT ? git_stores : dependency_folders, found->name))
+        return ROLE_DEPENDENCIES;
+    return g_str_equal(found->name, ".git") ? ROLE_GIT : around;
+}
+
+static void take_folder(const Found *found) {
+    Folder folder = *found->folder;
+    folder.path = found->path;
+    folder.role = role_of(found);
+    if (found->folder->role != ROLE_DEPENDENCIES) {
+        folder.hidden_by = hiding_rule(found);
+        /* A virtualenv is often called .env. */
+        if (folder.hidden_by && g_str_equal(folder.hidden_by, "default: .env*") &&
+            !found->folder->hidden_by && has_entry(found->path, "pyvenv.cfg"))
+            folder = (Folder){found->path, ROLE_FILES};
+        if (folder.hidden_by && is_wholly_the_hosts(found->path, scan.rules->hiding) &&
+            !holds_root(found->path)) {
+            cover_add(found->path, COVER_HIDE, folder.hidden_by, S_IFDIR);
+            return;
+        }
+        const char *rule = folder.protected_by ? NULL : protecting_rule(found);
+        if (rule) {
+            folder.protected_by = rule;
+            folder.protected_length = strlen(found->path);
+            if (is_wholly_the_hosts(found->path, scan.rules->protecting))
+                cover_add(found->path, COVER_PROTECT, rule, 0);
+        }
+        if (folder.hidden_by && folder.role == ROLE_DEPENDENCIES)
+            folder.role = ROLE_FILES;
+    }
+    if (folder.role != ROLE_DEPENDENCIES || scan.id_mapped)
+        walk(&folder);
+}
+
+static void take_file(const Found *found) {
+    const Folder *folder = found->folder;
+    if (scan.id_mapped)
+        judge_set_id(found);
+    if (folder->role == ROLE_DEPENDENCIES)
+        return;
+    if (S_ISSOCK(found->mode)) {
+        judge_socket(found);
+        return;
+    }
+    const char *rule = hiding_rule(found);
+    if (rule)
+        judge_secret(found, rule);
+    if (folder->protected_by && rule_from(scan.rules->protecting, found, folder->protected_by)) {
+        g_autofree char *top = g_strndup(found->path, folder->protected_length);
+        bool by_file = file_rules_lift_within(scan.rules, scan.rules->protecting, top);
+        judge_protected(found, by_file ? found->path : top, folder->protected_by);
+    } else if ((rule = protecting_rule(found))) {
+        judge_protected(found, found->path, rule);
+    } else if (folder->role == ROLE_GIT) {
+        git_hidden_notice(found);
+    }
+}
+
+static bool may_be_named(const Folder *folder, const char *name) {
+    return folder->role != ROLE_DEPENDENCIES &&
+           (folder->hidden_by || folder->protected_by || file_rules_may_name(scan.rules, name) ||
+            git_may_name(folder, name) || links_may_name(name));
+}
+
+void walk_entry(const Folder *folder, const char *name, unsigned char type) {
+    bool named = may_be_named(folder, name);
+    if (!named && (type == DT_LNK || (type == DT_REG && !scan.id_mapped)))
+        return;
+    g_autofree char *path = g_strconcat(folder->path, "/", name, NULL);
+    Found found = {folder, name, path, S_IFDIR};
+    if (type != DT_DIR) {
+        /* Before the look at it, so that no change falls between the two. */
+        if (named)
+            watch_add(folder, name);
+        struct statx status;
+        found.examined_at = g_get_monotonic_time();
+        if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, IDENTITY_FIELDS, &status) < 0) {
+            if (named && errno == ENOENT) {
+                covers_forget(path);
+                origin_forget(path);
+            }
+            return;
+        }
+        found.mode = status.stx_mode;
+        found.file = identity_of(&status);
+    }
+    (S_ISDIR(found.mode) ? take_folder : take_file)(&found);
+}
+
+static bool is_repository(const char *root) {
+    g_autofree char *framed = g_strconcat(root, "/", NULL);
+    g_autofree char *inside = boundary_path_inside(scan.boundary, root);
+    if (strstr(framed, "/.git/"))
+        return true;
+    return g_strcmp0(inside, dict_string(scan.boundary, "workdir")) != 0 &&
+           (g_str_has_suffix(root, ".git") || g_str_has_suffix(root, "/.bare") ||
+            (has_entry(root, "objects") && has_entry(root, "HEAD")));
+}
+
+/* Whether the walk of another root goes through this one. */
+static bool is_reached(const char *root) {
+    g_auto(GStrv) names = g_strsplit(root, "/", -1);
+    for (char **name = names; *name; name++)
+        if (g_strv_contains(dependency_folders, *name) || g_strv_contains(git_stores, *name))
+            return false;
+    return path_is_below_any(root, scan.rules->roots) &&
+           !file_rules_find(scan.rules, scan.rules->hiding, root, true);
+}
+
+void walk_roots(void) {
+    for (char **root = scan.rules->roots; *root; root++) {
+        struct statx status;
+        if (statx(AT_FDCWD, *root, AT_SYMLINK_NOFOLLOW, IDENTITY_FIELDS, &status) < 0)
+            continue;
+        if (!S_ISDIR(status.stx_mode) && scan.id_mapped)
+            judge_set_id(&(Found){.path = *root, .mode = status.stx_mode});
+        if (!S_ISDIR(status.stx_mode))
+            continue;
+        /* Moved, it would be watched under a path that no mount has. */
+        if (path_is_below_any(*root, scan.rules->roots) && !cover_find(*root))
+            cover_add(*root, COVER_PIN, NULL, 0);
+        if (!is_reached(*root))
+            walk(&(Folder){*root, is_repository(*root) ? ROLE_GIT : ROLE_FILES});
+    }
+}

@@ -1,0 +1,147 @@
+"""explain, doctor and personal settings."""
+
+import json
+
+import pytest
+
+from harness import HAS_CONTROLLERS, ROOT, host_without, root, tree
+
+SETTINGS = """
+    limits: {memory: 1G}
+    network: {allow: [a.test]}
+    mounts: ['~/data:/data:ro']
+    secrets: {hide: ['*.pem']}
+    env: {MODE: test}
+    """
+
+
+@pytest.fixture
+def project(ana, repository):
+    ana.write("data/.netrc")
+    return ana.project(SETTINGS, {".env": "", "key.pem": "", "Makefile": ""})
+
+
+def rows(section):
+    return {row["value"]: (row["setting"], row["from"]) for row in section}
+
+
+def test_the_plan_with_the_origin_of_each_part(ana, project):
+    before = tree(project)
+    result = ana.cordon("explain", "--json", "--cpus", "1", cwd=project)
+    plan, file = json.loads(result.stdout), str(project / ".cordon.yaml")
+    assert rows(plan["writable"])[str(project)] == ("sandbox.mount-at", "default")
+    assert rows(plan["read_only"])[f"{ana.home}/data"] == ("mounts", file)
+    assert rows(plan["hidden"]) == {
+        f"{ana.home}/data/.netrc": (".netrc", "default"),
+        f"{project}/.env": (".env*", "default"),
+        f"{project}/key.pem": ("secrets.hide: *.pem", file),
+    }
+    protected = {f"{project}/{name}" for name in (".cordon.yaml", ".git/config", ".git/hooks")}
+    assert set(rows(plan["protected"])) == protected
+    assert list(rows(plan["network"])) == ["allowlist", "allow a.test"]
+    assert [row["from"] for row in plan["limits"]] == ["a flag", file, "default"]
+    assert rows(plan["environment"])["MODE=test"] == ("env", file)
+    assert "would ask you to approve" in result.stderr
+    assert ana.names() == [] and tree(project) == before
+
+
+def test_what_is_explained_is_what_is_enforced(ana, project):
+    planned = ana.explain(project)
+    ana.cordon("sandbox", "demo", project, "--yes")
+    for verb in ("start", "stop"):
+        ana.cordon(verb, "demo")
+        actual = ana.explain("demo")
+        for section in ("writable", "read_only", "hidden", "protected", "network", "limits"):
+            assert list(rows(actual[section])) == list(rows(planned[section]))
+    assert "hidden: " in ana.shell("demo", "true").stderr
+    assert "no workspace" in ana.refused("explain", "missing")
+
+
+def test_one_path(ana, project):
+    expected = {
+        "Makefile": "writable",
+        ".env": "hidden",
+        "not/yet/.env.local": "hidden",
+        ".git/hooks/pre-commit": "protected",
+        "../data/x": "read-only",
+        "/data/.netrc": "hidden",
+        "/usr/bin/git": "read-only",
+        "~/.ssh/id_ed25519": "private",
+        "/srv": "absent",
+    }
+    assert {
+        path: ana.explain("--path", path, cwd=project)["state"] for path in expected
+    } == expected
+    line = ana.cordon("explain", "--path", "key.pem", cwd=project).stdout
+    assert line == f"{project}/key.pem: hidden (secrets.hide: *.pem, from {project}/.cordon.yaml)\n"
+
+
+def test_the_spec_is_ready_for_gdbus(ana, project):
+    spec = ana.cordon("explain", project, "--spec").stdout.strip()
+    ana.gdbus(ROOT, "Manager.CreateWorkspace", "demo", spec)
+    assert ana.inside("demo", "echo $MODE; ls -A /data") == "test\n.netrc\n"
+    for key in ("sandbox.toolchains", "sandbox.pass-env"):
+        call = (ROOT, "Manager.CreateWorkspace", "other", f"{{'{key}': <'auto'>}}")
+        assert key in ana.gdbus(*call, status=1).stderr
+
+
+def test_personal_settings_lie_around_the_project_files(ana):
+    personal = """
+        env: {A: defaults, B: defaults, C: defaults, D: defaults}
+        network: {mode: none}
+        mounts: ['~/data:/data']
+        projects:
+          ~/project: {env: {C: overrides, D: overrides}}
+          ~/other: {env: {A: wrong}}
+        """
+    path = ana.write(".config/cordon/config.yaml", personal)
+    ana.mkdir("data")
+    project = ana.project("env: {B: file, C: file, D: file}")
+    result = ana.run_in(project, "echo $A $B $C $D; cd /data", "--env", "D=flag")
+    assert result.stdout == "defaults file overrides flag\n"
+    assert rows(ana.explain(project)["network"]) == {"none": ("network.mode", str(path))}
+    ana.project("network: {mode: internet}")
+    assert "network.mode: internet" in ana.run_in(project, "true", status=125).stderr
+    path.write_text("projects:\n  ~/other:\n    limit: {}\n")
+    assert f"{path}:3: unknown key 'limit'" in ana.refused("explain", project)
+
+
+def test_control_characters_are_escaped_wherever_they_are_printed(ana):
+    odd = "\x1b]0;x\x07"
+    settings = "workspace: {health-check: 'printf \"\\033[2J\"; false', health-grace: 0}"
+    project = ana.project(settings, {f"{odd}/.env": ""}, folder=f"p{odd}")
+    results = [ana.cordon("sandbox", "demo", project)]
+    ana.wait_for_health("demo", "unhealthy")
+    results += [ana.shell("demo", f"echo x >'{odd}/.mcp.json'"), ana.run_in(project, "true")]
+    results += [ana.cordon(verb, "demo") for verb in ("status", "explain", "logs", "restart")]
+    results += [ana.cordon("ls"), ana.cordon("explain", "demo", "--path", odd)]
+    for result in results:
+        text = result.stdout + result.stderr
+        assert "\\x1b" in text and "\x1b" not in text and "\x07" not in text, result.args
+
+
+def findings(user, **options):
+    result = user.cordon("doctor", "--json", status=None, **options)
+    found = {each["check"]: each for each in json.loads(result.stdout)}
+    assert result.returncode == any(each["result"] == "failed" for each in found.values())
+    assert all(each["fix"] for each in found.values() if each["result"] == "failed")
+    return found
+
+
+@pytest.mark.both_kernels
+def test_doctor(ana):
+    found = findings(ana, cwd="/var/lib")
+    assert found.pop("controllers")["result"] == ("ok" if HAS_CONTROLLERS else "failed")
+    assert found.pop("id-mapped-mounts")["result"] in ("ok", "unneeded")
+    assert {each["result"] for each in found.values()} == {"ok"} and len(found) == 5
+    assert ana.names() == []
+
+
+def test_doctor_finds_what_is_broken(ana, polkit_rule):
+    assert findings(root, cwd="/proc")["id-mapped-mounts"]["result"] == "failed"
+    with host_without("/usr/sbin/nft"):
+        assert "package nftables" in findings(ana)["nftables"]["fix"]
+    found = findings(ana, env={"DBUS_SYSTEM_BUS_ADDRESS": f"unix:path={ana.home}/none"})
+    assert (found["bus"]["result"], found["seccomp"]["result"]) == ("failed", "untried")
+    polkit_rule("polkit.addRule(function() { return polkit.Result.NO; });")
+    assert "polkit rule" in findings(ana)["polkit"]["fix"]

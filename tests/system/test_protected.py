@@ -1,0 +1,130 @@
+"""Files that the host runs later."""
+
+import pytest
+
+from harness import events, tree
+
+PROTECTED = [".vscode/tasks.json", "a/.idea/x.xml", ".mcp.json", ".claude/settings.json"]
+PROTECTED += ["kindgi.config.js"]
+
+
+def assert_protected(user, path):
+    for attempt in (f"echo x >>{path}", f"rm -f {path}", f"echo x >/tmp/t; mv /tmp/t {path}"):
+        assert user.denied("demo", attempt)
+
+
+@pytest.mark.both_kernels
+def test_protected_files_can_be_read_but_not_changed(ana, repository):
+    ana.project(files={name: "text" for name in PROTECTED + [".git/hooks/pre-commit", "Makefile"]})
+    before = tree(repository)
+    ana.cordon("sandbox", "demo", repository)
+    assert ana.inside("demo", f"cat {' '.join(PROTECTED)}") == "text" * len(PROTECTED)
+    paths = " ".join(PROTECTED + [".cordon.yaml", ".git/hooks/pre-commit"])
+    script = f"for p in {paths}; do echo x >>$p || rm $p || echo kept; done 2>/dev/null"
+    assert ana.inside("demo", script) == "kept\n" * len(paths.split())
+    moves = "for p in .git .claude a .vscode; do mv $p moved || echo kept; done"
+    assert ana.inside("demo", f"{moves}; touch .git/hooks/new || echo kept") == "kept\n" * 5
+    assert tree(repository) == before
+    ana.inside(
+        "demo",
+        "echo x >Makefile; echo x >.claude/notes; python3 -c 'import os; "
+        'os.rename("Makefile", "a/Makefile")\'',
+    )
+
+
+def test_protection_follows_the_hosts_saves(ana, demo):
+    ana.sh("echo '# new' >t; mv t .cordon.yaml; mkdir .vscode; echo {} >.vscode/tasks.json")
+    for path in (".cordon.yaml", ".vscode/tasks.json"):
+        assert_protected(ana, path)
+    assert not [line for line in ana.status(demo)["warnings"] if "run it later" in line]
+
+
+def test_protect_adds_and_lifts(ana, repository):
+    settings = "secrets: {protect: [Makefile, ci/, '!.vscode', '!.git/hooks']}"
+    ana.project(settings, {"Makefile": "", "ci/job": "", ".vscode/x": ""})
+    asked = ana.refused("sandbox", "demo", repository)
+    assert "secrets.protect: !.vscode" in asked and "Makefile" not in asked
+    ana.cordon("sandbox", "demo", repository, "--yes")
+    assert_protected(ana, "Makefile")
+    assert_protected(ana, "ci/job")
+    ana.inside("demo", "echo x >.vscode/x; echo x >.git/hooks/new")
+
+
+def test_a_second_mount_lifts_no_protection(ana, repository):
+    ana.sandbox("demo", "mounts: ['.git/hooks:/h', '.cordon.yaml:/c', '.git:/g', '.git/config:/k']")
+    before = tree(repository)
+    for path in ("/h/new", "/c", "/g/hooks/new", "/k"):
+        assert "Read-only" in ana.denied("demo", f"echo x >>{path}")
+    ana.inside("demo", "echo '# x' >>/g/config")
+    assert tree(repository) == before
+
+
+def test_hooks_wherever_git_finds_them(ana, repository):
+    names = ["scripts/hooks/pre-commit", "scripts/one", "named/pre-push", "shared.gitconfig"]
+    ana.project(files={name: "" for name in names + ["included/x", "scripts/other"]})
+    ana.write("project/shared.gitconfig", "[core]\nhooksPath = included\n")
+    ana.sh("rm -r .git/hooks; ln -s ../scripts/hooks .git/hooks; ln -s ../one scripts/hooks/x")
+    ana.sh("git config core.hooksPath named; git config include.path ../shared.gitconfig")
+    ana.sandbox("demo")
+    for path in names + ["included/x"]:
+        assert_protected(ana, path)
+    assert "busy" in ana.denied("demo", "rm .git/hooks")
+    ana.inside("demo", "echo x >scripts/other")
+
+
+@pytest.mark.parametrize(
+    "script, path",
+    [
+        ("echo {} >.mcp.json", ".mcp.json"),
+        ("mkdir .vscode; echo {} >.vscode/tasks.json", ".vscode"),
+        ("echo /elsewhere >.git/commondir", ".git/commondir"),
+        ("git init -q nested", "nested/.git/config"),
+        ("mv file .mcp.json", ".mcp.json"),
+        ("ln -s file .mcp.json", ".mcp.json"),
+        ("echo x >t; touch -d yesterday t; mkdir d; mv t d; mv d .idea", ".idea"),
+    ],
+)
+def test_what_appears_from_inside_is_reported(ana, repository, demo, script, path):
+    def names_it(lines):
+        return [line for line in lines if f"{repository}/{path} " in line and "run it" in line]
+
+    assert names_it(ana.shell(demo, script).stderr.splitlines())
+    assert names_it(ana.status(demo)["warnings"])
+    assert names_it(event["MESSAGE"] for event in events(ana.status(demo)))
+    assert ana.shell(demo, "true").stderr == ""
+    ana.sh(f"rm -r {path}")
+    ana.inside(demo, "true")
+    assert not names_it(ana.status(demo)["warnings"])
+
+
+def test_a_planted_file_is_still_named_after_a_restart(ana, demo):
+    ana.inside(demo, "echo {} >.mcp.json; git init -q clone")
+    assert ".mcp.json was made in the workspace" in ana.cordon("restart", demo).stderr
+    ana.inside(demo, "rm -rf clone .mcp.json")
+
+
+def test_read_only(ana):
+    ana.sandbox("demo", "sandbox: {filesystem: workspace-read-only}", {".env": "SECRET", "a": "b"})
+    assert ana.inside("demo", "cat .env a; touch /tmp/x ~/x") == "b"
+    assert "Read-only" in ana.denied("demo", "touch new")
+    project = ana.project("mounts: ['.:/again']")
+    refusal = ana.run_in(project, "true", "--read-only", status=125).stderr
+    assert f"mounts: {project} (writable)" in refusal
+
+
+BUBBLEWRAP = "bwrap --unshare-all --ro-bind / / --proc /proc --dev /dev cat .env a"
+
+
+@pytest.mark.both_kernels
+def test_nesting(ana, repository):
+    ana.sandbox("demo", "", {".env": "SECRET", "a": "nested"})
+    assert "sandbox.nesting: true" in ana.shell("demo", BUBBLEWRAP, status=1).stderr
+    assert "nesting" not in ana.shell("demo", "false", status=1).stderr
+    assert "nesting" not in ana.shell("demo", "unshare -U true 2>/dev/null; true").stderr
+    ana.project("sandbox: {nesting: true}")
+    assert "sandbox.nesting: true" in ana.refused("sandbox", "demo", repository, "--force")
+    assert "weakens" in ana.cordon("explain", repository).stdout
+    ana.cordon("sandbox", "demo", repository, "--force", "--yes")
+    for flags in ((), ("--agent",)):
+        assert ana.inside("demo", BUBBLEWRAP, *flags) == "nested"
+    assert ana.denied("demo", "unshare -Urm umount .env")
