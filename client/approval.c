@@ -1,7 +1,9 @@
 #include "client/approval.h"
 
+#include <stdlib.h>
 #include <string.h>
 
+#include "client/flags.h"
 #include "client/prompt.h"
 #include "common/error.h"
 #include "common/file-rules.h"
@@ -23,6 +25,19 @@ static double amount_of(const char *text) {
     return amount;
 }
 
+/* Such as the file that the project's .env is a link to. */
+static bool is_behind_hidden_link(const FileRules *rules, const char *source, const char *folder) {
+    g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
+    for (const char *name = NULL; entries && (name = g_dir_read_name(entries));) {
+        g_autofree char *path = g_build_filename(folder, name, NULL);
+        g_autofree char *target =
+            file_rules_find(rules, rules->hiding, path, true) ? realpath(path, NULL) : NULL;
+        if (target && path_is_within(source, target) && path_is_below_any(target, rules->roots))
+            return true;
+    }
+    return false;
+}
+
 /* Whether a mount or copy gives no more than the workspace has of the project anyway. */
 static bool stays_within(SpecEntry entry, const Spec *own, const char *folder) {
     g_autofree const char **hide = spec_strings(own, KEY_HIDE);
@@ -32,6 +47,7 @@ static bool stays_within(SpecEntry entry, const Spec *own, const char *folder) {
     bool lifts_read_only = g_str_has_prefix(entry.options, "rw") &&
                            g_str_equal(spec_text(own, KEY_FILESYSTEM), "workspace-read-only");
     return path_is_within(entry.source, folder) && !lifts_read_only &&
+           !is_behind_hidden_link(rules, entry.source, folder) &&
            !file_rules_find(rules, rules->hiding, entry.source,
                             g_file_test(entry.source, G_FILE_TEST_IS_DIR));
 }
@@ -163,7 +179,7 @@ char *approval_lacking(const Project *project, GVariant *needed, const char *cal
     return g_string_free(lines, false);
 }
 
-bool approval_get(const Project *project, GVariant *needed, const char *callers_home, bool yes,
+bool approval_get(const Project *project, GVariant *needed, const char *callers_home,
                   GError **error) {
     g_autofree char *lines = approval_lacking(project, needed, callers_home);
     if (!*lines)
@@ -173,9 +189,9 @@ bool approval_get(const Project *project, GVariant *needed, const char *callers_
     g_autofree char *file = text_escape(project->file);
     g_autofree char *request =
         g_strconcat(file, " asks for more than you have approved:", lines, NULL);
-    if (!confirm(request, yes, error))
+    if (!confirm(request, error))
         return false;
-    if (yes) {
+    if (flags_say_yes()) {
         g_autofree char *notice = g_strconcat("approved with --yes, from ", file, ":", lines, NULL);
         message_print(notice);
     }

@@ -14,5 +14,5 @@ bool approval_covers(GVariant *approved, GVariant *item);
 /* A line for each item that has not been approved for this project, each after a newline. */
 char *approval_lacking(const Project *project, GVariant *needed, const char *callers_home);
 
-bool approval_get(const Project *project, GVariant *needed, const char *callers_home, bool yes,
+bool approval_get(const Project *project, GVariant *needed, const char *callers_home,
                   GError **error);

@@ -1,40 +1,59 @@
 #include "client/command.h"
 
 #include <stdio.h>
+#include <sys/ioctl.h>
 
 #include "client/daemon.h"
 #include "client/relay.h"
+#include "client/terminal.h"
 #include "client/variables.h"
 #include "common/error.h"
 #include "common/names.h"
 #include "common/variant.h"
 
-static GVariant *options_of(const Command *command) {
-    GVariantBuilder options = DICT_BUILDER;
-    dict_add(&options, "raw", "b", command->raw);
-    dict_add(&options, "agent", "b", command->agent);
-    dict_add(&options, "timeout", "d", command->timeout);
-    dict_put(&options, "env", variables_for_command());
+void command_describe(const Command *command, GVariantBuilder *options) {
+    dict_add(options, "agent", "b", command->agent);
+    dict_add(options, "timeout", "d", command->timeout);
+    dict_put(options, "env", variables_for_command(command->ssh_socket));
     if (command->cwd)
-        dict_add(&options, "cwd", "s", command->cwd);
+        dict_add(options, "cwd", "s", command->cwd);
+}
+
+static GVariant *options_of(const Command *command, const Relay *relay) {
+    GVariantBuilder options = DICT_BUILDER;
+    struct winsize size = {0};
+    command_describe(command, &options);
+    dict_add(&options, "raw", "b", command->raw);
+    if (relay->wants_ssh_agent)
+        dict_add(&options, "ssh-agent", "s", command->ssh_socket);
+    if (relay->wants_terminal) {
+        ioctl(STDIN_FILENO, TIOCGWINSZ, &size);
+        dict_add(&options, "terminal", "b", true);
+        dict_add(&options, "keep-errors", "b", !isatty(STDERR_FILENO));
+        dict_add(&options, "rows", "q", size.ws_row);
+        dict_add(&options, "columns", "q", size.ws_col);
+    }
     return g_variant_builder_end(&options);
 }
 
-static int append_arguments(sd_bus_message *call, const Command *command, const int *fds) {
-    int result =
-        variant_append_all(call, g_variant_new("(s^aay)", command->workspace, command->argv));
-    for (int role = 0; role < EXEC_FD_COUNT && result >= 0; role++)
-        result = sd_bus_message_append(call, "h", fds[role]);
-    return result < 0 ? result : variant_append(call, options_of(command));
+static int append_arguments(sd_bus_message *call, const char *name, const Command *command,
+                            const Relay *relay) {
+    g_autoptr(GVariant) words = g_variant_ref_sink(g_variant_new("(s^aay)", name, command->argv));
+    int result = variant_append_all(call, words);
+    for (int role = 0; role <= EXEC_SESSION && relay->far[role] >= 0 && result >= 0; role++)
+        result = sd_bus_message_append(call, "h", relay->far[role]);
+    return result < 0 ? result : variant_append(call, options_of(command, relay));
 }
 
 /* The connection ends here: the bus allows each user only 256. */
-static bool submit(const Command *command, Relay *relay, GError **error) {
+static bool submit(const Command *command, const Relay *relay, GError **error) {
     g_autoptr(sd_bus) bus = daemon_connect(error);
+    g_autofree char *name = bus ? daemon_choose_name(bus, command->workspace, error) : NULL;
     g_autoptr(sd_bus_message) call =
-        bus ? daemon_new_call(bus, BUS_ROOT, INTERFACE_MANAGER, "Exec", error) : NULL;
-    if (!call || !relay_open(relay, error) ||
-        !succeeded(append_arguments(call, command, relay->far), "make a call", error))
+        name ? daemon_new_call(bus, BUS_ROOT, INTERFACE_MANAGER,
+                               relay->far[EXEC_SESSION] < 0 ? "Exec" : "ExecSession", error)
+             : NULL;
+    if (!call || !succeeded(append_arguments(call, name, command, relay), "make a call", error))
         return false;
     g_autoptr(GVariant) reply = daemon_send(bus, call, error);
     return reply != NULL;
@@ -42,10 +61,12 @@ static bool submit(const Command *command, Relay *relay, GError **error) {
 
 int command_run(const Command *command) {
     g_autoptr(GError) error = NULL;
-    g_auto(Relay) relay = RELAY_INIT;
     g_auto(ExecReport) report = {0};
-    if (!daemon_check_name(command->workspace, &error) || !submit(command, &relay, &error) ||
-        !relay_run(&relay, &report, &error)) {
+    Relay relay;
+    bool ran = relay_open(&relay, terminal_is_available(), command->forwards_ssh_agent, &error) &&
+               submit(command, &relay, &error) && relay_run(&relay, &report, &error);
+    relay_clear(&relay);
+    if (!ran) {
         message_print(error->message);
         return EXIT_CORDON_FAILED;
     }

@@ -4,6 +4,7 @@
 
 #include "common/error.h"
 #include "common/names.h"
+#include "common/path.h"
 #include "common/summary.h"
 #include "common/text.h"
 #include "common/variant.h"
@@ -88,21 +89,87 @@ GVariant *daemon_version(sd_bus *bus, GError **error) {
                        g_variant_new("(ss)", INTERFACE_MANAGER, "Version"), error);
 }
 
-bool daemon_check_name(const char *name, GError **error) {
-    return text_is_valid(name) || name_check("workspace", name, error);
+static int by_name(const void *a, const void *b) {
+    return strcmp(dict_string(*(GVariant *const *)a, "Name"),
+                  dict_string(*(GVariant *const *)b, "Name"));
+}
+
+static GVariant *get_all(sd_bus *bus, const char *path, GError **error) {
+    g_autoptr(GVariant) reply = daemon_call(bus, path, INTERFACE_PROPERTIES, "GetAll",
+                                            g_variant_new("(s)", INTERFACE_WORKSPACE), error);
+    return reply ? g_variant_get_child_value(reply, 0) : NULL;
+}
+
+GPtrArray *daemon_list(sd_bus *bus, bool all, GError **error) {
+    g_autoptr(GVariant) reply = daemon_call(bus, BUS_ROOT, INTERFACE_MANAGER, "ListWorkspaces",
+                                            g_variant_new_parsed("({'all': <%b>},)", all), error);
+    if (!reply)
+        return NULL;
+    g_autoptr(GPtrArray) list = g_ptr_array_new_with_free_func((GDestroyNotify)g_variant_unref);
+    g_autoptr(GVariant) rows = g_variant_get_child_value(reply, 0);
+    FOR_EACH_CHILD (row, rows) {
+        const char *path = NULL;
+        g_autoptr(GError) failure = NULL;
+        g_variant_get_child(row, 3, "&o", &path);
+        GVariant *properties = get_all(bus, path, &failure);
+        if (properties) {
+            g_ptr_array_add(list, properties);
+        } else if (!g_error_matches(failure, CORDON_ERROR, ERROR_NOT_FOUND)) {
+            g_propagate_error(error, g_steal_pointer(&failure));
+            return NULL;
+        }
+    }
+    g_ptr_array_sort(list, by_name);
+    return g_steal_pointer(&list);
+}
+
+char *daemon_name_of(GVariant *properties) {
+    if (dict_number(properties, "OwnerUid") == geteuid())
+        return g_strdup(dict_string(properties, "Name"));
+    return g_strconcat(dict_string(properties, "Owner"), "/", dict_string(properties, "Name"),
+                       NULL);
+}
+
+char *daemon_choose_name(sd_bus *bus, const char *name, GError **error) {
+    /* The bus carries only UTF-8. */
+    if (name)
+        return text_is_valid(name) || name_check("workspace", name, error) ? g_strdup(name) : NULL;
+    g_autoptr(GPtrArray) list = daemon_list(bus, false, error);
+    g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(1, g_free, true);
+    g_autofree char *here = path_resolve("/proc/self/cwd");
+    size_t nearest = 1;
+    FOR_EACH (GVariant, properties, list) {
+        const char *project = dict_string(properties, "Project");
+        if (strlen(project) < nearest || !path_is_within(here, project))
+            continue;
+        if (strlen(project) > nearest)
+            g_ptr_array_set_size(names, 0);
+        nearest = strlen(project);
+        g_ptr_array_add(names, daemon_name_of(properties));
+    }
+    if (names->len == 1 || !list)
+        return g_strdup(list ? names->pdata[0] : NULL);
+    g_autofree char *joined = g_strjoinv(", ", (char **)names->pdata);
+    error_set(error, ERROR_INVALID_ARGUMENT, "the workspace's name is missing, and %s",
+              names->len ? "several belong to this project" : "none belongs to the current folder");
+    error_add_hint(error, "%s%s", names->len ? "Name one of " : "cordon ls lists yours.", joined);
+    return NULL;
 }
 
 bool remote_open(Remote *workspace, const char *name, GError **error) {
-    return daemon_check_name(name, error) &&
-           (workspace->bus || (workspace->bus = daemon_connect(error))) &&
+    if (!workspace->bus && !(workspace->bus = daemon_connect(error)))
+        return false;
+    g_free(workspace->name);
+    return (workspace->name = daemon_choose_name(workspace->bus, name, error)) &&
            (workspace->path =
                 daemon_call_for_path(workspace->bus, BUS_ROOT, INTERFACE_MANAGER, "GetWorkspace",
-                                     g_variant_new("(s)", name), error));
+                                     g_variant_new("(s)", workspace->name), error));
 }
 
 void remote_clear(Remote *workspace) {
     workspace->bus = sd_bus_flush_close_unref(workspace->bus);
     g_clear_pointer(&workspace->path, g_free);
+    g_clear_pointer(&workspace->name, g_free);
 }
 
 GVariant *remote_property(const Remote *workspace, const char *name, GError **error) {
@@ -116,13 +183,10 @@ GVariant *remote_property(const Remote *workspace, const char *name, GError **er
 }
 
 GVariant *remote_properties(const Remote *workspace, GError **error) {
-    g_autoptr(GVariant) reply =
-        daemon_call(workspace->bus, workspace->path, INTERFACE_PROPERTIES, "GetAll",
-                    g_variant_new("(s)", INTERFACE_WORKSPACE), error);
     static const char *const unlisted[] = {"Spec", "Boundary", "Covers"};
-    if (!reply)
+    g_autoptr(GVariant) listed = get_all(workspace->bus, workspace->path, error);
+    if (!listed)
         return NULL;
-    g_autoptr(GVariant) listed = g_variant_get_child_value(reply, 0);
     g_auto(GVariantBuilder) all = DICT_BUILDER;
     FOR_EACH_CHILD (entry, listed)
         g_variant_builder_add_value(&all, entry);
@@ -141,6 +205,23 @@ bool remote_change_network(const Remote *workspace, const char *change, const ch
         daemon_call(workspace->bus, workspace->path, INTERFACE_WORKSPACE, "ChangeNetwork",
                     g_variant_new("(s^asa{sv})", change, entries, NULL), error);
     return reply != NULL;
+}
+
+bool remote_call(const Remote *workspace, const char *method, GError **error) {
+    g_autoptr(GVariant) reply = daemon_call(workspace->bus, workspace->path, INTERFACE_WORKSPACE,
+                                            method, NO_OPTIONS, error);
+    return reply != NULL;
+}
+
+char *remote_run(const Remote *workspace, const char *script, GVariantBuilder *options,
+                 int *exit_code, GError **error) {
+    g_autoptr(GVariant) reply =
+        daemon_call(workspace->bus, workspace->path, INTERFACE_WORKSPACE, "Run",
+                    g_variant_new("(sa{sv})", script, options), error);
+    char *output = NULL;
+    if (reply)
+        g_variant_get(reply, "(ist)", exit_code, &output, NULL);
+    return output;
 }
 
 bool remote_remove(const Remote *workspace, GError **error) {

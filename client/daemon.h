@@ -23,15 +23,21 @@ char *daemon_call_for_path(sd_bus *bus, const char *path, const char *interface,
 /* It starts the daemon if it must. Gives a tuple of one variant. */
 GVariant *daemon_version(sd_bus *bus, GError **error);
 
-/* The bus carries only UTF-8. */
-bool daemon_check_name(const char *name, GError **error);
+/* Of each workspace's listed properties, by name. With `all`, other users' too. */
+GPtrArray *daemon_list(sd_bus *bus, bool all, GError **error);
+/* NAME, or OWNER/NAME for another user's. */
+char *daemon_name_of(GVariant *properties);
+/* `name`, or if that is NULL the name of the one workspace that the current folder belongs to. */
+char *daemon_choose_name(sd_bus *bus, const char *name, GError **error);
 
 typedef struct {
     sd_bus *bus;
     char *path;
+    char *name;
 } Remote;
 
-/* Connects unless `bus` is set, and finds the workspace. On failure, `bus` may still be set. */
+/* Connects unless `bus` is set, and finds the workspace as daemon_choose_name() does. On failure,
+ * `bus` may still be set. */
 bool remote_open(Remote *workspace, const char *name, GError **error);
 void remote_clear(Remote *workspace);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Remote, remote_clear)
@@ -42,6 +48,11 @@ GVariant *remote_properties(const Remote *workspace, GError **error);
 bool remote_change_network(const Remote *workspace, const char *change, const char *const *entries,
                            GError **error);
 
+/* For a method that takes only options, and returns nothing. */
+bool remote_call(const Remote *workspace, const char *method, GError **error);
+/* Gives the output, with Cordon's notes. `options` is a builder of a{sv}, or NULL. */
+char *remote_run(const Remote *workspace, const char *script, GVariantBuilder *options,
+                 int *exit_code, GError **error);
 /* Returns once its files are gone. */
 bool remote_remove(const Remote *workspace, GError **error);
 

@@ -41,11 +41,10 @@ static GOptionGroup *make_setting_flags(Spec *spec, bool with_project) {
 
 GOptionContext *draft_flags_new(Draft *draft, const char *verb, const GOptionEntry *flags,
                                 bool with_project) {
-    const GOptionEntry yes[] = {
-        FLAG_SWITCH("yes", 'y', &draft->yes, "Approve what the project file asks for"), {0}};
+
     GOptionContext *parser = flags_new(verb, flags);
     draft->layers.specs[LAYER_FLAGS] = spec_new();
-    g_option_context_add_main_entries(parser, yes, NULL);
+
     g_option_context_add_group(parser,
                                make_setting_flags(draft->layers.specs[LAYER_FLAGS], with_project));
     return parser;
@@ -102,8 +101,7 @@ bool draft_confirm(Draft *draft, GError **error) {
             ? g_variant_ref_sink(layers_need_approval(&draft->layers, &draft->project))
             : NULL;
     return look_for_existing(draft, error) &&
-           (!needed ||
-            approval_get(&draft->project, needed, draft->caller->home, draft->yes, error));
+           (!needed || approval_get(&draft->project, needed, draft->caller->home, error));
 }
 
 static bool has_mount_at(const Spec *spec, const char *destination) {

@@ -11,7 +11,7 @@
 typedef struct {
     const char *name;
     gboolean force;
-    gboolean yes;
+
     gboolean quiet;
     const char *program; /* that it is made for, or NULL */
     Project project;     /* its file is read only if it is set */
@@ -22,7 +22,7 @@ typedef struct {
     Remote workspace; /* its path is set if it exists already */
 } Draft;
 
-/* A parser for the settings, and for --yes. `flags` are the verb's own. */
+/* A parser for the settings. `flags` are the verb's own. */
 GOptionContext *draft_flags_new(Draft *draft, const char *verb, const GOptionEntry *flags,
                                 bool with_project);
 #define FLAG_FORCE(draft)                                                                          \

@@ -18,10 +18,16 @@ void flags_parse(GOptionContext *parser, int *argc, char ***argv);
 /* The same, for a verb that takes from `fewest` to `most` arguments. */
 void flags_parse_counted(GOptionContext *parser, int *argc, char ***argv, int fewest, int most);
 
+/* Cuts `argc` short at the first "--", and gives what follows that; or NULL. */
+char **flags_split_at_dashes(int *argc, char **argv);
 /* Gives the command that follows the flags. */
 char **flags_parse_command(GOptionContext *parser, int argc, char **argv);
 
-/* For a verb that takes only NAME. */
+/* Each long flag in a verb's help, with "=" after one that takes a value. */
+GStrv flags_named_in(const char *help);
+/* Every verb takes --yes. */
+bool flags_say_yes(void);
+/* For a verb that takes only NAME. NULL if that was left out. */
 const char *flags_parse_name(const GOptionEntry *flags, int argc, char **argv);
 
 G_NORETURN void flags_fail(const char *verb, const char *problem);

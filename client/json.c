@@ -1,6 +1,7 @@
 #include "client/json.h"
 
 #include <jansson.h>
+#include <stdio.h>
 
 #include "common/variant.h"
 
@@ -40,17 +41,29 @@ static json_t *convert(GVariant *wrapped, bool rename) {
     return is_text ? json_string(text) : json_loads(text, JSON_DECODE_ANY, NULL);
 }
 
-static void print(GVariant *value, size_t layout) {
+static char *format(GVariant *value, size_t layout) {
     json_t *json = convert(value, true);
-    json_dumpf(json, stdout, layout | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
-    putchar('\n');
+    g_autofree char *text = json_dumps(json, layout | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
     json_decref(json);
+    return g_strconcat(text, "\n", NULL);
 }
 
 void json_print(GVariant *value) {
-    print(value, JSON_INDENT(2));
+    g_autofree char *text = format(value, JSON_INDENT(2));
+    fputs(text, stdout);
+}
+
+char *json_format_line(GVariant *value) {
+    return format(value, 0);
 }
 
 void json_print_line(GVariant *value) {
-    print(value, 0);
+    g_autofree char *line = json_format_line(value);
+    fputs(line, stdout);
+}
+
+void json_print_list(GPtrArray *list) {
+    g_autoptr(GVariant) array = g_variant_ref_sink(
+        g_variant_new_array(G_VARIANT_TYPE_VARDICT, (GVariant **)list->pdata, list->len));
+    json_print(array);
 }

@@ -4,10 +4,12 @@
 #include "common/error.h"
 
 static int run(int argc, char **argv) {
-#define RUN_VERB(name, arguments, summary)                                                         \
+#define RUN_VERB(name, ...)                                                                        \
     if (g_str_equal(argv[0], #name))                                                               \
         return verb_##name(argc, argv);
     VERBS(RUN_VERB)
+    if (g_str_equal(argv[0], "--complete"))
+        return verb_complete(argc, argv);
     if (g_str_equal(argv[0], "help") && argc > 1)
         return run(2, (char *[]){argv[1], "--help", NULL});
     if (g_strv_contains((const char *[]){"help", "--help", "-h", NULL}, argv[0])) {

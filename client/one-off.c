@@ -50,7 +50,8 @@ char *one_off_name(const char *prefix, const char *folder, const char *suffix) {
 
 bool one_off_shape(const OneOff *one_off, Draft *draft, GError **error) {
     static const KeyId unused[] = {KEY_SETUP,        KEY_SERVICE_COMMAND, KEY_RESTART,
-                                   KEY_HEALTH_CHECK, KEY_AUTO_START,      KEY_MOUNT_AT};
+                                   KEY_HEALTH_CHECK, KEY_AUTO_START,      KEY_IDLE_TIMEOUT,
+                                   KEY_MOUNT_AT};
     Spec **specs = draft->layers.specs;
     if (!draft->quiet && (spec_has(specs[LAYER_FILE], KEY_SETUP) ||
                           spec_has(specs[LAYER_FILE], KEY_SERVICE_COMMAND)))

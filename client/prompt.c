@@ -2,10 +2,11 @@
 
 #include <stdio.h>
 
+#include "client/flags.h"
 #include "common/error.h"
 
-bool confirm(const char *request, bool yes, GError **error) {
-    if (yes)
+bool confirm(const char *request, GError **error) {
+    if (flags_say_yes())
         return true;
     if (!isatty(STDIN_FILENO) || !isatty(STDERR_FILENO)) {
         g_set_error_literal(error, CORDON_ERROR, ERROR_REFUSED, request);

@@ -4,4 +4,4 @@
 
 /* Gets a yes for what `request` describes: from --yes, or at a terminal. With neither it fails at
  * once, with the request as its message. */
-bool confirm(const char *request, bool yes, GError **error);
+bool confirm(const char *request, GError **error);

@@ -4,12 +4,16 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
+#include "client/ssh-agent.h"
+#include "client/terminal.h"
 #include "common/error.h"
 #include "common/file.h"
+#include "common/session.h"
 
-enum { CHUNK_BYTES = 65536, PIPE_CHUNKS_MAX = 16 };
+enum { CHUNK_BYTES = 65536, PIPE_CHUNKS_MAX = 64 };
 
 static volatile sig_atomic_t control_pipe = -1;
 
@@ -48,9 +52,18 @@ static bool outputs_are_one(void) {
 
 /* Even the caller's own pipes do not cross. A workspace could open one again in the other
  * direction, through /proc, and write to a shell that reads its script from stdin. */
-bool relay_open(Relay *relay, GError **error) {
+bool relay_open(Relay *relay, bool terminal, bool ssh_agent, GError **error) {
+    *relay = (Relay){.wants_terminal = terminal, .wants_ssh_agent = ssh_agent};
+    for (int role = 0; role <= EXEC_SESSION; role++)
+        relay->near[role] = relay->far[role] = -1;
+    int session[2] = {-1, -1};
+    if ((terminal || ssh_agent) &&
+        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, session) < 0)
+        return fail_errno(error, "cannot make a socket");
+    relay->near[EXEC_SESSION] = session[0];
+    relay->far[EXEC_SESSION] = session[1];
     /* After 2>&1, one pipe keeps the two in order. */
-    bool joined = outputs_are_one();
+    bool joined = !terminal && outputs_are_one();
     for (int role = 0; role < EXEC_FD_COUNT; role++)
         if (!(joined && role == EXEC_STDERR) &&
             !exec_pipe_open(role, &relay->near[role], &relay->far[role], error))
@@ -65,8 +78,9 @@ bool relay_open(Relay *relay, GError **error) {
 static bool pass_output(Relay *relay, int role, GError **error) {
     char bytes[CHUNK_BYTES];
     ssize_t size = read(relay->near[role], bytes, sizeof bytes);
-    if (size < 0)
+    if (size < 0 && (errno == EAGAIN || errno == EINTR))
         return false;
+    terminal_watch_output(bytes, MAX(size, 0));
     if (size > 0 && file_write_all(role, bytes, size))
         return true;
     if (size > 0 && errno != EPIPE && !*error)
@@ -90,34 +104,81 @@ static void pass_input(Relay *relay, Input *input) {
     }
 }
 
+static bool use_terminal(Relay *relay, int master, GError **error) {
+    fd_clear(&relay->near[EXEC_STDIN]);
+    fd_clear(&relay->near[EXEC_STDOUT]);
+    relay->near[EXEC_STDIN] = fcntl(master, F_DUPFD_CLOEXEC, 0);
+    relay->near[EXEC_STDOUT] = fcntl(master, F_DUPFD_CLOEXEC, 0);
+    relay->wants_terminal = false;
+    fcntl(master, F_SETFL, O_NONBLOCK);
+    return terminal_take(master, error);
+}
+
+static void drain_output(Relay *relay, GError **error) {
+    for (int role = EXEC_STDOUT; role <= EXEC_STDERR; role++)
+        for (int chunks = 0; chunks < PIPE_CHUNKS_MAX && pass_output(relay, role, error); chunks++)
+            continue;
+}
+
+/* Each descriptor is taken only if it was asked for, and only once. */
+static bool hear_leader(Relay *relay, GError **error) {
+    auto_fd fd = -1;
+    char word = session_receive(relay->near[EXEC_SESSION], &fd);
+    if (word == SESSION_TERMINAL && relay->wants_terminal)
+        return use_terminal(relay, fd, error);
+    if (word == SESSION_SSH_AGENT && relay->wants_ssh_agent) {
+        relay->wants_ssh_agent = false;
+        ssh_agent_forward(g_steal_fd(&fd));
+    } else if (word == SESSION_STOPPED) {
+        drain_output(relay, error);
+        terminal_suspend();
+        session_send(relay->near[EXEC_SESSION], SESSION_CONTINUE, -1);
+    } else if (!word) {
+        fd_clear(&relay->near[EXEC_SESSION]);
+    }
+    return true;
+}
+
 bool relay_run(Relay *relay, ExecReport *report, GError **error) {
     static Input input;
-    fd_clear_all(relay->far, EXEC_FD_COUNT);
+    fd_clear_all(relay->far, G_N_ELEMENTS(relay->far));
     forward_signals(relay->near[EXEC_CONTROL]);
     for (bool over = false; !over;) {
         bool reading = input.start == input.end && relay->near[EXEC_STDIN] >= 0;
         struct pollfd watched[] = {
-            {reading ? STDIN_FILENO : relay->near[EXEC_STDIN], reading ? POLLIN : POLLOUT, 0},
+            {relay->wants_terminal ? -1
+             : reading             ? STDIN_FILENO
+                                   : relay->near[EXEC_STDIN],
+             reading ? POLLIN : POLLOUT, 0},
             {relay->near[EXEC_STDOUT], POLLIN, 0},
             {relay->near[EXEC_STDERR], POLLIN, 0},
+            [EXEC_CONTROL] = {-1},
             {relay->near[EXEC_STATUS], POLLIN, 0},
+            {relay->near[EXEC_SESSION], POLLIN, 0},
         };
         if (poll(watched, G_N_ELEMENTS(watched), -1) < 0 && errno != EINTR)
             return fail_errno(error, "cannot wait for the command");
-        over = watched[3].revents != 0;
+        /* First, since a quick command's output is behind its terminal. */
+        if (watched[EXEC_SESSION].revents) {
+            if (!hear_leader(relay, error))
+                return false;
+            continue;
+        }
+        over = watched[EXEC_STATUS].revents != 0;
         if (watched[EXEC_STDIN].revents && !over)
             pass_input(relay, &input);
         for (int role = EXEC_STDOUT; role <= EXEC_STDERR; role++)
-            for (int chunks = over ? PIPE_CHUNKS_MAX : watched[role].revents != 0;
-                 chunks > 0 && pass_output(relay, role, error); chunks--)
-                continue;
+            if (watched[role].revents)
+                pass_output(relay, role, error);
     }
+    drain_output(relay, error);
     exec_report_read(relay->near[EXEC_STATUS], report);
     return !*error;
 }
 
 void relay_clear(Relay *relay) {
     control_pipe = -1;
-    fd_clear_all(relay->near, EXEC_FD_COUNT);
-    fd_clear_all(relay->far, EXEC_FD_COUNT);
+    terminal_release();
+    fd_clear_all(relay->near, G_N_ELEMENTS(relay->near));
+    fd_clear_all(relay->far, G_N_ELEMENTS(relay->far));
 }

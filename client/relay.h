@@ -1,24 +1,21 @@
-/* Connects this process's standard descriptors and signals to a command's pipes. */
+/* Connects this process's standard descriptors and signals to a command's pipes, or its terminal.
+ */
 #pragma once
 
 #include "common/exec.h"
 
 typedef struct {
-    int near[EXEC_FD_COUNT]; /* -1 where nothing needs relaying */
-    int far[EXEC_FD_COUNT];
+    int near[EXEC_SESSION + 1]; /* -1 where nothing needs relaying */
+    int far[EXEC_SESSION + 1];
+    bool wants_terminal;
+    bool wants_ssh_agent;
 } Relay;
 
-#define RELAY_INIT                                                                                 \
-    {                                                                                              \
-        {-1, -1, -1, -1, -1}, {                                                                    \
-            -1, -1, -1, -1, -1                                                                     \
-        }                                                                                          \
-    }
-
-bool relay_open(Relay *relay, GError **error);
+/* With either of the two, it opens a session's socket too. */
+bool relay_open(Relay *relay, bool terminal, bool ssh_agent, GError **error);
 
 /* Once `far` has been sent. Returns when the command has ended. `error` may not be NULL. */
 bool relay_run(Relay *relay, ExecReport *report, GError **error);
 
+/* After relay_open(), whatever that gave. */
 void relay_clear(Relay *relay);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Relay, relay_clear)

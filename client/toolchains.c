@@ -94,10 +94,14 @@ static bool has_variable(const Spec *spec, const char *name) {
     return false;
 }
 
-static void open_installation(Search *search, const ToolchainRule *rule, const char *folder) {
+/* `within` is NULL, or a folder that no link may lead out of. */
+static void open_installation(Search *search, const ToolchainRule *rule, const char *folder,
+                              const char *within) {
     for (char **written = rule->open; *written; written++) {
         g_autofree char *path = expand(search, rule, *written, folder);
-        open_path(search, path);
+        g_autofree char *real = path_resolve(path);
+        if (!within || path_is_within(real, within))
+            open_path(search, path);
     }
     for (char **entry = rule->env; *entry; entry++) {
         g_autofree char *reference = g_strdup_printf("$%.*s", (int)strcspn(*entry, "="), *entry);
@@ -124,8 +128,9 @@ static void open_interpreter(Search *search, const char *programs) {
     g_autofree char *folder = path_resolve(written);
     const ToolchainRule *rule = toolchain_rule_for(search->rules, folder);
     if (is_wanted(search, rule) && g_strv_contains((const char *const *)rule->provides, "python")) {
-        open_installation(search, rule, folder);
-        open_installation(search, rule, written);
+        g_autofree char *installation = g_path_get_dirname(folder);
+        open_installation(search, rule, folder, installation);
+        open_installation(search, rule, written, installation);
     }
 }
 
@@ -133,7 +138,7 @@ static bool open_folder(Search *search, const char *folder) {
     const ToolchainRule *rule = toolchain_rule_for(search->rules, folder);
     if (!is_wanted(search, rule))
         return false;
-    open_installation(search, rule, folder);
+    open_installation(search, rule, folder, NULL);
     open_interpreter(search, folder);
     return true;
 }
@@ -228,7 +233,7 @@ static void look(Search *search) {
     FOR_EACH (ToolchainRule, rule, search->rules)
         for (char **program = rule->programs; *program && is_wanted(search, rule); program++)
             if (open_program(search, *program))
-                open_installation(search, rule, "/");
+                open_installation(search, rule, "/", NULL);
     if (search->query->program)
         open_program(search, search->query->program);
     if (search->query->project)

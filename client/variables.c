@@ -25,13 +25,15 @@ static const char *const crossing[] = {"LANG",
                                        "TERM_PROGRAM",
                                        "TERM_PROGRAM_VERSION"};
 
-GVariant *variables_for_command(void) {
+GVariant *variables_for_command(const char *ssh_socket) {
     GVariantBuilder variables = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a{ss}"));
     for (size_t i = 0; i < G_N_ELEMENTS(crossing); i++) {
         const char *value = g_getenv(crossing[i]);
         if (value && text_is_valid(value))
             g_variant_builder_add(&variables, "{ss}", crossing[i], value);
     }
+    if (ssh_socket)
+        g_variant_builder_add(&variables, "{ss}", "SSH_AUTH_SOCK", ssh_socket);
     return g_variant_builder_end(&variables);
 }
 

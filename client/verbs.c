@@ -5,10 +5,11 @@
 #include "common/error.h"
 #include "common/text.h"
 
-#define VERB_ROW(name, arguments, summary) {#name, arguments, summary},
-#define VERB_NAME(name, arguments, summary) #name,
+#define VERB_ROW(name, ...) {#name, __VA_ARGS__},
+#define VERB_NAME(name, ...) #name,
 
 static const Verb verbs[] = {VERBS(VERB_ROW)};
+const char *const verb_names[] = {VERBS(VERB_NAME) NULL};
 
 const Verb *verb_find(const char *name) {
     for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++)
@@ -19,19 +20,19 @@ const Verb *verb_find(const char *name) {
 
 void verbs_print_help(FILE *to) {
     fputs("Usage: cordon VERB [ARGUMENTS]\n\nSandboxed workspaces for coding agents.\n\n", to);
-    for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++) {
-        g_autofree char *usage = g_strjoin(" ", verbs[i].name, verbs[i].arguments, NULL);
-        fprintf(to, "  %-27s%s\n", usage, verbs[i].summary);
-    }
-    fputs("\ncordon VERB --help lists a verb's flags.\n", to);
+    for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++)
+        fprintf(to, "  %-10s%s\n", verbs[i].name, verbs[i].summary);
+    fputs("\ncordon VERB --help lists a verb's arguments and flags, with examples.\n"
+          "Inside a project that has just one workspace, its NAME may be left out.\n",
+          to);
 }
 
 void verb_complain_unknown(const char *name) {
-    static const char *const names[] = {VERBS(VERB_NAME) NULL};
+
     g_autoptr(GError) error = NULL;
     error_set(&error, ERROR_INVALID_ARGUMENT, "unknown verb '%s'", name);
     error_add_hint(&error, "Did you mean '%s'? cordon --help lists them all.",
-                   text_nearest(name, names));
+                   text_nearest(name, verb_names));
     message_print(error->message);
 }
 

@@ -7,36 +7,62 @@
 #include "common/cleanup.h"
 
 /* clang-format off */
+/* Name, arguments, summary, and an example or two. Completion reads the arguments. */
 #define VERBS(X) \
-    X(run,     "-- COMMAND...",      "Run a command in a throwaway workspace around this project") \
-    X(explain, "[PATH|NAME]",        "Show what a workspace may read, write and reach, and why") \
-    X(doctor,  "",                   "Try what Cordon needs of this machine") \
-    X(sandbox, "NAME [PATH]", "Make a workspace from a project's .cordon.yaml") \
-    X(create, "NAME", "Make a workspace from flags") \
-    X(exec, "NAME -- COMMAND...", "Run a command in a workspace") \
-    X(ls, "", "List your workspaces") \
-    X(status, "NAME", "Show a workspace's boundary, usage, service and health") \
-    X(logs, "NAME", "Show a workspace's events and its service's output") \
-    X(net, "ACTION NAME [RULE...]", "log, suggest, allow or deny a workspace's destinations") \
-    X(port, "NAME [PORT...]", "Publish a workspace's port on the host, or list those that are") \
-    X(secret, "ACTION [NAME]", "set, ls or rm a key that stays outside workspaces") \
-    X(start, "NAME", "Start a workspace and its service") \
-    X(stop, "NAME", "Stop a workspace; its homes and volumes are kept") \
-    X(restart, "NAME", "Stop a workspace and start it again") \
-    X(rm, "NAME", "Remove a workspace and its homes; its project and volumes are kept")
+    X(run, "-- COMMAND...", "Run a command in a throwaway workspace around this project", \
+      "run -- npm test\nrun --network none --ro ~/data -- make") \
+    X(explain, "[PATH|NAME]", "Show what a workspace may read, write and reach, and why", \
+      "explain\nexplain --path .env") \
+    X(init, "[PATH]", "Write a .cordon.yaml that suits a project", "init") \
+    X(sandbox, "NAME [PATH]", "Make a workspace from a project's .cordon.yaml", \
+      "sandbox demo\nsandbox demo ~/project --force") \
+    X(create, "NAME", "Make a workspace from flags", "create scratch --memory 1G --allow @github") \
+    X(edit, "[NAME]", "Change a workspace's settings", "edit demo --cpus 4\nedit demo --unset mounts") \
+    X(exec, "[NAME] -- COMMAND...", "Run a command in a workspace", "exec demo -- make test") \
+    X(shell, "[NAME] [WINDOW]", "Open a login shell, or a window that lasts", \
+      "shell demo\nshell demo build -A") \
+    X(windows, "[NAME]", "List a workspace's windows", "windows demo") \
+    X(cp, "SOURCE DESTINATION", "Copy a file or folder in or out; a path inside is NAME:PATH", \
+      "cp data.csv demo:/tmp\ncp demo:dist ./dist") \
+    X(ls, "", "List your workspaces", "ls --json") \
+    X(status, "[NAME]", "Show a workspace's boundary, usage, service and health", "status demo") \
+    X(top, "", "Show each workspace's usage against its limits, live", "top") \
+    X(monitor, "[NAME] [-- COMMAND...]", "Show changes of state and health, kills and refusals", \
+      "monitor demo\nmonitor -- ./notify") \
+    X(logs, "[NAME]", "Show a workspace's events and its service's output", "logs -f demo") \
+    X(service, "[NAME] start|stop|restart|status", "Control a workspace's service", "service demo restart") \
+    X(wait, "[NAME]", "Return once a workspace is healthy", "wait demo --timeout 1m") \
+    X(net, "log|suggest|allow|deny [NAME] [RULE...]", "See and change a workspace's destinations", \
+      "net log demo -f\nnet allow demo registry.npmjs.org") \
+    X(port, "[NAME] [PORT...]", "Publish a workspace's port on the host, or list those that are", \
+      "port demo 3000\nport demo 5432 --host") \
+    X(secret, "set|ls|rm [SECRET]", "Keep a key that stays outside workspaces", \
+      "secret set model --upstream https://api.example.com") \
+    X(volume, "ls|create|rm [VOLUME]", "Manage the folders that Cordon keeps for you", "volume ls\nvolume rm cache") \
+    X(start, "[NAME]", "Start a workspace and its service", "start demo") \
+    X(stop, "[NAME]", "Stop a workspace; its homes and volumes are kept", "stop demo") \
+    X(restart, "[NAME]", "Stop a workspace and start it again", "restart demo") \
+    X(rm, "[NAME]", "Remove a workspace and its homes; its project and volumes are kept", \
+      "rm demo --yes --if-exists") \
+    X(doctor, "", "Try what Cordon needs of this machine", "doctor")
 /* clang-format on */
 
 /* argv[0] is the verb. Each returns the exit status. */
-#define DECLARE_VERB(name, arguments, summary) int verb_##name(int argc, char **argv);
+#define DECLARE_VERB(name, ...) int verb_##name(int argc, char **argv);
 VERBS(DECLARE_VERB)
 
 typedef struct {
     const char *name;
     const char *arguments;
     const char *summary;
+    const char *examples;
 } Verb;
 
+/* NULL if there is none. */
 const Verb *verb_find(const char *name);
+extern const char *const verb_names[];
+/* For the shells' completion scripts: prints what could follow the words in argv. */
+int verb_complete(int argc, char **argv);
 void verbs_print_help(FILE *to);
 void verb_complain_unknown(const char *name);
 

@@ -59,16 +59,19 @@ bool boundary_mount_is_mirror(GVariant *boundary, GVariant *mount) {
 char *boundary_path_inside(GVariant *boundary, const char *host_path) {
     g_autoptr(GVariant) mounts = mounts_of(boundary);
     char *found = NULL;
+    bool is_mirrored = false;
     FOR_EACH_CHILD (mount, mounts) {
         g_autofree char *inside =
             path_rebase(host_path, dict_string(mount, "source"), dict_string(mount, "destination"));
         if (!inside ||
             !(is_kind(mount, MOUNT_HOST) || is_kind(mount, MOUNT_TOOLCHAIN) ||
               is_kind(mount, MOUNT_SOCKET)) ||
-            (found && !g_str_equal(inside, host_path)) || boundary_mount_is_mirror(boundary, mount))
+            (found && !is_mirrored && !g_str_equal(inside, host_path)))
             continue;
         g_autoptr(GVariant) showing = boundary_mount_showing(boundary, inside);
-        if (showing && g_variant_equal(showing, mount)) {
+        bool is_mirror = boundary_mount_is_mirror(boundary, mount);
+        if (showing && g_variant_equal(showing, mount) && !(found && is_mirror)) {
+            is_mirrored = is_mirror;
             g_free(found);
             found = g_steal_pointer(&inside);
         }

@@ -4,6 +4,8 @@
 #include "common/cleanup.h"
 
 enum { EXEC_STDIN, EXEC_STDOUT, EXEC_STDERR, EXEC_CONTROL, EXEC_STATUS, EXEC_FD_COUNT };
+/* ExecSession's socket follows them. */
+enum { EXEC_SESSION = EXEC_FD_COUNT };
 
 /* Makes the pipe for one of the five: `near` stays with the caller, and does not block; `far` goes
  * to the workspace. */

@@ -52,7 +52,9 @@ bool file_rules_may_name(const FileRules *rules, const char *name) {
     const GPtrArray *lists[] = {rules->hiding, rules->protecting};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         FOR_EACH (Pattern, pattern, lists[i])
-            if (pattern_may_name(pattern, name))
+            if (pattern_may_name(pattern, name) ||
+                (pattern->has_folders &&
+                 g_strv_contains((const char *const *)pattern->parts, name)))
                 return true;
     return false;
 }
@@ -100,4 +102,15 @@ bool file_rules_lift_within(const FileRules *rules, const GPtrArray *list, const
         }
     }
     return false;
+}
+
+char *file_rules_path_within(const FileRules *rules, const Pattern *pattern, const char *path) {
+    for (char **part = pattern->parts; part[1] && !pattern->negated; part++) {
+        g_autofree char *rest = g_strjoinv("/", part + 1);
+        g_autofree char *named = g_build_filename(path, rest, NULL);
+        if (g_str_equal(*part, strrchr(path, '/') + 1) && !strpbrk(rest, "*?[") &&
+            applies(rules, pattern, named, true))
+            return g_steal_pointer(&named);
+    }
+    return NULL;
 }

@@ -14,6 +14,7 @@ FileRules *file_rules_new(const char *const *hide, const char *const *show,
 void file_rules_free(FileRules *rules);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FileRules, file_rules_free)
 
+/* As the last part of a path, or as a folder that a pattern spells out. */
 bool file_rules_may_name(const FileRules *rules, const char *name);
 /* The pattern in `list` that decides about this very path, which may be a negated one; or NULL. */
 const Pattern *file_rules_match(const FileRules *rules, const GPtrArray *list, const char *path,
@@ -23,3 +24,5 @@ const Pattern *file_rules_find(const FileRules *rules, const GPtrArray *list, co
                                bool is_folder);
 /* Whether a negated pattern in `list` names something in that folder. */
 bool file_rules_lift_within(const FileRules *rules, const GPtrArray *list, const char *folder);
+/* If `path` were a folder, what `pattern` would name in it; NULL if that is no one path. */
+char *file_rules_path_within(const FileRules *rules, const Pattern *pattern, const char *path);

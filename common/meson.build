@@ -28,6 +28,7 @@ common_library = static_library(
     'policy.c',
     'process.c',
     'quantity.c',
+    'session.c',
     'settings.c',
     'spec-keys.c',
     'spec-value.c',

@@ -66,6 +66,7 @@ char *unit_gate(const char *id, const char *type);
 /* Files of a running workspace: "plan", these sockets, and the like. */
 #define KEEPER_SOCKET "socket"
 #define GATE_SOCKET "gate"
+#define TRAFFIC_FILE "traffic"
 char *runtime_path(const char *id, const char *file);
 /* The folder that holds a workspace's homes and work folder. */
 char *files_path(const char *id);

@@ -32,6 +32,7 @@ Pattern *pattern_new(const char *text, const char *setting) {
         if (**part && !g_str_equal(*part, "."))
             g_strv_builder_add(parts, !part[1] && g_str_equal(*part, "**") ? "*" : *part);
     pattern->parts = g_strv_builder_end(parts);
+    pattern->has_folders = g_strv_length(pattern->parts) > 1U + !pattern_is_anchored(pattern);
     pattern->last = pattern->parts[g_strv_length(pattern->parts) - 1];
     pattern->prefix_length = strcspn(pattern->last, WILDCARDS);
     pattern->suffix = pattern->last + pattern->prefix_length;

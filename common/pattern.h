@@ -9,6 +9,7 @@ typedef struct {
     GStrv parts;         /* the first is "**" unless the pattern is anchored */
     bool negated;
     bool folders_only;
+    bool has_folders; /* before its last part */
     /* What the last part has before its first wildcard, and after its last. */
     const char *last;
     size_t prefix_length;

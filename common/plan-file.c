@@ -47,6 +47,7 @@ static const Field fields[] = {
     FIELD(owner_limits.tasks, 't'),
     FIELD(require_limits, 'b'),
     FIELD(command_timeout, 'd'),
+    FIELD(idle_timeout, 'd'),
     FIELD(copy_sources, 'a'),
     FIELD(copy_destinations, 'a'),
     FIELD(setup, 'a'),

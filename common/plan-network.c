@@ -27,6 +27,14 @@ bool network_is_gated(GVariant *network) {
     return mode_is_gated(dict_string(network, "mode"));
 }
 
+bool network_can_become(GVariant *running, GVariant *wanted) {
+    g_autoptr(GVariant) present_keys = g_variant_lookup_value(running, "credentials", NULL);
+    g_autoptr(GVariant) wanted_keys = g_variant_lookup_value(wanted, "credentials", NULL);
+    return network_is_private(running) == network_is_private(wanted) &&
+           network_is_gated(running) == network_is_gated(wanted) &&
+           g_variant_equal(present_keys, wanted_keys);
+}
+
 static bool check_mode(const Spec *spec, const Policy *policy, const char *mode, GError **error) {
     static const KeyId needing_a_gate[] = {KEY_ALLOW, KEY_DENY, KEY_PUBLISH, KEY_HOST_PORTS,
                                            KEY_CREDENTIALS};

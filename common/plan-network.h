@@ -21,6 +21,9 @@ bool network_is_private(GVariant *network);
 /* Whether the workspace's connections lead to the gate. */
 bool network_is_gated(GVariant *network);
 
+/* Whether a running workspace can change from the one to the other. */
+bool network_can_become(GVariant *running, GVariant *wanted);
+
 /* Adds what programs need to find the credentials and the administrator's CAs. */
 GStrv network_add_variables(GVariant *network, GStrv environment);
 

@@ -72,7 +72,24 @@ static bool plan_limits(Plan *plan, const Spec *spec, const Policy *policy, GErr
     plan->owner_limits = *all;
     plan->require_limits = policy->require_limits;
     plan->command_timeout = spec_number(spec, KEY_COMMAND_TIMEOUT);
+    plan->idle_timeout = spec_number(spec, KEY_IDLE_TIMEOUT);
     return true;
+}
+
+/* A mounted folder is copied from inside, where its secrets are hidden. */
+static bool check_copy_is_masked(const Plan *plan, const char *source, GError **error) {
+    const PlanMount *covering = NULL;
+    FOR_EACH (PlanMount, mount, plan->mounts) {
+        g_autofree char *inside = mount->kind == MOUNT_HOST
+                                      ? path_rebase(source, mount->source, mount->destination)
+                                      : NULL;
+        if (inside && (covering = plan_mount_showing(plan, VIEW_OWNER, inside)) == mount)
+            return true;
+    }
+    return !covering ||
+           fail(error, ERROR_REFUSED, "cannot copy %s: inside, the mount at %s covers it", source,
+                covering->destination) ||
+           hint(error, "Give that mount another destination.");
 }
 
 static bool plan_copies(Plan *plan, const Spec *spec, GError **error) {
@@ -86,6 +103,8 @@ static bool plan_copies(Plan *plan, const Spec *spec, GError **error) {
             return fail(error, ERROR_INVALID_ARGUMENT, "cannot copy %s: not a canonical path",
                         source) ||
                    hint(error, "Give the path as realpath prints it.");
+        if (!check_copy_is_masked(plan, source, error))
+            return false;
         g_autofree char *path = path_expand(written, plan->owner->home, plan->owner->home);
         /* A final slash means "into this folder". */
         g_autofree char *destination =
@@ -238,6 +257,8 @@ GStrv plan_environment(const Plan *plan, View view) {
         {"LOGNAME", plan_user(plan, view)},
         {"SHELL", "/bin/bash"},
         {"LANG", "C.UTF-8"},
+        /* Not /tmp, which the owner and the agent share. */
+        {"TMUX_TMPDIR", "/run"},
         {"CORDON_WORKSPACE", plan->name},
         {"CORDON_WORKSPACE_ID", plan->id},
         {"CORDON_AGENT_HOME", AGENT_HOME},

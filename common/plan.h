@@ -57,6 +57,7 @@ typedef struct {
     Limits owner_limits;
     bool require_limits;
     double command_timeout;
+    double idle_timeout;
     GStrv copy_sources;
     GStrv copy_destinations;
     GStrv setup; /* arguments; empty for none */

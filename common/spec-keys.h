@@ -22,6 +22,7 @@ typedef enum {
     KEY_HEALTH_TIMEOUT,
     KEY_HEALTH_GRACE,
     KEY_AUTO_START,
+    KEY_IDLE_TIMEOUT,
     KEY_MOUNT_AT,
     KEY_SETUP,
     KEY_SETUP_TIMEOUT,
@@ -92,6 +93,7 @@ typedef struct {
     const char *choices[5];
     double minimum, maximum;
     bool not_in_file;
+    bool live; /* a change takes effect in a running workspace */
     Approval approval;
     const char *wide;   /* the value that needs approval and `action` */
     const char *action; /* in polkit */

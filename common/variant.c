@@ -161,6 +161,11 @@ double dict_number(GVariant *dict, const char *key) {
     return text ? g_ascii_strtod(text, NULL) : 0;
 }
 
+bool dict_has(GVariant *dict, const char *key) {
+    g_autoptr(GVariant) value = g_variant_lookup_value(dict, key, NULL);
+    return value != NULL;
+}
+
 bool dict_bool(GVariant *dict, const char *key) {
     gboolean value = false;
     g_variant_lookup(dict, key, "b", &value);

@@ -29,6 +29,7 @@ const char *dict_string(GVariant *dict, const char *key);
 const char **dict_strings(GVariant *dict, const char *key);
 double dict_number(GVariant *dict, const char *key);
 bool dict_bool(GVariant *dict, const char *key);
+bool dict_has(GVariant *dict, const char *key);
 
 /* Untrusted bytes are safe to read this way. Returns a full reference. */
 GVariant *variant_from_bytes(const GVariantType *type, GBytes *bytes);

@@ -9,6 +9,7 @@
 #include "daemon/polkit.h"
 #include "daemon/secrets.h"
 #include "daemon/throwaway.h"
+#include "daemon/update.h"
 
 typedef struct {
     Call *call;
@@ -16,6 +17,7 @@ typedef struct {
     char *existing; /* the path of the workspace to configure, or NULL */
     uid_t owner_uid;
     bool only_plan;
+    GPtrArray *later; /* set only for an update */
     Spec *spec;
     Account *owner;
 } Admission;
@@ -25,6 +27,7 @@ static void admission_free(Admission *admission) {
     g_free(admission->existing);
     spec_free(admission->spec);
     account_free(admission->owner);
+    g_clear_pointer(&admission->later, g_ptr_array_unref);
     g_free(admission);
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Admission, admission_free)
@@ -44,8 +47,14 @@ static void on_built(void *data, Workspace *workspace, const GError *error) {
         refuse(admission, error);
         return;
     }
-    call_return(admission->call,
-                g_variant_new("(o)", admission->existing ? workspace->job : workspace->path));
+    if (admission->later)
+        call_return(
+            admission->call,
+            g_variant_new("(@as)", g_variant_new_strv((const char **)admission->later->pdata,
+                                                      admission->later->len)));
+    else
+        call_return(admission->call,
+                    g_variant_new("(o)", admission->existing ? workspace->job : workspace->path));
     admission_free(admission);
 }
 
@@ -84,7 +93,11 @@ static bool configure(Admission *admission, GError **error) {
         return fail(error, ERROR_NOT_FOUND, "the workspace '%s' has been removed", admission->name);
     if (spec_switch(admission->spec, KEY_THROWAWAY) && !workspace->record->holder)
         return fail(error, ERROR_INVALID_ARGUMENT, "throwaway: only a new workspace can be one");
-    lifecycle_configure(workspace, g_steal_pointer(&admission->spec), on_built, admission);
+    if (admission->later)
+        update_start(workspace, g_steal_pointer(&admission->spec), admission->later, on_built,
+                     admission);
+    else
+        lifecycle_configure(workspace, g_steal_pointer(&admission->spec), on_built, admission);
     return true;
 }
 
@@ -186,8 +199,7 @@ int method_plan(sd_bus_message *message, void *data, sd_bus_error *unused) {
     return admit_new(message, true);
 }
 
-int method_configure(sd_bus_message *message, void *data, sd_bus_error *unused) {
-    const Workspace *workspace = data;
+static int admit_again(sd_bus_message *message, const Workspace *workspace, bool is_update) {
     g_autoptr(GError) error = NULL;
     g_autoptr(Admission) admission = g_new0(Admission, 1);
     if (read_spec(message, admission, &error) && spec_has(admission->spec, KEY_USER))
@@ -196,7 +208,16 @@ int method_configure(sd_bus_message *message, void *data, sd_bus_error *unused) 
         return message_fail(message, error);
     admission->name = g_strdup(workspace->record->name);
     admission->existing = g_strdup(workspace->path);
+    admission->later = is_update ? g_ptr_array_new() : NULL;
     admission->owner_uid = workspace->record->owner;
     ask_polkit(g_steal_pointer(&admission));
     return 1;
+}
+
+int method_configure(sd_bus_message *message, void *workspace, sd_bus_error *unused) {
+    return admit_again(message, workspace, false);
+}
+
+int method_update(sd_bus_message *message, void *workspace, sd_bus_error *unused) {
+    return admit_again(message, workspace, true);
 }

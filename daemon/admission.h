@@ -5,6 +5,7 @@
 
 int method_create(sd_bus_message *message, void *data, sd_bus_error *unused);
 int method_configure(sd_bus_message *message, void *workspace, sd_bus_error *unused);
+int method_update(sd_bus_message *message, void *workspace, sd_bus_error *unused);
 
 /* Policy alone: nothing changes, so polkit is asked only about another user's plan. */
 int method_plan(sd_bus_message *message, void *data, sd_bus_error *unused);

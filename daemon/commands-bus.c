@@ -20,10 +20,19 @@ enum { RUN_CHARACTERS = 30000 };
     {.name = "agent", .kind = KIND_SWITCH}, \
     {.name = "cwd", .kind = KIND_DESTINATION}, \
     {.name = "env", .kind = KIND_ENV, .maximum = 64}, \
+    {.name = "linger", .kind = KIND_SWITCH}, \
     {.name = "timeout", .kind = KIND_SECONDS, .maximum = 365 * 86400}
 /* clang-format on */
 
 static const Key exec_options[] = {COMMAND_OPTIONS, {.name = "raw", .kind = KIND_SWITCH}, {0}};
+static const Key session_options[] = {COMMAND_OPTIONS,
+                                      {.name = "raw", .kind = KIND_SWITCH},
+                                      {.name = "terminal", .kind = KIND_SWITCH},
+                                      {.name = "keep-errors", .kind = KIND_SWITCH},
+                                      {.name = "rows", .kind = KIND_COUNT, .maximum = USHRT_MAX},
+                                      {.name = "columns", .kind = KIND_COUNT, .maximum = USHRT_MAX},
+                                      {.name = "ssh-agent", .kind = KIND_TEXT},
+                                      {0}};
 static const Key run_options[] = {
     COMMAND_OPTIONS, {.name = "max-output", .kind = KIND_COUNT, .maximum = 250000}, {0}};
 
@@ -31,7 +40,8 @@ typedef struct {
     Call *call;
     GVariant *command;
     GVariant *options;
-    int fds[EXEC_FD_COUNT]; /* the message's own */
+    int fds[EXEC_SESSION + 1]; /* the message's own */
+    size_t fd_count;
     bool caused_start;
     gint64 started_at;
 } Request;
@@ -51,6 +61,7 @@ static void describe(const Request *request, const Plan *plan, double timeout,
                     plan_home(plan, agent ? VIEW_AGENT : VIEW_OWNER), plan->workdir);
     dict_add(body, "agent", "b", agent);
     dict_add(body, "cwd", "s", cwd);
+    dict_add(body, "linger", "b", dict_bool(request->options, "linger"));
     dict_add(body, "timeout", "t", usec_from_seconds(timeout));
     g_autoptr(GVariant) variables = g_variant_lookup_value(request->options, "env", NULL);
     if (variables)
@@ -112,7 +123,8 @@ static void exec_when_started(void *data, Workspace *workspace, const GError *fa
     if (request->caused_start)
         dict_put(&body, "notes", notes_on_start(workspace));
     g_autoptr(GError) error = NULL;
-    workspace_exec(workspace, &body, request->fds, &error);
+    dict_put(&body, "options", request->options);
+    workspace_exec(workspace, &body, request->fds, request->fd_count, &error);
     call_finish(request->call, NULL, error);
 }
 
@@ -132,28 +144,35 @@ static bool check_arguments(GVariant *argv, GError **error) {
 }
 
 /* By its name: fstat() may wait on a file system, and fcntl() on the pipe's lock. */
-static bool is_pipe(int fd) {
+static bool is_of_kind(int fd, const char *kind) {
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
     g_autofree char *name = g_file_read_link(path, NULL);
-    return name && g_str_has_prefix(name, "pipe:");
+    return name && g_str_has_prefix(name, kind);
 }
 
 /* Any other descriptor could be a way out: a folder, a terminal or a socket of the host's. */
-static bool read_pipes(sd_bus_message *message, int *fds, GError **error) {
-    for (int role = 0; role < EXEC_FD_COUNT; role++)
-        if (sd_bus_message_read(message, "h", &fds[role]) <= 0 || !is_pipe(fds[role]))
-            return fail(error, ERROR_INVALID_ARGUMENT, "descriptor %d is not a pipe", role + 1) ||
+static bool read_descriptors(sd_bus_message *message, Request *request, GError **error) {
+    for (size_t role = 0; role < request->fd_count; role++) {
+        int *fd = &request->fds[role];
+        if (sd_bus_message_read(message, "h", fd) <= 0 ||
+            !is_of_kind(*fd, role == EXEC_SESSION ? "socket:" : "pipe:"))
+            return fail(error, ERROR_INVALID_ARGUMENT, "descriptor %zu is not a %s", role + 1,
+                        role == EXEC_SESSION ? "socket" : "pipe") ||
                    hint(error, "Only pipes cross the boundary; relay anything else.");
+    }
     return true;
 }
 
 int method_exec(sd_bus_message *message, void *workspace, sd_bus_error *unused) {
     g_autoptr(GError) error = NULL;
     g_autoptr(Request) request = g_new0(Request, 1);
+    bool has_session = g_str_equal(sd_bus_message_get_member(message), "ExecSession");
+    request->fd_count = EXEC_FD_COUNT + has_session;
     if (!(request->command = variant_read(message, &error)) ||
-        !check_arguments(request->command, &error) || !read_pipes(message, request->fds, &error))
+        !check_arguments(request->command, &error) || !read_descriptors(message, request, &error))
         return message_fail(message, error);
-    return submit(message, workspace, g_steal_pointer(&request), exec_options, exec_when_started);
+    return submit(message, workspace, g_steal_pointer(&request),
+                  has_session ? session_options : exec_options, exec_when_started);
 }
 
 static void on_run_done(void *data, const ExecReport *report, const char *output) {

@@ -7,6 +7,7 @@
 
 #include "common/error.h"
 #include "common/variant.h"
+#include "daemon/call.h"
 #include "daemon/manager.h"
 #include "daemon/turnstile.h"
 
@@ -24,6 +25,7 @@ typedef struct {
 /* Helpers run outside any user's limits. A reader of the log may wait, so it has its own line. */
 static Turnstile look_ups = {.running.limit = 4, .total_limit = 64};
 static Turnstile log_readers = {.running.limit = 16, .total_limit = 128};
+static Turnstile measurers = {.running.limit = 1, .total_limit = 8};
 
 static GVariant *read_answer(const Helper *helper, const siginfo_t *info, GError **error) {
     if (info->si_code != CLD_EXITED || info->si_status != 0) {
@@ -107,13 +109,37 @@ void helper_find_account(uid_t payer, const char *user, HelperFunc done, void *d
         argv);
 }
 
-void helper_read_log(uid_t payer, const char *id, bool network, guint64 lines, const char *cursor,
-                     bool wait, HelperFunc done, void *data) {
+int helper_read_log(sd_bus_message *message, const char *what, const char *subject) {
+    static const Key allowed[] = {{.name = "lines", .kind = KIND_COUNT, .maximum = 1000000},
+                                  {.name = "after", .kind = KIND_TEXT},
+                                  {.name = "wait", .kind = KIND_SWITCH},
+                                  {0}};
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GVariant) options = options_read(message, allowed, &error);
+    Call *call = options ? call_hold(message, &error) : NULL;
+    if (!call)
+        return message_fail(message, error);
+    guint64 lines = G_MAXUINT64;
+    g_variant_lookup(options, "lines", "t", &lines);
     g_autofree char *count = g_strdup_printf("%" G_GUINT64_FORMAT, lines);
     const char *program = LIBEXEC_DIR "/cordon-log";
-    const char *argv[] = {
-        program, id, count, cursor, wait ? "wait" : "now", network ? "network" : "lines", NULL};
-    run((Helper){"the journal's reader", G_VARIANT_TYPE(network ? "(aa{sv}s)" : "(a(tss)s)"),
-                 &log_readers, payer, done, data},
+    const char *argv[] = {program,
+                          subject,
+                          count,
+                          dict_string(options, "after"),
+                          dict_bool(options, "wait") ? "wait" : "now",
+                          what,
+                          NULL};
+    run((Helper){"the journal's reader",
+                 G_VARIANT_TYPE(g_str_equal(what, "lines") ? "(a(tss)s)" : "(aa{sv}s)"),
+                 &log_readers, call->caller, call_finish, call},
         (char **)argv);
+    return 1;
+}
+
+void helper_measure_volumes(uid_t payer, uid_t owner, HelperFunc done, void *data) {
+    g_autofree char *uid = g_strdup_printf("%u", owner);
+    run((Helper){"the measuring of volumes", G_VARIANT_TYPE("a{st}"), &measurers, payer, done,
+                 data},
+        (char *[]){LIBEXEC_DIR "/cordon-measure", uid, NULL});
 }

@@ -11,6 +11,9 @@ typedef void (*HelperFunc)(void *data, GVariant *result, const GError *error);
 /* `user` is a name or a uid. The result is for account_from_variant(). */
 void helper_find_account(uid_t payer, const char *user, HelperFunc done, void *data);
 
-/* The result is ReadLog's, or ReadNetworkLog's. */
-void helper_read_log(uid_t payer, const char *id, bool network, guint64 lines, const char *cursor,
-                     bool wait, HelperFunc done, void *data);
+/* Answers a call that has ReadLog's options. `what` is "lines" or "network", of the workspace whose
+ * id is `subject`; or "events", of the owner with that uid. */
+int helper_read_log(sd_bus_message *message, const char *what, const char *subject);
+
+/* The result is an a{st} of bytes by name; a volume that took too long is left out. */
+void helper_measure_volumes(uid_t payer, uid_t owner, HelperFunc done, void *data);

@@ -9,6 +9,7 @@
 #include "daemon/operation.h"
 #include "daemon/owner-slice.h"
 #include "daemon/provision.h"
+#include "daemon/service-steps.h"
 #include "daemon/units.h"
 
 static const char *id_of(const Operation *operation) {
@@ -26,24 +27,6 @@ static void end_if_running(Operation *operation) {
         operation_end(operation);
     else
         operation_next(operation, NULL);
-}
-
-static void on_account(void *data, GVariant *result, const GError *failure) {
-    Operation *operation = data;
-    const Record *record = operation->workspace->record;
-    g_autoptr(GError) error = NULL;
-    g_autoptr(Account) owner = result ? account_from_variant(result) : NULL;
-    const Policy *policy = owner ? manager_policy(&error) : NULL;
-    if (policy)
-        operation->plan =
-            plan_make(record->id, record->name, operation->spec ? operation->spec : record->spec,
-                      owner, policy, &error);
-    operation_next(operation, failure ? failure : error);
-}
-
-static void make_plan(Operation *operation) {
-    g_autofree char *uid = g_strdup_printf("%u", operation->workspace->record->owner);
-    helper_find_account(operation->workspace->record->owner, uid, on_account, operation);
 }
 
 static void sync_owner_slice(Operation *operation) {
@@ -102,63 +85,6 @@ static void expect_running(Operation *operation) {
 
 #define BUILD write_plan, sync_owner_slice, start_keeper, connect_keeper
 
-/* The service */
-
-static bool may_serve(const Workspace *workspace) {
-    SetupState setup = workspace->record->setup;
-    return workspace->status && (setup == SETUP_NONE || setup == SETUP_DONE);
-}
-
-static void unless_missing(void *operation, const GError *error) {
-    operation_next(operation, g_error_matches(error, CORDON_ERROR, ERROR_NOT_FOUND) ? NULL : error);
-}
-
-static void unless_existing(void *operation, const GError *error) {
-    operation_next(operation, g_error_matches(error, CORDON_ERROR, ERROR_EXISTS) ? NULL : error);
-}
-
-static bool service_has_run(const Workspace *workspace) {
-    return workspace->status && dict_number(workspace->status, "service-runs") > 0;
-}
-
-static void stop_service(Operation *operation) {
-    g_autofree char *unit = unit_service(id_of(operation));
-    if (service_has_run(operation->workspace))
-        units_stop(unit, unless_missing, operation);
-    else
-        operation_next(operation, NULL);
-}
-
-static void start_service(Operation *operation) {
-    const Workspace *workspace = operation->workspace;
-    if (may_serve(workspace) && *workspace->plan->service_command)
-        units_start_service(workspace->plan, unless_existing, operation);
-    else
-        operation_next(operation, NULL);
-}
-
-static void start_service_if_new(Operation *operation) {
-    if (service_has_run(operation->workspace))
-        operation_next(operation, NULL);
-    else
-        start_service(operation);
-}
-
-static void start_checks(Operation *operation) {
-    Workspace *workspace = operation->workspace;
-    g_clear_pointer(&workspace->health, health_free);
-    if (may_serve(workspace))
-        workspace->health = health_start(workspace);
-    operation_next(operation, NULL);
-}
-
-static void resume_checks(Operation *operation) {
-    Workspace *workspace = operation->workspace;
-    if (may_serve(workspace))
-        workspace->health = health_resume(workspace);
-    operation_next(operation, NULL);
-}
-
 /* Stopping */
 
 static void stop_units(Operation *operation) {
@@ -166,7 +92,7 @@ static void stop_units(Operation *operation) {
     g_autofree char *slice = unit_slice(workspace->record->owner, id_of(operation));
     workspace_disconnect(workspace);
     if (workspace->in_slice)
-        units_stop(slice, unless_missing, operation);
+        units_stop(slice, operation_next_unless_missing, operation);
     else
         operation_next(operation, NULL);
 }
@@ -302,7 +228,7 @@ static void on_files_deleted(void *operation, const GError *ignored) {
 static void delete_files(Operation *operation) {
     g_autofree char *files = files_path(id_of(operation));
     if (access(files, F_OK) == 0)
-        units_delete_files(id_of(operation), operation->workspace->record->owner, on_files_deleted,
+        units_delete_files(files, NULL, operation->workspace->record->owner, on_files_deleted,
                            operation);
     else
         on_files_deleted(operation, NULL);
@@ -334,21 +260,29 @@ void lifecycle_create(Workspace *workspace, Plan *plan, LifecycleFunc done, void
 }
 
 void lifecycle_configure(Workspace *workspace, Spec *spec, LifecycleFunc done, void *data) {
-    static const Step steps[] = {make_plan,       HALT,         replace_record, BUILD,
-                                 mark_configured, mark_started, provision,      NULL};
+    static const Step steps[] = {operation_make_plan, HALT,         replace_record, BUILD,
+                                 mark_configured,     mark_started, provision,      NULL};
     static const Step undo[] = {restore_record, HALT, start_again, NULL};
     operation_submit((Operation){workspace, steps, undo, .done = done, .data = data, .spec = spec});
 }
 
 void lifecycle_start(Workspace *workspace, LifecycleFunc done, void *data) {
-    static const Step steps[] = {end_if_running, HALT,         make_plan,      BUILD, mark_started,
-                                 start_service,  start_checks, expect_running, NULL};
+    static const Step steps[] = {end_if_running,
+                                 HALT,
+                                 operation_make_plan,
+                                 BUILD,
+                                 mark_started,
+                                 service_start,
+                                 service_start_checks,
+                                 expect_running,
+                                 NULL};
     operation_submit((Operation){workspace, steps, give_up, .done = done, .data = data});
 }
 
 void lifecycle_restart(Workspace *workspace, LifecycleFunc done, void *data) {
-    static const Step steps[] = {HALT,          mark_stopped, make_plan,      BUILD, mark_started,
-                                 start_service, start_checks, expect_running, NULL};
+    static const Step steps[] = {HALT,         mark_stopped,  operation_make_plan,  BUILD,
+                                 mark_started, service_start, service_start_checks, expect_running,
+                                 NULL};
     operation_submit((Operation){workspace, steps, give_up, .done = done, .data = data});
 }
 
@@ -366,14 +300,23 @@ void lifecycle_finish_removal(Workspace *workspace, LifecycleFunc done, void *da
     operation_submit((Operation){workspace, discard, .done = done, .data = data});
 }
 
-void lifecycle_restart_service(Workspace *workspace, LifecycleFunc done, void *data) {
-    static const Step steps[] = {stop_service, start_service, start_checks, NULL};
-    operation_submit((Operation){workspace, steps, .done = done, .data = data});
+static void ask_if_idle(Operation *operation) {
+    workspace_ask(operation->workspace, "idle", NULL, operation_next, operation);
+}
+
+static void mark_idle(Operation *operation) {
+    log_event(operation, EVENT_STOPPED, "stopped, since it was idle");
+    operation_next(operation, NULL);
+}
+
+void lifecycle_stop_if_idle(Workspace *workspace) {
+    static const Step steps[] = {ask_if_idle, HALT, mark_idle, NULL};
+    operation_submit((Operation){workspace, .steps = steps});
 }
 
 void lifecycle_adopt(Workspace *workspace, LifecycleFunc done, void *data) {
-    static const Step steps[] = {load_plan, connect_keeper, start_service_if_new, resume_checks,
-                                 NULL};
+    static const Step steps[] = {load_plan, connect_keeper, service_start_if_new,
+                                 service_resume_checks, NULL};
     operation_submit((Operation){workspace, steps, clean_up, .done = done, .data = data});
 }
 

@@ -3,14 +3,17 @@
 
 #include "common/error.h"
 #include "common/names.h"
+#include "common/variant.h"
 #include "daemon/admission.h"
 #include "daemon/bouncer.h"
 #include "daemon/call.h"
 #include "daemon/commands-bus.h"
 #include "daemon/health.h"
+#include "daemon/helper.h"
 #include "daemon/network-change.h"
 #include "daemon/owner-slice.h"
 #include "daemon/secrets.h"
+#include "daemon/volumes.h"
 
 /* Reads a name. NULL means that the call has been dealt with. */
 static Workspace *read_workspace(sd_bus_message *message) {
@@ -39,14 +42,23 @@ static int method_exec_by_name(sd_bus_message *message, void *data, sd_bus_error
 
 static int method_list(sd_bus_message *message, void *data, sd_bus_error *unused) {
     g_autoptr(GError) error = NULL;
-    if (!options_read_none(message, &error))
+    g_autoptr(GVariant) options =
+        options_read(message, (const Key[]){{.name = "all", .kind = KIND_SWITCH}, {0}}, &error);
+    if (!options)
         return message_fail(message, error);
-    g_autoptr(GPtrArray) list = manager_list(manager.caller);
+    if (dict_bool(options, "all") && !bouncer_admits_to_others(message))
+        return 1;
+    g_autoptr(GPtrArray) list = manager_list(dict_bool(options, "all") ? 0 : manager.caller);
     GVariantBuilder rows = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(ssso)"));
     FOR_EACH (Workspace, workspace, list)
         g_variant_builder_add(&rows, "(ssso)", workspace->record->name, workspace_state(workspace),
                               health_word(workspace->health), workspace->path);
     return message_return(message, g_variant_new("(a(ssso))", &rows));
+}
+
+static int method_read_events(sd_bus_message *message, void *data, sd_bus_error *unused) {
+    g_autofree char *owner = g_strdup_printf("%u", manager.caller);
+    return helper_read_log(message, "events", owner);
 }
 
 static void on_refreshed(void *gather, Workspace *workspace, const GError *error) {
@@ -91,6 +103,18 @@ static const sd_bus_vtable vtable[] = {
            SD_BUS_ARGS("s", name, "aay", argv, "h", input, "h", output, "h", errors, "h", control,
                        "h", status, "a{sv}", options),
            SD_BUS_NO_RESULT, method_exec_by_name),
+    METHOD("ExecSession",
+           SD_BUS_ARGS("s", name, "aay", argv, "h", input, "h", output, "h", errors, "h", control,
+                       "h", status, "h", session, "a{sv}", options),
+           SD_BUS_NO_RESULT, method_exec_by_name),
+    METHOD("ReadEvents", SD_BUS_ARGS("a{sv}", options),
+           SD_BUS_RESULT("aa{sv}", events, "s", cursor), method_read_events),
+    METHOD("ListVolumes", SD_BUS_ARGS("a{sv}", options), SD_BUS_RESULT("aa{sv}", volumes),
+           method_list_volumes),
+    METHOD("CreateVolume", SD_BUS_ARGS("s", name, "a{sv}", options), SD_BUS_NO_RESULT,
+           method_create_volume),
+    METHOD("RemoveVolume", SD_BUS_ARGS("s", name, "a{sv}", options), SD_BUS_RESULT("o", job),
+           method_remove_volume),
     METHOD("SetSecret", SD_BUS_ARGS("s", name, "ay", value, "a{sv}", options), SD_BUS_NO_RESULT,
            method_set_secret),
     METHOD("ListSecrets", SD_BUS_ARGS("a{sv}", options), SD_BUS_RESULT("a(ss)", secrets),

@@ -6,6 +6,7 @@
 #include "common/names.h"
 #include "common/net-lists.h"
 #include "common/path.h"
+#include "common/text.h"
 #include "daemon/workspace.h"
 
 Manager manager;
@@ -69,6 +70,13 @@ static bool is_owned_by(const Record *record, const char *user) {
     return g_str_equal(record->owner_name, user) || g_str_equal(uid, user);
 }
 
+static const char *nearest_name(const GPtrArray *list, const char *name) {
+    g_autofree const char **names = g_new0(const char *, list->len + 1);
+    for (guint i = 0; i < list->len; i++)
+        names[i] = ((const Workspace *)list->pdata[i])->record->name;
+    return text_nearest(name, names);
+}
+
 Workspace *manager_resolve(uid_t caller, const char *name, GError **error) {
     const char *slash = strchr(name, '/');
     g_autofree char *user = slash ? g_strndup(name, slash - name) : NULL;
@@ -89,7 +97,11 @@ Workspace *manager_resolve(uid_t caller, const char *name, GError **error) {
     }
     if (!found) {
         error_set(error, ERROR_NOT_FOUND, "there is no workspace '%s'", name);
-        error_add_hint(error, "cordon ls lists yours.");
+        const char *nearest = user ? NULL : nearest_name(list, name);
+        if (nearest)
+            error_add_hint(error, "Did you mean '%s'? cordon ls lists yours.", nearest);
+        else
+            error_add_hint(error, "cordon ls lists yours.");
     }
     return found;
 }

@@ -77,7 +77,23 @@ static void plan_change(Operation *operation) {
         edit(operation->spec, operation->data, &error) &&
         (operation->network = network_plan(operation->spec, policy, &error)))
         check_effect(operation->network, operation->data, &error);
+    if (!error && workspace->status &&
+        !network_can_become(workspace->plan->network, operation->network))
+        error_set(&error, ERROR_FAILED,
+                  "its network has new settings that wait for cordon restart");
     operation_next(operation, error);
+}
+
+/* While the owner's new network waits for a restart, only the administrator's part can change. */
+static GVariant *with_owners_part_of(GVariant *running, GVariant *wanted) {
+    static const char *const owners[] = {"mode",    "allow",      "deny",
+                                         "publish", "host-ports", "credentials"};
+    g_auto(GVariantDict) network = G_VARIANT_DICT_INIT(wanted);
+    for (size_t i = 0; i < G_N_ELEMENTS(owners); i++) {
+        g_autoptr(GVariant) value = g_variant_lookup_value(running, owners[i], NULL);
+        g_variant_dict_insert_value(&network, owners[i], value);
+    }
+    return g_variant_ref_sink(g_variant_dict_end(&network));
 }
 
 static void plan_refresh(Operation *operation) {
@@ -90,6 +106,10 @@ static void plan_refresh(Operation *operation) {
     if (!(operation->network = network_plan(workspace->record->spec, manager.policy, &error)))
         error_add_context(&error, "%s/%s keeps its old network until it is stopped",
                           workspace->record->owner_name, workspace->record->name);
+    if (!error && !network_can_become(workspace->plan->network, operation->network)) {
+        g_autoptr(GVariant) wanted = operation->network;
+        operation->network = with_owners_part_of(workspace->plan->network, wanted);
+    }
     operation_next(operation, error);
 }
 
@@ -125,7 +145,7 @@ static void on_applied(void *data, const GError *error) {
     operation_next(operation, error);
 }
 
-static void tell_keeper(Operation *operation) {
+void network_tell_keeper(Operation *operation) {
     if (!operation->workspace->status ||
         g_variant_equal(operation->network, operation->workspace->plan->network)) {
         operation_next(operation, NULL);
@@ -146,7 +166,7 @@ static void mark_changed(Operation *operation) {
 }
 
 void network_refresh(Workspace *workspace, LifecycleFunc done, void *data) {
-    static const Step steps[] = {plan_refresh, tell_keeper, NULL};
+    static const Step steps[] = {plan_refresh, network_tell_keeper, NULL};
     operation_submit((Operation){workspace, steps, .done = done, .data = data});
 }
 
@@ -167,7 +187,7 @@ static const Change *read_change(sd_bus_message *message, GError **error) {
 }
 
 int method_change_network(sd_bus_message *message, void *workspace, sd_bus_error *unused) {
-    static const Step steps[] = {plan_change, swap_spec, tell_keeper, mark_changed, NULL};
+    static const Step steps[] = {plan_change, swap_spec, network_tell_keeper, mark_changed, NULL};
     static const Step undo[] = {restore_spec, NULL};
     g_autoptr(GError) error = NULL;
     g_autoptr(Spec) entries = spec_new();

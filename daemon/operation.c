@@ -1,6 +1,7 @@
 #include "daemon/operation.h"
 
 #include "common/error.h"
+#include "daemon/helper.h"
 
 static void begin(Operation *operation) {
     const Workspace *workspace = operation->workspace;
@@ -51,4 +52,26 @@ void operation_end(Operation *operation) {
         begin(g_queue_peek_head(&workspace->operations));
     else if (workspace->removed)
         workspace_free(workspace);
+}
+
+void operation_next_unless_missing(void *operation, const GError *error) {
+    operation_next(operation, g_error_matches(error, CORDON_ERROR, ERROR_NOT_FOUND) ? NULL : error);
+}
+
+static void on_account(void *data, GVariant *result, const GError *failure) {
+    Operation *operation = data;
+    const Record *record = operation->workspace->record;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Account) owner = result ? account_from_variant(result) : NULL;
+    const Policy *policy = owner ? manager_policy(&error) : NULL;
+    if (policy)
+        operation->plan =
+            plan_make(record->id, record->name, operation->spec ? operation->spec : record->spec,
+                      owner, policy, &error);
+    operation_next(operation, failure ? failure : error);
+}
+
+void operation_make_plan(Operation *operation) {
+    g_autofree char *uid = g_strdup_printf("%u", operation->workspace->record->owner);
+    helper_find_account(operation->workspace->record->owner, uid, on_account, operation);
 }

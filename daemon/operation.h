@@ -20,6 +20,7 @@ struct Operation {
     Plan *plan;
     Record *old_record;
     GVariant *network;
+    GPtrArray *later; /* its submitter's */
     bool spec_is_swapped;
     bool was_running;
 };
@@ -28,4 +29,10 @@ void operation_submit(Operation operation);
 
 /* `operation` is untyped so that this can be the callback of whatever the step waits for. */
 void operation_next(void *operation, const GError *error);
+/* The same, but it is no failure that a unit is not there. */
+void operation_next_unless_missing(void *operation, const GError *error);
 void operation_end(Operation *operation);
+
+/* Steps that more than one file uses. */
+/* Makes `plan`, from `spec` if that is set and otherwise from the record's. */
+void operation_make_plan(Operation *operation);

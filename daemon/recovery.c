@@ -10,6 +10,7 @@
 
 /* One stuck keeper must not keep the daemon from everyone. */
 #define PATIENCE_USEC G_USEC_PER_SEC
+#define AUTO_START_GAP_USEC (G_USEC_PER_SEC / 2)
 /* Made once every auto-start workspace has had its turn. */
 #define BOOTED_MARKER RUNTIME_DIR "/booted"
 
@@ -18,16 +19,18 @@ static unsigned adopting;
 static sd_event_source *patience;
 static GQueue auto_starts; /* of ids */
 
-static void start_next(void *data, Workspace *previous, const GError *error) {
-    for (char *next = NULL; (next = g_queue_pop_head(&auto_starts));) {
-        g_autofree char *id = next;
-        Workspace *workspace = g_hash_table_lookup(manager.workspaces, id);
-        if (workspace) {
-            lifecycle_start(workspace, start_next, NULL);
-            return;
-        }
-    }
-    mknod(BOOTED_MARKER, S_IFREG | 0600, 0);
+/* By the clock, and not as each ends, so that one which hangs holds up no other. */
+static int start_next(sd_event_source *source, uint64_t now, void *data) {
+    static sd_event_source *timer;
+    g_autofree char *id = g_queue_pop_head(&auto_starts);
+    Workspace *workspace = id ? g_hash_table_lookup(manager.workspaces, id) : NULL;
+    if (workspace)
+        lifecycle_start(workspace, NULL, NULL);
+    if (id)
+        timer_set(&timer, AUTO_START_GAP_USEC, start_next, NULL);
+    else
+        mknod(BOOTED_MARKER, S_IFREG | 0600, 0);
+    return 0;
 }
 
 static int become_ready(sd_event_source *source, uint64_t now, void *data) {
@@ -35,7 +38,7 @@ static int become_ready(sd_event_source *source, uint64_t now, void *data) {
     if (on_ready) {
         on_ready();
         on_ready = NULL;
-        start_next(NULL, NULL, NULL);
+        start_next(NULL, 0, NULL);
     }
     return 0;
 }

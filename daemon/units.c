@@ -80,12 +80,21 @@ void units_start_owner_slice(uid_t owner, const Limits *limits, SystemdFunc done
     start(slice, &properties, NULL, done, data);
 }
 
-void units_limit_owner_slice(uid_t owner, const Limits *limits, SystemdFunc done, void *data) {
-    g_autofree char *slice = unit_owner_slice(owner);
+static void change_limits(const char *slice, const Limits *limits, SystemdFunc done, void *data) {
     GVariantBuilder properties = PROPERTIES;
     set_limits(&properties, limits);
     systemd_call("SetUnitProperties", g_variant_new("(sba(sv))", slice, true, &properties), done,
                  data);
+}
+
+void units_limit_owner_slice(uid_t owner, const Limits *limits, SystemdFunc done, void *data) {
+    g_autofree char *slice = unit_owner_slice(owner);
+    change_limits(slice, limits, done, data);
+}
+
+void units_limit_workspace(const Plan *plan, SystemdFunc done, void *data) {
+    g_autofree char *slice = unit_slice(plan->owner->uid, plan->id);
+    change_limits(slice, &plan->limits, done, data);
 }
 
 static void give_keys(GVariantBuilder *properties, const Plan *plan) {
@@ -194,23 +203,28 @@ void units_start_service(const Plan *plan, SystemdFunc done, void *data) {
     start(service, &properties, NULL, done, data);
 }
 
-void units_delete_files(const char *id, uid_t owner, SystemdFunc done, void *data) {
+void units_delete_files(const char *parent, const char *name, uid_t owner, SystemdFunc done,
+                        void *data) {
     /* An earlier daemon's may still be running, so the name is a new one. */
     g_autofree char *attempt = id_new();
-    g_autofree char *unit = g_strdup_printf("cordon-%s-remove-%s.service", id, attempt);
-    g_autofree char *files = files_path(id);
+    g_autofree char *unit = g_strdup_printf("cordon-remove-%s.service", attempt);
+    const char *top = name ? name : ".";
     g_autofree char *as_owner = g_strdup_printf("--reuid=%u", owner);
     /* setpriv, since User= needs an account that still exists and a path that it can walk. */
-#define FIND "setpriv", as_owner, "--regid=65534", "--clear-groups", "find", ".", "-xdev"
+#define FIND "setpriv", as_owner, "--regid=65534", "--clear-groups", "find", top, "-xdev"
     GVariantBuilder properties = PROPERTIES;
-    set_description(&properties, "removal of workspace", id);
+    set_description(&properties, "removal of files", attempt);
     add_command(&properties,
-                (const char *[]){FIND, "-mindepth", "1", "-type", "d", "!", "-perm", "-700",
-                                 "-execdir", "chmod", "u+rwx", "{}", ";", NULL},
+                (const char *[]){FIND, "-mindepth", name ? "0" : "1", "-type", "d", "!", "-perm",
+                                 "-700", "-execdir", "chmod", "u+rwx", "{}", ";", NULL},
                 true);
-    add_command(&properties, (const char *[]){FIND, "-mindepth", "2", "-delete", NULL}, false);
+    add_command(&properties, (const char *[]){FIND, "-mindepth", name ? "1" : "2", "-delete", NULL},
+                false);
     set(&properties, "Type", "s", "oneshot");
-    set(&properties, "WorkingDirectory", "s", files);
+    set(&properties, "WorkingDirectory", "s", parent);
+    /* Without its submounts: -xdev does not stop at a bind mount of the same file system. */
+    put(&properties, "BindPaths",
+        g_variant_new_parsed("[(%s, %s, false, uint64 0)]", parent, parent));
     set(&properties, "Slice", "s", "cordon.slice");
     set(&properties, "CapabilityBoundingSet", "t", BIT(CAP_SETUID) | BIT(CAP_SETGID));
     set(&properties, "NoNewPrivileges", "b", true);

@@ -11,8 +11,12 @@ void units_limit_owner_slice(uid_t owner, const Limits *limits, SystemdFunc done
 void units_start_keeper(const Plan *plan, SystemdFunc done, void *data);
 void units_start_service(const Plan *plan, SystemdFunc done, void *data);
 
-/* Empties the folders in files_path(), as their owner. */
-void units_delete_files(const char *id, uid_t owner, SystemdFunc done, void *data);
+void units_limit_workspace(const Plan *plan, SystemdFunc done, void *data);
+
+/* Empties the folder `name` in `parent`, or with no name each folder there, as their owner. Neither
+ * may be a user's text. It does not see what is mounted below. */
+void units_delete_files(const char *parent, const char *name, uid_t owner, SystemdFunc done,
+                        void *data);
 
 /* `plain_text` must stay open until `done`. */
 void units_encrypt(int plain_text, const char *path, SystemdFunc done, void *data);

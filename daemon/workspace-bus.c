@@ -43,6 +43,18 @@ static int method_restart(sd_bus_message *message, void *workspace, sd_bus_error
     return change(message, workspace, lifecycle_restart);
 }
 
+static int method_start_service(sd_bus_message *message, void *workspace, sd_bus_error *unused) {
+    return change(message, workspace, lifecycle_service_start);
+}
+
+static int method_stop_service(sd_bus_message *message, void *workspace, sd_bus_error *unused) {
+    return change(message, workspace, lifecycle_service_stop);
+}
+
+static int method_restart_service(sd_bus_message *message, void *workspace, sd_bus_error *unused) {
+    return change(message, workspace, lifecycle_service_restart);
+}
+
 static void on_removed(void *job, Workspace *workspace, const GError *error) {
     job_finish(job, error);
 }
@@ -63,22 +75,9 @@ static int method_remove(sd_bus_message *message, void *data, sd_bus_error *unus
 }
 
 static int method_read_log(sd_bus_message *message, void *data, sd_bus_error *unused) {
-    static const Key allowed[] = {{.name = "lines", .kind = KIND_COUNT, .maximum = 1000000},
-                                  {.name = "after", .kind = KIND_TEXT},
-                                  {.name = "wait", .kind = KIND_SWITCH},
-                                  {0}};
     const Workspace *workspace = data;
-    g_autoptr(GError) error = NULL;
-    g_autoptr(GVariant) options = options_read(message, allowed, &error);
-    Call *call = options ? call_hold(message, &error) : NULL;
-    if (!call)
-        return message_fail(message, error);
-    guint64 lines = G_MAXUINT64;
-    g_variant_lookup(options, "lines", "t", &lines);
     bool network = g_str_equal(sd_bus_message_get_member(message), "ReadNetworkLog");
-    helper_read_log(call->caller, workspace->record->id, network, lines,
-                    dict_string(options, "after"), dict_bool(options, "wait"), call_finish, call);
-    return 1;
+    return helper_read_log(message, network ? "network" : "lines", workspace->record->id);
 }
 
 typedef struct {
@@ -147,13 +146,22 @@ static const sd_bus_vtable vtable[] = {
     METHOD("Start", OPTIONS, SD_BUS_NO_RESULT, method_start),
     METHOD("Stop", OPTIONS, SD_BUS_NO_RESULT, method_stop),
     METHOD("Restart", OPTIONS, SD_BUS_NO_RESULT, method_restart),
+    METHOD("StartService", OPTIONS, SD_BUS_NO_RESULT, method_start_service),
+    METHOD("StopService", OPTIONS, SD_BUS_NO_RESULT, method_stop_service),
+    METHOD("RestartService", OPTIONS, SD_BUS_NO_RESULT, method_restart_service),
     METHOD("Remove", OPTIONS, SD_BUS_RESULT("o", job), method_remove),
     METHOD("Configure", SD_BUS_ARGS("a{sv}", spec), SD_BUS_RESULT("o", job), method_configure),
+    METHOD("Update", SD_BUS_ARGS("a{sv}", spec), SD_BUS_RESULT("as", needing_restart),
+           method_update),
     METHOD("Run", SD_BUS_ARGS("s", shell_command, "a{sv}", options),
            SD_BUS_RESULT("i", exit_code, "s", output, "t", duration_usec), method_run),
     METHOD("Exec",
            SD_BUS_ARGS("aay", argv, "h", input, "h", output, "h", errors, "h", control, "h", status,
                        "a{sv}", options),
+           SD_BUS_NO_RESULT, method_exec),
+    METHOD("ExecSession",
+           SD_BUS_ARGS("aay", argv, "h", input, "h", output, "h", errors, "h", control, "h", status,
+                       "h", session, "a{sv}", options),
            SD_BUS_NO_RESULT, method_exec),
     METHOD("ReadLog", OPTIONS, SD_BUS_RESULT("a(tss)", entries, "s", cursor), method_read_log),
     METHOD("ReadNetworkLog", OPTIONS, SD_BUS_RESULT("aa{sv}", entries, "s", cursor),

@@ -37,8 +37,21 @@ static void add_reading(GVariantBuilder *dict, const char *key, int cgroup, cons
         dict_add(dict, key, "t", g_ascii_strtoull(value, NULL, 10));
 }
 
+static void add_traffic(GVariantBuilder *dict, const Workspace *workspace) {
+    g_autofree char *path = runtime_path(workspace->record->id, TRAFFIC_FILE);
+    g_autoptr(GVariant) traffic = variant_load(path, G_VARIANT_TYPE("(tt)"), NULL);
+    guint64 bytes[2] = {0};
+    if (!network_is_private(workspace->plan->network))
+        return;
+    if (traffic)
+        g_variant_get(traffic, "(tt)", &bytes[0], &bytes[1]);
+    dict_add(dict, "network-sent", "t", bytes[0]);
+    dict_add(dict, "network-received", "t", bytes[1]);
+}
+
 /* A figure that the host does not measure is left out. */
-static GVariant *describe_usage(GVariant *status) {
+static GVariant *describe_usage(const Workspace *workspace) {
+    GVariant *status = workspace->status;
     GVariantBuilder dict = DICT_BUILDER;
     auto_fd cgroup = status ? open(dict_string(status, "cgroup"), O_DIRECTORY | O_CLOEXEC) : -1;
     if (cgroup >= 0) {
@@ -48,6 +61,7 @@ static GVariant *describe_usage(GVariant *status) {
         add_reading(&dict, "tasks", cgroup, "pids.current");
         dict_add(&dict, "memory-kills", "t", (guint64)dict_number(status, "memory-kills"));
         dict_add(&dict, "last-memory-kill", "s", dict_string(status, "last-memory-kill"));
+        add_traffic(&dict, workspace);
     }
     return g_variant_builder_end(&dict);
 }
@@ -95,7 +109,7 @@ GVariant *workspace_property(const Workspace *workspace, const char *name) {
     PROPERTY("Boundary", plan ? plan_describe(plan) : record->boundary);
     PROPERTY("Limits", plan ? limits_describe(&plan->limits) : record->limits);
     PROPERTY("Published", keepers_list(workspace->status, "published"));
-    PROPERTY("Usage", describe_usage(workspace->status));
+    PROPERTY("Usage", describe_usage(workspace));
     g_assert(g_str_equal(name, "Job"));
     return g_variant_new_object_path(
         workspace->job && job_find_by_path(workspace->job) ? workspace->job : "/");

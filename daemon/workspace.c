@@ -97,6 +97,8 @@ static int on_keeper(sd_event_source *source, int fd, uint32_t events, void *dat
     } else if (message_is(&message, "status")) {
         g_clear_pointer(&workspace->status, g_variant_unref);
         workspace->status = g_steal_pointer(&message.body);
+        if (dict_bool(workspace->status, "idle"))
+            lifecycle_stop_if_idle(workspace);
     } else if (message_is(&message, "answer")) {
         g_autoptr(GVariant) failure =
             g_variant_lookup_value(message.body, "error", ERROR_VARIANT_TYPE);
@@ -154,10 +156,10 @@ static bool has_backlog(const Workspace *workspace) {
     return total > OWNER_BACKLOG_BYTES;
 }
 
-bool workspace_exec(Workspace *workspace, GVariantBuilder *request, const int *fds,
+bool workspace_exec(Workspace *workspace, GVariantBuilder *request, const int *fds, size_t count,
                     GError **error) {
     if (has_backlog(workspace))
         return fail(error, ERROR_LIMIT_EXCEEDED, "too many commands are waiting to start") ||
                hint(error, "Try again; if it lasts, restart the workspace.");
-    return channel_send(workspace->keeper, "exec", request, fds, EXEC_FD_COUNT, error);
+    return channel_send(workspace->keeper, "exec", request, fds, count, error);
 }

@@ -52,7 +52,8 @@ void workspace_ask(Workspace *workspace, const char *type, GVariantBuilder *body
 void workspace_disconnect(Workspace *workspace);
 
 /* Asks the keeper to start a command. `request` is a builder of a{sv}. */
-bool workspace_exec(Workspace *workspace, GVariantBuilder *request, const int *fds, GError **error);
+bool workspace_exec(Workspace *workspace, GVariantBuilder *request, const int *fds, size_t count,
+                    GError **error);
 
 /* workspace-bus.c */
 bool workspace_bus_serve(GError **error);

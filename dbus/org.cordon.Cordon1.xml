@@ -60,7 +60,11 @@
       <arg name="workspace" type="o" direction="out"/>
     </method>
 
-    <!-- The name, state, health and path of each workspace that the caller sees. No options yet. -->
+    <!--
+      The name, state, health and path of each workspace that the caller sees.
+
+      Options: all (b), for every user's, which needs org.cordon.manage-others.
+    -->
     <method name="ListWorkspaces">
       <arg name="options" type="a{sv}" direction="in"/>
       <arg name="workspaces" type="a(ssso)" direction="out"/>
@@ -76,6 +80,54 @@
       <arg name="control" type="h" direction="in"/>
       <arg name="status" type="h" direction="in"/>
       <arg name="options" type="a{sv}" direction="in"/>
+    </method>
+
+    <!-- GetWorkspace and Workspace.ExecSession in one call. -->
+    <method name="ExecSession">
+      <arg name="name" type="s" direction="in"/>
+      <arg name="argv" type="aay" direction="in"/>
+      <arg name="input" type="h" direction="in"/>
+      <arg name="output" type="h" direction="in"/>
+      <arg name="errors" type="h" direction="in"/>
+      <arg name="control" type="h" direction="in"/>
+      <arg name="status" type="h" direction="in"/>
+      <arg name="session" type="h" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+    </method>
+
+    <!--
+      As Workspace.ReadLog, for the events of all the caller's workspaces; for root, everyone's. Each
+      has time (t), workspace (s), owner-uid (u), event (s), value (s) and message (s). With the
+      option lines at 0, it gives only the cursor for what comes next.
+    -->
+    <method name="ReadEvents">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="events" type="aa{sv}" direction="out"/>
+      <arg name="cursor" type="s" direction="out"/>
+    </method>
+
+    <!--
+      Each of the caller's volumes: name (s), workspaces (as) that use it, and size (t, bytes on the
+      disk) unless measuring took over 10 s.
+
+      Options, for all three: owner (t), a uid, which only root may give for another user.
+    -->
+    <method name="ListVolumes">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="volumes" type="aa{sv}" direction="out"/>
+    </method>
+
+    <!-- Makes an empty volume. A workspace that names a missing one makes it too. -->
+    <method name="CreateVolume">
+      <arg name="name" type="s" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+    </method>
+
+    <!-- Deletes a volume that no workspace uses. -->
+    <method name="RemoveVolume">
+      <arg name="name" type="s" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="job" type="o" direction="out"/>
     </method>
 
     <!--
@@ -161,7 +213,8 @@
     <!-- cpus (d), memory (t, bytes) and tasks (t). -->
     <property name="Limits" type="a{sv}" access="read"/>
     <!--
-      While running: cpu-usec (t), memory (t), tasks (t), memory-kills (t) and last-memory-kill (s).
+      While running: cpu-usec (t), memory (t), tasks (t), memory-kills (t), last-memory-kill (s),
+      and network-sent and network-received (t, bytes through the gate).
       What the host does not measure is left out.
     -->
     <property name="Usage" type="a{sv}" access="read"/>
@@ -185,6 +238,21 @@
       <arg name="options" type="a{sv}" direction="in"/>
     </method>
 
+    <!-- Starts the service and its checks, and a stopped workspace first. No options yet. -->
+    <method name="StartService">
+      <arg name="options" type="a{sv}" direction="in"/>
+    </method>
+
+    <!-- Stops them, until this or the workspace is started again. No options yet. -->
+    <method name="StopService">
+      <arg name="options" type="a{sv}" direction="in"/>
+    </method>
+
+    <!-- StopService and then StartService, with a new grace period. No options yet. -->
+    <method name="RestartService">
+      <arg name="options" type="a{sv}" direction="in"/>
+    </method>
+
     <!-- Stops the workspace and deletes its homes and work folder. No options yet. -->
     <method name="Remove">
       <arg name="options" type="a{sv}" direction="in"/>
@@ -202,11 +270,22 @@
     </method>
 
     <!--
+      Replaces the whole spec, as Configure does, but restarts nothing and runs no setup. Limits, the
+      idle time-out, network rules and ports take effect at once. It returns the keys that a running
+      workspace takes only at its next start.
+    -->
+    <method name="Update">
+      <arg name="spec" type="a{sv}" direction="in"/>
+      <arg name="needing_restart" type="as" direction="out"/>
+    </method>
+
+    <!--
       Runs shell text with bash -c, and returns the end of its output, stderr included. A stopped
       workspace is started first. Exit codes are those of cordon exec.
 
       Options: agent (b); cwd (s), by default sandbox.mount-at; env (a{ss}), up to 64 variables,
-      which give way to the spec's; timeout (d, seconds), by default
+      which give way to the spec's; linger (b), to let what a successful command has started live on;
+      timeout (d, seconds), by default
       and at most limits.command-timeout; max-output (t, characters), by default 30,000 and at most
       250,000.
     -->
@@ -228,7 +307,7 @@
       of KEY=VALUE lines: exit-code, perhaps timed-out=true, and any number of note lines for the
       user. Ignore other keys.
 
-      Options: agent (b); cwd (s); env (a{ss}); timeout (d, seconds), by default none; raw (b), to leave out the
+      Options: agent (b); cwd (s); env (a{ss}); linger (b); timeout (d, seconds), by default none; raw (b), to leave out the
       login shell.
     -->
     <method name="Exec">
@@ -238,6 +317,26 @@
       <arg name="errors" type="h" direction="in"/>
       <arg name="control" type="h" direction="in"/>
       <arg name="status" type="h" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+    </method>
+
+    <!--
+      As Exec, with a terminal or an ssh-agent. The session is a SOCK_SEQPACKET socket, with one byte
+      in each message. The caller gets "t" with the terminal's master, "a" with a listening socket
+      whose connections are for its ssh-agent, and "s" when the command has stopped; it sends "c" to
+      continue that.
+
+      More options: terminal (b), in place of the first three pipes; keep-errors (b), to leave stderr
+      on its pipe; rows and columns (t); ssh-agent (s), the path inside to listen at.
+    -->
+    <method name="ExecSession">
+      <arg name="argv" type="aay" direction="in"/>
+      <arg name="input" type="h" direction="in"/>
+      <arg name="output" type="h" direction="in"/>
+      <arg name="errors" type="h" direction="in"/>
+      <arg name="control" type="h" direction="in"/>
+      <arg name="status" type="h" direction="in"/>
+      <arg name="session" type="h" direction="in"/>
       <arg name="options" type="a{sv}" direction="in"/>
     </method>
 

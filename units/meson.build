@@ -13,5 +13,6 @@ install_symlink(
   pointing_to: '../cordond-boot.service',
   install_dir: unit_dir / 'multi-user.target.wants',
 )
+install_data('cordon.catalog', install_dir: get_option('prefix') / 'lib/systemd/catalog')
 install_data('cordon.sysusers', rename: 'cordon.conf', install_dir: sysusers_dir)
 meson.add_install_script('activate')

@@ -61,17 +61,6 @@ static bool create(Remote *workspace, const char *network, GError **error) {
     return workspace->path != NULL;
 }
 
-/* Gives the output, with Cordon's notes. */
-static char *run(const Remote *workspace, const char *script, GError **error) {
-    g_autoptr(GVariant) reply =
-        daemon_call(workspace->bus, workspace->path, INTERFACE_WORKSPACE, "Run",
-                    g_variant_new_parsed("(%s, {'timeout': <20.0>})", script), error);
-    char *output = NULL;
-    if (reply)
-        g_variant_get_child(reply, 1, "s", &output);
-    return output;
-}
-
 static void check_controllers(const Remote *workspace, Finding *finding) {
     g_autoptr(GVariant) list = remote_property(workspace, "Warnings", NULL);
     g_autofree const char **warnings = list ? g_variant_get_strv(list, NULL) : NULL;
@@ -86,9 +75,9 @@ static void check_controllers(const Remote *workspace, Finding *finding) {
 
 static void check_seccomp(const Remote *workspace, Finding *finding) {
     g_autoptr(GError) error = NULL;
-    g_autofree char *output =
-        run(workspace, "grep -q '^Seccomp:.*2' /proc/self/status && LC_ALL=C unshare --user true",
-            &error);
+    g_autofree char *output = remote_run(
+        workspace, "grep -q '^Seccomp:.*2' /proc/self/status && LC_ALL=C unshare --user true", NULL,
+        NULL, &error);
     if (output && (strstr(output, "not permitted") || strstr(output, "not implemented")))
         passed(finding, "the filter refused a new namespace");
     else
@@ -118,9 +107,10 @@ static void check_id_map(const Remote *workspace, Finding *finding) {
 /* The name is on no list, so the gate asks nobody about it. */
 static void check_nftables(Remote *workspace, Finding *finding) {
     g_autoptr(GError) error = NULL;
-    g_autofree char *output = create(workspace, "allowlist", &error)
-                                  ? run(workspace, "exec 3<>/dev/tcp/doctor.invalid/80", &error)
-                                  : NULL;
+    g_autofree char *output =
+        create(workspace, "allowlist", &error)
+            ? remote_run(workspace, "exec 3<>/dev/tcp/doctor.invalid/80", NULL, NULL, &error)
+            : NULL;
     if (output && strstr(output, "the network refused doctor.invalid"))
         passed(finding, "a look-up was led to the gate, which refused it");
     else

@@ -15,10 +15,20 @@ int verb_exec(int argc, char **argv) {
     g_autoptr(GOptionContext) parser = flags_new("exec", flags);
     /* Flags may stand before or after NAME; from the command's first word on, nothing is ours. */
     g_option_context_set_strict_posix(parser, true);
-    flags_parse_counted(parser, &argc, &argv, 1, G_MAXINT);
-    command.workspace = argv[1];
-    argv[1] = argv[0];
-    command.argv = flags_parse_command(parser, argc - 1, argv + 1);
+    int before_dashes = argc;
+    char **after_dashes = flags_split_at_dashes(&before_dashes, argv);
+    g_autofree char **copy = g_memdup2(argv, (argc + 1) * sizeof *argv);
+    flags_parse(parser, &before_dashes, &copy);
+    if (before_dashes == 1) {
+        command.argv = after_dashes;
+    } else {
+        flags_parse(parser, &argc, &argv);
+        command.workspace = argv[1];
+        argv[1] = argv[0];
+        command.argv = flags_parse_command(parser, argc - 1, argv + 1);
+    }
+    if (!command.argv || !command.argv[0])
+        flags_fail("exec", "the command is missing");
     g_autoptr(GError) error = NULL;
     if (timeout && !parse_seconds(timeout, &command.timeout, &error))
         flags_fail("exec", error->message);

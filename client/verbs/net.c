@@ -69,21 +69,25 @@ int verb_net(int argc, char **argv) {
         {0},
     };
     g_autoptr(GOptionContext) parser = flags_new("net", flags);
-    flags_parse_counted(parser, &argc, &argv, 2, G_MAXINT);
+    flags_parse_counted(parser, &argc, &argv, 1, G_MAXINT);
     const char *action = argv[1];
     bool is_log = g_str_equal(action, "log");
     bool takes_rules = g_str_equal(action, "allow") || g_str_equal(action, "deny");
-    if (!(is_log || takes_rules || g_str_equal(action, "suggest")) || takes_rules != (argc > 3) ||
-        (!is_log && (follow || json)))
+    if (!(is_log || takes_rules || g_str_equal(action, "suggest")) ||
+        (takes_rules ? argc < 3 : argc > 3) || (!is_log && (follow || json)))
         flags_fail("net",
                    "write log NAME [-f] [--json], suggest NAME, allow NAME RULE or deny NAME RULE");
 
     g_autoptr(GError) error = NULL;
     g_auto(Remote) workspace = {0};
-    if (!remote_open(&workspace, argv[2], &error))
+    /* One word alone is the rule, unless the rule is what was forgotten. */
+    bool has_name = argc > 2 + takes_rules;
+    if (takes_rules && !has_name && remote_open(&workspace, argv[2], NULL))
+        flags_fail("net", "the rule is missing");
+    if (!remote_open(&workspace, has_name ? argv[2] : NULL, &error))
         return verb_result(error);
     if (takes_rules)
-        change_rules(&workspace, action, argv + 3, &error);
+        change_rules(&workspace, action, argv + 2 + has_name, &error);
     else if (is_log)
         log_read(&workspace,
                  (LogReader){"ReadNetworkLog", NULL, follow, json ? print_json_entry : print_entry},

@@ -24,13 +24,16 @@ int verb_port(int argc, char **argv) {
         {0},
     };
     g_autoptr(GOptionContext) parser = flags_new("port", flags);
-    flags_parse_counted(parser, &argc, &argv, 1, G_MAXINT);
-    if (argc == 2 && (host || close))
-        flags_fail("port", "the port is missing");
+    flags_parse_counted(parser, &argc, &argv, 0, G_MAXINT);
     g_autoptr(GError) error = NULL;
     g_auto(Remote) workspace = {0};
-    if (!remote_open(&workspace, argv[1], &error) ||
-        !change(&workspace, argv + 2, host, close, &error) || host || close)
+    g_autoptr(Spec) trial = spec_new();
+    bool has_name = argc > 1 && (!spec_set_text(trial, KEY_PUBLISH, argv[1], NULL) ||
+                                 remote_open(&workspace, argv[1], NULL));
+    if (argc == 1 + has_name && (host || close))
+        flags_fail("port", "the port is missing");
+    if (!(workspace.path || remote_open(&workspace, has_name ? argv[1] : NULL, &error)) ||
+        !change(&workspace, argv + 1 + has_name, host, close, &error) || host || close)
         return verb_result(error);
     g_autoptr(GVariant) published = remote_property(&workspace, "Published", &error);
     if (published)

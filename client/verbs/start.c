@@ -12,9 +12,8 @@ static int change(const char *method, int argc, char **argv) {
     g_auto(Remote) workspace = {0};
     if (!remote_open(&workspace, name, &error))
         return verb_result(error);
-    g_autoptr(GVariant) reply =
-        daemon_call(workspace.bus, workspace.path, INTERFACE_WORKSPACE, method, NO_OPTIONS, &error);
-    g_autoptr(GVariant) properties = reply ? remote_properties(&workspace, &error) : NULL;
+    g_autoptr(GVariant) properties =
+        remote_call(&workspace, method, &error) ? remote_properties(&workspace, &error) : NULL;
     if (properties && g_str_equal(dict_string(properties, "State"), "running")) {
         print_summary(properties);
         print_warnings(properties);

@@ -3,6 +3,7 @@
 #include "client/daemon.h"
 #include "client/flags.h"
 #include "client/json.h"
+#include "client/status.h"
 #include "client/table.h"
 #include "client/verbs.h"
 #include "common/names.h"
@@ -26,11 +27,6 @@ static void add_lines(GPtrArray *table, const char *text) {
         add(table, "", "%s", *line);
 }
 
-static bool has(GVariant *dict, const char *key) {
-    g_autoptr(GVariant) value = g_variant_lookup_value(dict, key, NULL);
-    return value != NULL;
-}
-
 static void add_state(GPtrArray *table, GVariant *properties) {
     add(table, "Workspace", "%s, owned by %s (%s)", dict_string(properties, "Name"),
         dict_string(properties, "Owner"), dict_string(properties, "Unit"));
@@ -45,7 +41,7 @@ static void add_state(GPtrArray *table, GVariant *properties) {
             "To run it again, repeat the command that made the workspace, with --force.");
 }
 
-static void add_service(GPtrArray *table, GVariant *properties) {
+void status_add_service(GPtrArray *table, GVariant *properties) {
     g_autoptr(GVariant) service = g_variant_lookup_value(properties, "Service", NULL);
     g_autoptr(GVariant) spec = g_variant_lookup_value(properties, "Spec", NULL);
     const char *state = dict_string(service, "state");
@@ -75,19 +71,19 @@ static void add_usage(GPtrArray *table, GVariant *properties) {
     g_autoptr(GVariant) usage = g_variant_lookup_value(properties, "Usage", NULL);
     g_autofree char *memory = format_bytes((guint64)dict_number(usage, "memory"));
     g_autofree char *memory_limit = format_bytes((guint64)dict_number(limits, "memory"));
-    if (has(usage, "cpu-usec"))
+    if (dict_has(usage, "cpu-usec"))
         add(table, "CPU", "%.1f s used, at up to %g CPUs",
             dict_number(usage, "cpu-usec") / G_USEC_PER_SEC, dict_number(limits, "cpus"));
     else
         add(table, "CPU", "up to %g CPUs", dict_number(limits, "cpus"));
-    if (has(usage, "memory"))
+    if (dict_has(usage, "memory"))
         add(table, "Memory", "%s of %s", memory, memory_limit);
     else
         add(table, "Memory", "up to %s", memory_limit);
     if (dict_number(usage, "memory-kills") > 0)
         add(table, "", "kills: %.0f; the last: %s", dict_number(usage, "memory-kills"),
             dict_string(usage, "last-memory-kill"));
-    if (has(usage, "tasks"))
+    if (dict_has(usage, "tasks"))
         add(table, "Tasks", "%.0f of %.0f", dict_number(usage, "tasks"),
             dict_number(limits, "tasks"));
     else
@@ -152,7 +148,7 @@ int verb_status(int argc, char **argv) {
     } else if (properties) {
         g_autoptr(GPtrArray) table = table_new();
         add_state(table, properties);
-        add_service(table, properties);
+        status_add_service(table, properties);
         add_usage(table, properties);
         add_boundary(table, properties);
         table_print(table);

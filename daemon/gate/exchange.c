@@ -100,6 +100,7 @@ static size_t on_body(char *bytes, size_t one, size_t size, void *data) {
     Exchange *exchange = data;
     if ((exchange->paused = exchange->sendable >= REPLY_BUFFER))
         return CURL_WRITEFUNC_PAUSE;
+    report_traffic(0, size);
     GByteArray *reply = g_byte_array_append(exchange->reply, (const guint8 *)bytes, size);
     exchange->sendable += scrub(reply->data + exchange->sendable, reply->len - exchange->sendable,
                                 exchange->credential->key);
@@ -276,6 +277,7 @@ enum MHD_Result exchange_advance(void *unused, struct MHD_Connection *connection
     if (!exchange->too_large) {
         g_byte_array_append(exchange->body, (const guint8 *)body, *size);
         all_bodies += *size;
+        report_traffic(*size, 0);
     }
     *size = 0;
     return MHD_YES;

@@ -24,6 +24,8 @@ bool is_denied_by_rule(Destination destination);
 
 /* report.c: tells the keeper, which tells the journal and the running commands. */
 void report(const char *host, unsigned port, Verdict verdict);
+/* Bytes from the workspace's side and to it; the keeper hears of them soon after. */
+void report_traffic(size_t sent, size_t received);
 
 /* grants.c: which names gave this workspace each address. */
 void grant_add(const Address *address, const char *name);

@@ -111,6 +111,8 @@ static bool receive(Side *side) {
             : backlog_fill(&side->unsent, side->fd, links <= FEW_LINKS ? LARGE_CHUNK : SMALL_CHUNK);
     if (size < 0)
         return errno == EAGAIN;
+    bool leaves = (side == &link->sides[SIDE_CLIENT]) != link->hooks.client_is_outside;
+    report_traffic(leaves ? size : 0, leaves ? 0 : size);
     if (size == 0 && side->unsent.size == 0) {
         side->ended = true;
         return !link->broken && (shutdown(other(side)->fd, SHUT_WR) == 0 || errno == ENOTCONN);

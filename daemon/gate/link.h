@@ -19,6 +19,7 @@ typedef struct {
     Inspection (*inspect)(void *data, const guint8 *bytes, size_t size);
     void (*on_closed)(void *data);
     void *data;
+    bool client_is_outside;
 } LinkHooks;
 
 /* Takes the client's socket. NULL, after `on_closed`, if there are too many links. */

@@ -35,7 +35,8 @@ static void serve(Message *message, const char *list, bool inward) {
         forwards = g_hash_table_new(NULL, NULL);
     Forward *forward = g_new(Forward, 1);
     *forward = (Forward){list, g_strdup(dict_string(message->body, "entry")), inward ? 0 : port};
-    Link *link = link_new(g_steal_fd(&message->fds[0]), (LinkHooks){NULL, on_closed, forward});
+    Link *link =
+        link_new(g_steal_fd(&message->fds[0]), (LinkHooks){NULL, on_closed, forward, inward});
     if (!link)
         return;
     int sockets[2] = {-1, -1};

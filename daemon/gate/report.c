@@ -2,6 +2,7 @@
  * seconds. Every refusal is passed on too, within a rate, for the commands that are running. */
 #include "common/variant.h"
 #include "daemon/gate/gate.h"
+#include "daemon/support/timer.h"
 
 enum { DESTINATIONS_MAX = 4096, REPEAT_SECONDS = 10, BURST = 200, PER_SECOND = 20 };
 
@@ -41,4 +42,23 @@ void report(const char *host, unsigned port, Verdict verdict) {
     dict_add(&body, "log", "b", log);
     if (channel_send(gate.keeper, "verdict", &body, NULL, 0, NULL) && log && has_room)
         g_hash_table_insert(history->logged_at, g_steal_pointer(&key), g_memdup2(&now, sizeof now));
+}
+
+static guint64 unreported[2];
+static sd_event_source *traffic_timer;
+
+static int send_traffic(sd_event_source *source, uint64_t now, void *data) {
+    GVariantBuilder body = DICT_BUILDER;
+    dict_add(&body, "bytes", "(tt)", unreported[0], unreported[1]);
+    if (channel_send(gate.keeper, "traffic", &body, NULL, 0, NULL))
+        unreported[0] = unreported[1] = 0;
+    source_clear(&traffic_timer);
+    return 0;
+}
+
+void report_traffic(size_t sent, size_t received) {
+    unreported[0] += sent;
+    unreported[1] += received;
+    if (!traffic_timer)
+        timer_set(&traffic_timer, G_USEC_PER_SEC / 2, send_traffic, NULL);
 }

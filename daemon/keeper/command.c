@@ -30,13 +30,19 @@ typedef struct {
     sd_event_source *exit_source, *control_source, *timeout_source, *empty_source;
     int exit_code;
     bool timed_out;
+    bool lingers; /* what it starts may outlive it */
     GString *notes;
     GPtrArray *refusals;
 } Command;
 
 static void add_note(Command *command, const char *note) {
-    if (*note && command->notes->len + strlen(note) < NOTES_MAX)
+    static const char more[] = "note=there is more to say; see cordon status and cordon logs\n";
+    if (g_str_has_suffix(command->notes->str, more))
+        return;
+    if (command->notes->len + strlen(note) < NOTES_MAX)
         g_string_append_printf(command->notes, "note=%s\n", note);
+    else
+        g_string_append(command->notes, more);
 }
 
 void commands_add_note(Keeper *keeper, const char *note) {
@@ -62,7 +68,8 @@ void command_add_refusal(Keeper *keeper, const char *name, const char *note) {
             add_refusal(command, note);
 }
 
-static void finish(Command *command) {
+/* Its caller then has no more say. */
+static void report_end(Command *command) {
     Keeper *keeper = command->keeper;
     memory_check(keeper);
     scanner_settle(keeper);
@@ -79,12 +86,18 @@ static void finish(Command *command) {
     /* One write, below PIPE_BUF. If the caller has gone, there is nobody to tell. */
     G_GNUC_UNUSED ssize_t written = write(command->status, report, strlen(report));
 
-    source_clear(&command->exit_source);
     source_clear(&command->control_source);
-    source_clear(&command->timeout_source);
-    source_clear(&command->empty_source);
     fd_clear(&command->status);
     fd_clear(&command->control);
+}
+
+static void finish(Command *command) {
+    Keeper *keeper = command->keeper;
+    if (command->status >= 0)
+        report_end(command);
+    source_clear(&command->exit_source);
+    source_clear(&command->timeout_source);
+    source_clear(&command->empty_source);
     fd_clear(&command->cgroup);
     fd_clear(&command->cgroup_events);
     g_ptr_array_remove_fast(keeper->commands, command);
@@ -92,6 +105,7 @@ static void finish(Command *command) {
     g_ptr_array_unref(command->refusals);
     g_free(command->name);
     g_free(command);
+    idle_update(keeper);
     if (keeper->stopping && keeper->commands->len == 0)
         sd_event_exit(keeper->loop, EXIT_SUCCESS);
 }
@@ -110,7 +124,14 @@ static void send_signal(const Command *command, int signal) {
 
 void commands_signal(Keeper *keeper, int signal) {
     FOR_EACH (Command, command, keeper->commands)
-        send_signal(command, signal);
+        send_signal(command, command->status < 0 ? SIGKILL : signal);
+}
+
+bool commands_are_running(const Keeper *keeper) {
+    FOR_EACH (Command, command, keeper->commands)
+        if (command->pool == keeper->cgroups.commands)
+            return true;
+    return false;
 }
 
 static int on_cgroup_event(sd_event_source *source, int fd, uint32_t events, void *command) {
@@ -128,7 +149,10 @@ static int on_command_exit(sd_event_source *source, const siginfo_t *info, void 
         finish(command);
         return 0;
     }
-    send_signal(command, SIGKILL);
+    if (command->lingers && command->exit_code == 0 && !command->keeper->stopping)
+        report_end(command);
+    else
+        send_signal(command, SIGKILL);
     /* A newly opened file is ready at once, so an event before this point is not missed. */
     command->cgroup_events = openat(command->cgroup, "cgroup.events", O_RDONLY | O_CLOEXEC);
     if (command->cgroup_events < 0 ||
@@ -176,6 +200,11 @@ G_NORETURN static void run_child(const Command *command, const Message *request)
         .data = command,
     };
     g_variant_lookup(request->body, "copy-source", "&s", &entry.copy_source);
+    if (request->fd_count > EXEC_SESSION) {
+        entry.session = request->fds[EXEC_SESSION];
+        entry.session_options =
+            g_variant_lookup_value(request->body, "options", G_VARIANT_TYPE_VARDICT);
+    }
     entry.variables = g_variant_lookup_value(request->body, "variables", G_VARIANT_TYPE("a{ss}"));
     if (!g_variant_lookup(request->body, "argv", "^aay", &entry.argv) || !entry.argv[0])
         _exit(EXIT_CORDON_FAILED);
@@ -214,7 +243,7 @@ static bool spawn(Command *command, const Message *request, GError **error) {
 
 void command_start(Keeper *keeper, Message *request) {
     static guint64 serial;
-    if (request->fd_count != EXEC_FD_COUNT)
+    if (request->fd_count < EXEC_FD_COUNT)
         return;
     Command *command = g_new(Command, 1);
     *command = (Command){
@@ -227,6 +256,7 @@ void command_start(Keeper *keeper, Message *request) {
         .control = g_steal_fd(&request->fds[EXEC_CONTROL]),
         .status = g_steal_fd(&request->fds[EXEC_STATUS]),
         .exit_code = EXIT_CORDON_FAILED,
+        .lingers = dict_bool(request->body, "linger"),
         .notes = g_string_new(NULL),
         .refusals = g_ptr_array_new_with_free_func(g_free),
     };
@@ -235,6 +265,7 @@ void command_start(Keeper *keeper, Message *request) {
     scanner_settle(keeper);
     singles_refresh(keeper);
     g_ptr_array_add(keeper->commands, command);
+    idle_update(keeper);
     fcntl(command->control, F_SETFL, O_NONBLOCK);
     fcntl(command->status, F_SETFL, O_NONBLOCK);
     g_autofree const char **notes = dict_strings(request->body, "notes");

@@ -2,6 +2,7 @@
  * nothing until the first packet, and comes back by itself, with or without the daemon. */
 #include <poll.h>
 #include <string.h>
+#include <sys/socket.h>
 
 #include "common/error.h"
 #include "common/net-policy.h"
@@ -59,6 +60,17 @@ static void on_verdict(Keeper *keeper, GVariant *body) {
     commands_add_refusal(keeper, note);
 }
 
+/* In a file, which the daemon reads only when it is asked. */
+static void on_traffic(Keeper *keeper, GVariant *body) {
+    guint64 sent = 0;
+    guint64 received = 0;
+    g_variant_lookup(body, "bytes", "(tt)", &sent, &received);
+    g_autofree char *path = runtime_path(keeper->id, TRAFFIC_FILE);
+    variant_save(
+        path, g_variant_new("(tt)", keeper->gate.sent += sent, keeper->gate.received += received),
+        false, NULL);
+}
+
 static int on_message(sd_event_source *source, int fd, uint32_t events, void *data) {
     Keeper *keeper = data;
     g_auto(Message) message = {0};
@@ -66,6 +78,8 @@ static int on_message(sd_event_source *source, int fd, uint32_t events, void *da
         disconnect(&keeper->gate);
     else if (message_is(&message, "verdict"))
         on_verdict(keeper, message.body);
+    else if (message_is(&message, "traffic"))
+        on_traffic(keeper, message.body);
     return 0;
 }
 

@@ -41,6 +41,7 @@ typedef struct {
     int listeners[3]; /* DNS, then TCP for each family */
     sd_event_source *listener_sources[3];
     size_t listener_count;
+    guint64 sent, received;
 } GateLink;
 
 typedef struct {
@@ -96,6 +97,9 @@ typedef struct {
     GateLink gate;
     Ports ports;
     bool stopping;
+    sd_event_source *idle_timer;
+    bool is_idle;
+    bool needs_restart; /* for settings that it could not take while running */
 } Keeper;
 
 static inline EventSubject keeper_subject(const Keeper *keeper) {
@@ -108,6 +112,12 @@ G_NORETURN void keeper_fail(const Keeper *keeper, const GError *error);
 /* cgroups.c */
 bool cgroups_open(Keeper *keeper, GError **error);
 bool cgroups_check_limits(Keeper *keeper, GError **error);
+/* Once systemd has changed them. */
+bool cgroups_change_limits(Keeper *keeper, Limits limits, GError **error);
+
+/* idle.c */
+void idle_update(Keeper *keeper);
+void idle_reset(Keeper *keeper);
 
 /* namespaces.c: fills keeper->sandbox, and starts init. */
 bool namespaces_build(Keeper *keeper, pid_t *init, GError **error);
@@ -145,7 +155,9 @@ void singles_refresh(Keeper *keeper);
 
 /* writes.c */
 bool writes_watch(Keeper *keeper, GError **error);
-Origin writes_find_origin(Keeper *keeper, const FileIdentity *file, gint64 examined_at);
+/* A write that was heard before `since` has been accounted for, and explains no further change. */
+Origin writes_find_origin(Keeper *keeper, const FileIdentity *file, gint64 examined_at,
+                          gint64 since);
 
 /* watchers.c. An inotify descriptor, and unless `writes` is NULL a fanotify one. */
 bool watchers_open(int *folders, int *writes, GError **error);
@@ -164,10 +176,13 @@ void commands_add_note(Keeper *keeper, const char *note);
 void commands_add_refusal(Keeper *keeper, const char *note);
 void command_add_refusal(Keeper *keeper, const char *name, const char *note);
 void commands_signal(Keeper *keeper, int signal);
+/* Health checks do not count. */
+bool commands_are_running(const Keeper *keeper);
 
 /* service.c */
 void service_on_message(Keeper *keeper, Peer *peer, const Message *message);
 void service_on_disconnect(Keeper *keeper, Peer *peer);
+void service_mark_stopped(Keeper *keeper);
 
 /* memory.c */
 bool memory_watch(Keeper *keeper, GError **error);

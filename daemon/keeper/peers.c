@@ -24,6 +24,9 @@ static GVariant *describe_warnings(const Keeper *keeper) {
     for (size_t i = 0; i < G_N_ELEMENTS(groups); i++)
         FOR_EACH (char, warning, groups[i])
             g_variant_builder_add(&list, "s", warning);
+    if (keeper->needs_restart)
+        g_variant_builder_add(&list, "s",
+                              "some of its settings take effect only after cordon restart");
     return g_variant_builder_end(&list);
 }
 
@@ -33,6 +36,7 @@ static void send_status(Peer *peer) {
     GVariantBuilder status = DICT_BUILDER;
     dict_add(&status, "cgroup", "s", keeper->cgroups.slice_path);
     dict_put(&status, "warnings", describe_warnings(keeper));
+    dict_add(&status, "idle", "b", keeper->is_idle);
     if (keeper->scanner.covers)
         dict_put(&status, "covers", keeper->scanner.covers);
     dict_add(&status, "service-state", "s", keeper->service.state);
@@ -47,6 +51,9 @@ static void send_status(Peer *peer) {
 }
 
 void peers_publish(Keeper *keeper) {
+    /* Every change to the service comes by here. */
+    if (keeper->loop)
+        idle_update(keeper);
     FOR_EACH (Peer, peer, keeper->peers)
         if (peer->watching)
             send_status(peer);
@@ -66,14 +73,48 @@ static bool try_id_map(Keeper *keeper, GVariant *request, GError **error) {
     return id_map_try(keeper, dict_string(request, "folder"), error);
 }
 
-static void answer(Peer *peer, const Message *request,
-                   bool (*handle)(Keeper *, GVariant *, GError **)) {
+static bool change_limits(Keeper *keeper, GVariant *request, GError **error) {
+    Limits limits = {dict_number(request, "cpus"), (guint64)dict_number(request, "memory"),
+                     (guint64)dict_number(request, "tasks")};
+    if (!cgroups_change_limits(keeper, limits, error))
+        return false;
+    keeper->plan->idle_timeout = dict_number(request, "idle-timeout");
+    keeper->needs_restart |= dict_bool(request, "needs-restart");
+    idle_reset(keeper);
+    return true;
+}
+
+static bool confirm_idle(Keeper *keeper, GVariant *request, GError **error) {
+    return keeper->is_idle || fail(error, ERROR_CANCELLED, "it is in use again");
+}
+
+static bool stop_service(Keeper *keeper, GVariant *request, GError **error) {
+    service_mark_stopped(keeper);
+    return true;
+}
+
+/* False if the message is no question of the daemon's. */
+static bool answer(Peer *peer, const Message *request) {
+    static const struct {
+        const char *type;
+        bool (*handle)(Keeper *, GVariant *, GError **);
+    } questions[] = {{"network", change_network},
+                     {"limits", change_limits},
+                     {"try-id-map", try_id_map},
+                     {"idle", confirm_idle},
+                     {"service-stopped", stop_service}};
+    size_t index = 0;
+    while (index < G_N_ELEMENTS(questions) && !message_is(request, questions[index].type))
+        index++;
+    if (index == G_N_ELEMENTS(questions))
+        return false;
     g_autoptr(GError) error = NULL;
     GVariantBuilder body = DICT_BUILDER;
-    if (!handle(peer->keeper, request->body, &error))
+    if (!questions[index].handle(peer->keeper, request->body, &error))
         dict_put(&body, "error", error_to_variant(error));
     peers_publish(peer->keeper);
     peer_send(peer, "answer", &body, NULL, 0);
+    return true;
 }
 
 static void peer_free(Peer *peer) {
@@ -95,13 +136,9 @@ static int on_peer(sd_event_source *source, int fd, uint32_t events, void *data)
         peer->watching = true;
         send_status(peer);
         peer_send(peer, "answer", NULL, NULL, 0);
-    } else if (message_is(&message, "network")) {
-        answer(peer, &message, change_network);
-    } else if (message_is(&message, "try-id-map")) {
-        answer(peer, &message, try_id_map);
     } else if (message_is(&message, "exec")) {
         command_start(peer->keeper, &message);
-    } else {
+    } else if (!answer(peer, &message)) {
         service_on_message(peer->keeper, peer, &message);
     }
     return 0;

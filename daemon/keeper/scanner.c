@@ -67,9 +67,13 @@ static void take_warnings(Keeper *keeper, GVariant *report) {
         g_variant_lookup_value(report, "planted", G_VARIANT_TYPE("a(sb)"));
     g_autoptr(GPtrArray) old = keeper->scanner.warnings;
     GPtrArray *warnings = keeper->scanner.warnings = g_ptr_array_new_with_free_func(g_free);
-    for (size_t i = 0; planted && i < MIN(g_variant_n_children(planted), PLANTED_MAX); i++) {
-        g_autoptr(GVariant) entry = g_variant_get_child_value(planted, i);
-        g_autofree char *cut = describe_planted(entry);
+    size_t count = planted ? g_variant_n_children(planted) : 0;
+    size_t named = MIN(count, PLANTED_MAX);
+    for (size_t i = 0; i < named + (count > named || dict_bool(report, "more-planted")); i++) {
+        g_autoptr(GVariant) entry = i < named ? g_variant_get_child_value(planted, i) : NULL;
+        g_autofree char *cut = entry ? describe_planted(entry)
+                                     : g_strdup("more files have been planted than can be listed; "
+                                                "trust none of the project's");
         char *warning = text_escape(cut);
         g_ptr_array_add(warnings, warning);
         if (!old || g_ptr_array_find_with_equal_func(old, warning, g_str_equal, NULL))
@@ -108,9 +112,10 @@ static bool handle(Keeper *keeper, const Message *message, GError **error) {
         singles_refresh(keeper);
     } else if (g_variant_lookup(message->body, "file", IDENTITY_FORMAT, &file.device, &file.inode,
                                 &file.born, &file.size, &file.modified)) {
-        dict_add(
-            &answer, "origin", "u",
-            writes_find_origin(keeper, &file, (gint64)dict_number(message->body, "examined-at")));
+        dict_add(&answer, "origin", "u",
+                 writes_find_origin(keeper, &file,
+                                    (gint64)dict_number(message->body, "examined-at"),
+                                    (gint64)dict_number(message->body, "since")));
     } else if (message_is(message, "failed")) {
         return fail(error, ERROR_FAILED, "%s", dict_string(message->body, "cause")) ||
                hint(error, "%s", dict_string(message->body, "fix"));

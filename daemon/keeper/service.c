@@ -72,7 +72,11 @@ void service_on_disconnect(Keeper *keeper, Peer *peer) {
         return;
     }
     /* Stopped during its pause, so the next start is a deliberate one. */
+    service_mark_stopped(keeper);
+    peers_publish(keeper);
+}
+
+void service_mark_stopped(Keeper *keeper) {
     keeper->service.quick_exits = 0;
     keeper->service.state = "stopped";
-    peers_publish(keeper);
 }

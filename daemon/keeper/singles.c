@@ -9,8 +9,8 @@
 #include "daemon/support/tree.h"
 
 static bool examine(int folder, const char *path, struct statx *status) {
-    return statx(folder, path, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW, STATX_TYPE | STATX_INO,
-                 status) == 0;
+    return statx(folder, path, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW,
+                 STATX_TYPE | STATX_MODE | STATX_INO, status) == 0;
 }
 
 static int open_point(const PlanMount *mount, struct statx *status) {
@@ -35,6 +35,11 @@ static void refresh_in_view(const Keeper *keeper, const PlanMount *mount, View v
         is_socket ? -1 : keeper->id_map, error);
     struct statx source;
     if (tree < 0 || !examine(tree, "", &source) || S_ISDIR(source.stx_mode))
+        return;
+    /* The scanner does not see this file, to protect it. */
+    struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
+    if (keeper->id_map >= 0 && (source.stx_mode & (S_ISUID | S_ISGID)) &&
+        mount_setattr(tree, "", AT_EMPTY_PATH, &read_only, sizeof read_only) < 0)
         return;
     visit_enter(keeper->sandbox[view]);
     for (;;) {

@@ -35,6 +35,15 @@ static GPtrArray *entries_of(MountTable *table) {
     return entries;
 }
 
+GPtrArray *mount_points_read(GError **error) {
+    g_autoptr(MountTable) table = mount_table_read(error);
+    g_autoptr(GPtrArray) entries = table ? entries_of(table) : NULL;
+    GPtrArray *points = table ? g_ptr_array_new_with_free_func(g_free) : NULL;
+    FOR_EACH (struct libmnt_fs, entry, entries)
+        g_ptr_array_add(points, g_strdup(mnt_fs_get_target(entry)));
+    return points;
+}
+
 /* The planned mount that `entry` is, or came with. */
 static const PlanMount *origin_of(const Builder *builder, GHashTable *parents,
                                   struct libmnt_fs *entry) {

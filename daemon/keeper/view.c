@@ -252,13 +252,25 @@ static bool add_covers_to_stage(int stage, GError **error) {
 
 /* One tmpfs backs /tmp, /dev/shm and the like, capped at half of the memory limit: files cannot be
  * killed, so they must never be all that is left. An inode costs about a kilobyte. */
+static GStrv scratch_options(guint64 memory) {
+    g_autofree char *text = g_strdup_printf(
+        "size %" G_GUINT64_FORMAT " nr_inodes %" G_GUINT64_FORMAT, memory / 2, memory / 16384);
+    return g_strsplit(text, " ", -1);
+}
+
+bool view_resize_scratch(guint64 memory, GError **error) {
+    g_auto(GStrv) options = scratch_options(memory);
+    auto_fd scratch = fspick(AT_FDCWD, "/tmp", FSPICK_CLOEXEC | FSPICK_SYMLINK_NOFOLLOW);
+    return tree_configure(scratch, (const char *const *)options, FSCONFIG_CMD_RECONFIGURE) ||
+           fail_errno(error, "cannot fit /tmp into half of the new limits.memory") ||
+           hint(error, "Delete files there, or restart the workspace first.");
+}
+
 static bool make_stage(const Plan *plan, GError **error) {
-    g_autofree char *size = g_strdup_printf("%" G_GUINT64_FORMAT, plan->limits.memory / 2);
-    g_autofree char *inodes = g_strdup_printf("%" G_GUINT64_FORMAT, plan->limits.memory / 16384);
-    const char *const options[] = {"mode", "0755", "size", size, "nr_inodes", inodes, NULL};
+    g_auto(GStrv) options = scratch_options(plan->limits.memory);
     if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
         return fail_errno(error, "cannot make a mount namespace");
-    auto_fd scratch = tree_new("tmpfs", options, 0, error);
+    auto_fd scratch = tree_new("tmpfs", (const char *const *)options, 0, error);
     return attach_at(scratch, AT_FDCWD, STAGE, error) && add_covers_to_stage(scratch, error) &&
            (mkdirat(scratch, "root", 0755) == 0 || fail_errno(error, "cannot make a new root"));
 }

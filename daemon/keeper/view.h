@@ -17,6 +17,9 @@ typedef struct {
 /* Fills all but the id_map, and leaves the caller in the agent's view, with the owner's ids. */
 bool views_build(const Plan *plan, const Account *init, Views *views, GError **error);
 
+/* For the view that the caller is in. */
+bool view_resize_scratch(guint64 memory, GError **error);
+
 /* Keeps a folder from being renamed in this view. `covers` is COVERS_DIR. */
 bool view_pin(int covers, int folder, GError **error);
 
@@ -55,5 +58,7 @@ typedef struct libmnt_table MountTable;
 MountTable *mount_table_read(GError **error);
 void mount_table_free(MountTable *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(MountTable, mount_table_free)
+/* Of paths. */
+GPtrArray *mount_points_read(GError **error);
 /* Once the view is the root. */
 bool view_check(const Builder *builder, MountTable *host, GError **error);

@@ -6,7 +6,9 @@
 #include <sys/fanotify.h>
 
 #include "common/error.h"
+#include "common/path.h"
 #include "daemon/keeper/keeper.h"
+#include "daemon/keeper/view.h"
 #include "daemon/support/privilege.h"
 
 enum { GENERATION_MAX = 8192, READS_MAX = 512 };
@@ -73,7 +75,8 @@ static int drain(sd_event_source *source, int fd, uint32_t ready, void *data) {
     return 0;
 }
 
-Origin writes_find_origin(Keeper *keeper, const FileIdentity *file, gint64 examined_at) {
+Origin writes_find_origin(Keeper *keeper, const FileIdentity *file, gint64 examined_at,
+                          gint64 since) {
     const Writes *writes = &keeper->writes;
     drain(NULL, writes->events, 0, keeper);
     const Write *write = g_hash_table_lookup(writes->recent, file);
@@ -82,27 +85,43 @@ Origin writes_find_origin(Keeper *keeper, const FileIdentity *file, gint64 exami
     /* An older file may have been written before, and only now moved here. */
     if (!write)
         return file->born > writes->complete_since ? ORIGIN_HOST : ORIGIN_UNKNOWN;
-    bool unchanged = write->file.size == file->size && write->file.modified == file->modified;
+    /* A copy's time is often set back after it is closed, which no mark on a mount hears. */
+    bool unchanged = write->heard_at >= since && write->file.size == file->size &&
+                     file->modified <= write->file.modified;
     return unchanged || write->heard_at >= examined_at ? ORIGIN_WORKSPACE : ORIGIN_UNKNOWN;
 }
 
-static bool mark_view(const Keeper *keeper, View view, GError **error) {
+static bool mark(const Keeper *keeper, const char *path) {
+    return fanotify_mark(keeper->writes.events, FAN_MARK_ADD | FAN_MARK_MOUNT,
+                         FAN_MODIFY | FAN_CLOSE_WRITE, AT_FDCWD, path) == 0;
+}
+
+static bool mark_view(const Keeper *keeper, View view, GPtrArray *host_mounts, GError **error) {
     visit_enter(keeper->sandbox[view]);
-    FOR_EACH (PlanMount, mount, keeper->plan->mounts)
+    FOR_EACH (PlanMount, mount, keeper->plan->mounts) {
+        if (mount->kind != MOUNT_HOST || !mount->in_view[view] || mount->read_only)
+            continue;
         /* EACCES: a folder that the owner cannot list, which the scanner refuses with its cause. */
-        if (mount->kind == MOUNT_HOST && mount->in_view[view] && !mount->read_only &&
-            fanotify_mark(keeper->writes.events, FAN_MARK_ADD | FAN_MARK_MOUNT,
-                          FAN_MODIFY | FAN_CLOSE_WRITE, AT_FDCWD, mount->destination) < 0 &&
-            errno != EACCES)
+        if (!mark(keeper, mount->destination) && errno != EACCES)
             return fail_errno(error, "cannot watch %s", mount->source);
+        FOR_EACH (char, point, host_mounts) {
+            g_autofree char *submount = path_rebase(point, mount->source, mount->destination);
+            if (submount)
+                mark(keeper, submount);
+        }
+    }
     return true;
 }
 
 bool writes_watch(Keeper *keeper, GError **error) {
     begin_generation(&keeper->writes);
     keeper->writes.complete_since = keeper->writes.recent_since;
+    g_autoptr(GPtrArray) host_mounts = mount_points_read(error);
+    if (!host_mounts)
+        return false;
     visit_begin(keeper);
-    bool marked = mark_view(keeper, VIEW_OWNER, error) && mark_view(keeper, VIEW_AGENT, error);
+    bool marked = mark_view(keeper, VIEW_OWNER, host_mounts, error) &&
+                  mark_view(keeper, VIEW_AGENT, host_mounts, error);
     visit_end(keeper);
     return marked && watchers_listen(keeper, keeper->writes.events, drain, error);
 }

@@ -1,4 +1,4 @@
-/* cordon-log ID LINES CURSOR wait|now lines|network: reads one batch of a workspace's journal for
+/* cordon-log ID|UID LINES CURSOR wait|now lines|network|events: reads one batch of the journal for
  * the daemon, since opening a large journal is slow. Only fields that the journal itself vouches
  * for decide what belongs to the workspace. */
 #include <string.h>
@@ -12,6 +12,14 @@
 enum { BATCH_BYTES_MAX = 256 * 1024, ENTRY_BYTES = 32, WAIT_SECONDS = HELPER_SECONDS_MAX - 5 };
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sd_journal, sd_journal_close)
+
+/* Root sees everyone's. */
+static int add_event_matches(sd_journal *journal, const char *uid) {
+    g_autofree char *owner = g_strconcat("CORDON_OWNER_UID=", uid, NULL);
+    return sd_journal_add_match(journal, "_UID=0", 0) |
+           sd_journal_add_match(journal, "CORDON_MONITOR=yes", 0) |
+           (g_str_equal(uid, "0") ? 0 : sd_journal_add_match(journal, owner, 0));
+}
 
 static int add_matches(sd_journal *journal, const char *id, bool network) {
     g_autofree char *service = unit_service(id);
@@ -52,31 +60,56 @@ static char *field_of(sd_journal *journal, const char *name) {
                : text_from_bytes((const char *)data + prefix, size - prefix);
 }
 
+static void add_text(GVariantBuilder *entry, const char *key, sd_journal *journal,
+                     const char *field) {
+    g_autofree char *text = field_of(journal, field);
+    dict_add(entry, key, "s", text ? text : "");
+}
+
+static void add_number(GVariantBuilder *entry, const char *key, sd_journal *journal,
+                       const char *field) {
+    g_autofree char *text = field_of(journal, field);
+    dict_add(entry, key, "u", text ? (guint32)g_ascii_strtoull(text, NULL, 10) : 0);
+}
+
 static GVariant *describe_verdict(sd_journal *journal, guint64 time) {
-    static const char *const texts[][2] = {{"host", "CORDON_HOST"},
-                                           {"verdict", "CORDON_VERDICT"},
-                                           {"why", "CORDON_WHY"},
-                                           {"rule", "CORDON_RULE"}};
-    g_autofree char *port = field_of(journal, "CORDON_PORT");
     GVariantBuilder entry = DICT_BUILDER;
     dict_add(&entry, "time", "t", time);
-    dict_add(&entry, "port", "u", port ? (guint32)g_ascii_strtoull(port, NULL, 10) : 0);
-    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
-        g_autofree char *text = field_of(journal, texts[i][1]);
-        dict_add(&entry, texts[i][0], "s", text ? text : "");
-    }
+    add_number(&entry, "port", journal, "CORDON_PORT");
+    add_text(&entry, "host", journal, "CORDON_HOST");
+    add_text(&entry, "verdict", journal, "CORDON_VERDICT");
+    add_text(&entry, "why", journal, "CORDON_WHY");
+    add_text(&entry, "rule", journal, "CORDON_RULE");
     return g_variant_builder_end(&entry);
 }
 
-static size_t add_entries(sd_journal *journal, bool network, GVariantBuilder *entries) {
+static GVariant *describe_event(sd_journal *journal, guint64 time) {
+    static const char *const values[] = {"CORDON_STATE", "CORDON_HEALTH", "CORDON_PROCESS",
+                                         "CORDON_HOST", "CORDON_EXIT_CODE"};
+    g_autofree char *value = NULL;
+    for (size_t i = 0; !value && i < G_N_ELEMENTS(values); i++)
+        value = field_of(journal, values[i]);
+    GVariantBuilder entry = DICT_BUILDER;
+    dict_add(&entry, "time", "t", time);
+    add_text(&entry, "workspace", journal, "CORDON_WORKSPACE");
+    add_number(&entry, "owner-uid", journal, "CORDON_OWNER_UID");
+    add_text(&entry, "event", journal, "CORDON_EVENT");
+    dict_add(&entry, "value", "s", value ? value : "");
+    add_text(&entry, "message", journal, "MESSAGE");
+    return g_variant_builder_end(&entry);
+}
+
+static size_t add_entries(sd_journal *journal, const char *what, GVariantBuilder *entries) {
     size_t size = 0;
     while (size < BATCH_BYTES_MAX && sd_journal_next(journal) > 0) {
         uint64_t time = 0;
         sd_journal_get_realtime_usec(journal, &time);
         g_autofree char *event = field_of(journal, "CORDON_WORKSPACE_ID");
         g_autofree char *message = field_of(journal, "MESSAGE");
-        if (network)
-            g_variant_builder_add_value(entries, describe_verdict(journal, time));
+        if (!g_str_equal(what, "lines"))
+            g_variant_builder_add_value(
+                entries,
+                (g_str_equal(what, "network") ? describe_verdict : describe_event)(journal, time));
         else
             g_variant_builder_add(entries, "(tss)", time, event ? "cordon" : "service",
                                   message ? message : "");
@@ -88,17 +121,21 @@ static size_t add_entries(sd_journal *journal, bool network, GVariantBuilder *en
 static GVariant *read_batch(char **argv, GError **error) {
     const char *cursor = argv[3];
     bool wait = g_str_equal(argv[4], "wait");
-    bool network = g_str_equal(argv[5], "network");
+    const char *what = argv[5];
     g_autoptr(sd_journal) journal = NULL;
     if (!succeeded(sd_journal_open(&journal, SD_JOURNAL_LOCAL_ONLY), "open the journal", error) ||
         (wait && !succeeded(sd_journal_get_fd(journal), "watch the journal", error)) ||
-        !succeeded(add_matches(journal, argv[1], network), "search the journal", error) ||
+        !succeeded(g_str_equal(what, "events")
+                       ? add_event_matches(journal, argv[1])
+                       : add_matches(journal, argv[1], g_str_equal(what, "network")),
+                   "search the journal", error) ||
         !succeeded(seek(journal, cursor, g_ascii_strtoull(argv[2], NULL, 10)), "find the cursor",
                    error))
         return NULL;
-    GVariantBuilder entries = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE(network ? "aa{sv}" : "a(tss)"));
+    GVariantBuilder entries =
+        G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE(g_str_equal(what, "lines") ? "a(tss)" : "aa{sv}"));
     gint64 deadline = g_get_monotonic_time() + (wait ? WAIT_SECONDS * G_TIME_SPAN_SECOND : 0);
-    for (gint64 left = 0; add_entries(journal, network, &entries) == 0 &&
+    for (gint64 left = 0; add_entries(journal, what, &entries) == 0 &&
                           (left = deadline - g_get_monotonic_time()) > 0;)
         if (sd_journal_wait(journal, left) < 0)
             break;
@@ -108,7 +145,7 @@ static GVariant *read_batch(char **argv, GError **error) {
 }
 
 int main(int argc, char **argv) {
-    if (argc != 6 || !id_is_valid(argv[1]))
+    if (argc != 6)
         return EXIT_USAGE;
     alarm(HELPER_SECONDS_MAX);
     g_autoptr(GError) error = NULL;

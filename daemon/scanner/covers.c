@@ -28,8 +28,16 @@ static void planted_free(void *data) {
     g_free(data);
 }
 
+/* A mount of its stand-in, if one is left, keeps what it shows. */
+static void cover_free(void *data) {
+    g_autofree Cover *cover = data;
+    g_autofree char *stand_in = cover_stand_in(cover);
+    if (cover->type != 0 && !scan.lists_only)
+        remove_tree(stand_in);
+}
+
 __attribute__((constructor)) static void make_tables(void) {
-    covers = g_tree_new_full(compare_paths, NULL, g_free, g_free);
+    covers = g_tree_new_full(compare_paths, NULL, g_free, cover_free);
     planted = g_tree_new_full(compare_paths, NULL, g_free, planted_free);
     unmounted = g_ptr_array_new_with_free_func(g_free);
 }
@@ -78,6 +86,10 @@ GList *covers_all(void) {
     for (GTreeNode *node = g_tree_node_last(covers); node; node = g_tree_node_previous(node))
         all = g_list_prepend(all, g_tree_node_value(node));
     return all;
+}
+
+unsigned covers_count(void) {
+    return g_tree_nnodes(covers);
 }
 
 void cover_mark_planted(const char *path, const char *top, bool certain) {
@@ -133,12 +145,13 @@ static GVariant *as_text(const char *path) {
     return g_variant_new_take_string(text_from_bytes(path, strlen(path)));
 }
 
-static GVariant *describe_planted(void) {
+/* Sets `is_cut` if there are too many. */
+static GVariant *describe_planted(bool *is_cut) {
     GVariantBuilder list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(sb)"));
     const char *last = "";
     size_t size = 0;
-    for (GTreeNode *node = g_tree_node_first(planted); node && size < PLANTED_BYTES_MAX;
-         node = g_tree_node_next(node)) {
+    for (GTreeNode *node = g_tree_node_first(planted);
+         node && !(*is_cut = size >= PLANTED_BYTES_MAX); node = g_tree_node_next(node)) {
         const Planted *each = g_tree_node_value(node);
         if (!g_str_equal(each->top, last)) {
             g_variant_builder_add(&list, "(@sb)", as_text(each->top), each->certain);
@@ -168,7 +181,9 @@ GVariantBuilder *covers_report(void) {
     }
     GVariantBuilder *report = g_variant_builder_new(G_VARIANT_TYPE_VARDICT);
     dict_add(report, "covers", "a(sss)", &list);
-    dict_put(report, "planted", describe_planted());
+    bool is_cut = false;
+    dict_put(report, "planted", describe_planted(&is_cut));
+    dict_add(report, "more-planted", "b", is_cut);
     dict_add(report, "warning", "s",
              size < REPORT_BYTES_MAX ? warning
                                      : "more files are hidden or protected than are listed");

@@ -75,7 +75,8 @@ static bool edit(const char *file, const char *action, const char *key, const ch
 
 /* Makes the host's changes in the workspace's text, key by key. NULL if that cannot be done. */
 static char *merge(const char *own, const char *before, const char *after) {
-    g_autofree char *file = g_build_filename(scratch_folder(), "config", NULL);
+    g_autofree char *scratch = scratch_folder("merge");
+    g_autofree char *file = g_build_filename(scratch, "config", NULL);
     g_autoptr(GHashTable) old = parse(before);
     g_autoptr(GHashTable) new = parse(after);
     g_autoptr(GList) names = g_list_concat(g_hash_table_get_keys(new), g_hash_table_get_keys(old));

@@ -10,14 +10,15 @@ static const char *const protected_files[] = {"config", "config.worktree", "comm
 
 bool git_may_name(const Folder *folder, const char *name) {
     if (folder->role != ROLE_GIT)
-        return g_str_equal(name, ".git");
+        return g_str_equal(name, ".git") || g_str_equal(name, "HEAD");
     return g_strv_contains(protected_files, name) ||
            g_strv_contains((const char *[]){"hooks", "index", "exclude", NULL}, name);
 }
 
 const char *git_rule_for(const Folder *folder, const char *name, bool is_folder) {
+    /* With a HEAD, any folder can pass for a repository. */
     if (folder->role != ROLE_GIT)
-        return !is_folder && g_str_equal(name, ".git") ? "default: git's pointers" : NULL;
+        return !is_folder && git_may_name(folder, name) ? "default: git's pointers" : NULL;
     if (g_str_equal(name, "hooks") && !g_str_has_suffix(folder->path, "/worktrees") &&
         !g_str_has_suffix(folder->path, "/modules"))
         return "default: git's hooks";

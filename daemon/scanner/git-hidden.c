@@ -3,6 +3,9 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/pidfd.h>
+#include <sys/wait.h>
 
 #include "common/file.h"
 #include "common/git.h"
@@ -27,6 +30,9 @@ static const char checkout_script[] =
     "cd tree; git ls-files -z -- \"$@\" | xargs -0r git checkout-index -qf --\n";
 
 static bool outdated;
+/* A child fills the stand-ins, so that no new secret waits for git. */
+static pid_t filler;
+static int fillers_end = -1;
 
 void git_hidden_outdate(void) {
     outdated = true;
@@ -86,12 +92,30 @@ static void mirror_folder(const char *from, const char *to) {
     }
 }
 
-static bool fill_stand_ins(const char *top, const char *own, const char *common,
-                           GPtrArray *hidden) {
-    const char *scratch = scratch_folder();
+typedef struct {
+    char *top, *own, *common;
+    GPtrArray *hidden; /* of Cover */
+} WorkTree;
+
+static void work_tree_free(void *data) {
+    WorkTree *tree = data;
+    g_free(tree->top);
+    g_free(tree->own);
+    g_free(tree->common);
+    g_ptr_array_unref(tree->hidden);
+    g_free(tree);
+}
+
+static bool fill_stand_ins(const WorkTree *work_tree) {
+    const char *top = work_tree->top;
+    const GPtrArray *hidden = work_tree->hidden;
+    g_autofree char *index = g_build_filename(work_tree->own, "index", NULL);
+    if (access(index, F_OK) < 0)
+        return true;
+    g_autofree char *scratch = scratch_folder("checkout");
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    g_strv_builder_add_many(builder, "bash", "-c", checkout_script, "cordon", scratch, own, common,
-                            NULL);
+    g_strv_builder_add_many(builder, "bash", "-c", checkout_script, "cordon", scratch,
+                            work_tree->own, work_tree->common, NULL);
     FOR_EACH (Cover, cover, hidden)
         g_strv_builder_add(builder, path_below(cover->path, top));
     g_auto(GStrv) argv = g_strv_builder_end(builder);
@@ -129,59 +153,102 @@ static void write_exclusions(void *common, void *additions, void *data) {
     g_string_truncate(additions, 0);
 }
 
-/* Of GPtrArray of Cover, by the top of their work tree. Empty if any repository is itself hidden:
- * then a repository that the workspace made could borrow its objects. */
-static GHashTable *hidden_by_top(void) {
-    GHashTable *tops =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
-    g_autoptr(GList) all = covers_all();
-    for (const GList *each = all; each; each = each->next) {
-        Cover *cover = each->data;
+/* Of WorkTree, by its top. */
+static GHashTable *find_work_trees(const GList *covers) {
+    GHashTable *trees = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, work_tree_free);
+    for (; covers; covers = covers->next) {
+        Cover *cover = covers->data;
         g_autofree char *top = cover->kind == COVER_HIDE && !strstr(cover->path, "/.git/")
                                    ? top_of(cover->path)
                                    : NULL;
-        if (cover->kind == COVER_HIDE && g_str_has_suffix(cover->path, "/.git")) {
-            g_hash_table_remove_all(tops);
-            break;
+        if (top && !g_hash_table_contains(trees, top)) {
+            char *own = follow_pointer(top, ".git", NULL);
+            WorkTree tree = {g_strdup(top), own, follow_pointer(own, "commondir", own),
+                             g_ptr_array_new()};
+            g_hash_table_insert(trees, tree.top, g_memdup2(&tree, sizeof tree));
         }
-        if (top && !g_hash_table_contains(tops, top))
-            g_hash_table_insert(tops, g_strdup(top), g_ptr_array_new());
         if (top)
-            g_ptr_array_add(g_hash_table_lookup(tops, top), cover);
+            g_ptr_array_add(((WorkTree *)g_hash_table_lookup(trees, top))->hidden, cover);
     }
-    return tops;
+    return trees;
+}
+
+/* A pointer is the workspace's to write, and must not lead into a hidden folder. */
+static gboolean is_out_of_reach(void *top, void *value, void *data) {
+    const WorkTree *tree = value;
+    auto_fd common = file_open_without_links(AT_FDCWD, tree->common, O_PATH);
+    return common < 0 || file_rules_find(scan.rules, scan.rules->hiding, tree->common, true);
+}
+
+/* Then a repository that the workspace made could borrow its objects, and so be shown them. */
+static bool is_a_repository_hidden(const GList *covers) {
+    for (; covers; covers = covers->next) {
+        const Cover *cover = covers->data;
+        g_autofree char *marker = g_build_filename(cover->path, ".git", NULL);
+        if (cover->kind == COVER_HIDE && S_ISDIR(cover->type) &&
+            (g_str_has_suffix(cover->path, ".git") || access(marker, F_OK) == 0))
+            return true;
+    }
+    return false;
+}
+
+static void exclude(const GList *trees) {
+    /* Of GString, by repository. One stays, so that its last exclusion can be taken back. */
+    static GHashTable *exclusions;
+    if (!exclusions)
+        exclusions = g_hash_table_new(g_str_hash, g_str_equal);
+    for (; trees; trees = trees->next) {
+        const WorkTree *tree = trees->data;
+        if (!g_hash_table_contains(exclusions, tree->common))
+            g_hash_table_insert(exclusions, g_strdup(tree->common), g_string_new(NULL));
+        FOR_EACH (Cover, cover, tree->hidden)
+            add_exclusion(g_hash_table_lookup(exclusions, tree->common),
+                          path_below(cover->path, tree->top));
+    }
+    g_hash_table_foreach(exclusions, write_exclusions, NULL);
+}
+
+static void set_outcome(bool is_complete) {
+    covers_set_warning(is_complete ? ""
+                                   : "a hidden file that git tracks reads as empty, since an index "
+                                     "cannot be read or a repository is hidden; do not commit it");
+}
+
+static void start_filler(const GList *trees) {
+    enum { FILL_SECONDS_MAX = 20 };
+    if ((filler = fork()) == 0) {
+        bool complete = true;
+        alarm(FILL_SECONDS_MAX);
+        close_range(SCANNER_CHANNEL, SCANNER_FD_END - 1, 0);
+        for (; trees; trees = trees->next)
+            complete = fill_stand_ins(trees->data) && complete;
+        _exit(complete ? EXIT_SUCCESS : EXIT_FAILURE);
+    }
+    if (filler < 0 || (fillers_end = pidfd_open(filler, 0)) < 0)
+        set_outcome(false);
+}
+
+int git_hidden_busy(void) {
+    return fillers_end;
 }
 
 void git_hidden_update(void) {
-    /* Of GString, by repository. One stays, so that its last exclusion can be taken back. */
-    static GHashTable *exclusions;
-    if (!outdated)
+    int status = 0;
+    if (fillers_end >= 0 && waitpid(filler, &status, WNOHANG) != 0) {
+        fd_clear(&fillers_end);
+        set_outcome(status == 0);
+    }
+    if (!outdated || fillers_end >= 0)
         return;
     outdated = false;
-    if (!exclusions)
-        exclusions = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(GHashTable) tops = hidden_by_top();
-    g_autoptr(GList) names = g_hash_table_get_keys(tops);
-    bool complete = true;
-    for (const GList *top = names; top; top = top->next) {
-        GPtrArray *hidden = g_hash_table_lookup(tops, top->data);
-        g_autofree char *own = follow_pointer(top->data, ".git", NULL);
-        g_autofree char *common = follow_pointer(own, "commondir", own);
-        g_autofree char *index = g_build_filename(own, "index", NULL);
-        /* A pointer is the workspace's to write, and must not lead into a hidden folder. */
-        if (file_rules_find(scan.rules, scan.rules->hiding, common, true) ||
-            access(common, F_OK) < 0)
-            continue;
-        if (!g_hash_table_contains(exclusions, common))
-            g_hash_table_insert(exclusions, g_strdup(common), g_string_new(NULL));
-        FOR_EACH (Cover, cover, hidden)
-            add_exclusion(g_hash_table_lookup(exclusions, common),
-                          path_below(cover->path, top->data));
-        complete =
-            (access(index, F_OK) < 0 || fill_stand_ins(top->data, own, common, hidden)) && complete;
-    }
-    g_hash_table_foreach(exclusions, write_exclusions, NULL);
-    covers_set_warning(complete ? ""
-                                : GIT_PROGRAM " could not read an index, so a tracked file that is "
-                                              "hidden reads as empty; do not commit it");
+    g_autoptr(GList) covers = covers_all();
+    g_autoptr(GHashTable) by_top = find_work_trees(covers);
+    g_hash_table_foreach_remove(by_top, is_out_of_reach, NULL);
+    g_autoptr(GList) trees = g_hash_table_get_values(by_top);
+    bool may_fill = !is_a_repository_hidden(covers);
+    exclude(trees);
+    if (trees && may_fill)
+        start_filler(trees);
+    else
+        set_outcome(!trees);
 }

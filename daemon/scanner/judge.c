@@ -23,10 +23,17 @@ void judge_secret(const Found *found, const char *rule) {
         links_follow(found->path, COVER_HIDE, rule);
     if (!S_ISREG(found->mode) && !(S_ISFIFO(found->mode) && scan.starting))
         return;
+    g_autofree char *top = g_strndup(found->path, found->folder->hidden_length);
+    if (found->folder->hidden_by && cover_find(top) && cover_find(top)->kind == COVER_HIDE)
+        return;
     Origin origin = is_covered_already(found) ? ORIGIN_HOST : origin_of(found);
     bool was_hidden = cover_find(found->path) != NULL;
     if (origin == ORIGIN_WORKSPACE)
         covers_forget(found->path);
+    /* One mask for each file would soon be too many, in a folder that the host is filling. */
+    else if (found->folder->hidden_by && covers_count() > COVERS_MAX / 4 &&
+             !origin_has_own_within(top))
+        cover_add(top, COVER_HIDE, rule, S_IFDIR);
     else if (was_hidden || !is_unwritten(found, origin))
         cover_add(found->path, COVER_HIDE, rule, S_IFREG)->file = found->file;
 }
@@ -43,6 +50,8 @@ void judge_protected(const Found *found, const char *top, const char *rule) {
         cover_mark_planted(found->path, top, origin == ORIGIN_WORKSPACE);
     else if (origin == ORIGIN_HOST)
         cover_unmark_planted(found->path);
+    if (origin == ORIGIN_UNKNOWN && !cover)
+        origin_keep_doubt(found);
     if (origin == ORIGIN_WORKSPACE && !cover)
         return;
     if (S_ISREG(found->mode) && top == found->path &&
@@ -79,8 +88,40 @@ void judge_socket(const Found *found) {
 /* The kernel clears these on write(), but not on a write through mmap(). */
 void judge_set_id(const Found *found) {
     const Cover *cover = cover_find(found->path);
-    if (S_ISREG(found->mode) && (!cover || cover->kind == COVER_PROTECT) &&
-        ((found->mode & (S_ISUID | S_ISGID)) ||
-         ((found->mode & 0111) && lgetxattr(found->path, "security.capability", NULL, 0) > 0)))
-        cover_add(found->path, COVER_PROTECT, "it runs with privilege", 0);
+    if (!S_ISREG(found->mode) || (cover && cover->kind != COVER_PROTECT) ||
+        !((found->mode & (S_ISUID | S_ISGID)) ||
+          ((found->mode & 0111) && lgetxattr(found->path, "security.capability", NULL, 0) > 0)))
+        return;
+    cover_add(found->path, COVER_PROTECT, "it runs with privilege", 0);
+    /* For its other names, of which no event tells. */
+    struct stat status;
+    if (!cover && !scan.starting && lstat(found->path, &status) == 0 && status.st_nlink > 1)
+        walk_roots();
+}
+
+void judge_linked_folder(const Found *found) {
+    const GPtrArray *lists[] = {scan.rules->hiding, scan.rules->protecting};
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
+        FOR_EACH (Pattern, pattern, lists[i]) {
+            g_autofree char *named = file_rules_path_within(scan.rules, pattern, found->path);
+            g_autofree char *rule = named ? pattern_describe(pattern) : NULL;
+            if (named && lists[i] == scan.rules->protecting && !cover_find(found->path) &&
+                origin_of(found) == ORIGIN_UNKNOWN) {
+                cover_mark_planted(found->path, found->path, false);
+                origin_keep_doubt(found);
+            }
+            if (named)
+                links_follow(named, lists[i] == scan.rules->hiding ? COVER_HIDE : COVER_PROTECT,
+                             g_intern_string(rule));
+        }
+    }
+}
+
+void judge_closed(const char *path) {
+    struct stat status;
+    /* Another user's, such as a container's data, is not the workspace's doing. */
+    if (scan.starting || (lstat(path, &status) == 0 && status.st_uid != getuid()))
+        return;
+    scan.met_closed = true;
+    cover_mark_planted(path, path, false);
 }

@@ -72,9 +72,11 @@ void links_follow(const char *path, CoverKind kind, const char *rule) {
     if (kind == COVER_HIDE && file_rules_match(scan.rules, scan.rules->hiding, target,
                                                g_file_test(target, G_FILE_TEST_IS_DIR)))
         return;
-    /* Without the links, the next start would not find the target. */
-    FOR_EACH (char, link, links)
-        if (path_is_below_any(link, scan.rules->roots))
-            cover_add(link, COVER_PROTECT, rule, 0);
     add_target(target, kind, rule);
+    /* Without the links, the next start would not find the target. But those to a file of the
+     * workspace's own, or to none, stay the workspace's to remove. */
+    FOR_EACH (char, link, links)
+        if (path_is_below_any(link, scan.rules->roots) &&
+            (kind == COVER_PROTECT || cover_find(target)))
+            cover_add(link, COVER_PROTECT, rule, 0);
 }

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/prctl.h>
 
 #include "common/boundary.h"
 #include "common/text.h"
@@ -54,27 +55,32 @@ static void publish(void) {
 }
 
 static int watch(void) {
-    struct pollfd sources[] = {{SCANNER_REQUESTS, POLLIN, 0}, {SCANNER_WATCHES, POLLIN, 0}};
     for (int fd = SCANNER_CHANNEL; fd < SCANNER_FD_END; fd++)
         fcntl(fd, F_SETFD, FD_CLOEXEC);
+    prctl(PR_SET_DUMPABLE, 0);
     origin_load();
     walk_roots();
-    publish();
     scan.starting = false;
-    tell("settled", NULL);
-    while (TEMP_FAILURE_RETRY(poll(sources, G_N_ELEMENTS(sources), -1)) > 0) {
+    /* The keeper waits for the first scan without asking. */
+    for (bool is_awaited = true;;) {
+        publish();
+        struct pollfd sources[] = {{SCANNER_REQUESTS, POLLIN, 0},
+                                   {git_hidden_busy(), POLLIN, 0},
+                                   {SCANNER_WATCHES, POLLIN, 0}};
+        if (is_awaited && git_hidden_busy() < 0) {
+            tell("settled", NULL);
+            is_awaited = false;
+        }
+        /* Changes wait a moment for more of their kind; a request does not. */
+        poll(sources, G_N_ELEMENTS(sources), -1);
+        poll(sources, 2, BATCH_MILLISECONDS);
         char request = 0;
         ssize_t requests = read(SCANNER_REQUESTS, &request, 1);
         if (requests == 0)
             return EXIT_SUCCESS;
+        is_awaited = is_awaited || requests > 0;
         watch_catch_up();
-        publish();
-        if (requests > 0)
-            tell("settled", NULL);
-        else
-            poll(sources, 1, BATCH_MILLISECONDS);
     }
-    return EXIT_FAILURE;
 }
 
 int main(int argc, char **argv) {

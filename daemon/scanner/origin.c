@@ -19,12 +19,17 @@ enum {
     SETTLE_USEC = 10000
 };
 
-static GHashTable *digests; /* by path */
+/* Before a digest, for a file whose writer is not known. */
+#define DOUBT "?"
+
+static GHashTable *digests;     /* by path */
+static GHashTable *digested_at; /* of monotonic times, for those taken since the start */
 static bool changed;
 
 /* One that cannot be read leaves every file the host's. */
 void origin_load(void) {
     digests = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    digested_at = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(GVariant) ledger = variant_load(LEDGER_FILE, G_VARIANT_TYPE_VARDICT, NULL);
     g_autoptr(GVariant) entries =
         ledger && dict_number(ledger, "version") == LEDGER_VERSION
@@ -36,7 +41,7 @@ void origin_load(void) {
         const char *path = NULL;
         const char *digest = NULL;
         g_variant_get(entry, "(^&ay&s)", &path, &digest);
-        if (access(path, F_OK) == 0)
+        if (faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
             g_hash_table_insert(digests, g_strdup(path), g_strdup(digest));
     }
 }
@@ -65,7 +70,10 @@ bool origin_has_own_within(const char *folder) {
 }
 
 void origin_forget(const char *path) {
-    changed |= digests && g_hash_table_foreach_remove(digests, is_within, (void *)path) > 0;
+    if (digests && g_hash_table_foreach_remove(digests, is_within, (void *)path) > 0) {
+        g_hash_table_foreach_remove(digested_at, is_within, (void *)path);
+        changed = true;
+    }
 }
 
 Origin origin_ask(const Found *found) {
@@ -74,6 +82,8 @@ Origin origin_ask(const Found *found) {
     dict_add(&question, "file", IDENTITY_FORMAT, file->device, file->inode, file->born, file->size,
              file->modified);
     dict_add(&question, "examined-at", "x", found->examined_at);
+    const gint64 *since = g_hash_table_lookup(digested_at, found->path);
+    dict_add(&question, "since", "x", since ? *since : 0);
     g_autoptr(GVariant) answer = keeper_ask("origin", &question);
     return (Origin)dict_number(answer, "origin");
 }
@@ -89,8 +99,10 @@ static Origin ask_patiently(const Found *found) {
 }
 
 static char *digest_of(const char *path) {
-    size_t size = 0;
-    g_autofree char *bytes = file_read_plain(path, DIGESTED_MAX, &size);
+    g_autofree char *target = g_file_read_link(path, NULL);
+    size_t size = target ? strlen(target) : 0;
+    g_autofree char *bytes =
+        target ? g_steal_pointer(&target) : file_read_plain(path, DIGESTED_MAX, &size);
     return bytes ? g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const guchar *)bytes, size)
                  : NULL;
 }
@@ -103,21 +115,38 @@ static bool is_unchanged(const Found *found) {
     return memcmp(&now, &found->file, sizeof now) == 0;
 }
 
+static void record(const Found *found, const char *prefix, const char *digest) {
+    /* If it has changed, the digest could be of what the host has just written. */
+    if (!digest || !is_unchanged(found) ||
+        (g_hash_table_size(digests) >= ENTRIES_MAX && !g_hash_table_contains(digests, found->path)))
+        return;
+    g_hash_table_insert(digests, g_strdup(found->path), g_strconcat(prefix, digest, NULL));
+    changed = true;
+}
+
+void origin_keep_doubt(const Found *found) {
+    g_autofree char *digest = digest_of(found->path);
+    record(found, DOUBT, digest);
+}
+
 Origin origin_of(const Found *found) {
-    if (!S_ISREG(found->mode) || scan.lists_only)
-        return scan.starting ? ORIGIN_HOST : ORIGIN_UNKNOWN;
+    if (scan.lists_only)
+        return ORIGIN_HOST;
     const char *known = g_hash_table_lookup(digests, found->path);
-    Origin origin = scan.starting ? ORIGIN_HOST : ask_patiently(found);
+    Origin origin = scan.starting          ? ORIGIN_HOST
+                    : S_ISREG(found->mode) ? ask_patiently(found)
+                                           : ORIGIN_UNKNOWN;
+    gint64 now = g_get_monotonic_time();
     g_autofree char *digest = known || origin == ORIGIN_WORKSPACE ? digest_of(found->path) : NULL;
-    if (known && g_strcmp0(known, digest) == 0)
-        return ORIGIN_WORKSPACE;
-    if (origin != ORIGIN_WORKSPACE) {
+    bool is_doubted = known && g_str_has_prefix(known, DOUBT);
+    bool is_same = known && g_strcmp0(known + is_doubted, digest) == 0;
+    if (origin == ORIGIN_WORKSPACE && digest && is_unchanged(found))
+        g_hash_table_insert(digested_at, g_strdup(found->path), g_memdup2(&now, sizeof now));
+    if (is_same)
+        return is_doubted ? ORIGIN_UNKNOWN : ORIGIN_WORKSPACE;
+    if (origin == ORIGIN_WORKSPACE)
+        record(found, "", digest);
+    else
         changed |= g_hash_table_remove(digests, found->path);
-    } else if (digest && is_unchanged(found) &&
-               (known || g_hash_table_size(digests) < ENTRIES_MAX)) {
-        /* Otherwise the digest could be of what the host has just written. */
-        g_hash_table_insert(digests, g_strdup(found->path), g_steal_pointer(&digest));
-        changed = true;
-    }
     return origin;
 }

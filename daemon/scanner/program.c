@@ -7,15 +7,15 @@
 #include "common/process.h"
 #include "daemon/scanner/scanner.h"
 
-#define SCRATCH_DIR STAND_INS_DIR "/scratch"
-
 GBytes *program_run(const char *const *argv, const char *input) {
     /* Nothing of the current folder, the home or the system configures git. */
     static const char *const environment[] = {"PATH=/usr/bin:/bin", "GIT_CONFIG_NOSYSTEM=1",
                                               "GIT_DIR=/nonexistent", NULL};
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    /* A workspace can put a FIFO where a file is expected. */
-    g_strv_builder_add_many(builder, "/usr/bin/timeout", "--signal=KILL", "10", NULL);
+    /* A workspace can put a FIFO where a file is expected, or an object that unpacks without end.
+     */
+    g_strv_builder_add_many(builder, "/usr/bin/timeout", "--signal=KILL", "10", "prlimit",
+                            "--data=536870912", NULL);
     g_strv_builder_addv(builder, (const char **)argv);
     g_auto(GStrv) command = g_strv_builder_end(builder);
     return process_run((const char *const *)command, environment, input, strlen(input));
@@ -31,8 +31,9 @@ void remove_tree(const char *path) {
     nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
 }
 
-const char *scratch_folder(void) {
-    remove_tree(SCRATCH_DIR);
-    mkdir(SCRATCH_DIR, 0700);
-    return SCRATCH_DIR;
+char *scratch_folder(const char *name) {
+    char *path = g_build_filename(STAND_INS_DIR, name, NULL);
+    remove_tree(path);
+    mkdir(path, 0700);
+    return path;
 }

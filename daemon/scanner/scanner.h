@@ -13,6 +13,7 @@ typedef struct {
     bool lists_only; /* for cordon explain: there is no keeper, and nothing is changed */
     bool starting;   /* nothing runs in the workspace yet */
     bool id_mapped;
+    bool met_closed; /* see judge_closed() */
 } Scan;
 
 extern Scan scan;
@@ -28,6 +29,7 @@ typedef struct {
     const char *path;
     Role role;
     const char *hidden_by; /* each file in it is hidden, one by one; or NULL */
+    size_t hidden_length;  /* of the path of the hidden folder that it is, or is in */
     const char *protected_by;
     size_t protected_length; /* of the path of the protected folder that it is, or is in */
 } Folder;
@@ -57,6 +59,10 @@ void judge_secret(const Found *found, const char *rule);
 void judge_protected(const Found *found, const char *top, const char *rule);
 void judge_socket(const Found *found);
 void judge_set_id(const Found *found);
+/* A link where a pattern expects a folder, as .claude is for .claude/settings.json. */
+void judge_linked_folder(const Found *found);
+/* Something that cannot be examined while the workspace runs, and so could be anything. */
+void judge_closed(const char *path);
 
 /* links.c: paths that a link or a setting leads to, and which so share its fate. */
 void links_follow(const char *path, CoverKind kind, const char *rule);
@@ -76,6 +82,8 @@ void origin_save(void);
 Origin origin_of(const Found *found);
 /* Without remembering the answer. */
 Origin origin_ask(const Found *found);
+/* Keeps a file of unknown origin so, across restarts, until its content changes. */
+void origin_keep_doubt(const Found *found);
 bool origin_has_own_within(const char *folder);
 /* The path, and all below it. */
 void origin_forget(const char *path);
@@ -95,6 +103,7 @@ Cover *cover_add(const char *path, CoverKind kind, const char *rule, mode_t type
 const Cover *cover_find(const char *path);
 char *cover_stand_in(const Cover *cover);
 GList *covers_all(void);
+unsigned covers_count(void);
 void cover_mark_planted(const char *path, const char *top, bool certain);
 void cover_unmark_planted(const char *path);
 void covers_set_warning(const char *warning);
@@ -125,10 +134,12 @@ void git_hidden_outdate(void);
 void git_hidden_notice(const Found *found);
 /* Keeps git from seeing the masks: see docs/files.md. */
 void git_hidden_update(void);
+/* A descriptor that is readable once that has more to do; -1 if all is done. */
+int git_hidden_busy(void);
 
 /* program.c */
 /* Gives the output, or NULL if the program failed or took too long. */
 GBytes *program_run(const char *const *argv, const char *input);
-/* A new and empty folder, in place of the last one. */
-const char *scratch_folder(void);
+/* A new and empty folder, in place of the last one of that name. */
+char *scratch_folder(const char *name);
 void remove_tree(const char *path);

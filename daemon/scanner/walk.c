@@ -10,7 +10,7 @@
 #include "common/variant.h"
 #include "daemon/scanner/scanner.h"
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
+#define VIRTUALENV_RULE "default: .env*"
 
 /* By name alone: a workspace could plant a marker file, but cannot rename a folder with a secret.
  */
@@ -28,8 +28,19 @@ static const char *rule_from(const GPtrArray *list, const Found *found, const ch
     return g_intern_string(rule);
 }
 
+/* A virtualenv is often called .env. Only its own entries are spared, since anyone can mark a
+ * folder as one. */
+static bool is_part_of_virtualenv(const Found *found) {
+    static const char *const parts[] = {"bin",        "lib",          "lib64",
+                                        "include",    "share",        "pyvenv.cfg",
+                                        ".gitignore", "CACHEDIR.TAG", NULL};
+    const Folder *folder = found->folder;
+    return g_strcmp0(folder->hidden_by, VIRTUALENV_RULE) == 0 &&
+           folder->hidden_length == strlen(folder->path) && g_strv_contains(parts, found->name);
+}
+
 static const char *hiding_rule(const Found *found) {
-    const char *inherited = found->folder->hidden_by;
+    const char *inherited = is_part_of_virtualenv(found) ? NULL : found->folder->hidden_by;
     return rule_from(scan.rules->hiding, found,
                      inherited ? inherited : links_rule_for(found->path, COVER_HIDE));
 }
@@ -41,18 +52,48 @@ static const char *protecting_rule(const Found *found) {
                      git ? git : links_rule_for(found->path, COVER_PROTECT));
 }
 
+static bool may_be_named(const Folder *folder, const char *name) {
+    return folder->role != ROLE_DEPENDENCIES &&
+           (folder->hidden_by || folder->protected_by || file_rules_may_name(scan.rules, name) ||
+            git_may_name(folder, name) || links_may_name(name));
+}
+
+static bool needs_a_look(const Folder *folder, const char *name, unsigned char type) {
+    return !(type == DT_LNK || (type == DT_REG && !scan.id_mapped)) || may_be_named(folder, name);
+}
+
+/* False if the folder can be listed but not entered. readdir() would cost three more calls each. */
+static bool walk_entries(const Folder *folder, int fd) {
+    enum { BUFFER = 16384 };
+    g_autofree char *buffer = g_malloc(BUFFER);
+    bool entered = false;
+    ssize_t size = 0;
+    while ((size = getdents64(fd, buffer, BUFFER)) > 0) {
+        for (const struct dirent64 *entry = (void *)buffer; (const char *)entry < buffer + size;
+             entry = (const void *)((const char *)entry + entry->d_reclen)) {
+            const char *name = entry->d_name;
+            if (g_str_equal(name, ".") || g_str_equal(name, "..") ||
+                !needs_a_look(folder, name, entry->d_type))
+                continue;
+            if (!entered && faccessat(fd, ".", X_OK, 0) < 0)
+                return false;
+            entered = true;
+            walk_entry(folder, name, entry->d_type);
+        }
+    }
+    return size == 0;
+}
+
 static void walk(const Folder *folder) {
     /* Room for a name, and for the longer path that it may have inside. */
     bool too_deep = strlen(folder->path) > PATH_MAX - 4 * NAME_MAX;
     if (!too_deep)
         watch_add(folder, NULL);
-    int fd =
+    auto_fd fd =
         too_deep ? -1 : file_open_without_links(AT_FDCWD, folder->path, O_RDONLY | O_DIRECTORY);
-    g_autoptr(DIR) entries = fd < 0 ? NULL : fdopendir(fd);
-    if (entries && faccessat(fd, ".", X_OK, 0) == 0) {
-        for (const struct dirent *entry = NULL; (entry = readdir(entries));)
-            if (!g_str_equal(entry->d_name, ".") && !g_str_equal(entry->d_name, ".."))
-                walk_entry(folder, entry->d_name, entry->d_type);
+    if (fd >= 0 && walk_entries(folder, fd)) {
+        if (scan.met_closed)
+            cover_unmark_planted(folder->path);
         return;
     }
     if (!too_deep && (errno == ENOENT || errno == ENOTDIR || errno == ELOOP))
@@ -64,6 +105,7 @@ static void walk(const Folder *folder) {
     if (scan.starting)
         cover_add(folder->path, COVER_HIDE,
                   too_deep ? "it lies too deep to scan" : "it cannot be listed", S_IFDIR);
+    judge_closed(folder->path);
 }
 
 static bool has_entry(const char *folder, const char *name) {
@@ -86,8 +128,12 @@ static bool is_wholly_the_hosts(const char *path, const GPtrArray *list) {
 
 static Role role_of(const Found *found) {
     Role around = found->folder->role;
+    const char *parent = found->folder->path;
+    /* A submodule can have any name. */
     if (around == ROLE_DEPENDENCIES ||
-        g_strv_contains(around == ROLE_GIT ? git_stores : dependency_folders, found->name))
+        (around == ROLE_FILES && g_strv_contains(dependency_folders, found->name)) ||
+        (around == ROLE_GIT && g_strv_contains(git_stores, found->name) &&
+         (!strstr(parent, "/modules") || has_entry(parent, "HEAD"))))
         return ROLE_DEPENDENCIES;
     return g_str_equal(found->name, ".git") ? ROLE_GIT : around;
 }
@@ -98,12 +144,12 @@ static void take_folder(const Found *found) {
     folder.role = role_of(found);
     if (found->folder->role != ROLE_DEPENDENCIES) {
         folder.hidden_by = hiding_rule(found);
-        /* A virtualenv is often called .env. */
-        if (folder.hidden_by && g_str_equal(folder.hidden_by, "default: .env*") &&
-            !found->folder->hidden_by && has_entry(found->path, "pyvenv.cfg"))
-            folder = (Folder){found->path, ROLE_FILES};
-        if (folder.hidden_by && is_wholly_the_hosts(found->path, scan.rules->hiding) &&
-            !holds_root(found->path)) {
+        if (!found->folder->hidden_by)
+            folder.hidden_length = strlen(found->path);
+        bool is_virtualenv = g_strcmp0(folder.hidden_by, VIRTUALENV_RULE) == 0 &&
+                             has_entry(found->path, "pyvenv.cfg");
+        if (folder.hidden_by && !is_virtualenv &&
+            is_wholly_the_hosts(found->path, scan.rules->hiding) && !holds_root(found->path)) {
             cover_add(found->path, COVER_HIDE, folder.hidden_by, S_IFDIR);
             return;
         }
@@ -131,9 +177,10 @@ static void take_file(const Found *found) {
         judge_socket(found);
         return;
     }
-    const char *rule = hiding_rule(found);
-    if (rule)
-        judge_secret(found, rule);
+    if (S_ISLNK(found->mode))
+        judge_linked_folder(found);
+    /* First, so that being hidden does not keep a planted file from being reported. */
+    const char *rule = NULL;
     if (folder->protected_by && rule_from(scan.rules->protecting, found, folder->protected_by)) {
         g_autofree char *top = g_strndup(found->path, folder->protected_length);
         bool by_file = file_rules_lift_within(scan.rules, scan.rules->protecting, top);
@@ -143,18 +190,12 @@ static void take_file(const Found *found) {
     } else if (folder->role == ROLE_GIT) {
         git_hidden_notice(found);
     }
-}
-
-static bool may_be_named(const Folder *folder, const char *name) {
-    return folder->role != ROLE_DEPENDENCIES &&
-           (folder->hidden_by || folder->protected_by || file_rules_may_name(scan.rules, name) ||
-            git_may_name(folder, name) || links_may_name(name));
+    if ((rule = hiding_rule(found)))
+        judge_secret(found, rule);
 }
 
 void walk_entry(const Folder *folder, const char *name, unsigned char type) {
-    bool named = may_be_named(folder, name);
-    if (!named && (type == DT_LNK || (type == DT_REG && !scan.id_mapped)))
-        return;
+    bool named = type != DT_DIR && may_be_named(folder, name);
     g_autofree char *path = g_strconcat(folder->path, "/", name, NULL);
     Found found = {folder, name, path, S_IFDIR};
     if (type != DT_DIR) {
@@ -164,10 +205,12 @@ void walk_entry(const Folder *folder, const char *name, unsigned char type) {
         struct statx status;
         found.examined_at = g_get_monotonic_time();
         if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, IDENTITY_FIELDS, &status) < 0) {
-            if (named && errno == ENOENT) {
+            if (errno == EACCES)
+                judge_closed(folder->path);
+            else if (errno == ENOENT)
                 covers_forget(path);
+            if (named && errno == ENOENT)
                 origin_forget(path);
-            }
             return;
         }
         found.mode = status.stx_mode;

@@ -10,7 +10,8 @@
 #define FOLDER_EVENTS (IN_CREATE | IN_MOVED_TO | IN_MOVED_FROM | IN_DELETE | IN_ATTRIB | IN_ONLYDIR)
 #define FILE_EVENTS (IN_MODIFY | IN_CLOSE_WRITE)
 
-typedef struct {
+typedef struct Watch {
+    struct Watch *next; /* the same file under another name */
     Folder folder;
     const char *name; /* NULL for the folder itself */
     char text[];
@@ -23,17 +24,45 @@ static Watch *watch_new(const Folder *folder, const char *name) {
     size_t path_size = strlen(folder->path) + 1;
     size_t name_size = name ? strlen(name) + 1 : 0;
     Watch *watch = g_malloc(sizeof *watch + path_size + name_size);
+    watch->next = NULL;
     watch->folder = *folder;
     watch->folder.path = memcpy(watch->text, folder->path, path_size);
     watch->name = name ? memcpy(watch->text + path_size, name, name_size) : NULL;
     return watch;
 }
 
+static void watch_free(void *data) {
+    for (Watch *watch = data, *next = NULL; watch; watch = next) {
+        next = watch->next;
+        g_free(watch);
+    }
+}
+
+static char *path_of(const Watch *watch) {
+    return g_strconcat(watch->folder.path, "/", watch->name, NULL);
+}
+
+/* A file's hard links share one descriptor, and each name that it still has must be judged. */
+static void remember(int descriptor, Watch *fresh) {
+    g_autofree char *own = path_of(fresh);
+    for (const Watch *old = fresh->name ? g_hash_table_lookup(watches, GINT_TO_POINTER(descriptor))
+                                        : NULL;
+         old; old = old->next) {
+        g_autofree char *path = path_of(old);
+        if (old->name && !g_str_equal(path, own) && access(path, F_OK) == 0) {
+            Watch *kept = watch_new(&old->folder, old->name);
+            kept->next = fresh;
+            fresh = kept;
+        }
+    }
+    g_hash_table_insert(watches, GINT_TO_POINTER(descriptor), fresh);
+}
+
 void watch_add(const Folder *folder, const char *name) {
     if (scan.lists_only)
         return;
     if (!watches)
-        watches = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+        watches = g_hash_table_new_full(NULL, NULL, NULL, watch_free);
     g_autofree char *path = name ? g_strconcat(folder->path, "/", name, NULL) : NULL;
     struct stat status;
     /* A folder's watch must not be replaced by a file's. */
@@ -43,7 +72,7 @@ void watch_add(const Folder *folder, const char *name) {
         inotify_add_watch(SCANNER_WATCHES, path ? path : folder->path,
                           IN_DONT_FOLLOW | IN_MASK_ADD | (path ? FILE_EVENTS : FOLDER_EVENTS));
     if (watch >= 0)
-        g_hash_table_insert(watches, GINT_TO_POINTER(watch), watch_new(folder, name));
+        remember(watch, watch_new(folder, name));
     else if (errno == ENOSPC || errno == ENOMEM)
         scan_fail("Mount a narrower folder, or ask an administrator to raise the sysctl "
                   "fs.inotify.max_user_watches.",
@@ -56,17 +85,27 @@ static void handle(const struct inotify_event *event) {
         walk_roots();
     if (event->mask & IN_IGNORED)
         g_hash_table_remove(watches, GINT_TO_POINTER(event->wd));
-    if (!known || (event->mask & IN_IGNORED) || !(event->len > 0 || known->name))
+    if (!known || (event->mask & IN_IGNORED))
         return;
-    /* A copy, since the walk may replace the entry. */
-    g_autofree Watch *watch = watch_new(&known->folder, event->len > 0 ? event->name : known->name);
-    g_autofree char *path = g_strconcat(watch->folder.path, "/", watch->name, NULL);
-    if ((event->mask & IN_ISDIR) && (event->mask & (IN_DELETE | IN_MOVED_FROM)) &&
-        access(path, F_OK) < 0) {
-        covers_forget(path);
-        origin_forget(path);
+    /* A root that was closed has no watched parent to tell of its opening. */
+    if (!known->name && event->len == 0) {
+        if (scan.met_closed &&
+            g_strv_contains((const char *const *)scan.rules->roots, known->folder.path))
+            walk_roots();
+        return;
     }
-    walk_entry(&watch->folder, watch->name, DT_UNKNOWN);
+    /* Copies, since the walk may replace the entry. */
+    g_autoptr(GPtrArray) changed = g_ptr_array_new_with_free_func(g_free);
+    for (; known; known = known->next)
+        g_ptr_array_add(changed,
+                        watch_new(&known->folder, event->len > 0 ? event->name : known->name));
+    FOR_EACH (Watch, watch, changed) {
+        g_autofree char *path = path_of(watch);
+        if ((event->mask & IN_ISDIR) && (event->mask & (IN_DELETE | IN_MOVED_FROM)) &&
+            access(path, F_OK) < 0)
+            origin_forget(path);
+        walk_entry(&watch->folder, watch->name, DT_UNKNOWN);
+    }
 }
 
 void watch_catch_up(void) {

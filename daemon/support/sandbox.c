@@ -14,11 +14,13 @@
 
 #include "common/error.h"
 #include "daemon/support/kernel-file.h"
+#include "daemon/support/leader.h"
 #include "daemon/support/privilege.h"
 #include "daemon/support/shield.h"
 #include "daemon/support/tree.h"
 
-enum { COPY_SOURCE_FD = 3, USUAL_OPEN_FILES = 1024 };
+/* The source of a copy, or the socket of a session. */
+enum { KEPT_FD = 3, USUAL_OPEN_FILES = 1024 };
 
 static bool reset_process(const Entry *entry, GError **error) {
     for (int fd = 0; fd < 3; fd++)
@@ -78,13 +80,11 @@ static bool load_filter(int file, const Entry *entry, GError **error) {
            fail_errno(error, "cannot load the seccomp filter");
 }
 
-static bool close_the_rest(int copy_tree, GError **error) {
-    if (copy_tree >= 0 &&
-        (dup2(copy_tree, COPY_SOURCE_FD) < 0 || fcntl(COPY_SOURCE_FD, F_SETFD, 0) < 0))
-        return fail_errno(error, "cannot pass the source of the copy");
+static bool close_the_rest(int kept, GError **error) {
+    if (kept >= 0 && (dup2(kept, KEPT_FD) < 0 || fcntl(KEPT_FD, F_SETFD, 0) < 0))
+        return fail_errno(error, "cannot pass a descriptor");
     struct rlimit files;
-    if (close_range(COPY_SOURCE_FD + (copy_tree >= 0), ~0U, 0) < 0 ||
-        getrlimit(RLIMIT_NOFILE, &files) < 0)
+    if (close_range(KEPT_FD + (kept >= 0), ~0U, 0) < 0 || getrlimit(RLIMIT_NOFILE, &files) < 0)
         return fail_errno(error, "cannot close descriptors");
     files.rlim_cur = MIN(files.rlim_max, USUAL_OPEN_FILES);
     return setrlimit(RLIMIT_NOFILE, &files) == 0 || fail_errno(error, "cannot limit open files");
@@ -95,7 +95,9 @@ static bool confine(const int *sandbox, const Plan *plan, const Entry *entry, GE
     return reset_process(entry, error) &&
            (!entry->copy_source || open_copy_source(plan, entry, &copy_tree, error)) &&
            join_namespaces(sandbox, entry->view, error) && privilege_drop(plan->owner, error) &&
-           load_filter(sandbox[SANDBOX_FILTER], entry, error) && close_the_rest(copy_tree, error) &&
+           load_filter(sandbox[SANDBOX_FILTER], entry, error) &&
+           close_the_rest(entry->session_options ? entry->session : copy_tree, error) &&
+           (!entry->session_options || leader_start(KEPT_FD, entry->session_options, error)) &&
            (!entry->shielded || shield_output(error)) &&
            (chdir(entry->cwd) == 0 || fail_errno(error, "cannot enter %s", entry->cwd));
 }

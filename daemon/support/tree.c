@@ -82,13 +82,18 @@ bool tree_attach(int tree, int point, GError **error) {
            fail_errno(error, "cannot attach it");
 }
 
+bool tree_configure(int context, const char *const *options, unsigned command) {
+    bool ready = context >= 0;
+    for (; ready && options && options[0]; options += 2)
+        ready = fsconfig(context, FSCONFIG_SET_STRING, options[0], options[1], 0) == 0;
+    return ready && fsconfig(context, command, NULL, NULL, 0) == 0;
+}
+
 int tree_new(const char *type, const char *const *options, TreeFlags flags, GError **error) {
     auto_fd draft = fsopen(type, FSOPEN_CLOEXEC);
-    bool ready = draft >= 0;
-    for (; ready && options && options[0]; options += 2)
-        ready = fsconfig(draft, FSCONFIG_SET_STRING, options[0], options[1], 0) == 0;
-    ready = ready && fsconfig(draft, FSCONFIG_CMD_CREATE, NULL, NULL, 0) == 0;
-    int tree = ready ? fsmount(draft, FSMOUNT_CLOEXEC, attributes_of(flags)) : -1;
+    int tree = tree_configure(draft, options, FSCONFIG_CMD_CREATE)
+                   ? fsmount(draft, FSMOUNT_CLOEXEC, attributes_of(flags))
+                   : -1;
     if (tree < 0)
         error_set_errno(error, "cannot make a %s file system", type);
     return tree;

@@ -26,3 +26,7 @@ bool tree_attach(int tree, int point, GError **error);
 
 /* A new file system. `options` is key, value, key, value, NULL. */
 int tree_new(const char *type, const char *const *options, TreeFlags flags, GError **error);
+
+/* Sets such options on a file system's context, and ends with an FSCONFIG_CMD. Sets errno on
+ * failure. */
+bool tree_configure(int context, const char *const *options, unsigned command);

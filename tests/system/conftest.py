@@ -1,3 +1,4 @@
+import contextlib
 import itertools
 import os
 import pty
@@ -9,6 +10,7 @@ import pytest
 
 import internet
 from harness import User, journal, root, set_policy, systemctl, wait_for
+from terminal import Terminal
 
 uids = itertools.count(max(2000, *(u.pw_uid + 1 for u in pwd.getpwall() if u.pw_uid < 60000)))
 
@@ -117,6 +119,15 @@ def at_terminal():
 
 
 @pytest.fixture
+def terminal(ana):
+    """Opens terminals for ana."""
+    with contextlib.ExitStack() as cleanup:
+        yield lambda *argv, **options: cleanup.enter_context(
+            contextlib.closing(Terminal(ana, *argv, **options))
+        )
+
+
+@pytest.fixture
 def host_server(ana):
     """The port of a web server on the host's loopback."""
     argv = ("python3", "-u", "-m", "http.server", "--bind", "127.0.0.1", "0")
@@ -156,6 +167,12 @@ def no_program_crashed():
     wait_for(lambda: root.cordon("ls", status=None).returncode == 0, "the daemon")
     yield
     signs = ("code=dumped", "/SEGV", "/ABRT", "/TRAP", "Sanitizer", "runtime error:", "CRITICAL")
-    lines = [str(entry["MESSAGE"]) for entry in journal("-b", "-u", "cordon*")]
+    signs += ("assertion failed", "GLib-ERROR", "-ERROR **")
+    # Filtered here: journalctl takes minutes to match a pattern against hundreds of units.
+    lines = [
+        str(entry["MESSAGE"])
+        for entry in journal("-b")
+        if entry.get("UNIT", entry.get("_SYSTEMD_UNIT", "")).startswith("cordon")
+    ]
     assert lines
     assert [line for line in lines if any(sign in line for sign in signs)] == []

@@ -90,6 +90,11 @@ def test_a_mount_that_names_the_file_shows_it_fresh(ana):
 def test_a_copy_of_the_project_carries_no_secret(ana):
     ana.sandbox("demo", "copy: ['.:copied']", {".env": "SECRET", "plain": "text"})
     assert ana.inside("demo", "cd ~/copied; cat .env plain") == "text"
+    files = {"api/.env": "SECRET", "docs/x": ""}
+    project = ana.project("mounts: ['docs:api']\ncopy: ['api:x']", files)
+    assert "covers it" in ana.refused("sandbox", "other", project)
+    ana.sh("ln -s plain .npmrc")
+    assert "Add --yes" in ana.refused("sandbox", "other", ana.project("copy: ['plain:x']"))
 
 
 @pytest.mark.both_kernels
@@ -177,6 +182,23 @@ def test_a_workspace_cannot_keep_a_folder_from_the_next_scan(ana):
 def test_a_virtualenv_called_env_is_no_secret(ana):
     ana.sandbox("demo", "", {".env/pyvenv.cfg": "home", ".envs/production": "SECRET"})
     assert ana.inside("demo", "cat .env/pyvenv.cfg; ls .envs") == "home"
+    ana.sh("python3 -m venv --without-pip .env3; mkdir .env.d; echo SECRET >.env.d/production")
+    ana.inside("demo", ".env3/bin/python -c 1 && touch .env3/lib/x .env.d/pyvenv.cfg")
+    ana.cordon("restart", "demo")
+    assert ana.inside("demo", FIND_SECRETS) == ""
+
+
+def test_a_hidden_folder_that_the_host_fills_does_not_end_the_workspace(ana, demo):
+    ana.sh("mkdir .kindgi; for n in {1..4200}; do echo SECRET >.kindgi/$n; done")
+    assert ana.inside(demo, FIND_SECRETS) == ""
+
+
+def test_own_files_are_told_from_the_hosts_by_more_than_size_and_time(ana, demo):
+    ana.write("project/sample", "sample")
+    ana.inside(demo, 'python3 -c \'import shutil; shutil.copy2("sample", ".env")\'')
+    assert ana.inside(demo, "cat .env; echo >own; ln -s own .npmrc") == "sample"
+    ana.sh("printf SECRET >../new; touch -r .env ../new; cp -p ../new .env")
+    assert ana.inside(demo, "cat .env; rm .npmrc own") == ""
 
 
 def test_the_workspace_ends_with_its_scanner(ana, demo):

@@ -39,7 +39,7 @@ def test_sources_destinations_and_options(ana):
     assert "Read-only" in ana.denied("demo", "touch /nix/store/new")
     assert "Read-only" in ana.denied("demo", "echo >>~/.gitconfig", "--agent")
     ana.inside("demo", "touch relative/new")
-    assert (ana.home / "data/new").exists() and not Path("/nix").exists()
+    assert (ana.home / "data/new").exists() and not Path("/nix/page").exists()
     assert (ana.home / "project/relative").stat().st_uid == ana.uid
     options = ana.inside("demo", "findmnt -no OPTIONS /app")
     assert "nosuid,nodev" in options

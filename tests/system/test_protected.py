@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import events, tree
+from harness import events, root, tree
 
 PROTECTED = [".vscode/tasks.json", "a/.idea/x.xml", ".mcp.json", ".claude/settings.json"]
 PROTECTED += ["kindgi.config.js"]
@@ -81,6 +81,11 @@ def test_hooks_wherever_git_finds_them(ana, repository):
         ("git init -q nested", "nested/.git/config"),
         ("mv file .mcp.json", ".mcp.json"),
         ("ln -s file .mcp.json", ".mcp.json"),
+        ("mkdir -m 300 .claude; echo {} >.claude/settings.json", ".claude"),
+        ("mkdir x; echo {} >x/settings.json; ln -s x .claude", ".claude"),
+        ("ln -s .mcp.json .env.x; sleep 0.1; mv file .mcp.json", ".mcp.json"),
+        ("touch t; ln t .mcp.json; ln t .env; sleep 0.1; echo {} >t; rm .env", ".mcp.json"),
+        ("echo 'ref: refs/heads/main' >HEAD", "HEAD"),
         ("echo x >t; touch -d yesterday t; mkdir d; mv t d; mv d .idea", ".idea"),
     ],
 )
@@ -92,15 +97,29 @@ def test_what_appears_from_inside_is_reported(ana, repository, demo, script, pat
     assert names_it(ana.status(demo)["warnings"])
     assert names_it(event["MESSAGE"] for event in events(ana.status(demo)))
     assert ana.shell(demo, "true").stderr == ""
-    ana.sh(f"rm -r {path}")
+    root.run("rm", "-r", repository / path)
     ana.inside(demo, "true")
     assert not names_it(ana.status(demo)["warnings"])
 
 
 def test_a_planted_file_is_still_named_after_a_restart(ana, demo):
-    ana.inside(demo, "echo {} >.mcp.json; git init -q clone")
-    assert ".mcp.json was made in the workspace" in ana.cordon("restart", demo).stderr
+    ana.inside(demo, "echo {} >.mcp.json; git init -q clone; ln -s elsewhere .idea")
+    warnings = ana.cordon("restart", demo).stderr
+    assert ".mcp.json was made in the workspace" in warnings and ".idea has appeared" in warnings
     ana.inside(demo, "rm -rf clone .mcp.json")
+
+
+def test_decoys_cannot_silence_the_report(ana, demo):
+    script = "for n in {1..80}; do echo x >kindgi.config.$n; done"
+    assert "there is more to say" in ana.shell(demo, script).stderr
+    assert "than can be listed" in ana.status(demo)["warnings"][-1]
+
+
+def test_a_write_in_a_submount_is_the_workspaces_too(ana, host_mount):
+    host_mount("-t", "tmpfs", "-o", f"uid={ana.uid}", "tmpfs", ana.mkdir("project/sub"))
+    ana.sandbox("demo")
+    assert "was made in" in ana.shell("demo", "echo x | tee sub/.env >sub/.mcp.json").stderr
+    assert ana.inside("demo", "cat sub/.env") == "x\n"
 
 
 def test_read_only(ana):

@@ -130,6 +130,28 @@ def test_conflicting_calls_take_turns(ana, demo):
     assert ana.inside(demo, "echo whole") == "whole\n"
 
 
+def test_auto_starts_are_spread_out_and_wait_for_no_other(ana):
+    names = ["a", "b", "c", "d"]
+    for name in names:
+        ana.cordon("create", name, "--auto-start", "--network=none")
+        ana.cordon("stop", name)
+    units = [ana.status(name)["unit"] for name in names]
+    hang = Path(f"/run/systemd/system/{units[0]}.d")
+    hang.mkdir()
+    (hang / "hang.conf").write_text("[Service]\nExecStartPre=sleep 600\n")
+    systemctl("daemon-reload")
+    # As after a boot, with nobody logged in.
+    systemctl("stop", "cordond")
+    Path("/run/cordon/booted").unlink()
+    systemctl("start", "cordond")
+    for name in names[1:]:
+        ana.wait_for_status(name, lambda status: status["state"] == "running", name)
+    wait_for(lambda: unit_property(units[0], "SubState") == "start-pre", "the one that hangs")
+    began = [int(unit_property(unit, "InactiveExitTimestampMonotonic")) for unit in units]
+    assert max(began) - int(unit_property("cordond", "ExecMainStartTimestampMonotonic")) >= 1.5e6
+    systemctl("kill", units[0])
+
+
 @pytest.mark.before_reboot
 def test_before_a_reboot(make_user):
     user = make_user(name="rebooted", keep=True)

@@ -135,6 +135,14 @@ def test_links_that_a_workspace_made_open_nothing(ana):
     assert ana.run_in("project", "node -p \"require('dep')\"").stdout == "from above\n"
 
 
+def test_a_made_up_interpreter_opens_nothing_through_its_links(ana):
+    ana.write(".aws/credentials", "SECRET")
+    program(ana, "shared/bin/python")
+    ana.sh("touch ../shared/pyvenv.cfg; ln -s ~/.aws ../shared/lib")
+    ana.sh("mkdir -p .venv/bin; ln -s ~/shared/bin/python .venv/bin")
+    assert ana.run_in("project", ".venv/bin/python; ! grep -Rs SECRET ~").stdout == "works\n"
+
+
 def test_the_user_can_add_a_rule(ana, policy):
     program(ana, "zig/0.12/zig")
     rule = "zig: {at: '**/zig/*', open: [., '~', ~/.local, ~/.cargo]}"

@@ -143,11 +143,11 @@ static void test_mistakes(void) {
 }
 
 static void test_what_this_version_cannot_do(void) {
-    assert_reads_as("sandbox: {filesystem: workspace-write, sudo: no, pass-env: []}\n"
-                    "guard: {mode: off}\nworkspace: {idle-timeout: 0}\ntools: all\n",
+    assert_reads_as("sandbox: {backend: systemd, sudo: no}\n"
+                    "guard: {mode: off, allow: []}\ntools: all\n",
                     "{}");
-    assert_refused("sandbox: {filesystem: review}", "sandbox.filesystem is not supported");
-    assert_refused("secrets: {hide: [.env]}", "secrets.hide is not supported");
+    assert_refused("sandbox: {filesystem: review}", "'review' is not one of its values");
+    assert_refused("guard: {deny: [rm]}", "guard.deny is not supported");
 }
 
 static void test_limits_of_the_reader(void) {

@@ -1,0 +1,148 @@
+#include <fcntl.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+
+#include "client/command.h"
+#include "client/cp/cp.h"
+#include "client/flags.h"
+#include "client/verbs.h"
+
+/* Makes $1 the path that was meant. */
+#define EXPAND "[[ $1 != '~' && $1 != '~/'* ]] || set -- \"$HOME${1:1}\"; "
+
+static const char probe_destination[] =
+    EXPAND "[[ $1 != */ ]] || mkdir -p -- \"$1\"; [[ ! -d $1 ]] || echo folder";
+static const char receive[] =
+    EXPAND "[[ -d $1 ]] || set -- \"$(dirname -- \"$1\")\"; cd -- \"$1\" && exec tar -xf -";
+static const char measure[] = EXPAND "du -sbH -- \"$1\" 2>/dev/null; true";
+static const char send_out[] =
+    EXPAND "real=$(realpath -e -- \"$1\") || exit\n"
+           "[[ -d $real ]] && cd -- \"$real\" && exec tar --format=gnu -cf - .\n"
+           "cd -- \"${real%/*}/\" && exec tar --format=gnu --no-unquote -cf - -- \"${real##*/}\"";
+
+typedef struct {
+    const char *workspace; /* NULL for the current project's */
+    const char *path;
+    gboolean agent;
+} Inside;
+
+typedef struct {
+    pid_t pid;
+    int pipe;
+} Script;
+
+/* The script reads the pipe, or writes it. */
+static bool script_start(Script *script, const Inside *inside, const char *text, bool reads,
+                         GError **error) {
+    auto_fd_pair ends[2] = {-1, -1};
+    if (pipe2(ends, O_CLOEXEC) < 0 || (script->pid = fork()) < 0)
+        return fail_errno(error, "cannot start the copy");
+    if (script->pid > 0) {
+        script->pipe = g_steal_fd(&ends[reads]);
+        return true;
+    }
+    char *argv[] = {"/bin/bash", "-c", (char *)text, "cordon", (char *)inside->path, NULL};
+    if (dup2(reads ? ends[0] : open("/dev/null", O_RDONLY), STDIN_FILENO) < 0 ||
+        (!reads && dup2(ends[1], STDOUT_FILENO) < 0))
+        _exit(EXIT_CORDON_FAILED);
+    fd_pair_clear(&ends);
+    _exit(command_run(&(Command){inside->workspace, argv, .raw = true, .agent = inside->agent}));
+}
+
+static int script_end(Script *script) {
+    int status = -1;
+    fd_clear(&script->pipe);
+    TEMP_FAILURE_RETRY(waitpid(script->pid, &status, 0));
+    return status;
+}
+
+static bool fail_inside(const Inside *inside, GError **error) {
+    return fail(error, ERROR_FAILED, "cannot copy: the step inside the workspace failed on %s",
+                inside->path);
+}
+
+static char *ask(const Inside *inside, const char *text, GError **error) {
+    Script script;
+    char answer[64] = "";
+    if (!script_start(&script, inside, text, false, error))
+        return NULL;
+    G_GNUC_UNUSED ssize_t size = read(script.pipe, answer, sizeof answer - 1);
+    return script_end(&script) == 0 || fail_inside(inside, error) ? g_strdup(answer) : NULL;
+}
+
+/* As cp does it, "folder/." means what is in the folder. */
+static char *name_of(const char *path) {
+    g_autofree char *name = g_path_get_basename(path);
+    return g_strdup(g_strv_contains((const char *[]){"/", "..", "~", NULL}, name) ? "." : name);
+}
+
+static bool copy_in(const char *source, const Inside *inside, GError **error) {
+    g_autofree char *real = realpath(source, NULL);
+    if (!real)
+        return fail_errno(error, "cannot copy %s", source);
+    g_autofree char *kind = ask(inside, probe_destination, error);
+    g_autofree char *top = name_of(kind && *kind ? source : inside->path);
+    Script script;
+    if (!kind || !script_start(&script, inside, receive, true, error))
+        return false;
+    progress_begin(isatty(STDERR_FILENO) ? pack_measure(real) : 0);
+    bool packed = pack(real, top, script.pipe, error);
+    progress_end();
+    int status = script_end(&script);
+    return packed && (status == 0 || fail_inside(inside, error));
+}
+
+static bool copy_out(const Inside *inside, const char *destination, GError **error) {
+    bool into = g_file_test(destination, G_FILE_TEST_IS_DIR) || g_str_has_suffix(destination, "/");
+    g_autofree char *folder = into ? g_strdup(destination) : g_path_get_dirname(destination);
+    g_autofree char *top = name_of(into ? inside->path : destination);
+    g_autofree char *size = isatty(STDERR_FILENO) ? ask(inside, measure, error) : g_strdup("");
+    Script script;
+    if (!size || !script_start(&script, inside, send_out, false, error))
+        return false;
+    progress_begin(g_ascii_strtoull(size, NULL, 10));
+    /* If nothing comes, the script has said why. */
+    struct pollfd stream = {script.pipe, POLLIN, 0};
+    bool has_come = TEMP_FAILURE_RETRY(poll(&stream, 1, -1)) > 0 && (stream.revents & POLLIN);
+    bool unpacked = has_come &&
+                    (((!into || g_mkdir_with_parents(folder, 0777) == 0) && chdir(folder) == 0) ||
+                     fail_errno(error, "cannot open %s", folder)) &&
+                    unpack(script.pipe, top, error);
+    progress_end();
+    /* The padding after the archive's end. */
+    for (char rest[4096]; unpacked && read(script.pipe, rest, sizeof rest) > 0;)
+        continue;
+    int status = script_end(&script);
+    return !*error && ((unpacked && status == 0) || fail_inside(inside, error));
+}
+
+/* A path of the host's that has a colon can start with "./". */
+static bool parse_inside(char *argument, Inside *inside) {
+    char *colon = strchr(argument, ':');
+    if (!colon || strchr("./~", *argument))
+        return false;
+    *colon = '\0';
+    inside->workspace = *argument ? argument : NULL;
+    inside->path = colon[1] ? colon + 1 : ".";
+    return true;
+}
+
+int main(int argc, char **argv) {
+    Inside inside = {0};
+    g_autoptr(GOptionContext) parser = flags_new(
+        "cp", (const GOptionEntry[]){
+                  FLAG_SWITCH("agent", 0, &inside.agent, "Act as the agent, so that ~ is its home"),
+                  {0}});
+    flags_parse_counted(parser, &argc, &argv, 2, 2);
+    bool out = parse_inside(argv[1], &inside);
+    if (out == parse_inside(argv[2], &inside))
+        flags_fail("cp", "just one of the two must be inside a workspace, as NAME:PATH or :PATH");
+    signal(SIGPIPE, SIG_IGN);
+    g_autoptr(GError) error = NULL;
+    if (out)
+        copy_out(&inside, argv[2], &error);
+    else
+        copy_in(argv[1], &inside, &error);
+    return verb_result(error);
+}

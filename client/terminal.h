@@ -1,0 +1,16 @@
+/* The caller's terminal, while a command has one of its own inside. */
+#pragma once
+
+#include "common/cleanup.h"
+
+/* Whether stdin and stdout are a terminal, with this process in its foreground. In a pipeline the
+ * terminal is left to the others. */
+bool terminal_is_available(void);
+
+/* Makes it raw, and keeps `master` at its size. It is put back however this process ends. */
+bool terminal_take(int master, GError **error);
+/* For noticing modes, such as the other screen, that a killed program would leave on. */
+void terminal_watch_output(const char *bytes, size_t size);
+/* Stops this process's group, as Ctrl-Z would, and returns when it goes on. */
+void terminal_suspend(void);
+void terminal_release(void);

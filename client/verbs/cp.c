@@ -1,0 +1,10 @@
+#include "client/verbs.h"
+#include "common/error.h"
+
+/* A program of its own, since libarchive takes long to load. */
+int verb_cp(int argc, char **argv) {
+    g_autoptr(GError) error = NULL;
+    execv(LIBEXEC_DIR "/cordon-cp", argv);
+    error_set_errno(&error, "cannot run " LIBEXEC_DIR "/cordon-cp");
+    return verb_result(error);
+}

@@ -1,0 +1,115 @@
+#include "client/draft.h"
+#include "client/sources.h"
+#include "client/toolchains.h"
+#include "client/user-lists.h"
+#include "client/variables.h"
+#include "client/verbs.h"
+#include "common/error.h"
+#include "common/names.h"
+#include "common/path.h"
+#include "common/plan-network.h"
+#include "common/settings.h"
+#include "common/text.h"
+#include "common/variant.h"
+
+static bool unset(Spec *spec, const char *written, GError **error) {
+    g_autofree char *name = key_normalize(written);
+    for (KeyId id = 0; id < KEY_COUNT; id++) {
+        if (keys[id].not_in_file ||
+            !(g_str_equal(keys[id].name, name) || g_strcmp0(keys[id].flag, name) == 0))
+            continue;
+        spec_unset(spec, id);
+        if (id == KEY_ENV)
+            spec_unset(spec, KEY_PASS_ENV);
+        return true;
+    }
+    g_auto(GStrv) names = key_names(true);
+    return fail(error, ERROR_INVALID_ARGUMENT, "--unset: unknown key '%s'", written) ||
+           hint(error, "Did you mean '%s'?", text_nearest(name, (const char *const *)names));
+}
+
+static void drop_passed_values(Spec *spec) {
+    for (guint i = spec->values[KEY_ENV]->len; i-- > 0;) {
+        GVariant *variable = spec->values[KEY_ENV]->pdata[i];
+        g_autofree const char **passed = spec_strings(spec, KEY_PASS_ENV);
+        if (g_strv_contains(passed, spec_entry(variable).source))
+            spec_remove(spec, KEY_ENV, variable);
+    }
+}
+
+static bool find_toolchains_again(Spec *spec, const Account *owner, GError **error) {
+    g_autofree char *workdir = path_expand(spec_text(spec, KEY_MOUNT_AT), owner->home, owner->home);
+    g_autoptr(Spec) found = spec_new();
+    spec_unset(spec, KEY_TOOLCHAIN_MOUNTS);
+    spec_unset(spec, KEY_TOOLCHAIN_LINKS);
+    spec_unset(spec, KEY_TOOLCHAIN_PATH);
+    bool done = toolchains_find(
+        &(ToolchainQuery){owner->home, spec_text(spec, KEY_PROJECT), workdir, NULL, spec}, found,
+        error);
+    spec_unset(spec, KEY_TOOLCHAINS);
+    return done && spec_merge(spec, found, error);
+}
+
+static bool change(Spec *spec, Spec *flags, GStrv removed, const Account *owner, GError **error) {
+    g_autofree char *here = g_get_current_dir();
+    /* As with cordon net, a change to `allow` does not change the mode that it implies. */
+    if (!spec_set_text(spec, KEY_NETWORK_MODE, network_mode_of(spec), error))
+        return false;
+    for (; removed && *removed; removed++) {
+        if (g_str_has_suffix(*removed, "pass-env"))
+            drop_passed_values(spec);
+        if (!unset(spec, *removed, error))
+            return false;
+    }
+    return sources_resolve(flags, owner->home, here, error) && variables_pass(flags, error) &&
+           user_lists_expand(flags, g_get_home_dir(), error) && spec_merge(spec, flags, error) &&
+           (!spec_has(flags, KEY_TOOLCHAINS) || find_toolchains_again(spec, owner, error));
+}
+
+static void tell_of_restart(const Remote *workspace, GVariant *reply, const Spec *flags) {
+    g_autofree const char **later = NULL;
+    g_variant_get(reply, "(^a&s)", &later);
+    g_autofree char *joined = g_strjoinv(", ", (char **)later);
+    g_autofree char *message = g_strdup_printf("a change to %s needs a restart: cordon restart %s",
+                                               joined, workspace->name);
+    if (later[0])
+        message_print(message);
+    if (spec_has(flags, KEY_SETUP) || spec_has(flags, KEY_COPY))
+        message_print("setup and copies are stored, but run only when sandbox or create is given "
+                      "them with --force");
+}
+
+static bool edit(Draft *draft, GStrv removed, GError **error) {
+    Remote *workspace = &draft->workspace;
+    g_autoptr(GVariant) properties =
+        remote_open(workspace, draft->name, error) ? remote_properties(workspace, error) : NULL;
+    g_autoptr(GVariant) stored =
+        properties ? g_variant_lookup_value(properties, "Spec", NULL) : NULL;
+    if (!stored || !(draft->spec = spec_from_variant(stored, error)) ||
+        !(draft->owner = account_lookup(dict_string(properties, "Owner"), error)) ||
+        !change(draft->spec, draft->layers.specs[LAYER_FLAGS], removed, draft->owner, error))
+        return false;
+    g_autoptr(GVariant) reply =
+        daemon_call(workspace->bus, workspace->path, INTERFACE_WORKSPACE, "Update",
+                    g_variant_new("(@a{sv})", spec_to_variant(draft->spec)), error);
+    if (reply)
+        tell_of_restart(workspace, reply, draft->layers.specs[LAYER_FLAGS]);
+    return reply != NULL;
+}
+
+int verb_edit(int argc, char **argv) {
+    g_auto(Draft) draft = {0};
+    g_auto(GStrv) removed = NULL;
+    const GOptionEntry flags[] = {{"unset", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &removed,
+                                   "Give a key its default, or empty a list; flags add to lists",
+                                   "KEY"},
+                                  {0}};
+    g_autoptr(GOptionContext) parser = draft_flags_new(&draft, "edit", flags, false);
+    flags_parse_counted(parser, &argc, &argv, 0, 1);
+    if (!removed && draft.layers.specs[LAYER_FLAGS]->size == 0)
+        flags_fail("edit", "there is nothing to change");
+    draft.name = argc > 1 ? argv[1] : NULL;
+    g_autoptr(GError) error = NULL;
+    edit(&draft, removed, &error);
+    return verb_result(error);
+}

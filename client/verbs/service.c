@@ -1,0 +1,117 @@
+/* service and wait */
+
+#include "client/daemon.h"
+#include "client/flags.h"
+#include "client/json.h"
+#include "client/status.h"
+#include "client/table.h"
+#include "client/verbs.h"
+#include "common/error.h"
+#include "common/quantity.h"
+#include "common/spec-keys.h"
+#include "common/variant.h"
+
+static void print_status(const Remote *workspace, bool json, GError **error) {
+    g_autoptr(GVariant) properties = remote_properties(workspace, error);
+    g_autoptr(GPtrArray) table = table_new();
+    if (properties && json) {
+        g_autoptr(GVariant) service = g_variant_lookup_value(properties, "Service", NULL);
+        g_autoptr(GVariantDict) fields = g_variant_dict_new(service);
+        g_variant_dict_insert(fields, "health", "s", dict_string(properties, "Health"));
+        g_autoptr(GVariant) all = g_variant_ref_sink(g_variant_dict_end(fields));
+        json_print(all);
+    } else if (properties) {
+        status_add_service(table, properties);
+        table_print(table);
+    }
+}
+
+int verb_service(int argc, char **argv) {
+    static const char *const actions[] = {"start", "stop", "restart", "status", NULL};
+    gboolean json = false;
+    g_autoptr(GOptionContext) parser = flags_new(
+        "service",
+        (const GOptionEntry[]){FLAG_SWITCH("json", 0, &json, "For status: print JSON"), {0}});
+    flags_parse_counted(parser, &argc, &argv, 1, 2);
+    const char *action = argv[argc - 1];
+    if (!g_strv_contains(actions, action) || (json && !g_str_equal(action, "status")))
+        flags_fail("service", "end with start, stop, restart or status; only status takes --json");
+    g_autofree char *method = g_strdup_printf("%c%sService", g_ascii_toupper(*action), action + 1);
+    g_autoptr(GError) error = NULL;
+    g_auto(Remote) workspace = {0};
+    if (!remote_open(&workspace, argc > 2 ? argv[1] : NULL, &error))
+        return verb_result(error);
+    if (g_str_equal(action, "status"))
+        print_status(&workspace, json, &error);
+    else
+        remote_call(&workspace, method, &error);
+    return verb_result(error);
+}
+
+/* With no check, a running service is the best sign there is. */
+static bool is_ready(GVariant *properties, GVariant *spec, const char *service) {
+    if (*dict_string(spec, keys[KEY_HEALTH_CHECK].name))
+        return g_str_equal(dict_string(properties, "Health"), "healthy");
+    return g_str_equal(dict_string(properties, "State"), "running") &&
+           !*dict_string(properties, "SetupError") &&
+           !g_str_equal(dict_string(properties, "Setup"), "running") &&
+           (g_str_equal(service, "running") || g_str_equal(service, "none"));
+}
+
+static bool may_become_ready(GVariant *properties, GVariant *spec, const char *service,
+                             GError **error) {
+    const char *name = dict_string(properties, "Name");
+    const char *state = dict_string(properties, "State");
+    if (*dict_string(properties, "SetupError"))
+        return fail(error, ERROR_FAILED, "%s will not become healthy: %s", name,
+                    dict_string(properties, "SetupError"));
+    /* After a boot, its turn may be still to come. */
+    if (g_str_equal(state, "stopped") && dict_bool(spec, keys[KEY_AUTO_START].name))
+        return true;
+    if (!g_str_equal(state, "running"))
+        return fail(error, ERROR_FAILED, "%s is not running: it has %s", name, state) ||
+               hint(error, "Start it with cordon start %s.", name);
+    /* While its grace period lasts, a check may yet pass, or the service be on its way back. */
+    if (g_strv_contains((const char *[]){"exited", "failed", "stopped", NULL}, service) &&
+        !g_str_equal(dict_string(properties, "Health"), "starting"))
+        return fail(error, ERROR_FAILED, "the service of %s has %s", name, service) ||
+               hint(error, "cordon logs %s shows its output.", name);
+    return true;
+}
+
+static bool wait_until_ready(const Remote *workspace, double timeout, GError **error) {
+    enum { POLL_USEC = 100000 };
+    gint64 deadline =
+        timeout > 0 ? g_get_monotonic_time() + (gint64)usec_from_seconds(timeout) : G_MAXINT64;
+    for (;; g_usleep(POLL_USEC)) {
+        /* A second try outlasts a restart of the daemon. */
+        g_autoptr(GVariant) properties = remote_properties(workspace, NULL);
+        if (!properties && !(properties = remote_properties(workspace, error)))
+            return false;
+        g_autoptr(GVariant) spec = g_variant_lookup_value(properties, "Spec", NULL);
+        g_autoptr(GVariant) service = g_variant_lookup_value(properties, "Service", NULL);
+        if (is_ready(properties, spec, dict_string(service, "state")))
+            return true;
+        if (!may_become_ready(properties, spec, dict_string(service, "state"), error))
+            return false;
+        if (g_get_monotonic_time() >= deadline)
+            return fail(error, ERROR_FAILED, "%s is not healthy after %g s", workspace->name,
+                        timeout) ||
+                   hint(error, "cordon status %s shows its last check.", workspace->name);
+    }
+}
+
+int verb_wait(int argc, char **argv) {
+    g_autofree char *written = NULL;
+    const char *name = flags_parse_name(
+        (const GOptionEntry[]){FLAG_TEXT("timeout", &written, "TIME", "Fail after this long"), {0}},
+        argc, argv);
+    g_autoptr(GError) error = NULL;
+    g_auto(Remote) workspace = {0};
+    double timeout = 0;
+    if (written && !parse_seconds(written, &timeout, &error))
+        flags_fail("wait", error->message);
+    if (remote_open(&workspace, name, &error))
+        wait_until_ready(&workspace, timeout, &error);
+    return verb_result(error);
+}

@@ -1,0 +1,150 @@
+/* shell and windows */
+
+#include "client/command.h"
+#include "client/flags.h"
+#include "client/json.h"
+#include "client/log-reader.h"
+#include "client/ssh-agent.h"
+#include "client/table.h"
+#include "client/terminal.h"
+#include "client/verbs.h"
+#include "common/error.h"
+#include "common/names.h"
+#include "common/variant.h"
+
+/* The server outlives this, since the command may linger. Another may make the window meanwhile. */
+#define MAKE_WINDOW                                                                                \
+    "command -v tmux >/dev/null || exit 127\n"                                                     \
+    "tmux has-session -t =%1$s 2>/dev/null || tmux new-session -d -s %1$s || tmux has-session -t " \
+    "=%1$s"
+#define LIST_WINDOWS                                                                               \
+    "tmux list-sessions -F '#{session_attached} #{session_created} #{session_name}' 2>/dev/null"
+
+static bool check_window(const char *window, GError **error) {
+    if (!name_check("window", window, error))
+        return false;
+    if (strchr(window, '.'))
+        return fail(error, ERROR_INVALID_ARGUMENT, "tmux allows no '.' in the name '%s'", window);
+    return terminal_is_available() ||
+           fail(error, ERROR_INVALID_ARGUMENT, "a window needs a terminal") ||
+           hint(error, "For a script, use cordon exec.");
+}
+
+/* Clears `window` if there is no tmux. */
+static bool make_window(const Remote *workspace, const Command *command, const char **window,
+                        GError **error) {
+    g_autofree char *script = g_strdup_printf(MAKE_WINDOW, *window);
+    GVariantBuilder options = DICT_BUILDER;
+    command_describe(command, &options);
+    dict_add(&options, "linger", "b", true);
+    int exit_code = 0;
+    g_autofree char *output = remote_run(workspace, script, &options, &exit_code, error);
+    if (exit_code == EXIT_NOT_FOUND) {
+        message_print("there is no tmux in the workspace, so this is a plain shell, which ends "
+                      "when you leave");
+        *window = NULL;
+        return true;
+    }
+    return output && (exit_code == 0 || fail(error, ERROR_FAILED, "tmux cannot make the window: %s",
+                                             g_strchomp(output)));
+}
+
+/* One word is the workspace if there is such a one, and otherwise a window of the project's. */
+static bool find_workspace(Remote *workspace, int count, char **words, const char **window,
+                           GError **error) {
+    *window = count > 1 ? words[1] : NULL;
+    if (remote_open(workspace, count > 0 ? words[0] : NULL, error))
+        return true;
+    if (count != 1 || !g_error_matches(*error, CORDON_ERROR, ERROR_NOT_FOUND) ||
+        !remote_open(workspace, NULL, NULL))
+        return false;
+    g_clear_error(error);
+    *window = words[0];
+    return true;
+}
+
+int verb_shell(int argc, char **argv) {
+    Command command = {.raw = true};
+    gboolean forward = false;
+    const GOptionEntry flags[] = {
+        FLAG_SWITCH("forward-agent", 'A', &forward,
+                    "Let it use your ssh-agent while you are connected"),
+        FLAG_SWITCH("agent", 0, &command.agent, "Be the agent, in its home, as the service is"),
+        {0},
+    };
+    g_autoptr(GOptionContext) parser = flags_new("shell", flags);
+    flags_parse_counted(parser, &argc, &argv, 0, 2);
+    if (forward && command.agent)
+        flags_fail("shell", "an ssh-agent is for the owner alone, so -A does not go with --agent");
+    g_autoptr(GError) error = NULL;
+    g_auto(Remote) workspace = {0};
+    const char *window = NULL;
+    bool ready = (!forward || ssh_agent_check(&error)) &&
+                 find_workspace(&workspace, argc - 1, argv + 1, &window, &error) &&
+                 (!window || check_window(window, &error));
+    /* A window keeps its path, so that its shells find each later connection there. */
+    g_autofree char *id = id_new();
+    g_autofree char *ssh_socket = g_strdup_printf("/run/ssh-agent-%s", window ? window : id);
+    command.ssh_socket = forward || (window && !command.agent) ? ssh_socket : NULL;
+    command.forwards_ssh_agent = forward;
+    command.cwd = command.agent ? "~" : NULL;
+    if (!ready || (window && !make_window(&workspace, &command, &window, &error))) {
+        message_print(error->message);
+        return EXIT_CORDON_FAILED;
+    }
+    g_autofree char *name = g_steal_pointer(&workspace.name);
+    g_autofree char *target = g_strconcat("=", window, NULL);
+    char *attach[] = {"tmux", "attach-session", "-t", target, NULL};
+    char *login[] = {"/bin/bash", "-l", NULL};
+    remote_clear(&workspace);
+    command.workspace = name;
+    command.argv = window ? attach : login;
+    return command_run(&command);
+}
+
+static bool add_windows(const Remote *workspace, bool agent, GPtrArray *list, GError **error) {
+    GVariantBuilder options = DICT_BUILDER;
+    command_describe(&(Command){.agent = agent, .cwd = "/"}, &options);
+    g_autofree char *output = remote_run(workspace, LIST_WINDOWS, &options, NULL, error);
+    g_auto(GStrv) lines = g_strsplit(output ? output : "", "\n", -1);
+    for (char **line = lines; *line; line++) {
+        g_auto(GStrv) words = g_strsplit(*line, " ", 3);
+        guint64 created = 0;
+        if (g_strv_length(words) == 3 &&
+            g_ascii_string_to_unsigned(words[1], 10, 0, G_MAXUINT32, &created, NULL))
+            g_ptr_array_add(
+                list, g_variant_ref_sink(g_variant_new_parsed(
+                          "{'name': <%s>, 'agent': <%b>, 'attached': <%b>, 'created': <%t>}",
+                          words[2], agent, !g_str_equal(words[0], "0"), created * G_USEC_PER_SEC)));
+    }
+    return output != NULL;
+}
+
+static void print_windows(GPtrArray *list) {
+    g_autoptr(GPtrArray) table = table_new();
+    table_row(table, "WINDOW", "FOR", "STATE", "SINCE");
+    FOR_EACH (GVariant, window, list) {
+        g_autofree char *since = log_format_time((guint64)dict_number(window, "created"));
+        table_row(table, dict_string(window, "name"),
+                  dict_bool(window, "agent") ? "agent" : "owner",
+                  dict_bool(window, "attached") ? "attached" : "detached", since);
+    }
+    table_print(table);
+}
+
+int verb_windows(int argc, char **argv) {
+    gboolean json = false;
+    const char *name = flags_parse_name(
+        (const GOptionEntry[]){FLAG_SWITCH("json", 0, &json, "Print JSON"), {0}}, argc, argv);
+    g_autoptr(GError) error = NULL;
+    g_auto(Remote) workspace = {0};
+    g_autoptr(GPtrArray) list = g_ptr_array_new_with_free_func((GDestroyNotify)g_variant_unref);
+    g_autoptr(GVariant) state =
+        remote_open(&workspace, name, &error) ? remote_property(&workspace, "State", &error) : NULL;
+    /* A stopped workspace has none, and asking would start it. */
+    if (state && (!g_str_equal(g_variant_get_string(state, NULL), "running") ||
+                  (add_windows(&workspace, false, list, &error) &&
+                   add_windows(&workspace, true, list, &error))))
+        (json ? json_print_list : print_windows)(list);
+    return verb_result(error);
+}

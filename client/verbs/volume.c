@@ -1,0 +1,96 @@
+/* volume ls, create and rm */
+
+#include "client/daemon.h"
+#include "client/flags.h"
+#include "client/json.h"
+#include "client/prompt.h"
+#include "client/table.h"
+#include "client/verbs.h"
+#include "common/account.h"
+#include "common/error.h"
+#include "common/names.h"
+#include "common/quantity.h"
+#include "common/variant.h"
+
+static void print_table(GPtrArray *list) {
+    g_autoptr(GPtrArray) table = table_new();
+    table_row(table, "VOLUME", "SIZE", "USED BY");
+    FOR_EACH (GVariant, volume, list) {
+        g_autofree char *size = dict_has(volume, "size")
+                                    ? format_bytes((guint64)dict_number(volume, "size"))
+                                    : g_strdup("-");
+        g_autofree const char **users = dict_strings(volume, "workspaces");
+        g_autofree char *joined = g_strjoinv(", ", (char **)users);
+        table_row(table, dict_string(volume, "name"), size, joined);
+    }
+    table_print(table);
+}
+
+static int by_name(const void *a, const void *b) {
+    return strcmp(dict_string(*(GVariant *const *)a, "name"),
+                  dict_string(*(GVariant *const *)b, "name"));
+}
+
+static bool list_volumes(sd_bus *bus, GVariant *options, bool json, GError **error) {
+    g_autoptr(GVariant) reply = daemon_call(bus, BUS_ROOT, INTERFACE_MANAGER, "ListVolumes",
+                                            g_variant_new("(@a{sv})", options), error);
+    if (!reply)
+        return false;
+    g_autoptr(GVariant) rows = g_variant_get_child_value(reply, 0);
+    g_autoptr(GPtrArray) list = g_ptr_array_new_with_free_func((GDestroyNotify)g_variant_unref);
+    FOR_EACH_CHILD (row, rows)
+        g_ptr_array_add(list, g_variant_ref(row));
+    g_ptr_array_sort(list, by_name);
+    (json ? json_print_list : print_table)(list);
+    return true;
+}
+
+static bool change(sd_bus *bus, GVariant *options, bool remove, const char *name, GError **error) {
+    g_autofree char *request =
+        g_strdup_printf("removing the volume %s deletes all that is in it", name);
+    if (!name_check("volume", name, error) || (remove && !confirm(request, error)))
+        return false;
+    g_autoptr(GVariant) reply =
+        daemon_call(bus, BUS_ROOT, INTERFACE_MANAGER, remove ? "RemoveVolume" : "CreateVolume",
+                    g_variant_new("(s@a{sv})", name, options), error);
+    const char *job = NULL;
+    if (!reply || !remove)
+        return reply != NULL;
+    g_variant_get(reply, "(&o)", &job);
+    g_autoptr(GVariant) result = daemon_call(bus, job, INTERFACE_JOB, "Wait", NULL, error);
+    return result != NULL;
+}
+
+int verb_volume(int argc, char **argv) {
+    gboolean json = false;
+    gboolean if_exists = false;
+    g_autofree char *user = NULL;
+    const GOptionEntry flags[] = {
+        FLAG_SWITCH("json", 0, &json, "For ls: print JSON"),
+        FLAG_SWITCH("if-exists", 0, &if_exists, "For rm: succeed if there is no such volume"),
+        FLAG_TEXT("user", &user, "USER", "For root: whose volumes"),
+        {0},
+    };
+    g_autoptr(GOptionContext) parser = flags_new("volume", flags);
+    flags_parse_counted(parser, &argc, &argv, 1, 2);
+    bool is_list = argc == 2 && g_str_equal(argv[1], "ls");
+    bool is_remove = argc == 3 && g_str_equal(argv[1], "rm");
+    if (!(is_list || is_remove || (argc == 3 && g_str_equal(argv[1], "create"))) ||
+        (json && !is_list) || (if_exists && !is_remove))
+        flags_fail("volume", "write ls [--json], create VOLUME or rm VOLUME [--if-exists]");
+    g_autoptr(GError) error = NULL;
+    g_autofree char *self = g_strdup_printf("%u", geteuid());
+    g_autoptr(Account) owner = account_lookup(user             ? user
+                                              : geteuid() == 0 ? ROOTS_STAND_IN
+                                                               : self,
+                                              &error);
+    g_autoptr(sd_bus) bus = owner ? daemon_connect(&error) : NULL;
+    g_autoptr(GVariant) options =
+        bus ? g_variant_ref_sink(g_variant_new_parsed("{'owner': <%u>}", owner->uid)) : NULL;
+    if (options && is_list)
+        list_volumes(bus, options, json, &error);
+    else if (options)
+        change(bus, options, is_remove, argv[2], &error);
+    return verb_result(
+        if_exists && bus && g_error_matches(error, CORDON_ERROR, ERROR_NOT_FOUND) ? NULL : error);
+}
