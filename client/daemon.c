@@ -84,9 +84,11 @@ char *daemon_call_for_path(sd_bus *bus, const char *path, const char *interface,
     return result;
 }
 
-GVariant *daemon_version(sd_bus *bus, GError **error) {
-    return daemon_call(bus, BUS_ROOT, INTERFACE_PROPERTIES, "Get",
-                       g_variant_new("(ss)", INTERFACE_MANAGER, "Version"), error);
+bool daemon_wake(sd_bus *bus, GError **error) {
+    g_autoptr(GVariant) reply =
+        daemon_call(bus, BUS_ROOT, INTERFACE_PROPERTIES, "Get",
+                    g_variant_new("(ss)", INTERFACE_MANAGER, "Version"), error);
+    return reply != NULL;
 }
 
 static int by_name(const void *a, const void *b) {

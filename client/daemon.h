@@ -20,8 +20,8 @@ char *daemon_call_for_path(sd_bus *bus, const char *path, const char *interface,
 
 #define NO_OPTIONS g_variant_new("(a{sv})", NULL)
 
-/* It starts the daemon if it must. Gives a tuple of one variant. */
-GVariant *daemon_version(sd_bus *bus, GError **error);
+/* Returns once the daemon has answered, which starts it if it must. */
+bool daemon_wake(sd_bus *bus, GError **error);
 
 /* Of each workspace's listed properties, by name. With `all`, other users' too. */
 GPtrArray *daemon_list(sd_bus *bus, bool all, GError **error);

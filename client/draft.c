@@ -61,8 +61,7 @@ static bool find_owner(Draft *draft, GError **error) {
                                                              : g_strdup_printf("%u", folder.st_uid);
     const char *user = spec_has(flags, KEY_USER) ? spec_text(flags, KEY_USER) : implied;
     /* The daemon makes Cordon's own accounts when it first starts. */
-    g_autoptr(GVariant) awake = NULL;
-    if (g_str_equal(user, ROOTS_STAND_IN) && !(awake = daemon_version(draft->workspace.bus, error)))
+    if (g_str_equal(user, ROOTS_STAND_IN) && !daemon_wake(draft->workspace.bus, error))
         return false;
     return (draft->caller = account_lookup(self, error)) &&
            (draft->owner = account_lookup(user, error));

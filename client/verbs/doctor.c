@@ -82,7 +82,7 @@ static void check_seccomp(const Remote *workspace, Finding *finding) {
         passed(finding, "the filter refused a new namespace");
     else
         failed(finding,
-               error     ? error->message
+               !output   ? error->message
                : *output ? output
                          : "the filter let a new namespace through",
                "Use a kernel with CONFIG_SECCOMP_FILTER.");
@@ -124,8 +124,7 @@ static void check_nftables(Remote *workspace, Finding *finding) {
 static void examine(Finding *findings) {
     g_autoptr(GError) error = NULL;
     g_auto(Remote) workspace = {daemon_connect(&error)};
-    g_autoptr(GVariant) version = workspace.bus ? daemon_version(workspace.bus, &error) : NULL;
-    if (!version) {
+    if (!workspace.bus || !daemon_wake(workspace.bus, &error)) {
         failed(&findings[CHECK_BUS], error->message,
                "An administrator can see why with systemctl status cordond.");
         return;

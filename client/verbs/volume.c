@@ -80,17 +80,19 @@ int verb_volume(int argc, char **argv) {
         flags_fail("volume", "write ls [--json], create VOLUME or rm VOLUME [--if-exists]");
     g_autoptr(GError) error = NULL;
     g_autofree char *self = g_strdup_printf("%u", geteuid());
-    g_autoptr(Account) owner = account_lookup(user             ? user
-                                              : geteuid() == 0 ? ROOTS_STAND_IN
-                                                               : self,
-                                              &error);
-    g_autoptr(sd_bus) bus = owner ? daemon_connect(&error) : NULL;
+    g_autoptr(sd_bus) bus = daemon_connect(&error);
+    g_autoptr(Account) owner = bus && daemon_wake(bus, &error)
+                                   ? account_lookup(user             ? user
+                                                    : geteuid() == 0 ? ROOTS_STAND_IN
+                                                                     : self,
+                                                    &error)
+                                   : NULL;
     g_autoptr(GVariant) options =
-        bus ? g_variant_ref_sink(g_variant_new_parsed("{'owner': <%u>}", owner->uid)) : NULL;
+        owner ? g_variant_ref_sink(g_variant_new_parsed("{'owner': <%u>}", owner->uid)) : NULL;
     if (options && is_list)
         list_volumes(bus, options, json, &error);
     else if (options)
         change(bus, options, is_remove, argv[2], &error);
     return verb_result(
-        if_exists && bus && g_error_matches(error, CORDON_ERROR, ERROR_NOT_FOUND) ? NULL : error);
+        if_exists && owner && g_error_matches(error, CORDON_ERROR, ERROR_NOT_FOUND) ? NULL : error);
 }

@@ -24,22 +24,22 @@ def test_sources_destinations_and_options(ana):
     settings = """
         sandbox: {mount-at: /app}
         mounts:
-          - ~/data:/nix/store:ro,z
+          - ~/data:/gnu/store:ro,z
           - ../data:relative:Z,cached,nocopy,consistent,delegated
           - ~/.gitconfig:~/.gitconfig:ro
           - {source: "~/odd:name", destination: /etc/odd, options: [ro]}
         """
     ana.sandbox("demo", settings)
-    script = "cat /nix/store/file /app/relative/file ~/.gitconfig /etc/odd/file"
+    script = "cat /gnu/store/file /app/relative/file ~/.gitconfig /etc/odd/file"
     assert ana.inside("demo", script) == "data data config odd "
     assert (
         ana.inside("demo", f"{script} {ana.home}/.gitconfig", "--agent")
         == "data data config odd config "
     )
-    assert "Read-only" in ana.denied("demo", "touch /nix/store/new")
+    assert "Read-only" in ana.denied("demo", "touch /gnu/store/new")
     assert "Read-only" in ana.denied("demo", "echo >>~/.gitconfig", "--agent")
     ana.inside("demo", "touch relative/new")
-    assert (ana.home / "data/new").exists() and not Path("/nix/page").exists()
+    assert (ana.home / "data/new").exists() and not Path("/gnu").exists()
     assert (ana.home / "project/relative").stat().st_uid == ana.uid
     options = ana.inside("demo", "findmnt -no OPTIONS /app")
     assert "nosuid,nodev" in options

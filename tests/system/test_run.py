@@ -141,7 +141,8 @@ def test_real_work(ana):
         "dep/index.js": "module.exports = 'required'",
         ".npmrc": "//registry.test/:_authToken=SECRET",
     }
-    script = """make -s hello; ./hello; python3 -m venv --without-pip .venv; .venv/bin/python work.py
+    script = """make -s hello; ./hello
+        python3 -m venv --without-pip .venv; .venv/bin/python work.py
         npm install --offline --silent --no-audit; npm test --silent; test -d ~/.npm"""
     output = ana.run_in(ana.project(files=files), script).stdout
     assert output == "built\n[1, 2] 0 True\nrequired\n"

@@ -8,7 +8,7 @@ import pytest
 
 from harness import cgroup_of, host_without, processes, root, wait_for
 
-INSIDE = r"@demo:\S*\$"
+INSIDE = r"@demo\S*\$"
 
 WAITING = "sh -c 'echo $((6*7)); read -r line; echo got $line; exit 3'"
 
