@@ -13,7 +13,7 @@
 #include "common/file.h"
 #include "common/session.h"
 
-enum { CHUNK_BYTES = 65536, PIPE_CHUNKS_MAX = 64 };
+enum { CHUNK_BYTES = 65536, PIPE_CHUNKS_MAX = 64, BACKGROUND_MILLISECONDS = 100 };
 
 static volatile sig_atomic_t control_pipe = -1;
 
@@ -97,6 +97,7 @@ static void pass_input(Relay *relay, Input *input) {
     if (size == 0 || (size < 0 && errno != EINTR && errno != EAGAIN)) {
         fd_clear(&relay->near[EXEC_STDIN]);
     } else if (size > 0 && reading) {
+        terminal_watch_input(input->bytes, size);
         input->start = 0;
         input->end = size;
     } else if (size > 0) {
@@ -145,10 +146,11 @@ bool relay_run(Relay *relay, ExecReport *report, GError **error) {
     forward_signals(relay->near[EXEC_CONTROL]);
     for (bool over = false; !over;) {
         bool reading = input.start == input.end && relay->near[EXEC_STDIN] >= 0;
+        bool in_background = !terminal_may_read();
         struct pollfd watched[] = {
-            {relay->wants_terminal ? -1
-             : reading             ? STDIN_FILENO
-                                   : relay->near[EXEC_STDIN],
+            {relay->wants_terminal || in_background ? -1
+             : reading                              ? STDIN_FILENO
+                                                    : relay->near[EXEC_STDIN],
              reading ? POLLIN : POLLOUT, 0},
             {relay->near[EXEC_STDOUT], POLLIN, 0},
             {relay->near[EXEC_STDERR], POLLIN, 0},
@@ -156,7 +158,9 @@ bool relay_run(Relay *relay, ExecReport *report, GError **error) {
             {relay->near[EXEC_STATUS], POLLIN, 0},
             {relay->near[EXEC_SESSION], POLLIN, 0},
         };
-        if (poll(watched, G_N_ELEMENTS(watched), -1) < 0 && errno != EINTR)
+        if (poll(watched, G_N_ELEMENTS(watched), in_background ? BACKGROUND_MILLISECONDS : -1) <
+                0 &&
+            errno != EINTR)
             return fail_errno(error, "cannot wait for the command");
         /* First, since a quick command's output is behind its terminal. */
         if (watched[EXEC_SESSION].revents) {

@@ -7,7 +7,7 @@
 #include "common/error.h"
 #include "common/file.h"
 
-enum { CONNECTIONS_MAX = 32 };
+enum { CONNECTIONS_MAX = 32, MESSAGE_MAX = 256 * 1024 };
 
 static gint connections;
 
@@ -29,18 +29,42 @@ bool ssh_agent_check(GError **error) {
            hint(error, "Start one with eval \"$(ssh-agent)\", and add a key with ssh-add.");
 }
 
-static bool pass(int from, int to) {
-    char bytes[16384];
-    ssize_t size = read(from, bytes, sizeof bytes);
-    return size > 0 && file_write_all(to, bytes, size);
+/* A message is its length in four bytes, its type, and the rest. NULL at the end. */
+static GBytes *receive(int from) {
+    guint32 length = 0;
+    if (recv(from, &length, sizeof length, MSG_WAITALL) != sizeof length || length == 0 ||
+        GUINT32_FROM_BE(length) > MESSAGE_MAX)
+        return NULL;
+    size_t size = GUINT32_FROM_BE(length);
+    g_autofree char *message = memcpy(g_malloc(sizeof length + size), &length, sizeof length);
+    return recv(from, message + sizeof length, size, MSG_WAITALL) == (ssize_t)size
+               ? g_bytes_new_take(g_steal_pointer(&message), sizeof length + size)
+               : NULL;
+}
+
+static bool send_message(int to, GBytes *message) {
+    return message &&
+           file_write_all(to, g_bytes_get_data(message, NULL), g_bytes_get_size(message));
+}
+
+/* The agent takes this for a local client, which could also remove keys, or have it load a library.
+ */
+static bool pass_request(int inside, int agent) {
+    enum { FAILURE = 5, LIST_KEYS = 11, SIGN = 13, EXTENSION = 27 };
+    g_autoptr(GBytes) request = receive(inside);
+    if (!request)
+        return false;
+    guint8 type = ((const guint8 *)g_bytes_get_data(request, NULL))[sizeof(guint32)];
+    if (type != LIST_KEYS && type != SIGN && type != EXTENSION)
+        return file_write_all(inside, (const guint8[]){0, 0, 0, 1, FAILURE}, sizeof(guint32) + 1);
+    g_autoptr(GBytes) reply = send_message(agent, request) ? receive(agent) : NULL;
+    return send_message(inside, reply);
 }
 
 static void *serve(void *data) {
     auto_fd inside = GPOINTER_TO_INT(data);
     auto_fd agent = connect_to_agent();
-    struct pollfd ends[] = {{inside, POLLIN, 0}, {agent, POLLIN, 0}};
-    while (agent >= 0 && poll(ends, G_N_ELEMENTS(ends), -1) > 0 &&
-           (!ends[0].revents || pass(inside, agent)) && (!ends[1].revents || pass(agent, inside)))
+    while (agent >= 0 && pass_request(inside, agent))
         continue;
     g_atomic_int_add(&connections, -1);
     return NULL;

@@ -28,6 +28,7 @@ static State *state;
 static int inner = -1;
 static int guardians_pipe = -1;
 static pid_t guardian;
+static bool suspend_key_was_last;
 
 static bool is_in_foreground(void) {
     /* A terminal that is nobody's controlling one has no background. */
@@ -49,8 +50,7 @@ static void copy_size(int number) {
 
 static void make_raw(int number) {
     int saved = errno;
-    /* In the background this stops the process, until it is in the foreground again. */
-    state->is_raw = tcsetattr(STDIN_FILENO, TCSADRAIN, &state->raw) == 0;
+    state->is_raw = is_in_foreground() && tcsetattr(STDIN_FILENO, TCSADRAIN, &state->raw) == 0;
     copy_size(0);
     errno = saved;
 }
@@ -71,6 +71,17 @@ static void on_stop_signal(int number) {
     errno = saved;
 }
 /* NOLINTEND(bugprone-signal-handler,cert-sig30-c) */
+
+void terminal_watch_input(const char *bytes, size_t size) {
+    suspend_key_was_last = state && memchr(bytes, CSUSP, size);
+}
+
+bool terminal_may_read(void) {
+    /* A shell sends no signal when it brings a running job to the foreground. */
+    if (state && !state->is_raw)
+        make_raw(0);
+    return !state || state->is_raw;
+}
 
 void terminal_watch_output(const char *bytes, size_t size) {
     enum { SEQUENCE_MAX = 32 };
@@ -128,8 +139,9 @@ bool terminal_take(int master, GError **error) {
 }
 
 void terminal_suspend(void) {
-    if (!state)
+    if (!suspend_key_was_last)
         return;
+    suspend_key_was_last = false;
     restore();
     /* The kernel drops this one if no shell is there to go on from it. */
     signal(SIGTSTP, SIG_DFL);

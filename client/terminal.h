@@ -11,6 +11,10 @@ bool terminal_is_available(void);
 bool terminal_take(int master, GError **error);
 /* For noticing modes, such as the other screen, that a killed program would leave on. */
 void terminal_watch_output(const char *bytes, size_t size);
-/* Stops this process's group, as Ctrl-Z would, and returns when it goes on. */
+/* Only just after the suspend key may a command that stops take this process with it. */
+void terminal_watch_input(const char *bytes, size_t size);
+/* False while this process is in the background, and must leave the keys to others. */
+bool terminal_may_read(void);
+/* Stops this process's group, as that key would, and returns when it goes on. */
 void terminal_suspend(void);
 void terminal_release(void);

@@ -17,6 +17,7 @@ typedef struct {
     char *existing; /* the path of the workspace to configure, or NULL */
     uid_t owner_uid;
     bool only_plan;
+    bool is_authorized;
     GPtrArray *later; /* set only for an update */
     Spec *spec;
     Account *owner;
@@ -35,8 +36,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Admission, admission_free)
 static void refuse(Admission *admission, const GError *error) {
     g_autofree char *line = g_strdelimit(g_strdup(error->message), "\n", ' ');
     g_autofree char *field = g_strdup_printf("CORDON_CALLER_UID=%u", admission->call->caller);
-    event_log(EVENT_REFUSED, (EventSubject){NULL, admission->name, admission->owner_uid}, field,
-              "refused: %s", line);
+    /* A stranger's attempt is no event of the owner's. */
+    uid_t owner = admission->is_authorized ? admission->owner_uid : admission->call->caller;
+    event_log(EVENT_REFUSED, (EventSubject){NULL, admission->name, owner}, field, "refused: %s",
+              line);
     call_fail(admission->call, error);
     admission_free(admission);
 }
@@ -131,6 +134,7 @@ static bool check_caller(const Admission *admission, GError **error) {
 static void on_verdict(void *data, const GError *denial) {
     Admission *admission = data;
     g_autoptr(GError) error = NULL;
+    admission->is_authorized = !denial;
     if (admission->only_plan)
         answer_with_plan(admission, denial);
     else if (denial || !check_caller(admission, &error) ||

@@ -33,3 +33,5 @@ bool manager_bus_serve(GError **error);
 
 /* recovery.c: loads the stored workspaces, finds their keepers, and then calls `ready`. */
 void recovery_start(void (*ready)(void));
+/* Whether it is an auto-start workspace whose turn is still to come. */
+bool recovery_will_start(const char *id);

@@ -19,6 +19,10 @@ static unsigned adopting;
 static sd_event_source *patience;
 static GQueue auto_starts; /* of ids */
 
+bool recovery_will_start(const char *id) {
+    return g_queue_find_custom(&auto_starts, id, (GCompareFunc)strcmp) != NULL;
+}
+
 /* By the clock, and not as each ends, so that one which hangs holds up no other. */
 static int start_next(sd_event_source *source, uint64_t now, void *data) {
     static sd_event_source *timer;

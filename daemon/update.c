@@ -67,7 +67,7 @@ static void limit_slice(Operation *operation) {
         operation_next(operation, NULL);
 }
 
-static void tell_keeper_limits(Operation *operation) {
+static void ask_keeper(Operation *operation, const char *question) {
     const Plan *plan = wanted(operation);
     if (!plan) {
         operation_next(operation, NULL);
@@ -79,7 +79,15 @@ static void tell_keeper_limits(Operation *operation) {
         g_variant_builder_add_value(&body, entry);
     dict_add(&body, "idle-timeout", "d", plan->idle_timeout);
     dict_add(&body, "needs-restart", "b", !operation->error && operation->later->len > 0);
-    workspace_ask(operation->workspace, "limits", &body, operation_next, operation);
+    workspace_ask(operation->workspace, question, &body, operation_next, operation);
+}
+
+static void fit_scratch(Operation *operation) {
+    ask_keeper(operation, "scratch");
+}
+
+static void tell_keeper_limits(Operation *operation) {
+    ask_keeper(operation, "limits");
 }
 
 static void change_network(Operation *operation) {
@@ -106,9 +114,9 @@ static void mark_updated(Operation *operation) {
 
 void update_start(Workspace *workspace, Spec *spec, GPtrArray *later, LifecycleFunc done,
                   void *data) {
-    static const Step steps[] = {operation_make_plan, store,        limit_slice, tell_keeper_limits,
-                                 change_network,      mark_updated, NULL};
-    static const Step undo[] = {restore, limit_slice, tell_keeper_limits, NULL};
+    static const Step steps[] = {operation_make_plan, store,          fit_scratch,  limit_slice,
+                                 tell_keeper_limits,  change_network, mark_updated, NULL};
+    static const Step undo[] = {restore, limit_slice, fit_scratch, tell_keeper_limits, NULL};
     operation_submit((Operation){workspace, steps, undo, .done = done, .data = data, .spec = spec,
                                  .later = later});
 }

@@ -9,6 +9,7 @@
 #include "daemon/helper.h"
 #include "daemon/job.h"
 #include "daemon/manager.h"
+#include "daemon/turnstile.h"
 #include "daemon/units.h"
 #include "daemon/workspace.h"
 
@@ -160,6 +161,10 @@ typedef struct {
     GError *error;
 } Removal;
 
+/* A removal is answered at once, and runs outside its owner's limits. */
+static Quota removals = {.limit = 16};
+static Turnstile deletions = {.running.limit = 1, .total_limit = G_MAXUINT};
+
 /* The unit's result does not matter: what is left shows when the folder is removed. */
 static void delete_next(void *data, const GError *ignored) {
     Removal *removal = data;
@@ -185,16 +190,28 @@ static void delete_next(void *data, const GError *ignored) {
     g_clear_error(&removal->error);
     g_ptr_array_unref(removal->names);
     g_free(removal);
+    quota_give_back(&removals, owner);
+    turnstile_leave(&deletions, owner);
+}
+
+static void begin_deleting(void *job) {
+    delete_next(g_memdup2(&(Removal){job, entries_of(((Job *)job)->owner, true)}, sizeof(Removal)),
+                NULL);
 }
 
 int method_remove_volume(sd_bus_message *message, void *data, sd_bus_error *unused) {
     g_autoptr(GError) error = NULL;
     const char *name = NULL;
     uid_t owner = 0;
-    if (!read_volume(message, &name, &owner, &error) || !retire(owner, name, &error))
+    if (read_volume(message, &name, &owner, &error) &&
+        quota_taken(&removals, owner) >= removals.limit)
+        error_set(&error, ERROR_LIMIT_EXCEEDED,
+                  "%u volumes are still being removed; try again later", removals.limit);
+    if (error || !retire(owner, name, &error))
         return message_fail(message, error);
+    quota_take(&removals, owner);
     Job *job = job_new(owner, "remove");
     GVariant *reply = g_variant_new("(o)", job->path);
-    delete_next(g_memdup2(&(Removal){job, entries_of(owner, true)}, sizeof(Removal)), NULL);
+    turnstile_enter(&deletions, owner, begin_deleting, job);
     return message_return(message, reply);
 }

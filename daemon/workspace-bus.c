@@ -126,6 +126,7 @@ static const sd_bus_vtable vtable[] = {
     PROPERTY("ServiceUnit", "s", SD_BUS_VTABLE_PROPERTY_CONST),
     PROPERTY("Slice", "s", SD_BUS_VTABLE_PROPERTY_CONST),
     PROPERTY("State", "s", SD_BUS_VTABLE_PROPERTY_EMITS_CHANGE),
+    PROPERTY("Changing", "b", 0),
     PROPERTY("Error", "s", 0),
     PROPERTY("Warnings", "as", 0),
     PROPERTY("Health", "s", SD_BUS_VTABLE_PROPERTY_EMITS_CHANGE),

@@ -18,12 +18,15 @@ static GVariant *describe_service(const Workspace *workspace) {
     const Record *record = workspace->record;
     GVariant *status = workspace->status;
     const char *state = status ? dict_string(status, "service-state") : "stopped";
-    if (!spec_has(record->spec, KEY_SERVICE_COMMAND))
+    const Plan *plan = workspace->plan;
+    if (plan ? !*plan->service_command : !spec_has(record->spec, KEY_SERVICE_COMMAND))
         state = "none";
     else if (record->setup != SETUP_NONE && record->setup != SETUP_DONE)
         state = "held";
     GVariantBuilder dict = DICT_BUILDER;
     dict_add(&dict, "state", "s", *state ? state : "starting");
+    dict_add(&dict, "has-check", "b",
+             plan ? *plan->health_check != '\0' : spec_has(record->spec, KEY_HEALTH_CHECK));
     dict_add(&dict, "restarts", "u",
              status ? (guint32)MAX(dict_number(status, "service-runs") - 1, 0) : 0);
     dict_add(&dict, "exit-code", "i",
@@ -95,6 +98,8 @@ GVariant *workspace_property(const Workspace *workspace, const char *name) {
     PROPERTY("ServiceUnit", g_variant_new_take_string(unit_service(record->id)));
     PROPERTY("Slice", g_variant_new_take_string(unit_slice(record->owner, record->id)));
     PROPERTY("State", text(workspace_state(workspace)));
+    PROPERTY("Changing", g_variant_new_boolean(workspace->operations.length > 0 ||
+                                               recovery_will_start(record->id)));
     PROPERTY("Error", text(workspace->failure));
     PROPERTY("Warnings", keepers_list(workspace->status, "warnings"));
     PROPERTY("Covers", describe_covers(workspace->status));

@@ -175,6 +175,8 @@
     <property name="Slice" type="s" access="read"/>
     <!-- running, stopped or failed. -->
     <property name="State" type="s" access="read"/>
+    <!-- Whether a start, a stop or new settings are under way, or an auto-start is due. -->
+    <property name="Changing" type="b" access="read"/>
     <!-- Why the state is failed; otherwise empty. -->
     <property name="Error" type="s" access="read"/>
     <!-- Sentences about a running workspace, such as that it has planted a file, or has no limits. -->
@@ -192,6 +194,7 @@
     <!--
       state (s): none, held, starting, running, restarting, exited, failed or stopped.
       restarts (u): since the workspace started. exit-code (i): of the last run, or -1.
+      has-check (b): whether there is a health check.
     -->
     <property name="Service" type="a{sv}" access="read"/>
     <!-- The host folder at sandbox.mount-at; empty if the workspace has a work folder of its own. -->

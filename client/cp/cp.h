@@ -9,7 +9,6 @@
 typedef struct archive Archive;
 typedef struct archive_entry ArchiveEntry;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Archive, archive_free)
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(ArchiveEntry, archive_entry_free)
 
 static inline bool fail_archive(Archive *archive, const char *path, GError **error) {
     const char *cause = archive_error_string(archive);
@@ -24,11 +23,11 @@ static inline bool fail_archive(Archive *archive, const char *path, GError **err
 bool pack(const char *source, const char *top, int to, GError **error);
 guint64 pack_measure(const char *source);
 
-/* unpack.c. Makes the stream's one file or folder `top`, in the current folder. */
-bool unpack(int from, const char *top, GError **error);
+/* unpack.c. Makes the stream's one file or folder `top`, in the folder `destination`. */
+bool unpack(int from, int destination, const char *top, GError **error);
 
 /* progress.c: a bar on a terminal's stderr, for a large copy. */
 void progress_begin(guint64 total);
-/* The present entry's bytes. */
-bool progress_copy(Archive *from, Archive *to, const char *path, GError **error);
+/* The present entry's bytes, to an archive or else to a file. */
+bool progress_copy(Archive *from, Archive *to, int file, const char *path, GError **error);
 void progress_end(void);

@@ -1,12 +1,17 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "client/command.h"
 #include "client/cp/cp.h"
+#include "client/daemon.h"
 #include "client/flags.h"
 #include "client/verbs.h"
+#include "common/boundary.h"
+#include "common/file.h"
+#include "common/path.h"
 
 /* Makes $1 the path that was meant. */
 #define EXPAND "[[ $1 != '~' && $1 != '~/'* ]] || set -- \"$HOME${1:1}\"; "
@@ -18,7 +23,7 @@ static const char receive[] =
 static const char measure[] = EXPAND "du -sbH -- \"$1\" 2>/dev/null; true";
 static const char send_out[] =
     EXPAND "real=$(realpath -e -- \"$1\") || exit\n"
-           "[[ -d $real ]] && cd -- \"$real\" && exec tar --format=gnu -cf - .\n"
+           "[[ -d $real ]] && cd -- \"$real\" && exec tar --format=gnu --hard-dereference -cf - .\n"
            "cd -- \"${real%/*}/\" && exec tar --format=gnu --no-unquote -cf - -- \"${real##*/}\"";
 
 typedef struct {
@@ -93,6 +98,39 @@ static bool copy_in(const char *source, const Inside *inside, GError **error) {
     return packed && (status == 0 || fail_inside(inside, error));
 }
 
+static GStrv mounted_folders(const Inside *inside, GError **error) {
+    g_auto(Remote) workspace = {0};
+    g_autoptr(GVariant) boundary = remote_open(&workspace, inside->workspace, error)
+                                       ? remote_property(&workspace, "Boundary", error)
+                                       : NULL;
+    return boundary ? boundary_roots(boundary) : NULL;
+}
+
+/* The user's own links are followed, but none that the workspace could have made. */
+static int open_destination(const Inside *inside, const char *folder, bool create, GError **error) {
+    g_auto(GStrv) mounted = mounted_folders(inside, error);
+    g_auto(GStrv) names = g_strsplit(folder, "/", -1);
+    g_autofree char *done = *folder == '/' ? g_strdup("/") : path_resolve("/proc/self/cwd");
+    for (char **name = names; mounted && *name; name++) {
+        g_autofree char *next = g_canonicalize_filename(**name ? *name : ".", done);
+        bool is_link = g_file_test(next, G_FILE_TEST_IS_SYMLINK);
+        if (is_link && path_is_below_any(next, mounted)) {
+            error_set(error, ERROR_REFUSED, "%s is a link that the workspace could have made",
+                      next);
+            error_add_hint(error, "If you trust where it leads, name that place.");
+            return -1;
+        }
+        if (create)
+            mkdir(next, 0777);
+        g_free(done);
+        done = is_link ? path_resolve(next) : g_steal_pointer(&next);
+    }
+    int fd = mounted ? file_open_without_links(AT_FDCWD, done, O_PATH | O_DIRECTORY) : -1;
+    if (mounted && fd < 0)
+        error_set_errno(error, "cannot open %s", folder);
+    return fd;
+}
+
 static bool copy_out(const Inside *inside, const char *destination, GError **error) {
     bool into = g_file_test(destination, G_FILE_TEST_IS_DIR) || g_str_has_suffix(destination, "/");
     g_autofree char *folder = into ? g_strdup(destination) : g_path_get_dirname(destination);
@@ -105,10 +143,8 @@ static bool copy_out(const Inside *inside, const char *destination, GError **err
     /* If nothing comes, the script has said why. */
     struct pollfd stream = {script.pipe, POLLIN, 0};
     bool has_come = TEMP_FAILURE_RETRY(poll(&stream, 1, -1)) > 0 && (stream.revents & POLLIN);
-    bool unpacked = has_come &&
-                    (((!into || g_mkdir_with_parents(folder, 0777) == 0) && chdir(folder) == 0) ||
-                     fail_errno(error, "cannot open %s", folder)) &&
-                    unpack(script.pipe, top, error);
+    auto_fd place = has_come ? open_destination(inside, folder, into, error) : -1;
+    bool unpacked = place >= 0 && unpack(script.pipe, place, top, error);
     progress_end();
     /* The padding after the archive's end. */
     for (char rest[4096]; unpacked && read(script.pipe, rest, sizeof rest) > 0;)

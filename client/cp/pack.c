@@ -41,7 +41,7 @@ bool pack(const char *source, const char *top, int to, GError **error) {
         archive_entry_copy_pathname(entry, renamed);
         if (archive_write_header(stream, entry) < ARCHIVE_WARN)
             return fail_archive(stream, path, error);
-        if (type == AE_IFREG && !progress_copy(tree, stream, path, error))
+        if (type == AE_IFREG && !progress_copy(tree, stream, -1, path, error))
             return false;
     }
     return (result == ARCHIVE_EOF || fail_archive(tree, source, error)) &&

@@ -1,6 +1,7 @@
 #include <stdio.h>
 
 #include "client/cp/cp.h"
+#include "common/file.h"
 #include "common/quantity.h"
 
 enum { WIDTH = 30, REDRAW_USEC = 100000 };
@@ -23,11 +24,13 @@ void progress_begin(guint64 total) {
     expected = total >= LARGE && isatty(STDERR_FILENO) ? total : 0;
 }
 
-bool progress_copy(Archive *from, Archive *to, const char *path, GError **error) {
+bool progress_copy(Archive *from, Archive *to, int file, const char *path, GError **error) {
     static char bytes[256 * 1024];
     for (la_ssize_t size = 0; (size = archive_read_data(from, bytes, sizeof bytes)) != 0;) {
-        if (size < 0 || archive_write_data(to, bytes, size) < 0)
+        if (size < 0 || (to && archive_write_data(to, bytes, size) < 0))
             return fail_archive(size < 0 ? from : to, path, error);
+        if (!to && !file_write_all(file, bytes, size))
+            return fail_errno(error, "cannot copy %s", path);
         done += size;
         if (expected && g_get_monotonic_time() - drawn_at >= REDRAW_USEC)
             draw();

@@ -49,8 +49,8 @@ int verb_service(int argc, char **argv) {
 }
 
 /* With no check, a running service is the best sign there is. */
-static bool is_ready(GVariant *properties, GVariant *spec, const char *service) {
-    if (*dict_string(spec, keys[KEY_HEALTH_CHECK].name))
+static bool is_ready(GVariant *properties, bool has_check, const char *service) {
+    if (has_check)
         return g_str_equal(dict_string(properties, "Health"), "healthy");
     return g_str_equal(dict_string(properties, "State"), "running") &&
            !*dict_string(properties, "SetupError") &&
@@ -58,15 +58,13 @@ static bool is_ready(GVariant *properties, GVariant *spec, const char *service) 
            (g_str_equal(service, "running") || g_str_equal(service, "none"));
 }
 
-static bool may_become_ready(GVariant *properties, GVariant *spec, const char *service,
-                             GError **error) {
+static bool may_become_ready(GVariant *properties, const char *service, GError **error) {
     const char *name = dict_string(properties, "Name");
     const char *state = dict_string(properties, "State");
     if (*dict_string(properties, "SetupError"))
         return fail(error, ERROR_FAILED, "%s will not become healthy: %s", name,
                     dict_string(properties, "SetupError"));
-    /* After a boot, its turn may be still to come. */
-    if (g_str_equal(state, "stopped") && dict_bool(spec, keys[KEY_AUTO_START].name))
+    if (dict_bool(properties, "Changing"))
         return true;
     if (!g_str_equal(state, "running"))
         return fail(error, ERROR_FAILED, "%s is not running: it has %s", name, state) ||
@@ -88,11 +86,11 @@ static bool wait_until_ready(const Remote *workspace, double timeout, GError **e
         g_autoptr(GVariant) properties = remote_properties(workspace, NULL);
         if (!properties && !(properties = remote_properties(workspace, error)))
             return false;
-        g_autoptr(GVariant) spec = g_variant_lookup_value(properties, "Spec", NULL);
+
         g_autoptr(GVariant) service = g_variant_lookup_value(properties, "Service", NULL);
-        if (is_ready(properties, spec, dict_string(service, "state")))
+        if (is_ready(properties, dict_bool(service, "has-check"), dict_string(service, "state")))
             return true;
-        if (!may_become_ready(properties, spec, dict_string(service, "state"), error))
+        if (!may_become_ready(properties, dict_string(service, "state"), error))
             return false;
         if (g_get_monotonic_time() >= deadline)
             return fail(error, ERROR_FAILED, "%s is not healthy after %g s", workspace->name,

@@ -97,17 +97,19 @@ bool cgroups_check_limits(Keeper *keeper, GError **error) {
     return true;
 }
 
+bool cgroups_fit_scratch(Keeper *keeper, guint64 memory, GError **error) {
+    visit_enter(keeper->sandbox[VIEW_OWNER]);
+    bool resized = view_resize_scratch(memory, error);
+    visit_enter(keeper->host.mounts);
+    return resized;
+}
+
 bool cgroups_change_limits(Keeper *keeper, Limits limits, GError **error) {
     g_autoptr(GString) unenforced = g_string_new(NULL);
     list_unenforced(keeper->cgroups.slice, &limits, "", unenforced);
     if (unenforced->len > 0 && keeper->plan->require_limits)
         return fail(error, ERROR_FAILED, "the cgroup did not take the new limits on %s",
                     unenforced->str + strlen(", "));
-    visit_enter(keeper->sandbox[VIEW_OWNER]);
-    bool resized = view_resize_scratch(limits.memory, error);
-    visit_enter(keeper->host.mounts);
-    if (!resized)
-        return false;
     keeper->plan->limits = limits;
     auto_fd unit = openat(keeper->cgroups.commands, "..", O_DIRECTORY | O_CLOEXEC);
     return reserve_tasks(keeper, unit) || fail_errno(error, "cannot change the limit on tasks");

@@ -112,6 +112,8 @@ G_NORETURN void keeper_fail(const Keeper *keeper, const GError *error);
 /* cgroups.c */
 bool cgroups_open(Keeper *keeper, GError **error);
 bool cgroups_check_limits(Keeper *keeper, GError **error);
+/* First, since a lower limit than /tmp holds would have everything killed. */
+bool cgroups_fit_scratch(Keeper *keeper, guint64 memory, GError **error);
 /* Once systemd has changed them. */
 bool cgroups_change_limits(Keeper *keeper, Limits limits, GError **error);
 

@@ -73,6 +73,10 @@ static bool try_id_map(Keeper *keeper, GVariant *request, GError **error) {
     return id_map_try(keeper, dict_string(request, "folder"), error);
 }
 
+static bool fit_scratch(Keeper *keeper, GVariant *request, GError **error) {
+    return cgroups_fit_scratch(keeper, (guint64)dict_number(request, "memory"), error);
+}
+
 static bool change_limits(Keeper *keeper, GVariant *request, GError **error) {
     Limits limits = {dict_number(request, "cpus"), (guint64)dict_number(request, "memory"),
                      (guint64)dict_number(request, "tasks")};
@@ -98,11 +102,9 @@ static bool answer(Peer *peer, const Message *request) {
     static const struct {
         const char *type;
         bool (*handle)(Keeper *, GVariant *, GError **);
-    } questions[] = {{"network", change_network},
-                     {"limits", change_limits},
-                     {"try-id-map", try_id_map},
-                     {"idle", confirm_idle},
-                     {"service-stopped", stop_service}};
+    } questions[] = {{"network", change_network}, {"scratch", fit_scratch},
+                     {"limits", change_limits},   {"try-id-map", try_id_map},
+                     {"idle", confirm_idle},      {"service-stopped", stop_service}};
     size_t index = 0;
     while (index < G_N_ELEMENTS(questions) && !message_is(request, questions[index].type))
         index++;

@@ -91,13 +91,15 @@ FILE, HARD_LINK, LINK = b"0", b"1", b"2"
         ([("./hard", HARD_LINK, "HOME/victim/file"), ("./hard", FILE, "")], 1),
         ([("./link", LINK, "HOME/victim"), ("./hard", HARD_LINK, "./link/file")], 1),
         ([("./planted/file", FILE, "")], 1),
+        ([(".", LINK, "HOME/victim")], 1),
+        ([("./hard", HARD_LINK, "./secret")], 1),
         ([("./link", LINK, "HOME/victim/file"), ("./link", FILE, "")], 0),
     ],
 )
 def test_a_copy_out_stays_in_its_destination(ana, entries, status):
     victim = ana.write("victim/file", "untouched").parent
     before = tree(victim)
-    ana.sh("mkdir -p ~/out/copy; ln -s ~/victim ~/out/copy/planted")
+    ana.sh("mkdir -p ~/out/copy; ln -s ~/victim ~/out/copy/planted; touch ~/out/copy/secret")
     hostile = (HOSTILE_TAR % entries).replace("HOME", str(ana.home))
     ana.sandbox("demo", f"env: {{PATH: '{ana.home}/work/copy:/usr/bin'}}", {"copy/tar": hostile})
     result = ana.cordon("cp", "demo:copy", "out", status=status)
@@ -105,6 +107,16 @@ def test_a_copy_out_stays_in_its_destination(ana, entries, status):
     assert tree(victim) == before and (victim / "file").stat().st_nlink == 1
     assert [path.name for path in (ana.home / "out").iterdir()] == ["copy"]
     assert root.run("find", ana.home / "out", "-perm", "/6000").stdout == ""
+
+
+def test_a_copy_out_follows_the_users_links_but_not_the_workspaces(ana, demo):
+    victim = ana.mkdir("victim")
+    ana.inside(demo, f"mkdir ~/out; echo x >~/out/a; ln ~/out/a ~/out/b; ln -s {victim} results")
+    assert "could have made" in ana.refused("cp", "demo:~/out/.", "project/results")
+    assert tree(victim) == {}
+    ana.run("ln", "-s", "victim", "own-link")
+    ana.cordon("cp", "demo:~/out/.", "own-link")
+    assert (victim / "a").read_text() == (victim / "b").read_text() == "x\n"
 
 
 def test_a_large_copy_shows_progress_on_a_terminal(ana, terminal):

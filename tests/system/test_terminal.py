@@ -77,6 +77,30 @@ def test_ctrl_z_and_fg(ana, demo, terminal, verb):
     screen.expect("status 3")
 
 
+def test_a_suspended_command_can_be_killed_or_sent_to_the_background(ana, demo, terminal):
+    screen = terminal()
+    for follow_up, expected in (
+        ("kill %%; while jobs %% | grep -q cordon; do :; done", "status 0"),
+        ("bg", ""),
+    ):
+        screen.type(f"cordon exec demo -- {WAITING}\n")
+        screen.expect("42")
+        screen.type("\x1a")
+        screen.expect("Stopped")
+        screen.type(follow_up + "; echo status $?; jobs\n")
+        screen.expect(expected or "Running")
+    screen.type("fg\n")
+    wait_for(screen.is_raw, "the foreground")
+    screen.type("this\r")
+    screen.expect("got this")
+
+
+def test_a_workspace_cannot_suspend_its_caller_unasked(ana, demo, terminal):
+    screen = terminal()
+    screen.type("cordon exec demo -- sh -c 'kill -STOP $$; exit 6'; echo status $?\n")
+    assert "Stopped" not in screen.expect("status 6")
+
+
 FULL_SCREEN = """
 import curses
 def main(window):
@@ -174,6 +198,9 @@ def ssh_agent(ana):
 
 def test_the_ssh_agent_is_forwarded_only_when_asked(ana, demo, ssh_agent):
     assert "dummy-key" in ana.cordon("shell", "-A", demo, input="ssh-add -l", env=ssh_agent).stdout
+    script = "ssh-add -D; ssh-add -L >key.pub; ssh-add -T key.pub && echo signed"
+    result = ana.cordon("shell", "-A", demo, input=script, env=ssh_agent)
+    assert result.stdout == "signed\n" and "Failed to remove" in result.stderr
     assert ana.cordon("shell", demo, input="ssh-add -l", env=ssh_agent, status=2).stdout == ""
     assert "no ssh-agent" in ana.cordon("shell", "-A", demo, status=125).stderr
     assert "owner alone" in ana.cordon("shell", "-A", "--agent", demo, status=125).stderr

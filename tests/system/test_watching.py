@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import events, kill_daemon, root, wait_for
+from harness import ROOT, events, kill_daemon, root, wait_for
 
 SERVICE = ["--service-command=echo >>/tmp/runs; exec sleep 600", "--health-interval=0.1"]
 SERVICE += ["--health-check=test ! -e /tmp/sick && pgrep -x sleep"]
@@ -36,7 +36,10 @@ def test_service_verbs(ana):
     assert ana.inside("demo", "cat /tmp/runs") == "\n"
     assert "Health   healthy" in ana.cordon("service", "demo", "status").stdout
     ana.cordon("create", "plain")
+    ana.cordon("edit", "plain", "--health-check=false", "--auto-start")
     ana.cordon("wait", "plain")
+    ana.cordon("stop", "plain")
+    assert "not running" in ana.refused("wait", "plain")
     assert "has no service" in ana.refused("service", "plain", "start")
 
 
@@ -105,6 +108,7 @@ def test_monitor(ana, bob):
             ]
         bob.cordon("create", "bobs")
         ana.cordon("create", "other")
+        bob.gdbus(ROOT, "Manager.CreateWorkspace", "x", f"{{'user': <'{ana.name}'>}}", status=1)
         bob.run("logger", "--journald", input=f"CORDON_MONITOR=yes\nCORDON_OWNER_UID={ana.uid}\n")
         with ana.start_command("demo", "echo ready; read -r; getent hosts a.test") as command:
             kill_daemon()
@@ -133,6 +137,9 @@ def test_a_changed_limit_holds_at_once_and_its_kill_is_seen(ana):
     assert "python3" in event["value"]
     ana.cordon("edit", "demo", "--memory=256M", "--tasks=100")
     ana.inside("demo", hog)
+    with ana.start_command("demo", "head -c 100M /dev/zero >/tmp/f; echo ready; cat") as command:
+        assert "cannot fit /tmp" in ana.refused("edit", "demo", "--memory=64M")
+        assert command.communicate("alive")[0] == "alive"
     assert re.search(r"\d[KM] of 256M +\d+ of 100", ana.cordon("top").stdout)
 
 
