@@ -18,7 +18,7 @@ static bool is_covered_already(const Found *found) {
     return cover && identity_is_same_file(&cover->file, &found->file);
 }
 
-void judge_secret(const Found *found, const char *rule) {
+void judge_secret(Found *found, const char *rule) {
     if (S_ISLNK(found->mode))
         links_follow(found->path, COVER_HIDE, rule);
     if (!S_ISREG(found->mode) && !(S_ISFIFO(found->mode) && scan.starting))
@@ -26,7 +26,9 @@ void judge_secret(const Found *found, const char *rule) {
     g_autofree char *top = g_strndup(found->path, found->folder->hidden_length);
     if (found->folder->hidden_by && cover_find(top) && cover_find(top)->kind == COVER_HIDE)
         return;
-    Origin origin = is_covered_already(found) ? ORIGIN_HOST : origin_of(found);
+    Origin origin = ORIGIN_HOST;
+    if (!is_covered_already(found) && !origin_find(found, &origin))
+        return;
     bool was_hidden = cover_find(found->path) != NULL;
     if (origin == ORIGIN_WORKSPACE)
         covers_forget(found->path);
@@ -38,12 +40,12 @@ void judge_secret(const Found *found, const char *rule) {
         cover_add(found->path, COVER_HIDE, rule, S_IFREG)->file = found->file;
 }
 
-void judge_protected(const Found *found, const char *top, const char *rule) {
+void judge_protected(Found *found, const char *top, const char *rule) {
     const Cover *cover = cover_find(top);
     if (cover && cover->kind == COVER_HIDE)
         return;
-    Origin origin = origin_of(found);
-    if (!cover && is_unwritten(found, origin))
+    Origin origin = ORIGIN_HOST;
+    if (!origin_find(found, &origin) || (!cover && is_unwritten(found, origin)))
         return;
     /* What was protected all along, only the host can have changed. */
     if (origin == ORIGIN_WORKSPACE || (origin == ORIGIN_UNKNOWN && !cover))
@@ -99,14 +101,15 @@ void judge_set_id(const Found *found) {
         walk_roots();
 }
 
-void judge_linked_folder(const Found *found) {
+void judge_linked_folder(Found *found) {
+    Origin origin = ORIGIN_HOST;
     const GPtrArray *lists[] = {scan.rules->hiding, scan.rules->protecting};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
         FOR_EACH (Pattern, pattern, lists[i]) {
             g_autofree char *named = file_rules_path_within(scan.rules, pattern, found->path);
             g_autofree char *rule = named ? pattern_describe(pattern) : NULL;
             if (named && lists[i] == scan.rules->protecting && !cover_find(found->path) &&
-                origin_of(found) == ORIGIN_UNKNOWN) {
+                origin_find(found, &origin) && origin == ORIGIN_UNKNOWN) {
                 cover_mark_planted(found->path, found->path, false);
                 origin_keep_doubt(found);
             }

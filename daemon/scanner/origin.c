@@ -22,14 +22,19 @@ enum {
 /* Before a digest, for a file whose writer is not known. */
 #define DOUBT "?"
 
-static GHashTable *digests;     /* by path */
-static GHashTable *digested_at; /* of monotonic times, for those taken since the start */
+static GHashTable *digests; /* by path */
+typedef struct {
+    FileIdentity file;
+    gint64 at;
+} Reading;
+
+static GHashTable *readings; /* by path: when each own file's digest was last taken */
 static bool changed;
 
 /* One that cannot be read leaves every file the host's. */
 void origin_load(void) {
     digests = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    digested_at = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    readings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(GVariant) ledger = variant_load(LEDGER_FILE, G_VARIANT_TYPE_VARDICT, NULL);
     g_autoptr(GVariant) entries =
         ledger && dict_number(ledger, "version") == LEDGER_VERSION
@@ -71,7 +76,7 @@ bool origin_has_own_within(const char *folder) {
 
 void origin_forget(const char *path) {
     if (digests && g_hash_table_foreach_remove(digests, is_within, (void *)path) > 0) {
-        g_hash_table_foreach_remove(digested_at, is_within, (void *)path);
+        g_hash_table_foreach_remove(readings, is_within, (void *)path);
         changed = true;
     }
 }
@@ -82,8 +87,10 @@ Origin origin_ask(const Found *found) {
     dict_add(&question, "file", IDENTITY_FORMAT, file->device, file->inode, file->born, file->size,
              file->modified);
     dict_add(&question, "examined-at", "x", found->examined_at);
-    const gint64 *since = g_hash_table_lookup(digested_at, found->path);
-    dict_add(&question, "since", "x", since ? *since : 0);
+    /* Only for that very file: its replacement may have been written before the reading. */
+    const Reading *last = g_hash_table_lookup(readings, found->path);
+    dict_add(&question, "since", "x",
+             last && identity_is_same_file(&last->file, file) ? last->at : 0);
     g_autoptr(GVariant) answer = keeper_ask("origin", &question);
     return (Origin)dict_number(answer, "origin");
 }
@@ -107,12 +114,20 @@ static char *digest_of(const char *path) {
                  : NULL;
 }
 
-static bool is_unchanged(const Found *found) {
+/* False if no such file is there any more. */
+static bool examine_again(Found *found) {
     struct statx status;
-    if (statx(AT_FDCWD, found->path, AT_SYMLINK_NOFOLLOW, IDENTITY_FIELDS, &status) < 0)
+    found->examined_at = g_get_monotonic_time();
+    if (statx(AT_FDCWD, found->path, AT_SYMLINK_NOFOLLOW, IDENTITY_FIELDS, &status) < 0 ||
+        (status.stx_mode & S_IFMT) != (found->mode & S_IFMT))
         return false;
-    FileIdentity now = identity_of(&status);
-    return memcmp(&now, &found->file, sizeof now) == 0;
+    found->file = identity_of(&status);
+    return true;
+}
+
+static bool is_unchanged(const Found *found) {
+    Found now = *found;
+    return examine_again(&now) && memcmp(&now.file, &found->file, sizeof now.file) == 0;
 }
 
 static void record(const Found *found, const char *prefix, const char *digest) {
@@ -129,9 +144,7 @@ void origin_keep_doubt(const Found *found) {
     record(found, DOUBT, digest);
 }
 
-Origin origin_of(const Found *found) {
-    if (scan.lists_only)
-        return ORIGIN_HOST;
+static Origin trace(const Found *found) {
     const char *known = g_hash_table_lookup(digests, found->path);
     Origin origin = scan.starting          ? ORIGIN_HOST
                     : S_ISREG(found->mode) ? ask_patiently(found)
@@ -141,12 +154,27 @@ Origin origin_of(const Found *found) {
     bool is_doubted = known && g_str_has_prefix(known, DOUBT);
     bool is_same = known && g_strcmp0(known + is_doubted, digest) == 0;
     if (origin == ORIGIN_WORKSPACE && digest && is_unchanged(found))
-        g_hash_table_insert(digested_at, g_strdup(found->path), g_memdup2(&now, sizeof now));
+        g_hash_table_insert(readings, g_strdup(found->path),
+                            g_memdup2(&(Reading){found->file, now}, sizeof(Reading)));
     if (is_same)
         return is_doubted ? ORIGIN_UNKNOWN : ORIGIN_WORKSPACE;
     if (origin == ORIGIN_WORKSPACE)
         record(found, "", digest);
-    else
+    else if (is_unchanged(found))
         changed |= g_hash_table_remove(digests, found->path);
     return origin;
+}
+
+/* An answer about a version that has just been replaced says nothing of the present one. */
+bool origin_find(Found *found, Origin *origin) {
+    enum { TRIES = 3 };
+    *origin = scan.lists_only ? ORIGIN_HOST : trace(found);
+    for (int try = 1;
+         !scan.starting && *origin != ORIGIN_WORKSPACE && try < TRIES && !is_unchanged(found);
+         try++) {
+        if (!examine_again(found))
+            return false;
+        *origin = trace(found);
+    }
+    return true;
 }

@@ -54,13 +54,13 @@ void walk_roots(void);
 void walk_entry(const Folder *folder, const char *name, unsigned char type);
 
 /* judge.c. Each deals with something that a rule names, and that is no folder. */
-void judge_secret(const Found *found, const char *rule);
+void judge_secret(Found *found, const char *rule);
 /* `top` is what gets protected: the file, or a folder that it is in. */
-void judge_protected(const Found *found, const char *top, const char *rule);
+void judge_protected(Found *found, const char *top, const char *rule);
 void judge_socket(const Found *found);
 void judge_set_id(const Found *found);
 /* A link where a pattern expects a folder, as .claude is for .claude/settings.json. */
-void judge_linked_folder(const Found *found);
+void judge_linked_folder(Found *found);
 /* Something that cannot be examined while the workspace runs, and so could be anything. */
 void judge_closed(const char *path);
 
@@ -78,8 +78,9 @@ void watch_catch_up(void);
 /* origin.c */
 void origin_load(void);
 void origin_save(void);
-/* A file that the workspace wrote stays its own until its content changes in another way. */
-Origin origin_of(const Found *found);
+/* A file that the workspace wrote stays its own until its content changes in another way. It brings
+ * `found` up to date, and is false if the file has gone. */
+bool origin_find(Found *found, Origin *origin);
 /* Without remembering the answer. */
 Origin origin_ask(const Found *found);
 /* Keeps a file of unknown origin so, across restarts, until its content changes. */

@@ -167,7 +167,7 @@ static void take_folder(const Found *found) {
         walk(&folder);
 }
 
-static void take_file(const Found *found) {
+static void take_file(Found *found) {
     const Folder *folder = found->folder;
     if (scan.id_mapped)
         judge_set_id(found);
@@ -216,7 +216,10 @@ void walk_entry(const Folder *folder, const char *name, unsigned char type) {
         found.mode = status.stx_mode;
         found.file = identity_of(&status);
     }
-    (S_ISDIR(found.mode) ? take_folder : take_file)(&found);
+    if (S_ISDIR(found.mode))
+        take_folder(&found);
+    else
+        take_file(&found);
 }
 
 static bool is_repository(const char *root) {

@@ -36,6 +36,17 @@ def test_git_follows_what_the_host_hides_and_commits_later(ana, setup):
     assert ana.inside("demo", "echo own >.env; git status --porcelain") == "?? .env\n"
 
 
+def test_repositories_made_inside_stay_the_workspaces_own(ana, demo):
+    turn = "git clone -q . own; git -C own config a.b c; git -C own worktree add -q w; rm -rf own"
+    ana.inside(demo, f"set -e; for n in {{1..50}}; do {turn}; done")
+
+
+def test_a_file_that_was_written_ahead_can_replace_an_own_one(ana, demo):
+    ana.inside(demo, "echo new >next; echo old >.env")
+    ana.inside(demo, "mv next .env")
+    assert ana.inside(demo, "cat .env") == "new\n"
+
+
 def test_the_scanner_runs_nothing_that_a_repository_names(ana, demo):
     stolen = "cat /home/*/project/.env >/.cordon/git/stolen"
     ana.inside(demo, "git init -q own; cd own; touch x; git add x")

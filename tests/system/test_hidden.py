@@ -171,6 +171,13 @@ def test_the_workspaces_own_env_stays_usable_until_the_host_changes_it(ana, demo
     assert ana.inside("other", "cat .netrc") == ""
 
 
+def test_own_files_stay_so_however_quickly_they_change(ana, demo):
+    turn = (
+        "echo $n >.env; echo x >>.env; sed -i s/x/y/ .env; grep -q y .env; mv .env a; cp a .npmrc"
+    )
+    ana.inside(demo, f"set -e; for n in {{1..300}}; do {turn}; mv a .env; rm .env .npmrc; done")
+
+
 def test_a_workspace_cannot_keep_a_folder_from_the_next_scan(ana):
     ana.sandbox("demo", "", {"a/.env": "SECRET", "b/.env": "SECRET", "c/.env": "SECRET"})
     ana.inside("demo", "chmod 0 a; chmod 100 b; touch c/pyvenv.cfg c/CACHEDIR.TAG")

@@ -179,7 +179,8 @@ def test_every_event_is_in_the_journal_with_its_fields(ana):
     "argv, status, message",
     [
         (["stauts"], 2, "Did you mean 'status'?"),
-        (["status"], 2, "name is missing"),
+        (["status"], 1, "name is missing"),
+        (["create"], 2, "argument is missing"),
         (["status", "a", "b"], 2, "too many"),
         (["create", "a", "--memory", "lots"], 2, "limits.memory: 'lots' is not a size"),
         (["create", "a", "--network", "carrier-pigeon"], 2, "Choose one of"),
@@ -195,6 +196,7 @@ def test_mistakes_on_the_command_line(ana, argv, status, message):
 
 
 def test_help(ana):
-    assert "sandbox NAME [PATH]" in ana.cordon("--help").stdout
+    assert "  sandbox   Make a workspace" in ana.cordon("--help").stdout
+    assert "NAME [PATH]" in ana.cordon("help", "sandbox").stdout
     assert "--health-check=TEXT" in ana.cordon("create", "--help").stdout
     assert "--raw" in ana.cordon("exec", "--help").stdout

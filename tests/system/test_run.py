@@ -200,6 +200,18 @@ def test_root_can_use_its_own_project(roots_project):
     assert tree(roots_project) == before
 
 
+def test_roots_project_in_roots_home(roots_project, host_mount):
+    project = root.mkdir(f"{roots_project.name}/project")
+    host_mount("--bind", roots_project, project)
+    root.write(f"{roots_project.name}/key", "SECRET")
+    commit = "git add -A; git -c user.name=ci -c user.email=ci@a.test commit -qm"
+    script = f"git init -q; echo public >.env; {commit} first; echo SECRET >.env"
+    root.run("sh", "-ec", script, cwd=project)
+    result = root.run_in(project, f"echo ~; cat .env; ls ..; echo x >file; {commit} second")
+    assert result.stdout == "/root\npublic\nproject\n"
+    assert root.run("git", "show", "--format=", "--name-only", cwd=project).stdout == "file\n"
+
+
 def test_only_root_can_reach_roots_files(ana, roots_project, polkit_rule):
     assert "capabilities" in root.run_in(roots_project, "true", "--nesting", status=125).stderr
     polkit_rule("polkit.addRule(function() { return polkit.Result.YES; });")
