@@ -128,6 +128,17 @@ static bool finish_mapping(Parser *parser, YamlNode *node, GError **error) {
     return !merge || merge_from(merge, seen, node->children, error);
 }
 
+/* YAML takes a leading '!' for a tag, and drops it: a pattern would vanish, and a negated command
+ * would mean its opposite. */
+static bool check_tag(const yaml_event_t *event, YamlKind kind, GError **error) {
+    const char *tag = (const char *)(kind == NODE_SCALAR     ? event->data.scalar.tag
+                                     : kind == NODE_SEQUENCE ? event->data.sequence_start.tag
+                                                             : event->data.mapping_start.tag);
+    return !tag || g_str_has_prefix(tag, "tag:yaml.org,2002:") ||
+           fail(error, ERROR_INVALID_ARGUMENT, "YAML reads '%s' as a tag, not as text", tag) ||
+           hint(error, "Quote a value that starts with '!'.");
+}
+
 static bool parse_node(Parser *parser, unsigned depth, YamlNode **node, GError **error) {
     const yaml_event_t *event = &parser->event;
     const YamlNode *target = NULL;
@@ -148,6 +159,8 @@ static bool parse_node(Parser *parser, unsigned depth, YamlNode **node, GError *
     YamlKind kind = event->type == YAML_SCALAR_EVENT           ? NODE_SCALAR
                     : event->type == YAML_SEQUENCE_START_EVENT ? NODE_SEQUENCE
                                                                : NODE_MAPPING;
+    if (!check_tag(event, kind, error))
+        return false;
     g_autofree char *anchor =
         g_strdup((const char *)(kind == NODE_SCALAR     ? event->data.scalar.anchor
                                 : kind == NODE_SEQUENCE ? event->data.sequence_start.anchor

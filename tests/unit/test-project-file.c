@@ -142,6 +142,12 @@ static void test_mistakes(void) {
         assert_refused(cases[i][0], cases[i][1]);
 }
 
+static void test_an_unquoted_exclamation_mark(void) {
+    assert_refused("secrets:\n  protect:\n    - !.vscode\n", "Quote a value that starts with '!'");
+    assert_refused("workspace:\n  health-check: ! pgrep stuck\n", "as a tag");
+    assert_reads_as("env: {A: !!str 1}", "{'env': <{'A': '1'}>}");
+}
+
 static void test_what_this_version_cannot_do(void) {
     assert_reads_as("sandbox: {backend: systemd, sudo: no}\n"
                     "guard: {mode: off, allow: []}\ntools: all\n",
@@ -195,5 +201,6 @@ int main(int argc, char **argv) {
     g_test_add_func("/file/unsupported", test_what_this_version_cannot_do);
     g_test_add_func("/file/limits", test_limits_of_the_reader);
     g_test_add_func("/file/truncated", test_every_truncation_gives_a_spec_or_an_error);
+    g_test_add_func("/project-file/tags", test_an_unquoted_exclamation_mark);
     return g_test_run();
 }
