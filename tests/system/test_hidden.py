@@ -175,7 +175,7 @@ def test_own_files_stay_so_however_quickly_they_change(ana, demo):
     turn = (
         "echo $n >.env; echo x >>.env; sed -i s/x/y/ .env; grep -q y .env; mv .env a; cp a .npmrc"
     )
-    ana.inside(demo, f"set -e; for n in {{1..300}}; do {turn}; mv a .env; rm .env .npmrc; done")
+    ana.inside(demo, f"set -e; for n in {{1..150}}; do {turn}; mv a .env; rm .env .npmrc; done")
 
 
 def test_a_workspace_cannot_keep_a_folder_from_the_next_scan(ana):

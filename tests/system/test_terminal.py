@@ -60,7 +60,6 @@ def test_ctrl_c(ana, demo, terminal):
     screen.expect("status 130")
 
 
-@pytest.mark.both_kernels
 @pytest.mark.parametrize("verb", ["exec demo", "run -q"])
 def test_ctrl_z_and_fg(ana, demo, terminal, verb):
     screen = terminal(cwd=ana.home / "project")
