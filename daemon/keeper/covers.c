@@ -58,8 +58,12 @@ static bool put_on(const Store *store, int target, Cover cover, GError **error) 
         g_autofree char *name = g_strdup_printf("%u", cover.stand_in);
         auto_fd stand_in = file_open_without_links(store->stand_ins, name, O_PATH | O_NOFOLLOW);
         struct stat own;
-        if (stand_in >= 0 && fstat(stand_in, &own) == 0 &&
-            S_ISDIR(own.st_mode) != S_ISDIR(status.st_mode))
+        if (stand_in < 0 || fstat(stand_in, &own) < 0) {
+            /* Not ENOENT, which would pass for a target that has gone. */
+            errno = EINVAL;
+            return fail(error, ERROR_FAILED, "its stand-in is missing");
+        }
+        if (S_ISDIR(own.st_mode) != S_ISDIR(status.st_mode))
             return true;
         tree = tree_clone(stand_in, cover.kind == COVER_PRIVATE ? 0 : TREE_READ_ONLY, error);
     }
