@@ -105,7 +105,7 @@ static Origin ask_patiently(const Found *found) {
     return origin_ask(found);
 }
 
-static char *digest_of(const char *path) {
+static char *digest_at(const char *path) {
     g_autofree char *target = g_file_read_link(path, NULL);
     size_t size = target ? strlen(target) : 0;
     g_autofree char *bytes =
@@ -130,38 +130,46 @@ static bool is_unchanged(const Found *found) {
     return examine_again(&now) && memcmp(&now.file, &found->file, sizeof now.file) == 0;
 }
 
-static void record(const Found *found, const char *prefix, const char *digest) {
-    /* If it has changed, the digest could be of what the host has just written. */
-    if (!digest || !is_unchanged(found) ||
+/* NULL unless it is that version's: the path may have led to another for a moment. */
+static char *digest_of(const Found *found) {
+    g_autofree char *digest = digest_at(found->path);
+    return digest && is_unchanged(found) ? g_steal_pointer(&digest) : NULL;
+}
+
+static bool record(const Found *found, const char *prefix, const char *digest) {
+    if (!digest ||
         (g_hash_table_size(digests) >= ENTRIES_MAX && !g_hash_table_contains(digests, found->path)))
-        return;
+        return false;
     g_hash_table_insert(digests, g_strdup(found->path), g_strconcat(prefix, digest, NULL));
     changed = true;
+    return true;
 }
 
 void origin_keep_doubt(const Found *found) {
-    g_autofree char *digest = digest_of(found->path);
+    g_autofree char *digest = digest_of(found);
     record(found, DOUBT, digest);
 }
 
 static Origin trace(const Found *found) {
     const char *known = g_hash_table_lookup(digests, found->path);
+    bool is_doubted = known && g_str_has_prefix(known, DOUBT);
+    g_autofree char *before = known ? digest_of(found) : NULL;
+    if (known && g_strcmp0(known + is_doubted, before) == 0)
+        return is_doubted ? ORIGIN_UNKNOWN : ORIGIN_WORKSPACE;
+    /* An earlier reading counts against a file only if other content has really been seen. */
+    if (!before)
+        g_hash_table_remove(readings, found->path);
     Origin origin = scan.starting          ? ORIGIN_HOST
                     : S_ISREG(found->mode) ? ask_patiently(found)
                                            : ORIGIN_UNKNOWN;
-    gint64 now = g_get_monotonic_time();
-    g_autofree char *digest = known || origin == ORIGIN_WORKSPACE ? digest_of(found->path) : NULL;
-    bool is_doubted = known && g_str_has_prefix(known, DOUBT);
-    bool is_same = known && g_strcmp0(known + is_doubted, digest) == 0;
-    if (origin == ORIGIN_WORKSPACE && digest && is_unchanged(found))
-        g_hash_table_insert(readings, g_strdup(found->path),
-                            g_memdup2(&(Reading){found->file, now}, sizeof(Reading)));
-    if (is_same)
-        return is_doubted ? ORIGIN_UNKNOWN : ORIGIN_WORKSPACE;
-    if (origin == ORIGIN_WORKSPACE)
-        record(found, "", digest);
-    else if (is_unchanged(found))
-        changed |= g_hash_table_remove(digests, found->path);
+    if (origin != ORIGIN_WORKSPACE) {
+        changed |= is_unchanged(found) && g_hash_table_remove(digests, found->path);
+        return origin;
+    }
+    Reading reading = {found->file, g_get_monotonic_time()};
+    g_autofree char *digest = digest_of(found);
+    if (record(found, "", digest))
+        g_hash_table_insert(readings, g_strdup(found->path), g_memdup2(&reading, sizeof reading));
     return origin;
 }
 
