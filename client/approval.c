@@ -58,6 +58,14 @@ static bool text_needs_approval(const Key *key, const char *text) {
     return key->approval == APPROVAL_EACH || !strchr("*.", *text);
 }
 
+static bool is_beyond_own(const Key *key, const char *text, const Spec *own) {
+    g_autofree const char **own_entries = spec_strings(own, (KeyId)(key - keys));
+    bool is_narrowed = key->kind == KIND_TOOLS
+                           ? own_entries[0] && !g_strv_contains(own_entries, "all")
+                           : g_str_equal(spec_text(own, KEY_GUARD_MODE), "on");
+    return is_narrowed && !g_strv_contains(own_entries, text);
+}
+
 static void add_entry(GVariantBuilder *items, const Key *key, GVariant *value, const Spec *own,
                       const char *folder) {
     if (key->kind == KIND_CREDENTIALS) {
@@ -65,6 +73,13 @@ static void add_entry(GVariantBuilder *items, const Key *key, GVariant *value, c
             g_strdup_printf("the secret %s, for %s, in %s", dict_string(value, "secret"),
                             dict_string(value, "upstream"), dict_string(value, "header"));
         g_variant_builder_add(items, "(sss)", key->name, use, "");
+    } else if (key->kind == KIND_GIT_KEYS) {
+        g_autofree char *use = g_strdup_printf(
+            "the secret %s, for %s", dict_string(value, "secret"), dict_string(value, "host"));
+        g_variant_builder_add(items, "(sss)", key->name, use, "");
+    } else if (key->approval == APPROVAL_BEYOND_OWN) {
+        if (is_beyond_own(key, g_variant_get_string(value, NULL), own))
+            g_variant_builder_add(items, "(s@ss)", key->name, value, "");
     } else if (g_variant_is_container(value)) {
         SpecEntry entry = spec_entry(value);
         if (key->approval == APPROVAL_EACH || !stays_within(entry, own, folder))
@@ -87,7 +102,8 @@ GVariant *approval_needed(const Spec *spec, const Spec *own, const char *folder)
     GVariantBuilder items = G_VARIANT_BUILDER_INIT(ITEMS_TYPE);
     for (KeyId id = 0; id < KEY_COUNT; id++) {
         const Key *key = &keys[id];
-        if ((id == KEY_NETWORK_MODE && loosens_users_default(spec, own, id, "none")) ||
+        if ((id == KEY_GUARD_MODE && loosens_users_default(spec, own, id, "on")) ||
+            (id == KEY_NETWORK_MODE && loosens_users_default(spec, own, id, "none")) ||
             (id == KEY_FILESYSTEM && loosens_users_default(spec, own, id, "workspace-read-only")))
             g_variant_builder_add(&items, "(sss)", key->name, spec_text(spec, id), "");
         if (key->approval == APPROVAL_WHEN_WIDE && spec_is_wide(spec, id))

@@ -9,20 +9,19 @@
 #include "client/variables.h"
 #include "common/error.h"
 #include "common/names.h"
+#include "common/text.h"
 #include "common/variant.h"
-
-void command_describe(const Command *command, GVariantBuilder *options) {
-    dict_add(options, "agent", "b", command->agent);
-    dict_add(options, "timeout", "d", command->timeout);
-    dict_put(options, "env", variables_for_command(command->ssh_socket));
-    if (command->cwd)
-        dict_add(options, "cwd", "s", command->cwd);
-}
 
 static GVariant *options_of(const Command *command, const Relay *relay) {
     GVariantBuilder options = DICT_BUILDER;
     struct winsize size = {0};
-    command_describe(command, &options);
+    dict_add(&options, "agent", "b", command->agent);
+    dict_add(&options, "timeout", "d", command->timeout);
+    dict_put(&options, "env", variables_for_command(command->ssh_socket));
+    if (command->cwd)
+        dict_add(&options, "cwd", "s", command->cwd);
+    if (command->lingers)
+        dict_add(&options, "linger", "b", true);
     dict_add(&options, "raw", "b", command->raw);
     if (relay->wants_ssh_agent)
         dict_add(&options, "ssh-agent", "s", command->ssh_socket);
@@ -75,4 +74,23 @@ int command_run(const Command *command) {
     if (report.timed_out)
         fprintf(stderr, "cordon: the command timed out after %g s\n", command->timeout);
     return report.exit_code;
+}
+
+char *command_capture(Command command, const char *script, int *exit_code, GError **error) {
+    command.argv = (char *[]){"/bin/bash", "-c", (char *)script, NULL};
+    command.raw = true;
+    g_auto(ExecReport) report = {0};
+    g_autoptr(GString) output = g_string_new(NULL);
+    Relay relay;
+    bool ran = relay_open(&relay, false, false, error) && submit(&command, &relay, error);
+    if (ran)
+        relay_collect(&relay, output, &report);
+    relay_clear(&relay);
+    if (!ran)
+        return NULL;
+    for (char **note = report.notes; *note; note++)
+        g_string_append_printf(output, "cordon: %s\n", *note);
+    if (exit_code)
+        *exit_code = report.exit_code;
+    return text_from_bytes(output->str, output->len);
 }

@@ -9,6 +9,7 @@ typedef struct {
     const char *cwd; /* or NULL */
     gboolean raw;
     gboolean agent;
+    bool lingers; /* what it starts may outlive it */
     double timeout;
     const char *ssh_socket;  /* SSH_AUTH_SOCK inside, or NULL */
     bool forwards_ssh_agent; /* to that socket */
@@ -17,5 +18,6 @@ typedef struct {
 /* Prints whatever Cordon has to say, and gives the exit status. */
 int command_run(const Command *command);
 
-/* The options that Workspace.Run takes too, in a builder of a{sv}. */
-void command_describe(const Command *command, GVariantBuilder *options);
+/* Runs shell text in its place, with no input, and gives the start of its output and Cordon's
+ * notes. Unlike Workspace.Run, this is the owner's own act, and does not pass the guard. */
+char *command_capture(Command command, const char *script, int *exit_code, GError **error);

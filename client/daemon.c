@@ -201,6 +201,11 @@ GVariant *remote_properties(const Remote *workspace, GError **error) {
     return g_variant_ref_sink(g_variant_builder_end(&all));
 }
 
+Spec *remote_spec(const Remote *workspace, GError **error) {
+    g_autoptr(GVariant) dict = remote_property(workspace, "Spec", error);
+    return dict ? spec_from_variant(dict, error) : NULL;
+}
+
 bool remote_change_network(const Remote *workspace, const char *change, const char *const *entries,
                            GError **error) {
     g_autoptr(GVariant) reply =
@@ -215,15 +220,15 @@ bool remote_call(const Remote *workspace, const char *method, GError **error) {
     return reply != NULL;
 }
 
-char *remote_run(const Remote *workspace, const char *script, GVariantBuilder *options,
-                 int *exit_code, GError **error) {
-    g_autoptr(GVariant) reply =
-        daemon_call(workspace->bus, workspace->path, INTERFACE_WORKSPACE, "Run",
-                    g_variant_new("(sa{sv})", script, options), error);
-    char *output = NULL;
-    if (reply)
-        g_variant_get(reply, "(ist)", exit_code, &output, NULL);
-    return output;
+GVariant *tool_method_arguments(const Tool *tool, GVariant *given) {
+    g_auto(GVariantDict) options = G_VARIANT_DICT_INIT(given);
+    GVariantBuilder tuple = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_TUPLE);
+    for (const ToolParameter *each = tool->parameters; each->required; each++) {
+        g_variant_builder_add(&tuple, "s", dict_string(given, each->name));
+        g_variant_dict_remove(&options, each->name);
+    }
+    g_variant_builder_add_value(&tuple, g_variant_dict_end(&options));
+    return g_variant_builder_end(&tuple);
 }
 
 bool remote_remove(const Remote *workspace, GError **error) {

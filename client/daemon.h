@@ -2,6 +2,8 @@
 #pragma once
 
 #include "common/cleanup.h"
+#include "common/spec.h"
+#include "common/tools.h"
 
 sd_bus *daemon_connect(GError **error);
 
@@ -45,14 +47,14 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Remote, remote_clear)
 GVariant *remote_property(const Remote *workspace, const char *name, GError **error);
 GVariant *remote_properties(const Remote *workspace, GError **error);
 
+Spec *remote_spec(const Remote *workspace, GError **error);
 bool remote_change_network(const Remote *workspace, const char *change, const char *const *entries,
                            GError **error);
 
 /* For a method that takes only options, and returns nothing. */
 bool remote_call(const Remote *workspace, const char *method, GError **error);
-/* Gives the output, with Cordon's notes. `options` is a builder of a{sv}, or NULL. */
-char *remote_run(const Remote *workspace, const char *script, GVariantBuilder *options,
-                 int *exit_code, GError **error);
+/* The arguments of a tool's method, as a floating tuple, from an a{sv} of all that were given. */
+GVariant *tool_method_arguments(const Tool *tool, GVariant *given);
 /* Returns once its files are gone. */
 bool remote_remove(const Remote *workspace, GError **error);
 

@@ -25,7 +25,9 @@ static json_t *convert(GVariant *wrapped, bool rename) {
             g_variant_get(entry, "{&s*}", &name, &member);
             g_autofree char *key = rename ? snake_case(name) : g_strdup(name);
             /* A spec's keys are the project file's, and hold the user's variables. */
-            json_object_set_new(object, key, convert(member, rename && !g_str_equal(name, "Spec")));
+            json_object_set_new(object, key,
+                                convert(member, rename && !g_str_equal(name, "Spec") &&
+                                                    !g_str_equal(name, "arguments")));
         }
         return object;
     }

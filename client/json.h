@@ -1,5 +1,7 @@
 #pragma once
 
+#include <jansson.h>
+
 #include "common/cleanup.h"
 
 /* Prints an a{sv}, or an array of them, with the keys in snake_case. */
@@ -9,3 +11,5 @@ void json_print_line(GVariant *value);
 void json_print_list(GPtrArray *list);
 /* With its newline. */
 char *json_format_line(GVariant *value);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)

@@ -11,6 +11,7 @@
 #include "client/terminal.h"
 #include "common/error.h"
 #include "common/file.h"
+#include "common/quantity.h"
 #include "common/session.h"
 
 enum { CHUNK_BYTES = 65536, PIPE_CHUNKS_MAX = 64, BACKGROUND_MILLISECONDS = 100 };
@@ -178,6 +179,26 @@ bool relay_run(Relay *relay, ExecReport *report, GError **error) {
     drain_output(relay, error);
     exec_report_read(relay->near[EXEC_STATUS], report);
     return !*error;
+}
+
+void relay_collect(Relay *relay, GString *output, ExecReport *report) {
+    fd_clear_all(relay->far, G_N_ELEMENTS(relay->far));
+    fd_clear(&relay->near[EXEC_STDIN]);
+    for (bool over = false; !over;) {
+        struct pollfd watched[] = {{relay->near[EXEC_STATUS], POLLIN, 0},
+                                   {relay->near[EXEC_STDOUT], POLLIN, 0},
+                                   {relay->near[EXEC_STDERR], POLLIN, 0}};
+        poll(watched, G_N_ELEMENTS(watched), -1);
+        over = watched[0].revents != 0;
+        for (int role = EXEC_STDOUT; role <= EXEC_STDERR; role++) {
+            char bytes[CHUNK_BYTES];
+            ssize_t size = read(relay->near[role], bytes, sizeof bytes);
+            g_string_append_len(output, bytes, MAX(size, 0));
+            if (size == 0 || output->len > MIB)
+                fd_clear(&relay->near[role]);
+        }
+    }
+    exec_report_read(relay->near[EXEC_STATUS], report);
 }
 
 void relay_clear(Relay *relay) {

@@ -17,5 +17,8 @@ bool relay_open(Relay *relay, bool terminal, bool ssh_agent, GError **error);
 /* Once `far` has been sent. Returns when the command has ended. `error` may not be NULL. */
 bool relay_run(Relay *relay, ExecReport *report, GError **error);
 
+/* In its place: gives the command no input, and keeps up to 1 MiB of its output. */
+void relay_collect(Relay *relay, GString *output, ExecReport *report);
+
 /* After relay_open(), whatever that gave. */
 void relay_clear(Relay *relay);

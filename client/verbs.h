@@ -24,6 +24,11 @@
     X(windows, "[NAME]", "List a workspace's windows", "windows demo") \
     X(cp, "SOURCE DESTINATION", "Copy a file or folder in or out; a path inside is NAME:PATH", \
       "cp data.csv demo:/tmp\ncp demo:dist ./dist") \
+    X(mcp, "[NAME...]", "Serve an agent's tools over MCP, on stdio", "mcp demo\nmcp api web") \
+    X(approve, "[NAME]", "Answer the guard's questions", "approve demo\napprove demo --answer once") \
+    X(audit, "[NAME]", "Show each call of a tool", "audit demo --json") \
+    X(git, "[NAME] clone|pull|push [URL]", "Use a git key that stays outside the workspace", \
+      "git demo clone https://github.com/owner/project\ngit demo push") \
     X(ls, "", "List your workspaces", "ls --json") \
     X(status, "[NAME]", "Show a workspace's boundary, usage, service and health", "status demo") \
     X(top, "", "Show each workspace's usage against its limits, live", "top") \

@@ -16,6 +16,7 @@ static const char *const bus_names[] = {
     [ERROR_NOT_SUPPORTED] = BUS_NAME ".Error.NotSupported",
     [ERROR_LIMIT_EXCEEDED] = BUS_NAME ".Error.LimitExceeded",
     [ERROR_CANCELLED] = BUS_NAME ".Error.Cancelled",
+    [ERROR_NEEDS_ANSWER] = BUS_NAME ".Error.NeedsAnswer",
 };
 
 enum { LINE_MAX_CHARACTERS = 2048 };

@@ -15,6 +15,7 @@ typedef enum {
     ERROR_NOT_SUPPORTED,
     ERROR_LIMIT_EXCEEDED,
     ERROR_CANCELLED,
+    ERROR_NEEDS_ANSWER,
 } ErrorCode;
 
 /* Exit statuses that are not a command's own. */

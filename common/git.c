@@ -1,5 +1,7 @@
 #include "common/git.h"
 
+#include <string.h>
+
 #include "common/file.h"
 #include "common/path.h"
 
@@ -19,4 +21,9 @@ char *git_read_pointer(const char *file) {
         g_strchomp(text) + (g_str_has_prefix(text, "gitdir: ") ? strlen("gitdir: ") : 0);
     g_autofree char *folder = g_path_get_dirname(file);
     return *path ? path_expand(path, "/", folder) : NULL;
+}
+
+bool git_is_object_id(const char *text) {
+    size_t length = strspn(text, "0123456789abcdef");
+    return !text[length] && (length == 40 || length == 64);
 }

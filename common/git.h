@@ -12,3 +12,6 @@ void git_config_append(GString *config, const char *section, const char *name, c
 /* The path in a file such as .git or commondir, made absolute without reading the disk; or NULL.
  * It is whatever the file's writer chose. */
 char *git_read_pointer(const char *file);
+
+/* A SHA-1 or SHA-256, in full. */
+bool git_is_object_id(const char *text);

@@ -30,6 +30,9 @@
 #define USER_CONFIG_DIR ".config/cordon"
 #define USER_STATE_DIR ".local/state/cordon"
 
+/* The machine's own system, as an image. */
+#define HOST_IMAGE "host"
+
 #define AGENT_NAME "clanker"
 #define AGENT_HOME "/home/" AGENT_NAME
 #define INIT_USER "cordon"

@@ -32,7 +32,7 @@ static bool plan_image(Plan *plan, const Spec *spec, const Policy *policy, GErro
         !g_strv_contains((const char *const *)policy->allowed_images, image))
         return fail(error, ERROR_REFUSED, "workspace.image: '%s' is not an allowed image", image) ||
                hint(error, "An administrator can add it to allowed-images in " POLICY_FILE ".");
-    if (!g_str_equal(image, "host"))
+    if (!g_str_equal(image, HOST_IMAGE))
         return fail(error, ERROR_NOT_SUPPORTED, "workspace.image: there is no image '%s'", image) ||
                hint(error, "The only image is host, this machine's own system.");
     plan->image = g_strdup(image);
@@ -218,6 +218,17 @@ static bool plan_files(Plan *plan, const Spec *spec, GError **error) {
     return true;
 }
 
+static void warn_of_idle_guard(Plan *plan, const Spec *spec) {
+    if (spec_has(spec, KEY_GUARD_MODE) ||
+        !(spec_has(spec, KEY_GUARD_ALLOW) || spec_has(spec, KEY_GUARD_DENY)))
+        return;
+    g_autoptr(GStrvBuilder) warnings = g_strv_builder_new();
+    g_strv_builder_addv(warnings, (const char **)plan->warnings);
+    g_strv_builder_add(warnings, "the guard's lists have no effect until guard.mode is on");
+    g_strfreev(plan->warnings);
+    plan->warnings = g_strv_builder_end(warnings);
+}
+
 Plan *plan_make(const char *id, const char *name, const Spec *spec, const Account *owner,
                 const Policy *policy, GError **error) {
     g_autoptr(Plan) plan = plan_new();
@@ -232,8 +243,10 @@ Plan *plan_make(const char *id, const char *name, const Spec *spec, const Accoun
         plan_image(plan, spec, policy, error) && plan_limits(plan, spec, policy, error) &&
         plan_mounts(plan, spec, policy, error) && plan_copies(plan, spec, error) &&
         plan_setup(plan, spec, error) && (plan->network = network_plan(spec, policy, error)) &&
-        plan_service(plan, spec, error))
+        plan_service(plan, spec, error)) {
+        warn_of_idle_guard(plan, spec);
         return g_steal_pointer(&plan);
+    }
     return NULL;
 }
 

@@ -6,3 +6,22 @@
  * `environment` may be NULL, for this process's own. */
 GBytes *process_run(const char *const *argv, const char *const *environment, const void *input,
                     size_t size);
+
+typedef struct {
+    const char *const *argv; /* its program is looked for on the PATH */
+    const char *input;       /* text; or NULL, to use `input_fd` */
+    int input_fd;            /* 0 for no input */
+    int output_fd;           /* 0 to have the output returned */
+} Process;
+
+/* Gives the output, without its last newline. If it fails, the error has what it wrote to stderr.
+ */
+char *process_check(Process process, GError **error);
+
+/* The same, for when only success matters. */
+bool process_succeeds(Process process, GError **error);
+
+#define ARGV(...)                                                                                  \
+    (const char *const[]) {                                                                        \
+        __VA_ARGS__, NULL                                                                          \
+    }

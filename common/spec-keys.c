@@ -97,6 +97,22 @@ const Key keys[KEY_COUNT] = {
         .flag = "show", .placeholder = "PATTERN", .help = "Show a file that would be hidden"},
     [KEY_PROTECT] = {"secrets.protect", KIND_PATTERNS, .maximum = 256, .approval = APPROVAL_WHEN_NEGATED,
         .flag = "protect", .placeholder = "PATTERN", .help = "Protect more files from writing; !PATTERN lifts one"},
+    [KEY_GUARD_MODE] = {"guard.mode", KIND_CHOICE, "off", .choices = {"off", "on"}, .live = true,
+        .flag = "guard", .placeholder = "on|off", .help = "Judge each command of a tool"},
+    [KEY_GUARD_ALLOW] = {"guard.allow", KIND_COMMANDS, .maximum = 256, .live = true,
+        .approval = APPROVAL_BEYOND_OWN,
+        .flag = "guard-allow", .placeholder = "COMMAND", .help = "Let this run unasked"},
+    [KEY_GUARD_DENY] = {"guard.deny", KIND_COMMANDS, .maximum = 256, .live = true,
+        .flag = "guard-deny", .placeholder = "COMMAND", .help = "Never let this run"},
+    [KEY_GUARD_TIMEOUT] = {"guard.timeout", KIND_SECONDS, "120", .minimum = 0.1, .maximum = 86400,
+        .live = true,
+        .flag = "guard-timeout", .placeholder = "TIME", .help = "How long a question waits"},
+    [KEY_GUARD_REMEMBERED] = {"guard.remembered", KIND_COMMANDS, .maximum = 1024, .live = true,
+        .not_in_file = true},
+    [KEY_GIT] = {"git", KIND_GIT_KEYS, .maximum = 16, .live = true, .approval = APPROVAL_EACH},
+    [KEY_TOOLS] = {"tools", KIND_TOOLS, "all", .maximum = 32, .live = true,
+        .approval = APPROVAL_BEYOND_OWN,
+        .flag = "tool", .placeholder = "NAME", .help = "Offer an agent only the tools so named"},
 };
 /* clang-format on */
 
@@ -106,12 +122,6 @@ static const ReservedKey reserved_keys[] = {
     {"sandbox.backend", "systemd"},
     {"sandbox.availability", "required"},
 
-    {"guard.mode", "off"},
-    {"guard.allow", NULL},
-    {"guard.deny", NULL},
-    {"git", NULL},
-
-    {"tools", "all"},
     {"initializers", NULL},
     {"sandboxes", NULL},
 };

@@ -48,6 +48,13 @@ typedef enum {
     KEY_HIDE,
     KEY_SHOW,
     KEY_PROTECT,
+    KEY_GUARD_MODE,
+    KEY_GUARD_ALLOW,
+    KEY_GUARD_DENY,
+    KEY_GUARD_TIMEOUT,
+    KEY_GUARD_REMEMBERED,
+    KEY_GIT,
+    KEY_TOOLS,
     KEY_COUNT,
 } KeyId;
 
@@ -73,7 +80,10 @@ typedef enum {
     KIND_PATTERNS,       /* as */
     KIND_WORDS,          /* as: the strongest list counts alone */
     KIND_VARIABLE_NAMES, /* as */
+    KIND_COMMANDS,       /* as */
+    KIND_TOOLS,          /* as: the strongest list counts alone */
     KIND_CREDENTIALS,    /* aa{ss} */
+    KIND_GIT_KEYS,       /* aa{ss} */
 } KeyKind;
 
 typedef enum {
@@ -84,6 +94,7 @@ typedef enum {
     APPROVAL_EACH,            /* each entry */
     APPROVAL_UNLESS_WILDCARD, /* each rule that could open the local network */
     APPROVAL_WHEN_NEGATED,    /* each pattern that starts with '!' */
+    APPROVAL_BEYOND_OWN,      /* each entry that a list of the user's own lacks, if there is one */
 } Approval;
 
 typedef struct {

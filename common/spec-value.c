@@ -4,12 +4,14 @@
 
 #include "common/credential.h"
 #include "common/error.h"
+#include "common/guard.h"
 #include "common/names.h"
 #include "common/net-rule.h"
 #include "common/pattern.h"
 #include "common/quantity.h"
 #include "common/settings.h"
 #include "common/text.h"
+#include "common/tools.h"
 #include "common/variant.h"
 
 /* The kernel takes 128 KiB in one argument or variable. */
@@ -40,8 +42,10 @@ static bool check_path(const char *path, GError **error) {
 
 static bool parse_choice(const Key *key, const char *text, GVariant **value, GError **error) {
     g_autofree char *word = g_strstrip(key_normalize(text));
-    if (g_strv_contains(key->choices, word)) {
-        *value = g_variant_new_string(word);
+    bool is_on = false;
+    bool is_switch = g_strv_contains(key->choices, "on") && parse_switch(word, &is_on, NULL);
+    if (is_switch || g_strv_contains(key->choices, word)) {
+        *value = g_variant_new_string(!is_switch ? word : is_on ? "on" : "off");
         return true;
     }
     g_autofree char *choices = g_strjoinv(", ", (char **)key->choices);
@@ -252,6 +256,16 @@ static char *normal_pattern(const Key *key, const char *text, GError **error) {
     return pattern_check(text, error) ? g_strdup(text) : NULL;
 }
 
+static char *normal_tool(const char *text, GError **error) {
+    g_autofree char *name = g_strdelimit(key_normalize(text), "-", '_');
+    if (tool_find(name) || g_str_equal(name, "all") || g_str_equal(name, "none"))
+        return g_steal_pointer(&name);
+    g_auto(GStrv) names = tool_names();
+    error_set(error, ERROR_INVALID_ARGUMENT, "there is no tool '%s'", text);
+    error_add_hint(error, "Did you mean '%s'?", text_nearest(name, (const char *const *)names));
+    return NULL;
+}
+
 static char *normal_text_entry(const Key *key, const char *text, GError **error) {
     KeyKind kind = key->kind;
     if (kind == KIND_PATTERNS)
@@ -261,6 +275,10 @@ static char *normal_text_entry(const Key *key, const char *text, GError **error)
                        check_path(text, error)
                    ? g_strdup(text)
                    : NULL;
+    if (kind == KIND_COMMANDS)
+        return guard_entry_normalize(text, error);
+    if (kind == KIND_TOOLS)
+        return normal_tool(text, error);
     if (kind == KIND_WORDS)
         return key_normalize(text);
     if (kind == KIND_VARIABLE_NAMES)
@@ -293,6 +311,8 @@ bool value_parse(const Key *key, GVariant *input, GVariant **value, GError **err
         return parse_entry(key, plain, value, error);
     case KIND_ENV:
         return parse_variable(plain, value, error);
+    case KIND_GIT_KEYS:
+        return git_key_parse(plain, value, error);
     case KIND_CREDENTIALS:
         return credential_parse(plain, value, error);
     default:

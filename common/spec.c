@@ -85,6 +85,8 @@ static bool set_value(Spec *spec, const Key *key, GVariant *input, GError **erro
     if (key == &keys[KEY_ALLOW] && is_empty(input) && g_variant_is_container(input) &&
         !spec_has(spec, KEY_NETWORK_MODE))
         return spec_set_text(spec, KEY_NETWORK_MODE, "allowlist", error);
+    if (key->kind == KIND_TOOLS && is_empty(input) && g_variant_is_container(input))
+        return spec_set_text(spec, KEY_TOOLS, "none", error);
     if (is_empty(input))
         return true;
     /* A mapping is a whole list of variables, but only one mount. */
@@ -143,7 +145,7 @@ bool spec_set_text(Spec *spec, KeyId id, const char *text, GError **error) {
 
 bool spec_merge(Spec *spec, const Spec *stronger, GError **error) {
     for (KeyId id = 0; id < KEY_COUNT; id++) {
-        if (keys[id].kind == KIND_WORDS && spec_has(stronger, id))
+        if ((keys[id].kind == KIND_WORDS || keys[id].kind == KIND_TOOLS) && spec_has(stronger, id))
             spec_unset(spec, id);
         FOR_EACH (GVariant, value, stronger->values[id])
             if (!spec_set(spec, keys[id].name, value, error))

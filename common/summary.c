@@ -1,5 +1,7 @@
 #include "common/summary.h"
 
+#include <string.h>
+
 #include "common/boundary.h"
 #include "common/names.h"
 #include "common/path.h"
@@ -80,6 +82,12 @@ static void add_settings(GVariant *spec, GPtrArray *openings) {
         FOR_EACH_CHILD (each, credentials)
             g_ptr_array_add(openings,
                             g_strconcat(dict_string(each, "upstream"), " with the secret ",
+                                        dict_string(each, "secret"), NULL));
+    g_autoptr(GVariant) git_keys = g_variant_lookup_value(spec, keys[KEY_GIT].name, NULL);
+    if (git_keys)
+        FOR_EACH_CHILD (each, git_keys)
+            g_ptr_array_add(openings,
+                            g_strconcat("git at ", dict_string(each, "host"), " with the secret ",
                                         dict_string(each, "secret"), NULL));
     if (dict_bool(spec, keys[KEY_NESTING].name))
         g_ptr_array_add(openings, g_strdup("nesting, which weakens hidden and protected files"));

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/error.h"
+#include "common/file.h"
 
 /* Far above any real spec or command line, and small enough to convert without a pause. */
 enum { VALUES_MAX = 250000, DEPTH_MAX = 16 };
@@ -174,6 +175,16 @@ bool dict_bool(GVariant *dict, const char *key) {
 
 GVariant *variant_from_bytes(const GVariantType *type, GBytes *bytes) {
     return g_variant_ref_sink(g_variant_new_from_bytes(type, bytes, false));
+}
+
+int variant_in_memory(GVariant *value) {
+    return file_in_memory(g_variant_get_data(value), g_variant_get_size(value));
+}
+
+GVariant *variant_from_file(int fd, const GVariantType *type) {
+    g_autoptr(GMappedFile) file = g_mapped_file_new_from_fd(fd, false, NULL);
+    g_autoptr(GBytes) bytes = file ? g_mapped_file_get_bytes(file) : NULL;
+    return bytes ? variant_from_bytes(type, bytes) : NULL;
 }
 
 GVariant *variant_load(const char *path, const GVariantType *type, GError **error) {

@@ -34,6 +34,11 @@ bool dict_has(GVariant *dict, const char *key);
 /* Untrusted bytes are safe to read this way. Returns a full reference. */
 GVariant *variant_from_bytes(const GVariantType *type, GBytes *bytes);
 
+/* For a program's stdin, and the same from that program's side. They give -1 and NULL on failure.
+ */
+int variant_in_memory(GVariant *value);
+GVariant *variant_from_file(int fd, const GVariantType *type);
+
 /* Files in GVariant's text form, replaced atomically. */
 GVariant *variant_load(const char *path, const GVariantType *type, GError **error);
 bool variant_save(const char *path, GVariant *value, bool durable, GError **error);

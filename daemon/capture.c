@@ -87,17 +87,17 @@ Capture *capture_start(Workspace *workspace, GVariantBuilder *request, const cha
     auto_fd status = -1;
     dict_add(request, "argv", "^aay", argv);
     dict_add(request, "shielded", "b", true);
-    bool started =
-        open_output(&near[EXEC_STDOUT], &output, error) &&
-        exec_pipe_open(EXEC_CONTROL, &near[EXEC_CONTROL], &control, error) &&
-        exec_pipe_open(EXEC_STATUS, &near[EXEC_STATUS], &status, error) &&
-        workspace_exec(workspace, request, (int[]){output, output, output, control, status},
-                       EXEC_FD_COUNT, error) &&
-        succeeded(sd_event_add_io(manager.loop, &capture->output_source, near[EXEC_STDOUT], EPOLLIN,
-                                  on_output, capture),
-                  "watch a command", error) &&
-        succeeded(sd_event_add_io(manager.loop, &capture->status_source, near[EXEC_STATUS], EPOLLIN,
-                                  on_status, capture),
-                  "watch a command", error);
+    bool started = open_output(&near[EXEC_STDOUT], &output, error) &&
+                   exec_pipe_open(EXEC_CONTROL, &near[EXEC_CONTROL], &control, error) &&
+                   exec_pipe_open(EXEC_STATUS, &near[EXEC_STATUS], &status, error) &&
+                   workspace_exec(workspace, request,
+                                  (int[]){output, output, output, control, status, sink.socket},
+                                  EXEC_FD_COUNT + (sink.socket > 0), error) &&
+                   succeeded(sd_event_add_io(manager.loop, &capture->output_source,
+                                             near[EXEC_STDOUT], EPOLLIN, on_output, capture),
+                             "watch a command", error) &&
+                   succeeded(sd_event_add_io(manager.loop, &capture->status_source,
+                                             near[EXEC_STATUS], EPOLLIN, on_status, capture),
+                             "watch a command", error);
     return started ? g_steal_pointer(&capture) : NULL;
 }

@@ -13,6 +13,7 @@ typedef struct {
     /* The capture is freed after this returns. Cordon's notes on the command end `output`. */
     void (*on_done)(void *data, const ExecReport *report, const char *output);
     void *data;
+    int socket; /* for the command's descriptor 3; 0 for none */
 } CaptureSink;
 
 /* `request` is a builder of a{sv}; this adds `argv` to it and ends it. */

@@ -12,17 +12,7 @@
 #include "daemon/lifecycle.h"
 #include "daemon/workspace-properties.h"
 
-enum { RUN_CHARACTERS = 30000 };
 #define ARGUMENTS_MAX (2 * MIB)
-
-/* clang-format off */
-#define COMMAND_OPTIONS \
-    {.name = "agent", .kind = KIND_SWITCH}, \
-    {.name = "cwd", .kind = KIND_DESTINATION}, \
-    {.name = "env", .kind = KIND_ENV, .maximum = 64}, \
-    {.name = "linger", .kind = KIND_SWITCH}, \
-    {.name = "timeout", .kind = KIND_SECONDS, .maximum = 365 * 86400}
-/* clang-format on */
 
 static const Key exec_options[] = {COMMAND_OPTIONS, {.name = "raw", .kind = KIND_SWITCH}, {0}};
 static const Key session_options[] = {COMMAND_OPTIONS,
@@ -33,8 +23,6 @@ static const Key session_options[] = {COMMAND_OPTIONS,
                                       {.name = "columns", .kind = KIND_COUNT, .maximum = USHRT_MAX},
                                       {.name = "ssh-agent", .kind = KIND_TEXT},
                                       {0}};
-static const Key run_options[] = {
-    COMMAND_OPTIONS, {.name = "max-output", .kind = KIND_COUNT, .maximum = 250000}, {0}};
 
 typedef struct {
     Call *call;
@@ -43,7 +31,7 @@ typedef struct {
     int fds[EXEC_SESSION + 1]; /* the message's own */
     size_t fd_count;
     bool caused_start;
-    gint64 started_at;
+
 } Request;
 
 static void request_free(Request *request) {
@@ -53,17 +41,17 @@ static void request_free(Request *request) {
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Request, request_free)
 
-static void describe(const Request *request, const Plan *plan, double timeout,
-                     GVariantBuilder *body) {
-    bool agent = dict_bool(request->options, "agent");
+void command_options_describe(GVariant *options, const Plan *plan, double timeout,
+                              GVariantBuilder *body) {
+    bool agent = dict_bool(options, "agent");
     g_autofree char *cwd =
-        path_expand(dict_string(request->options, "cwd"),
-                    plan_home(plan, agent ? VIEW_AGENT : VIEW_OWNER), plan->workdir);
+        path_expand(dict_string(options, "cwd"), plan_home(plan, agent ? VIEW_AGENT : VIEW_OWNER),
+                    plan->workdir);
     dict_add(body, "agent", "b", agent);
     dict_add(body, "cwd", "s", cwd);
-    dict_add(body, "linger", "b", dict_bool(request->options, "linger"));
+    dict_add(body, "linger", "b", dict_bool(options, "linger"));
     dict_add(body, "timeout", "t", usec_from_seconds(timeout));
-    g_autoptr(GVariant) variables = g_variant_lookup_value(request->options, "env", NULL);
+    g_autoptr(GVariant) variables = g_variant_lookup_value(options, "env", NULL);
     if (variables)
         dict_put(body, "variables", variables);
 }
@@ -71,11 +59,7 @@ static void describe(const Request *request, const Plan *plan, double timeout,
 /* The client hears nothing of a start that its command causes, except through these. */
 static GVariant *notes_on_start(const Workspace *workspace) {
     enum { NOTE_CHARACTERS = 400 };
-    static const char *const names[] = {"Name", "Spec", "Boundary", "Limits", "Covers", "Warnings"};
-    GVariantBuilder builder = DICT_BUILDER;
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
-        dict_put(&builder, names[i], workspace_property(workspace, names[i]));
-    g_autoptr(GVariant) properties = g_variant_ref_sink(g_variant_builder_end(&builder));
+    g_autoptr(GVariant) properties = workspace_describe(workspace);
     g_auto(GStrv) lines = summary_lines(properties);
     g_autofree const char **warnings = dict_strings(properties, "Warnings");
     const char *const *groups[] = {(const char *const *)lines, warnings};
@@ -86,19 +70,6 @@ static GVariant *notes_on_start(const Workspace *workspace) {
                 &notes, g_variant_new_take_string(g_utf8_substring(
                             *line, 0, MIN(g_utf8_strlen(*line, -1), NOTE_CHARACTERS))));
     return g_variant_builder_end(&notes);
-}
-
-static int submit(sd_bus_message *message, Workspace *workspace, Request *request,
-                  const Key *options, LifecycleFunc run) {
-    g_autoptr(GError) error = NULL;
-    if (!(request->options = options_read(message, options, &error)) ||
-        !(request->call = call_hold(message, &error))) {
-        request_free(request);
-        return message_fail(message, error);
-    }
-    request->caused_start = !workspace->status;
-    lifecycle_start(workspace, run, request);
-    return 1;
 }
 
 static void exec_when_started(void *data, Workspace *workspace, const GError *failure) {
@@ -118,7 +89,8 @@ static void exec_when_started(void *data, Workspace *workspace, const GError *fa
         g_variant_builder_add(&argv, "^ay", text);
     }
     g_auto(GVariantBuilder) body = DICT_BUILDER;
-    describe(request, workspace->plan, dict_number(request->options, "timeout"), &body);
+    command_options_describe(request->options, workspace->plan,
+                             dict_number(request->options, "timeout"), &body);
     dict_add(&body, "argv", "aay", &argv);
     if (request->caused_start)
         dict_put(&body, "notes", notes_on_start(workspace));
@@ -169,54 +141,12 @@ int method_exec(sd_bus_message *message, void *workspace, sd_bus_error *unused) 
     bool has_session = g_str_equal(sd_bus_message_get_member(message), "ExecSession");
     request->fd_count = EXEC_FD_COUNT + has_session;
     if (!(request->command = variant_read(message, &error)) ||
-        !check_arguments(request->command, &error) || !read_descriptors(message, request, &error))
+        !check_arguments(request->command, &error) || !read_descriptors(message, request, &error) ||
+        !(request->options =
+              options_read(message, has_session ? session_options : exec_options, &error)) ||
+        !(request->call = call_hold(message, &error)))
         return message_fail(message, error);
-    return submit(message, workspace, g_steal_pointer(&request),
-                  has_session ? session_options : exec_options, exec_when_started);
-}
-
-static void on_run_done(void *data, const ExecReport *report, const char *output) {
-    g_autoptr(Request) request = data;
-    guint64 duration = g_get_monotonic_time() - request->started_at;
-    call_return(request->call, g_variant_new("(ist)", report->exit_code, output, duration));
-}
-
-static bool start_run(Request *request, Workspace *workspace, GError **error) {
-    double most = workspace->plan->command_timeout;
-    double timeout = dict_number(request->options, "timeout");
-    if (most > 0 && timeout > most)
-        return fail(error, ERROR_REFUSED, "the time-out is above limits.command-timeout, %g s",
-                    most);
-    g_auto(GVariantBuilder) body = DICT_BUILDER;
-    describe(request, workspace->plan, timeout > 0 ? timeout : most, &body);
-    const char *argv[] = {"/bin/bash", "-c", "--", g_variant_get_string(request->command, NULL),
-                          NULL};
-    guint64 characters = RUN_CHARACTERS;
-    g_variant_lookup(request->options, "max-output", "t", &characters);
-    request->started_at = g_get_monotonic_time();
-    return capture_start(workspace, &body, argv,
-                         (CaptureSink){characters, NULL, on_run_done, request}, error);
-}
-
-static void run_when_started(void *data, Workspace *workspace, const GError *failure) {
-    Request *request = data;
-    g_autoptr(GError) error = NULL;
-    if (!failure && start_run(request, workspace, &error))
-        return;
-    call_fail(request->call, failure ? failure : error);
-    request_free(request);
-}
-
-int method_run(sd_bus_message *message, void *workspace, sd_bus_error *unused) {
-    /* The kernel's limit for one argument. */
-    enum { COMMAND_MAX = 128 * 1024 };
-    g_autoptr(GError) error = NULL;
-    g_autoptr(Request) request = g_new0(Request, 1);
-    if ((request->command = variant_read(message, &error)) &&
-        g_variant_get_size(request->command) > COMMAND_MAX)
-        error_set(&error, ERROR_LIMIT_EXCEEDED,
-                  "the command is longer than 128 KiB; put it in a file");
-    if (error)
-        return message_fail(message, error);
-    return submit(message, workspace, g_steal_pointer(&request), run_options, run_when_started);
+    request->caused_start = !((Workspace *)workspace)->status;
+    lifecycle_start(workspace, exec_when_started, g_steal_pointer(&request));
+    return 1;
 }

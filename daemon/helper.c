@@ -33,11 +33,11 @@ static GVariant *read_answer(const Helper *helper, const siginfo_t *info, GError
                   info->si_status == SIGALRM ? "did not answer in time" : "failed");
         return NULL;
     }
-    g_autoptr(GMappedFile) file = g_mapped_file_new_from_fd(helper->output, false, error);
-    if (!file)
+    g_autoptr(GVariant) answer = variant_from_file(helper->output, G_VARIANT_TYPE_VARIANT);
+    if (!answer) {
+        error_set_errno(error, "cannot read the answer of %s", helper->program);
         return NULL;
-    g_autoptr(GBytes) bytes = g_mapped_file_get_bytes(file);
-    g_autoptr(GVariant) answer = variant_from_bytes(G_VARIANT_TYPE_VARIANT, bytes);
+    }
     g_autoptr(GVariant) result = g_variant_get_variant(answer);
     if (g_variant_is_of_type(result, helper->type))
         return g_steal_pointer(&result);

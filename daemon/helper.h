@@ -11,8 +11,8 @@ typedef void (*HelperFunc)(void *data, GVariant *result, const GError *error);
 /* `user` is a name or a uid. The result is for account_from_variant(). */
 void helper_find_account(uid_t payer, const char *user, HelperFunc done, void *data);
 
-/* Answers a call that has ReadLog's options. `what` is "lines" or "network", of the workspace whose
- * id is `subject`; or "events", of the owner with that uid. */
+/* Answers a call that has ReadLog's options. `what` is "lines", "network" or "audit", of the
+ * workspace whose id is `subject`; or "events", of the owner with that uid. */
 int helper_read_log(sd_bus_message *message, const char *what, const char *subject);
 
 /* The result is an a{st} of bytes by name; a volume that took too long is left out. */

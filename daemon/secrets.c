@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "common/credential.h"
 #include "common/error.h"
 #include "common/names.h"
 #include "common/net-rule.h"
@@ -26,7 +27,25 @@ static bool fail_missing(const char *name, GError **error) {
     return fail(error, ERROR_NOT_FOUND, "there is no secret '%s'", name);
 }
 
+/* One that is tied to no upstream may go to any host that the owner names. */
+static bool check_git_key(uid_t owner, GVariant *entry, GError **error) {
+    const char *name = dict_string(entry, "secret");
+    g_autofree char *path = path_of(owner, name, "record");
+    g_autoptr(GVariant) record = variant_load(path, G_VARIANT_TYPE_VARDICT, NULL);
+    if (!record)
+        return fail_missing(name, error) ||
+               hint(error, "Store it with: cordon secret set %s", name);
+    const char *tied = dict_string(record, "upstream");
+    g_autofree char *host = https_host_of(tied);
+    return !*tied || g_strcmp0(host, dict_string(entry, "host")) == 0 ||
+           fail(error, ERROR_REFUSED, "the secret '%s' may go to %s, not to %s", name, tied,
+                dict_string(entry, "host"));
+}
+
 bool secrets_check(uid_t owner, const Spec *spec, GError **error) {
+    FOR_EACH (GVariant, entry, spec->values[KEY_GIT])
+        if (!check_git_key(owner, entry, error))
+            return false;
     FOR_EACH (GVariant, credential, spec->values[KEY_CREDENTIALS]) {
         const char *name = dict_string(credential, "secret");
         const char *upstream = dict_string(credential, "upstream");

@@ -7,12 +7,9 @@
 #include "common/quantity.h"
 #include "common/variant.h"
 #include "daemon/secrets.h"
+#include "daemon/unit-properties.h"
 
-#define PROPERTIES G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(sv)"))
-#define put(properties, name, value) g_variant_builder_add(properties, "(sv)", name, value)
-#define set(properties, name, ...) put(properties, name, g_variant_new(__VA_ARGS__))
 #define PERCENT_USEC (G_USEC_PER_SEC / 100)
-#define BIT(capability) (1ULL << (capability))
 
 static const guint64 entering_capabilities = BIT(CAP_SYS_ADMIN) | BIT(CAP_SYS_CHROOT) | /* setns */
                                              BIT(CAP_SETUID) | BIT(CAP_SETGID) | BIT(CAP_SETPCAP) |
@@ -24,7 +21,7 @@ static const guint64 building_capabilities = BIT(CAP_NET_ADMIN) | /* loopback */
                                              BIT(CAP_KILL) |      /* forwarded signals */
                                              BIT(CAP_SYSLOG);     /* who was killed for memory */
 
-static void set_description(GVariantBuilder *properties, const char *what, const char *id) {
+void unit_set_description(GVariantBuilder *properties, const char *what, const char *id) {
     g_autofree char *description = g_strdup_printf("Cordon %s %s", what, id);
     set(properties, "Description", "s", description);
     set(properties, "CollectMode", "s", "inactive-or-failed");
@@ -43,7 +40,7 @@ static void set_limits(GVariantBuilder *properties, const Limits *limits) {
     set(properties, "TasksMax", "t", limits->tasks ? limits->tasks : UINT64_MAX);
 }
 
-static void add_command(GVariantBuilder *properties, const char *const *argv, bool may_fail) {
+void unit_add_command(GVariantBuilder *properties, const char *const *argv, bool may_fail) {
     GVariant *command = g_variant_new("(s^asb)", argv[0], argv, may_fail);
     put(properties, "ExecStart", g_variant_new_array(NULL, &command, 1));
 }
@@ -52,7 +49,7 @@ static void add_command(GVariantBuilder *properties, const char *const *argv, bo
 static void set_program(GVariantBuilder *properties, const Plan *plan, const char *program,
                         guint64 capabilities) {
     g_autofree char *slice = unit_slice(plan->owner->uid, plan->id);
-    add_command(properties, (const char *[]){program, plan->id, NULL}, false);
+    unit_add_command(properties, (const char *[]){program, plan->id, NULL}, false);
     set(properties, "Slice", "s", slice);
     set(properties, "Type", "s", "notify");
     set(properties, "CapabilityBoundingSet", "t", capabilities);
@@ -64,8 +61,8 @@ static void set_program(GVariantBuilder *properties, const Plan *plan, const cha
     set(properties, "TimeoutStopUSec", "t", usec_from_seconds(10));
 }
 
-static void start(const char *unit, GVariantBuilder *properties, GVariantBuilder *others,
-                  SystemdFunc done, void *data) {
+void unit_start(const char *unit, GVariantBuilder *properties, GVariantBuilder *others,
+                SystemdFunc done, void *data) {
     systemd_call("StartTransientUnit",
                  g_variant_new("(ssa(sv)a(sa(sv)))", unit, "replace", properties, others), done,
                  data);
@@ -75,9 +72,9 @@ void units_start_owner_slice(uid_t owner, const Limits *limits, SystemdFunc done
     g_autofree char *slice = unit_owner_slice(owner);
     g_autofree char *uid = g_strdup_printf("%u", owner);
     GVariantBuilder properties = PROPERTIES;
-    set_description(&properties, "workspaces of user", uid);
+    unit_set_description(&properties, "workspaces of user", uid);
     set_limits(&properties, limits);
-    start(slice, &properties, NULL, done, data);
+    unit_start(slice, &properties, NULL, done, data);
 }
 
 static void change_limits(const char *slice, const Limits *limits, SystemdFunc done, void *data) {
@@ -97,20 +94,23 @@ void units_limit_workspace(const Plan *plan, SystemdFunc done, void *data) {
     change_limits(slice, &plan->limits, done, data);
 }
 
+void unit_give_key(GVariantBuilder *properties, const char *id, uid_t owner, const char *secret) {
+    g_autofree char *path = secret_key_path(owner, secret);
+    put(properties, "LoadCredentialEncrypted", g_variant_new_parsed("[(%s, %s)]", id, path));
+    /* In place of a secret that has been removed, so that the unit still starts. */
+    put(properties, "SetCredential", g_variant_new_parsed("[(%s, [byte 0x2d])]", id));
+}
+
 static void give_keys(GVariantBuilder *properties, const Plan *plan) {
     g_autoptr(GVariant) credentials = g_variant_lookup_value(plan->network, "credentials", NULL);
     FOR_EACH_CHILD (credential, credentials) {
         g_autofree char *id = credential_id(credential);
-        g_autofree char *path =
-            secret_key_path(plan->owner->uid, dict_string(credential, "secret"));
-        put(properties, "LoadCredentialEncrypted", g_variant_new_parsed("[(%s, %s)]", id, path));
-        /* In place of a secret that has been removed, so that the gate still starts. */
-        put(properties, "SetCredential", g_variant_new_parsed("[(%s, [byte 0x2d])]", id));
+        unit_give_key(properties, id, plan->owner->uid, dict_string(credential, "secret"));
     }
 }
 
 /* A dynamic user already has a read-only system, a private /tmp and no way to gain privilege. */
-static void confine_gate(GVariantBuilder *properties) {
+void unit_confine(GVariantBuilder *properties) {
     static const char *const switches[] = {
         "DynamicUser",       "PrivateDevices",         "PrivateIPC",
         "ProtectClock",      "ProtectControlGroups",   "ProtectHostname",
@@ -138,7 +138,7 @@ static void add_gate(GVariantBuilder *keeper, GVariantBuilder *others, const Pla
     g_autofree char *socket = unit_gate(plan->id, "socket");
     g_autofree char *path = runtime_path(plan->id, GATE_SOCKET);
     GVariantBuilder properties = PROPERTIES;
-    set_description(&properties, "gate socket of workspace", plan->id);
+    unit_set_description(&properties, "gate socket of workspace", plan->id);
     set(&properties, "Slice", "s", slice);
     put(&properties, "Listen", g_variant_new_parsed("[('SequentialPacket', %s)]", path));
     g_variant_builder_add(others, "(sa(sv))", socket, &properties);
@@ -147,14 +147,14 @@ static void add_gate(GVariantBuilder *keeper, GVariantBuilder *others, const Pla
 
     g_autofree char *service = unit_gate(plan->id, "service");
     g_variant_builder_init(&properties, G_VARIANT_TYPE("a(sv)"));
-    set_description(&properties, "gate of workspace", plan->id);
-    add_command(&properties, (const char *[]){LIBEXEC_DIR "/cordon-gate", NULL}, false);
+    unit_set_description(&properties, "gate of workspace", plan->id);
+    unit_add_command(&properties, (const char *[]){LIBEXEC_DIR "/cordon-gate", NULL}, false);
     set(&properties, "Slice", "s", slice);
     /* Two for each connection, and a few for each look-up. */
     set(&properties, "LimitNOFILE", "t", (guint64)16384);
     set(&properties, "LimitNOFILESoft", "t", (guint64)16384);
     set(&properties, "StartLimitIntervalUSec", "t", (guint64)0);
-    confine_gate(&properties);
+    unit_confine(&properties);
     give_keys(&properties, plan);
     g_variant_builder_add(others, "(sa(sv))", service, &properties);
 }
@@ -162,14 +162,14 @@ static void add_gate(GVariantBuilder *keeper, GVariantBuilder *others, const Pla
 void units_start_keeper(const Plan *plan, SystemdFunc done, void *data) {
     g_autofree char *slice = unit_slice(plan->owner->uid, plan->id);
     GVariantBuilder slice_properties = PROPERTIES;
-    set_description(&slice_properties, "limits of workspace", plan->id);
+    unit_set_description(&slice_properties, "limits of workspace", plan->id);
     set_limits(&slice_properties, &plan->limits);
     GVariantBuilder others = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(sa(sv))"));
     g_variant_builder_add(&others, "(sa(sv))", slice, &slice_properties);
 
     g_autofree char *keeper = unit_keeper(plan->id);
     GVariantBuilder properties = PROPERTIES;
-    set_description(&properties, "workspace", plan->id);
+    unit_set_description(&properties, "workspace", plan->id);
     set_program(&properties, plan, LIBEXEC_DIR "/cordon-keeper",
                 entering_capabilities | building_capabilities);
     set(&properties, "Delegate", "b", true);
@@ -180,7 +180,7 @@ void units_start_keeper(const Plan *plan, SystemdFunc done, void *data) {
     set(&properties, "TimeoutStartUSec", "t", usec_from_seconds(60));
     if (network_is_private(plan->network))
         add_gate(&properties, &others, plan);
-    start(keeper, &properties, &others, done, data);
+    unit_start(keeper, &properties, &others, done, data);
 }
 
 void units_start_service(const Plan *plan, SystemdFunc done, void *data) {
@@ -188,7 +188,7 @@ void units_start_service(const Plan *plan, SystemdFunc done, void *data) {
     g_autofree char *keeper = unit_keeper(plan->id);
     const char *const after[] = {keeper, NULL};
     GVariantBuilder properties = PROPERTIES;
-    set_description(&properties, "service of workspace", plan->id);
+    unit_set_description(&properties, "service of workspace", plan->id);
     set_program(&properties, plan, LIBEXEC_DIR "/cordon-launcher", entering_capabilities);
     set(&properties, "BindsTo", "^as", after);
     set(&properties, "After", "^as", after);
@@ -200,7 +200,7 @@ void units_start_service(const Plan *plan, SystemdFunc done, void *data) {
     /* The launcher backs off, so systemd never needs to give up. */
     set(&properties, "StartLimitIntervalUSec", "t", (guint64)0);
     set(&properties, "TimeoutStartUSec", "t", usec_from_seconds(90));
-    start(service, &properties, NULL, done, data);
+    unit_start(service, &properties, NULL, done, data);
 }
 
 void units_delete_files(const char *parent, const char *name, uid_t owner, SystemdFunc done,
@@ -213,13 +213,14 @@ void units_delete_files(const char *parent, const char *name, uid_t owner, Syste
     /* setpriv, since User= needs an account that still exists and a path that it can walk. */
 #define FIND "setpriv", as_owner, "--regid=65534", "--clear-groups", "find", top, "-xdev"
     GVariantBuilder properties = PROPERTIES;
-    set_description(&properties, "removal of files", attempt);
-    add_command(&properties,
-                (const char *[]){FIND, "-mindepth", name ? "0" : "1", "-type", "d", "!", "-perm",
-                                 "-700", "-execdir", "chmod", "u+rwx", "{}", ";", NULL},
-                true);
-    add_command(&properties, (const char *[]){FIND, "-mindepth", name ? "1" : "2", "-delete", NULL},
-                false);
+    unit_set_description(&properties, "removal of files", attempt);
+    unit_add_command(&properties,
+                     (const char *[]){FIND, "-mindepth", name ? "0" : "1", "-type", "d", "!",
+                                      "-perm", "-700", "-execdir", "chmod", "u+rwx", "{}", ";",
+                                      NULL},
+                     true);
+    unit_add_command(&properties,
+                     (const char *[]){FIND, "-mindepth", name ? "1" : "2", "-delete", NULL}, false);
     set(&properties, "Type", "s", "oneshot");
     set(&properties, "WorkingDirectory", "s", parent);
     /* Without its submounts: -xdev does not stop at a bind mount of the same file system. */
@@ -228,23 +229,23 @@ void units_delete_files(const char *parent, const char *name, uid_t owner, Syste
     set(&properties, "Slice", "s", "cordon.slice");
     set(&properties, "CapabilityBoundingSet", "t", BIT(CAP_SETUID) | BIT(CAP_SETGID));
     set(&properties, "NoNewPrivileges", "b", true);
-    start(unit, &properties, NULL, done, data);
+    unit_start(unit, &properties, NULL, done, data);
 }
 
 void units_encrypt(int plain_text, const char *path, SystemdFunc done, void *data) {
     g_autofree char *attempt = id_new();
     g_autofree char *unit = g_strdup_printf("cordon-encrypt-%s.service", attempt);
     GVariantBuilder properties = PROPERTIES;
-    set_description(&properties, "secret", attempt);
+    unit_set_description(&properties, "secret", attempt);
     /* Not the TPM: a firmware update could then lose every secret. */
-    add_command(
+    unit_add_command(
         &properties,
         (const char *[]){"systemd-creds", "encrypt", "--with-key=host", "--name=", "-", path, NULL},
         false);
     set(&properties, "Type", "s", "oneshot");
     set(&properties, "Slice", "s", "cordon.slice");
     set(&properties, "StandardInputFileDescriptor", "h", plain_text);
-    start(unit, &properties, NULL, done, data);
+    unit_start(unit, &properties, NULL, done, data);
 }
 
 void units_stop(const char *unit, SystemdFunc done, void *data) {

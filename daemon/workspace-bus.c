@@ -10,6 +10,7 @@
 #include "daemon/lifecycle.h"
 #include "daemon/network-change.h"
 #include "daemon/operation.h"
+#include "daemon/tool-call.h"
 #include "daemon/workspace-properties.h"
 
 static int get_property(sd_bus *bus, const char *path, const char *interface, const char *name,
@@ -76,8 +77,12 @@ static int method_remove(sd_bus_message *message, void *data, sd_bus_error *unus
 
 static int method_read_log(sd_bus_message *message, void *data, sd_bus_error *unused) {
     const Workspace *workspace = data;
-    bool network = g_str_equal(sd_bus_message_get_member(message), "ReadNetworkLog");
-    return helper_read_log(message, network ? "network" : "lines", workspace->record->id);
+    const char *member = sd_bus_message_get_member(message);
+    return helper_read_log(message,
+                           g_str_equal(member, "ReadLog")     ? "lines"
+                           : g_str_equal(member, "ReadAudit") ? "audit"
+                                                              : "network",
+                           workspace->record->id);
 }
 
 typedef struct {
@@ -115,6 +120,8 @@ static int method_try_id_map(sd_bus_message *message, void *workspace, sd_bus_er
 
 #define PROPERTY(name, type, flags) SD_BUS_PROPERTY(name, type, get_property, 0, flags)
 #define OPTIONS SD_BUS_ARGS("a{sv}", options)
+#define TEXT SD_BUS_RESULT("s", text)
+#define TOOL(name, ...) METHOD(name, SD_BUS_ARGS(__VA_ARGS__, "a{sv}", options), TEXT, method_tool)
 
 static const sd_bus_vtable vtable[] = {
     SD_BUS_VTABLE_START(0),
@@ -155,7 +162,26 @@ static const sd_bus_vtable vtable[] = {
     METHOD("Update", SD_BUS_ARGS("a{sv}", spec), SD_BUS_RESULT("as", needing_restart),
            method_update),
     METHOD("Run", SD_BUS_ARGS("s", shell_command, "a{sv}", options),
-           SD_BUS_RESULT("i", exit_code, "s", output, "t", duration_usec), method_run),
+           SD_BUS_RESULT("i", exit_code, "s", output, "t", duration_usec), method_tool),
+    TOOL("MonitorStart", "s", shell_command),
+    TOOL("MonitorPoll", "s", id),
+    TOOL("MonitorStop", "s", id),
+    TOOL("ReadFile", "s", path),
+    TOOL("WriteFile", "s", path, "s", content),
+    TOOL("EditFile", "s", path, "s", old_text, "s", new_text),
+    METHOD("ListFiles", OPTIONS, TEXT, method_tool),
+    TOOL("Search", "s", pattern),
+    TOOL("GitClone", "s", url),
+    METHOD("GitPull", OPTIONS, TEXT, method_tool),
+    METHOD("GitPush", OPTIONS, TEXT, method_tool),
+    METHOD("Status", OPTIONS, TEXT, method_tool),
+    TOOL("Wipe", "s", confirm),
+    METHOD("CancelCall", SD_BUS_ARGS("s", call_id, "a{sv}", options), SD_BUS_NO_RESULT,
+           method_cancel_call),
+    METHOD("ListApprovals", OPTIONS, SD_BUS_RESULT("aa{sv}", approvals), method_list_approvals),
+    METHOD("AnswerApproval", SD_BUS_ARGS("s", id, "s", answer, "a{sv}", options), SD_BUS_NO_RESULT,
+           method_answer_approval),
+    METHOD("ReadAudit", OPTIONS, SD_BUS_RESULT("aa{sv}", entries, "s", cursor), method_read_log),
     METHOD("Exec",
            SD_BUS_ARGS("aay", argv, "h", input, "h", output, "h", errors, "h", control, "h", status,
                        "a{sv}", options),
@@ -173,6 +199,7 @@ static const sd_bus_vtable vtable[] = {
            method_try_id_map),
     SD_BUS_SIGNAL_WITH_ARGS("StateChanged", SD_BUS_ARGS("s", state), 0),
     SD_BUS_SIGNAL_WITH_ARGS("HealthChanged", SD_BUS_ARGS("s", health), 0),
+    SD_BUS_SIGNAL_WITH_ARGS("ApprovalRequested", SD_BUS_ARGS("s", id), 0),
     SD_BUS_VTABLE_END,
 };
 

@@ -119,3 +119,12 @@ GVariant *workspace_property(const Workspace *workspace, const char *name) {
     return g_variant_new_object_path(
         workspace->job && job_find_by_path(workspace->job) ? workspace->job : "/");
 }
+
+GVariant *workspace_describe(const Workspace *workspace) {
+    static const char *const names[] = {"Name",   "Spec",     "Boundary", "Limits",
+                                        "Covers", "Warnings", "Usage"};
+    GVariantBuilder builder = DICT_BUILDER;
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        dict_put(&builder, names[i], workspace_property(workspace, names[i]));
+    return g_variant_ref_sink(g_variant_builder_end(&builder));
+}

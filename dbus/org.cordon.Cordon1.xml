@@ -12,7 +12,7 @@
   type, or be a string as it would be typed in the project file ("5m", "4G", "yes").
 
   Errors are org.cordon.Cordon1.Error. followed by Failed, InvalidArgument, NotFound, Exists,
-  NotAuthorized, Refused (by policy), NotSupported, LimitExceeded or Cancelled. A message's first
+  NotAuthorized, Refused (by policy), NotSupported, LimitExceeded, Cancelled or NeedsAnswer. A message's first
   line is the cause; further lines say what to do.
 -->
 <node>
@@ -289,8 +289,11 @@
       Options: agent (b); cwd (s), by default sandbox.mount-at; env (a{ss}), up to 64 variables,
       which give way to the spec's; linger (b), to let what a successful command has started live on;
       timeout (d, seconds), by default
-      and at most limits.command-timeout; max-output (t, characters), by default 30,000 and at most
-      250,000.
+      and at most limits.command-timeout; max-output (t, characters), by default 30,000 and at most 250,000;
+      call-id (s).
+
+      The guard judges it, and the call waits while the guard asks. With ask-caller (b) it fails
+      with NeedsAnswer instead, and can be repeated with answer (s: once, always or no).
     -->
     <method name="Run">
       <arg name="shell_command" type="s" direction="in"/>
@@ -395,6 +398,140 @@
     <!-- Health has changed. -->
     <signal name="HealthChanged">
       <arg name="health" type="s"/>
+    </signal>
+
+    <!--
+      This and the next twelve are the tools of docs/agents.md, as Run is. Each takes the tool's
+      optional arguments as options, and call-id (s) for CancelCall; it returns text for a model,
+      or an error. This one has Run's options for the guard.
+    -->
+    <method name="MonitorStart">
+      <arg name="shell_command" type="s" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="text" type="s" direction="out"/>
+    </method>
+
+    <!-- A monitor's state and new output. -->
+    <method name="MonitorPoll">
+      <arg name="id" type="s" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="text" type="s" direction="out"/>
+    </method>
+
+    <!-- Ends a monitor and all that it started. -->
+    <method name="MonitorStop">
+      <arg name="id" type="s" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="text" type="s" direction="out"/>
+    </method>
+
+    <!-- Options: offset (t) and limit (t), in lines. -->
+    <method name="ReadFile">
+      <arg name="path" type="s" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="text" type="s" direction="out"/>
+    </method>
+
+    <!-- Up to 8 MiB. -->
+    <method name="WriteFile">
+      <arg name="path" type="s" direction="in"/>
+      <arg name="content" type="s" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="text" type="s" direction="out"/>
+    </method>
+
+    <!-- The old text must occur exactly once. -->
+    <method name="EditFile">
+      <arg name="path" type="s" direction="in"/>
+      <arg name="old_text" type="s" direction="in"/>
+      <arg name="new_text" type="s" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="text" type="s" direction="out"/>
+    </method>
+
+    <!-- Options: path (s); depth (t). -->
+    <method name="ListFiles">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="text" type="s" direction="out"/>
+    </method>
+
+    <!-- Options: path (s); glob (s). -->
+    <method name="Search">
+      <arg name="pattern" type="s" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="text" type="s" direction="out"/>
+    </method>
+
+    <!--
+      Options, for all three: path (s); by-owner (b), to call it even if the setting tools leaves
+      it out.
+    -->
+    <method name="GitClone">
+      <arg name="url" type="s" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="text" type="s" direction="out"/>
+    </method>
+
+    <!-- It only fast-forwards. -->
+    <method name="GitPull">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="text" type="s" direction="out"/>
+    </method>
+
+    <!-- It sets the upstream, and never forces. -->
+    <method name="GitPush">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="text" type="s" direction="out"/>
+    </method>
+
+    <!-- The boundary, limits and use, in words. -->
+    <method name="Status">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="text" type="s" direction="out"/>
+    </method>
+
+    <!-- Empties the workspace's own work folder, if confirm is "wipe". -->
+    <method name="Wipe">
+      <arg name="confirm" type="s" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="text" type="s" direction="out"/>
+    </method>
+
+    <!-- Ends the tool calls that have this call-id. No options yet. -->
+    <method name="CancelCall">
+      <arg name="call_id" type="s" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+    </method>
+
+    <!--
+      The first 32 commands that the guard asks about: id, tool, command, cwd and reason (all s).
+    -->
+    <method name="ListApprovals">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="approvals" type="aa{sv}" direction="out"/>
+    </method>
+
+    <!-- The answer is once, always or no. No options yet. -->
+    <method name="AnswerApproval">
+      <arg name="id" type="s" direction="in"/>
+      <arg name="answer" type="s" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+    </method>
+
+    <!--
+      As ReadLog, for tool calls. Each has time (t), tool (s), arguments (a{ss}), duration-usec
+      (t), outcome (s: done, failed, timed-out, cancelled, refused or asked), exit-code (i; -1 for
+      none), guard (s, the answer that it got) and output (s).
+    -->
+    <method name="ReadAudit">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="entries" type="aa{sv}" direction="out"/>
+      <arg name="cursor" type="s" direction="out"/>
+    </method>
+
+    <!-- The guard asks about a command, which ListApprovals shows to the owner. -->
+    <signal name="ApprovalRequested">
+      <arg name="id" type="s"/>
     </signal>
   </interface>
 

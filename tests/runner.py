@@ -85,6 +85,7 @@ def system(arguments: list[str]) -> bool:
 def in_vm(arguments: list[str]) -> bool:
     folder = build("release")
     image.base_image()
+    image.mcp_client()
 
     def run_machine(boots: list[str]) -> list[int]:
         with image.installed_root(folder) as root:

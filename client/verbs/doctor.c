@@ -1,7 +1,9 @@
 /* Each check does the real thing, in a throwaway workspace. */
 
 #include <stdlib.h>
+#include <string.h>
 
+#include "client/command.h"
 #include "client/daemon.h"
 #include "client/flags.h"
 #include "client/json.h"
@@ -55,6 +57,8 @@ static bool create(Remote *workspace, const char *network, GError **error) {
     if (geteuid() == 0)
         dict_add(&spec, keys[KEY_USER].name, "s", ROOTS_STAND_IN);
     g_free(workspace->path);
+    g_free(workspace->name);
+    workspace->name = g_strdup(name);
     workspace->path =
         daemon_call_for_path(workspace->bus, BUS_ROOT, INTERFACE_MANAGER, "CreateWorkspace",
                              g_variant_new("(sa{sv})", name, &spec), error);
@@ -75,9 +79,9 @@ static void check_controllers(const Remote *workspace, Finding *finding) {
 
 static void check_seccomp(const Remote *workspace, Finding *finding) {
     g_autoptr(GError) error = NULL;
-    g_autofree char *output = remote_run(
-        workspace, "grep -q '^Seccomp:.*2' /proc/self/status && LC_ALL=C unshare --user true", NULL,
-        NULL, &error);
+    g_autofree char *output = command_capture(
+        (Command){workspace->name},
+        "grep -q '^Seccomp:.*2' /proc/self/status && LC_ALL=C unshare --user true", NULL, &error);
     if (output && (strstr(output, "not permitted") || strstr(output, "not implemented")))
         passed(finding, "the filter refused a new namespace");
     else
@@ -109,7 +113,8 @@ static void check_nftables(Remote *workspace, Finding *finding) {
     g_autoptr(GError) error = NULL;
     g_autofree char *output =
         create(workspace, "allowlist", &error)
-            ? remote_run(workspace, "exec 3<>/dev/tcp/doctor.invalid/80", NULL, NULL, &error)
+            ? command_capture((Command){workspace->name}, "exec 3<>/dev/tcp/doctor.invalid/80",
+                              NULL, &error)
             : NULL;
     if (output && strstr(output, "the network refused doctor.invalid"))
         passed(finding, "a look-up was led to the gate, which refused it");

@@ -1,5 +1,7 @@
 /* shell and windows */
 
+#include <string.h>
+
 #include "client/command.h"
 #include "client/flags.h"
 #include "client/json.h"
@@ -31,14 +33,13 @@ static bool check_window(const char *window, GError **error) {
 }
 
 /* Clears `window` if there is no tmux. */
-static bool make_window(const Remote *workspace, const Command *command, const char **window,
+static bool make_window(const Remote *workspace, Command command, const char **window,
                         GError **error) {
     g_autofree char *script = g_strdup_printf(MAKE_WINDOW, *window);
-    GVariantBuilder options = DICT_BUILDER;
-    command_describe(command, &options);
-    dict_add(&options, "linger", "b", true);
+    command.workspace = workspace->name;
+    command.lingers = true;
     int exit_code = 0;
-    g_autofree char *output = remote_run(workspace, script, &options, &exit_code, error);
+    g_autofree char *output = command_capture(command, script, &exit_code, error);
     if (exit_code == EXIT_NOT_FOUND) {
         message_print("there is no tmux in the workspace, so this is a plain shell, which ends "
                       "when you leave");
@@ -88,7 +89,7 @@ int verb_shell(int argc, char **argv) {
     command.ssh_socket = forward || (window && !command.agent) ? ssh_socket : NULL;
     command.forwards_ssh_agent = forward;
     command.cwd = command.agent ? "~" : NULL;
-    if (!ready || (window && !make_window(&workspace, &command, &window, &error))) {
+    if (!ready || (window && !make_window(&workspace, command, &window, &error))) {
         message_print(error->message);
         return EXIT_CORDON_FAILED;
     }
@@ -103,9 +104,8 @@ int verb_shell(int argc, char **argv) {
 }
 
 static bool add_windows(const Remote *workspace, bool agent, GPtrArray *list, GError **error) {
-    GVariantBuilder options = DICT_BUILDER;
-    command_describe(&(Command){.agent = agent, .cwd = "/"}, &options);
-    g_autofree char *output = remote_run(workspace, LIST_WINDOWS, &options, NULL, error);
+    g_autofree char *output = command_capture(
+        (Command){workspace->name, .cwd = "/", .agent = agent}, LIST_WINDOWS, NULL, error);
     g_auto(GStrv) lines = g_strsplit(output ? output : "", "\n", -1);
     for (char **line = lines; *line; line++) {
         g_auto(GStrv) words = g_strsplit(*line, " ", 3);

@@ -201,10 +201,11 @@ G_NORETURN static void run_child(const Command *command, const Message *request)
     };
     g_variant_lookup(request->body, "copy-source", "&s", &entry.copy_source);
     if (request->fd_count > EXEC_SESSION) {
-        entry.session = request->fds[EXEC_SESSION];
+        entry.socket = request->fds[EXEC_SESSION];
         entry.session_options =
             g_variant_lookup_value(request->body, "options", G_VARIANT_TYPE_VARDICT);
     }
+    entry.input = g_variant_lookup_value(request->body, "input", G_VARIANT_TYPE_BYTESTRING);
     entry.variables = g_variant_lookup_value(request->body, "variables", G_VARIANT_TYPE("a{ss}"));
     if (!g_variant_lookup(request->body, "argv", "^aay", &entry.argv) || !entry.argv[0])
         _exit(EXIT_CORDON_FAILED);

@@ -35,6 +35,9 @@ static void send_status(Peer *peer) {
     const Keeper *keeper = peer->keeper;
     GVariantBuilder status = DICT_BUILDER;
     dict_add(&status, "cgroup", "s", keeper->cgroups.slice_path);
+    dict_put(&status, "network-namespace",
+             g_variant_new_take_string(
+                 g_strdup_printf("/proc/%d/fd/%d", getpid(), keeper->sandbox[SANDBOX_NET])));
     dict_put(&status, "warnings", describe_warnings(keeper));
     dict_add(&status, "idle", "b", keeper->is_idle);
     if (keeper->scanner.covers)

@@ -34,7 +34,7 @@ static bool prepare_child(const Keeper *keeper, const int *fds, int settings, GE
 /* Outside the workspace's PID namespace, where nothing in it can be signalled or traced from. */
 static bool spawn(const Keeper *keeper, const int *fds, GError **error) {
     g_autoptr(GVariant) boundary = g_variant_ref_sink(plan_describe(keeper->plan));
-    auto_fd settings = file_in_memory(g_variant_get_data(boundary), g_variant_get_size(boundary));
+    auto_fd settings = variant_in_memory(boundary);
     auto_fd opened = open(SCANNER_PROGRAM, O_PATH | O_CLOEXEC);
     auto_fd program = fcntl(opened, F_DUPFD_CLOEXEC, SCANNER_FD_END);
     if (settings < 0 || program < 0 || setns(keeper->host.processes, CLONE_NEWPID) < 0)

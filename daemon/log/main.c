@@ -1,6 +1,6 @@
-/* cordon-log ID|UID LINES CURSOR wait|now lines|network|events: reads one batch of the journal for
- * the daemon, since opening a large journal is slow. Only fields that the journal itself vouches
- * for decide what belongs to the workspace. */
+/* cordon-log ID|UID LINES CURSOR wait|now lines|network|audit|events: reads one batch of the
+ * journal for the daemon, since opening a large journal is slow. Only fields that the journal
+ * itself vouches for decide what belongs to the workspace. */
 #include <string.h>
 #include <systemd/sd-journal.h>
 
@@ -8,6 +8,7 @@
 #include "common/text.h"
 #include "common/variant.h"
 #include "daemon/support/answer.h"
+#include "daemon/support/event.h"
 
 enum { BATCH_BYTES_MAX = 256 * 1024, ENTRY_BYTES = 32, WAIT_SECONDS = HELPER_SECONDS_MAX - 5 };
 
@@ -21,14 +22,16 @@ static int add_event_matches(sd_journal *journal, const char *uid) {
            (g_str_equal(uid, "0") ? 0 : sd_journal_add_match(journal, owner, 0));
 }
 
-static int add_matches(sd_journal *journal, const char *id, bool network) {
+static int add_matches(sd_journal *journal, const char *id, const char *what) {
     g_autofree char *service = unit_service(id);
     g_autofree char *output = g_strconcat("_SYSTEMD_UNIT=", service, NULL);
     g_autofree char *events = g_strconcat("CORDON_WORKSPACE_ID=", id, NULL);
     /* Matches on one field are alternatives. */
     int result =
         sd_journal_add_match(journal, "_UID=0", 0) | sd_journal_add_match(journal, events, 0);
-    if (network)
+    if (g_str_equal(what, "audit"))
+        return result | sd_journal_add_match(journal, "MESSAGE_ID=" TOOL_MESSAGE_ID, 0);
+    if (g_str_equal(what, "network"))
         return result | sd_journal_add_match(journal, "CORDON_VERDICT=allowed", 0) |
                sd_journal_add_match(journal, "CORDON_VERDICT=refused", 0);
     result |= sd_journal_add_disjunction(journal);
@@ -99,6 +102,25 @@ static GVariant *describe_event(sd_journal *journal, guint64 time) {
     return g_variant_builder_end(&entry);
 }
 
+static GVariant *describe_call(sd_journal *journal, guint64 time) {
+    g_autofree char *printed = field_of(journal, "CORDON_ARGUMENTS");
+    g_autofree char *duration = field_of(journal, "CORDON_DURATION_USEC");
+    g_autofree char *code = field_of(journal, "CORDON_EXIT_CODE");
+    g_autoptr(GVariant) arguments =
+        g_variant_parse(G_VARIANT_TYPE("a{ss}"), printed ? printed : "", NULL, NULL, NULL);
+    GVariantBuilder entry = DICT_BUILDER;
+    dict_add(&entry, "time", "t", time);
+    add_text(&entry, "tool", journal, "CORDON_TOOL");
+    if (arguments)
+        dict_put(&entry, "arguments", arguments);
+    dict_add(&entry, "duration-usec", "t", duration ? g_ascii_strtoull(duration, NULL, 10) : 0);
+    add_text(&entry, "outcome", journal, "CORDON_OUTCOME");
+    dict_add(&entry, "exit-code", "i", code ? (gint32)g_ascii_strtoll(code, NULL, 10) : -1);
+    add_text(&entry, "guard", journal, "CORDON_GUARD");
+    add_text(&entry, "output", journal, "CORDON_OUTPUT");
+    return g_variant_builder_end(&entry);
+}
+
 static size_t add_entries(sd_journal *journal, const char *what, GVariantBuilder *entries) {
     size_t size = 0;
     while (size < BATCH_BYTES_MAX && sd_journal_next(journal) > 0) {
@@ -106,14 +128,14 @@ static size_t add_entries(sd_journal *journal, const char *what, GVariantBuilder
         sd_journal_get_realtime_usec(journal, &time);
         g_autofree char *event = field_of(journal, "CORDON_WORKSPACE_ID");
         g_autofree char *message = field_of(journal, "MESSAGE");
-        if (!g_str_equal(what, "lines"))
-            g_variant_builder_add_value(
-                entries,
-                (g_str_equal(what, "network") ? describe_verdict : describe_event)(journal, time));
-        else
-            g_variant_builder_add(entries, "(tss)", time, event ? "cordon" : "service",
-                                  message ? message : "");
-        size += ENTRY_BYTES + (message ? strlen(message) : 0);
+        GVariant *entry = g_str_equal(what, "network") ? describe_verdict(journal, time)
+                          : g_str_equal(what, "audit") ? describe_call(journal, time)
+                          : g_str_equal(what, "events")
+                              ? describe_event(journal, time)
+                              : g_variant_new("(tss)", time, event ? "cordon" : "service",
+                                              message ? message : "");
+        size += ENTRY_BYTES + g_variant_get_size(entry);
+        g_variant_builder_add_value(entries, entry);
     }
     return size;
 }
@@ -125,9 +147,8 @@ static GVariant *read_batch(char **argv, GError **error) {
     g_autoptr(sd_journal) journal = NULL;
     if (!succeeded(sd_journal_open(&journal, SD_JOURNAL_LOCAL_ONLY), "open the journal", error) ||
         (wait && !succeeded(sd_journal_get_fd(journal), "watch the journal", error)) ||
-        !succeeded(g_str_equal(what, "events")
-                       ? add_event_matches(journal, argv[1])
-                       : add_matches(journal, argv[1], g_str_equal(what, "network")),
+        !succeeded(g_str_equal(what, "events") ? add_event_matches(journal, argv[1])
+                                               : add_matches(journal, argv[1], what),
                    "search the journal", error) ||
         !succeeded(seek(journal, cursor, g_ascii_strtoull(argv[2], NULL, 10)), "find the cursor",
                    error))

@@ -84,14 +84,12 @@ static int watch(void) {
 }
 
 int main(int argc, char **argv) {
-    g_autoptr(GMappedFile) input =
-        argc == 2 ? g_mapped_file_new_from_fd(STDIN_FILENO, false, NULL) : NULL;
-    if (!input) {
+    GVariant *boundary = argc == 2 ? variant_from_file(STDIN_FILENO, G_VARIANT_TYPE_VARDICT) : NULL;
+    if (!boundary) {
         message_print("the scanner is started by Cordon, not by hand");
         return EXIT_USAGE;
     }
-    g_autoptr(GBytes) bytes = g_mapped_file_get_bytes(input);
-    GVariant *boundary = variant_from_bytes(G_VARIANT_TYPE_VARDICT, bytes);
+
     scan = (Scan){boundary, boundary_file_rules(boundary), g_str_equal(argv[1], "list"), true,
                   dict_bool(boundary, "id-mapped")};
     if (!scan.lists_only)

@@ -33,6 +33,8 @@ static const struct {
     [EVENT_NETWORK_REFUSED] = {"2f521091066144eab62823c6e5d793c6", LOG_NOTICE, "refusal"},
     [EVENT_PORT_NOT_PUBLISHED] = {"92b5c4a4085544cd8549eb419a296978", LOG_WARNING, "warning"},
     [EVENT_FILE_PLANTED] = {"3b1f0c6ad2e84f7b9a5d41c8e67f2a90", LOG_WARNING, "planted"},
+    [EVENT_TOOL] = {TOOL_MESSAGE_ID, LOG_INFO},
+    [EVENT_APPROVAL_REQUESTED] = {"a47c05e3b9d14e6d8f21c63b70e5d98c", LOG_NOTICE, "approval"},
 };
 
 void event_log(Event event, EventSubject subject, const char *field, const char *format, ...) {

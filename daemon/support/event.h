@@ -5,6 +5,8 @@
 
 #include "common/cleanup.h"
 
+#define TOOL_MESSAGE_ID "6f1d2c9e84b3470fa5c7e0d19b38a642"
+
 typedef enum {
     EVENT_CREATED,
     EVENT_CONFIGURED,
@@ -24,6 +26,8 @@ typedef enum {
     EVENT_NETWORK_REFUSED,
     EVENT_PORT_NOT_PUBLISHED,
     EVENT_FILE_PLANTED,
+    EVENT_TOOL,
+    EVENT_APPROVAL_REQUESTED,
 } Event;
 
 typedef struct {

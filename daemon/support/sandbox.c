@@ -19,7 +19,7 @@
 #include "daemon/support/shield.h"
 #include "daemon/support/tree.h"
 
-/* The source of a copy, or the socket of a session. */
+/* The source of a copy, or the entry's socket. */
 enum { KEPT_FD = 3, USUAL_OPEN_FILES = 1024 };
 
 static bool reset_process(const Entry *entry, GError **error) {
@@ -96,9 +96,9 @@ static bool confine(const int *sandbox, const Plan *plan, const Entry *entry, GE
            (!entry->copy_source || open_copy_source(plan, entry, &copy_tree, error)) &&
            join_namespaces(sandbox, entry->view, error) && privilege_drop(plan->owner, error) &&
            load_filter(sandbox[SANDBOX_FILTER], entry, error) &&
-           close_the_rest(entry->session_options ? entry->session : copy_tree, error) &&
+           close_the_rest(entry->socket > 0 ? entry->socket : copy_tree, error) &&
            (!entry->session_options || leader_start(KEPT_FD, entry->session_options, error)) &&
-           (!entry->shielded || shield_output(error)) &&
+           (!entry->shielded || shield_output(entry->input, error)) &&
            (chdir(entry->cwd) == 0 || fail_errno(error, "cannot enter %s", entry->cwd));
 }
 

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "common/error.h"
+#include "common/file.h"
 #include "daemon/support/sandbox.h"
 
 enum { CHUNK_BYTES = 65536, PIPE_CHUNKS_MAX = 16 };
@@ -32,7 +33,7 @@ G_NORETURN static void relay(int output, pid_t child) {
     _exit(waitid(P_PID, child, &info, WEXITED) < 0 ? EXIT_CORDON_FAILED : exit_code_of(&info));
 }
 
-bool shield_output(GError **error) {
+bool shield_output(GVariant *bytes, GError **error) {
     auto_fd_pair input[2] = {-1, -1};
     auto_fd_pair output[2] = {-1, -1};
     pid_t child = -1;
@@ -43,7 +44,9 @@ bool shield_output(GError **error) {
         fd_clear(&output[1]);
         relay(output[0], child);
     }
-    if (dup2(input[0], STDIN_FILENO) < 0 || dup2(output[1], STDOUT_FILENO) < 0 ||
+    auto_fd file =
+        bytes ? file_in_memory(g_variant_get_data(bytes), g_variant_get_size(bytes)) : -1;
+    if (dup2(bytes ? file : input[0], STDIN_FILENO) < 0 || dup2(output[1], STDOUT_FILENO) < 0 ||
         dup2(output[1], STDERR_FILENO) < 0)
         return fail_errno(error, "cannot set up the command's descriptors");
     return true;

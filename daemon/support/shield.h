@@ -8,4 +8,5 @@
 /* For a confined process whose stdout is a socket. It returns in a child, which has pipes for its
  * standard descriptors. The parent copies their output to the socket, and exits as the child does.
  */
-bool shield_output(GError **error);
+/* The child's stdin has the bytes of `input`, which may be NULL. */
+bool shield_output(GVariant *input, GError **error);

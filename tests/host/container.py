@@ -105,11 +105,17 @@ def booted(root: Path) -> Iterator[Container]:
         (root / "etc/cordon").mkdir()
         (root / "etc/cordon/cordond.yaml").write_text("require-limits: false\n")
 
+        # The root is an overlay, which can neither hold a layer's changes nor be ID-mapped.
+        binds = []
+        for path in ("/var/lib/cordon", "/srv"):
+            (folder := root.parent / Path(path).name).mkdir()
+            binds.append(f"--bind={folder}:{path}")
+
         log = root.parent / "console.log"
         nspawn = subprocess.Popen(
             ["systemd-nspawn", "--boot", "--register=no", "--keep-unit", "--private-network"]
             + ["--capability=all", "--console=read-only", "--link-journal=no"]
-            + [f"--machine=cordon-tests-{os.getpid()}", f"--directory={root}"],
+            + [f"--machine=cordon-tests-{os.getpid()}", f"--directory={root}", *binds],
             env=os.environ | {"SYSTEMD_NSPAWN_UNIFIED_HIERARCHY": "1", "SYSTEMD_SECCOMP": "0"},
             stdin=subprocess.DEVNULL,
             stdout=cleanup.enter_context(log.open("wb")),

@@ -50,6 +50,19 @@ def base_image() -> Path:
     return partial.rename(image)
 
 
+def mcp_client() -> Path:
+    """Returns the cached node_modules that holds the official MCP client."""
+    manifests = [SOURCE / "tests/mcp" / name for name in ("package.json", "package-lock.json")]
+    folder = CACHE / f"mcp-{hashlib.sha256(manifests[1].read_bytes()).hexdigest()[:12]}"
+    if not folder.exists():
+        partial = Path(tempfile.mkdtemp(dir=CACHE, prefix="partial-"))
+        for manifest in manifests:
+            shutil.copy(manifest, partial)
+        subprocess.run(["npm", "ci", "--silent", "--ignore-scripts"], cwd=partial, check=True)
+        partial.rename(folder)
+    return folder / "node_modules"
+
+
 @contextlib.contextmanager
 def installed_root(build: Path) -> Iterator[Path]:
     """Yields a throwaway layer over the image, with Cordon installed and its tests in /src."""
@@ -70,8 +83,11 @@ def installed_root(build: Path) -> Iterator[Path]:
         )
         for name in ("tests", "dbus", "docs", "polkit"):
             shutil.copytree(SOURCE / name, root / "src" / name)
-        # Only the test that is about systemd-resolved uses it.
-        (root / "etc/systemd/system/sysinit.target.wants/systemd-resolved.service").unlink()
+        shutil.copytree(mcp_client(), root / "src/tests/mcp/node_modules", symlinks=True)
+        # Only the tests that are about these start them.
+        for unit in ("systemd-resolved", "docker", "containerd", "podman"):
+            for link in root.glob(f"etc/systemd/system/*.wants/{unit}*"):
+                link.unlink()
         (root / "etc/resolv.conf").unlink()
         (root / "etc/resolv.conf").touch()
         (root / "etc/hosts").write_text("127.0.0.1 localhost\n::1 localhost\n")

@@ -9,12 +9,14 @@ import selectors
 import socket
 import ssl
 import struct
+import subprocess
 import threading
 import time
 from pathlib import Path
 
 KEY = "sk-real-0123456789"
 PROXY_LOGIN = "Basic " + base64.b64encode(b"staff:p@ss:word").decode()
+GIT_LOGIN = "Basic " + base64.b64encode(f"x-access-token:{KEY}".encode()).decode()
 A, TXT, AAAA = 1, 16, 28
 
 ZONE = {
@@ -88,12 +90,50 @@ class Web(http.server.SimpleHTTPRequestHandler):
             while not Path(f"seen-{number}").exists():
                 time.sleep(0.01)
 
+    def read_chunks(self):
+        body = b""
+        while size := int(self.rfile.readline(), 16):
+            body += self.rfile.read(size + 2)[:-2]
+        self.rfile.readline()
+        return body
+
+    def serve_git(self, body):
+        """git's own server. Only repositories whose names start with "public" need no key."""
+        path, _, query = self.path.removeprefix("/git").partition("?")
+        if path.startswith("/moved/"):
+            return self.reply(
+                302, Location=f"https://other.test/git{self.path[len('/git/moved'):]}"
+            )
+        if not path.startswith("/public") and self.headers.get("Authorization") != GIT_LOGIN:
+            return self.reply(401, WWW_Authenticate='Basic realm="git"')
+        if path.startswith("/quoting"):
+            return self.reply(403, f"bad key {KEY} {GIT_LOGIN}".encode(), Content_Type="text/plain")
+        variables = {
+            "GIT_PROJECT_ROOT": str(Path("git").resolve()),
+            "GIT_HTTP_EXPORT_ALL": "1",
+            "REMOTE_USER": "tester",
+            "REQUEST_METHOD": self.command,
+            "PATH_INFO": path,
+            "QUERY_STRING": query,
+            "CONTENT_TYPE": self.headers.get("Content-Type", ""),
+            "HTTP_CONTENT_ENCODING": self.headers.get("Content-Encoding", ""),
+            "GIT_PROTOCOL": self.headers.get("Git-Protocol", ""),
+        }
+        out = subprocess.run(
+            ["git", "http-backend"], input=body, env=variables, capture_output=True
+        )
+        head, _, content = out.stdout.partition(b"\r\n\r\n")
+        headers = dict(line.split(": ", 1) for line in head.decode().split("\r\n"))
+        self.reply(int(headers.pop("Status", "200")[:3]), content, **headers)
+
     def do_GET(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         seen = {"method": self.command, "path": self.path, "headers": self.headers.items()}
         log("requests", json.dumps(seen | {"size": len(body)}))
         keys = (self.headers.get("x-api-key"), self.headers.get("Authorization"))
-        if (
+        if self.path.startswith("/git/"):
+            self.serve_git(self.read_chunks() if "Transfer-Encoding" in self.headers else body)
+        elif (
             self.path.startswith(("/v1/", "/left/"))
             and keys[0] != KEY
             and keys[1] != f"Bearer {KEY}"

@@ -10,6 +10,7 @@ import pytest
 
 import internet
 from harness import User, journal, root, set_policy, systemctl, wait_for
+from mcp_client import McpClient
 from terminal import Terminal
 
 uids = itertools.count(max(2000, *(u.pw_uid + 1 for u in pwd.getpwall() if u.pw_uid < 60000)))
@@ -124,6 +125,15 @@ def terminal(ana):
     with contextlib.ExitStack() as cleanup:
         yield lambda *argv, **options: cleanup.enter_context(
             contextlib.closing(Terminal(ana, *argv, **options))
+        )
+
+
+@pytest.fixture
+def connect(ana):
+    """Connects MCP clients of ana's to workspaces."""
+    with contextlib.ExitStack() as cleanup:
+        yield lambda *names, **options: cleanup.enter_context(
+            contextlib.closing(McpClient(ana, "mcp", *names, **options))
         )
 
 

@@ -1,6 +1,7 @@
 unit_tests = {
   'approval': [],
   'file-rules': [],
+  'guard': [],
   'network': [],
   'plan': [],
   'policy': [],

@@ -153,7 +153,7 @@ static void test_what_this_version_cannot_do(void) {
                     "guard: {mode: off, allow: []}\ntools: all\n",
                     "{}");
     assert_refused("sandbox: {filesystem: review}", "'review' is not one of its values");
-    assert_refused("guard: {deny: [rm]}", "guard.deny is not supported");
+    assert_refused("guard: {deny: ['rm; ls']}", "is not the start of one simple command");
 }
 
 static void test_limits_of_the_reader(void) {

@@ -1,0 +1,70 @@
+/* An MCP server on stdio. It speaks the stateless protocol, in which each request names its
+ * version, and the earlier ones, which begin with a handshake. */
+#pragma once
+
+#include "client/daemon.h"
+#include "client/json.h"
+
+typedef struct {
+    Remote remote;
+    char *label; /* before its tools' names, if there are several */
+    char *workdir;
+    char *home;
+} Served;
+
+typedef struct {
+    sd_bus *bus;
+    GPtrArray *workspaces; /* of Served */
+    GPtrArray *calls;      /* of McpCall: those in progress */
+    bool input_has_ended;
+    json_t *capabilities; /* the client's, from the handshake */
+} Server;
+
+extern Server server;
+
+typedef struct {
+    json_t *id;
+    json_t *params;
+    bool is_stateless;
+    bool can_elicit;
+} McpRequest;
+
+enum {
+    RPC_PARSE_ERROR = -32700,
+    RPC_INVALID_REQUEST = -32600,
+    RPC_NO_METHOD = -32601,
+    RPC_INVALID_PARAMS = -32602,
+    RPC_BAD_VERSION = -32022
+};
+
+/* transport.c */
+
+/* Returns when the client has gone. */
+bool mcp_serve(GError **error);
+/* Takes the message. */
+void mcp_send(json_t *message);
+
+/* protocol.c */
+
+void mcp_receive(const char *line, size_t size);
+/* They take `result` and `data`, and the latter may be NULL. `id` may be NULL too. */
+void mcp_reply(const McpRequest *request, json_t *result);
+void mcp_refuse(json_t *id, int code, const char *message, json_t *data);
+
+/* catalog.c */
+
+json_t *catalog_list(void);
+bool catalog_find(const char *name, const Served **workspace, const Tool **tool);
+/* Checks them against the tool's schema, and gives an a{sv}. */
+GVariant *catalog_read_arguments(const Served *workspace, const Tool *tool, json_t *given,
+                                 GError **error);
+
+/* calls.c */
+
+void calls_start(const McpRequest *request);
+/* With NULL, all of them. */
+void calls_cancel(const json_t *id);
+/* The client's response to a question, or with NULL its silence on all. */
+void calls_take_response(const json_t *response);
+/* Reports progress, and ends questions that have waited too long. */
+void calls_tick(void);

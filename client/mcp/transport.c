@@ -1,0 +1,101 @@
+/* One message a line. It uses poll(), since epoll refuses the regular file that stdin may be. */
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/signalfd.h>
+
+#include "client/mcp/mcp.h"
+#include "common/error.h"
+#include "common/file.h"
+
+#define LINE_BYTES_MAX (32 * MIB)
+enum { TICK_MILLISECONDS = 250 };
+
+Server server;
+
+void mcp_send(json_t *message) {
+    g_autoptr(json_t) owned = message;
+    json_object_set_new(owned, "jsonrpc", json_string("2.0"));
+    g_autofree char *text = json_dumps(owned, JSON_COMPACT | JSON_REAL_PRECISION(15));
+    g_autofree char *line = g_strconcat(text, "\n", NULL);
+    /* If the client has gone, the loop hears of it next. */
+    file_write_all(STDOUT_FILENO, line, strlen(line));
+}
+
+typedef struct {
+    GString *line;
+    bool is_too_long;
+} Input;
+
+static void end_line(Input *input) {
+    if (input->is_too_long)
+        mcp_refuse(NULL, RPC_INVALID_REQUEST, "the message is longer than 32 MiB", NULL);
+    else if (input->line->len > strspn(input->line->str, " \t\r"))
+        mcp_receive(input->line->str, input->line->len);
+    g_string_truncate(input->line, 0);
+    input->is_too_long = false;
+}
+
+static void read_input(Input *input) {
+    char bytes[65536];
+    ssize_t size = read(STDIN_FILENO, bytes, sizeof bytes);
+    if (size == 0 || (size < 0 && errno != EAGAIN && errno != EINTR)) {
+        end_line(input);
+        server.input_has_ended = true;
+        calls_take_response(NULL);
+    }
+    for (const char *at = bytes, *end = bytes + MAX(size, 0); at < end;) {
+        const char *newline = memchr(at, '\n', end - at);
+        size_t length = (newline ? newline : end) - at;
+        input->is_too_long |= input->line->len + length > LINE_BYTES_MAX;
+        if (!input->is_too_long)
+            g_string_append_len(input->line, at, (gssize)length);
+        if (newline)
+            end_line(input);
+        at += length + 1;
+    }
+}
+
+static int watch_signals(void) {
+    sigset_t ending;
+    sigemptyset(&ending);
+    sigaddset(&ending, SIGTERM);
+    sigaddset(&ending, SIGINT);
+    sigaddset(&ending, SIGHUP);
+    sigprocmask(SIG_BLOCK, &ending, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    return signalfd(-1, &ending, SFD_CLOEXEC);
+}
+
+static bool process_bus(GError **error) {
+    int result = 0;
+    while (server.bus && (result = sd_bus_process(server.bus, NULL)) > 0)
+        continue;
+    return succeeded(result, "stay on the system bus", error);
+}
+
+bool mcp_serve(GError **error) {
+    auto_fd signals = watch_signals();
+    g_autoptr(GString) line = g_string_new(NULL);
+    Input input = {line};
+    server.calls = g_ptr_array_new();
+    /* After the end of the input, what was asked is still answered, as a pipeline expects. */
+    while (process_bus(error) && !(server.input_has_ended && server.calls->len == 0)) {
+        struct pollfd sources[] = {
+            {server.input_has_ended ? -1 : STDIN_FILENO, POLLIN, 0},
+            {STDOUT_FILENO, 0, 0},
+            {signals, POLLIN, 0},
+            {server.bus ? sd_bus_get_fd(server.bus) : -1,
+             (short)(server.bus ? sd_bus_get_events(server.bus) : 0), 0},
+        };
+        poll(sources, G_N_ELEMENTS(sources), server.calls->len > 0 ? TICK_MILLISECONDS : -1);
+        if (sources[1].revents || sources[2].revents)
+            break;
+        if (sources[0].revents)
+            read_input(&input);
+        calls_tick();
+    }
+    calls_cancel(NULL);
+
+    return !*error;
+}

@@ -1,0 +1,47 @@
+#include "client/flags.h"
+#include "client/json.h"
+#include "client/log-reader.h"
+#include "client/verbs.h"
+#include "common/text.h"
+#include "common/variant.h"
+
+static void print_entry(GVariant *entry, void *data) {
+    g_autoptr(GVariant) arguments = g_variant_lookup_value(entry, "arguments", NULL);
+    g_autofree char *when = log_format_time((guint64)dict_number(entry, "time"));
+    g_autoptr(GString) line = g_string_new(NULL);
+    g_string_printf(line, "%s  %s  %s", when, dict_string(entry, "tool"),
+                    dict_string(entry, "outcome"));
+    if (dict_number(entry, "exit-code") > 0)
+        g_string_append_printf(line, " (exit code %g)", dict_number(entry, "exit-code"));
+    if (*dict_string(entry, "guard"))
+        g_string_append_printf(line, ", answered %s", dict_string(entry, "guard"));
+    g_string_append_printf(line, ", %.3f s ", dict_number(entry, "duration-usec") / G_USEC_PER_SEC);
+    if (arguments)
+        FOR_EACH_CHILD (argument, arguments)
+            g_string_append_printf(line, " %s: %s", spec_entry(argument).source,
+                                   spec_entry(argument).destination);
+    g_autofree char *escaped = text_escape(line->str);
+    puts(escaped);
+    if (*dict_string(entry, "output"))
+        printf("    %s\n", dict_string(entry, "output"));
+}
+
+static void print_json_entry(GVariant *entry, void *data) {
+    json_print_line(entry);
+}
+
+int verb_audit(int argc, char **argv) {
+    gboolean follow = false;
+    gboolean json = false;
+    const GOptionEntry flags[] = {FLAG_SWITCH("follow", 'f', &follow, "Keep printing new calls"),
+                                  FLAG_SWITCH("json", 0, &json, "Print one JSON object a line"),
+                                  {0}};
+    const char *name = flags_parse_name(flags, argc, argv);
+    g_autoptr(GError) error = NULL;
+    g_auto(Remote) workspace = {0};
+    if (remote_open(&workspace, name, &error))
+        log_read(&workspace,
+                 (LogReader){"ReadAudit", NULL, follow, json ? print_json_entry : print_entry},
+                 &error);
+    return verb_result(error);
+}

@@ -1,0 +1,62 @@
+#include "common/tool-request.h"
+
+#include <dlfcn.h>
+#include <sys/auxv.h>
+
+#include "common/error.h"
+#include "common/names.h"
+#include "common/path.h"
+#include "common/variant.h"
+
+/* An image may have another C library, or none, so the host's loader and libraries are used. */
+GStrv host_program(const Plan *plan, const char *path) {
+    g_autoptr(GStrvBuilder) argv = g_strv_builder_new();
+    Dl_info own = {0};
+    bool in_image =
+        !g_str_equal(plan->image, HOST_IMAGE) && dladdr(GSIZE_TO_POINTER(getauxval(AT_BASE)), &own);
+    if (in_image) {
+        g_autofree char *real = path_resolve(own.dli_fname);
+        g_autofree char *loader = g_build_filename(HOST_DIR, real, NULL);
+        g_autofree char *libraries = g_path_get_dirname(loader);
+        g_strv_builder_add_many(argv, loader, "--inhibit-cache", "--library-path", libraries, NULL);
+    }
+    g_autofree char *program = g_strconcat(in_image ? HOST_DIR : "", path, NULL);
+    g_strv_builder_add(argv, program);
+    return g_strv_builder_end(argv);
+}
+
+static bool check_wipe(GVariant *arguments, const Plan *plan, GError **error) {
+    if (!g_str_equal(dict_string(arguments, "confirm"), "wipe"))
+        return fail(error, ERROR_INVALID_ARGUMENT, "nothing was deleted: confirm must be \"wipe\"");
+    return plan_mount_showing(plan, VIEW_OWNER, plan->workdir)->kind == MOUNT_STORAGE ||
+           fail(error, ERROR_REFUSED, "%s is a project of the host's, which is never wiped",
+                plan->workdir);
+}
+
+GVariant *tool_request_make(const Tool *tool, GVariant *arguments, const Plan *plan,
+                            GVariant *properties, GError **error) {
+    if (tool == &tools[TOOL_WIPE] && !check_wipe(arguments, plan, error))
+        return NULL;
+    if ((tool->traits & TRAIT_GIT) && g_str_equal(dict_string(plan->network, "mode"), "none")) {
+        error_set(error, ERROR_REFUSED, "the workspace has no network: network.mode is none");
+        error_add_hint(error, "Its owner can change that.");
+        return NULL;
+    }
+    g_auto(GStrv) ripgrep = host_program(plan, "/usr/bin/rg");
+    GVariantBuilder request = DICT_BUILDER;
+    dict_add(&request, "tool", "s", tool->name);
+    dict_put(&request, "arguments", arguments);
+    dict_add(&request, "workspace", "s", plan->name);
+    dict_add(&request, "ripgrep", "^as", ripgrep);
+    if (properties)
+        dict_put(&request, "properties", properties);
+    return g_variant_ref_sink(g_variant_builder_end(&request));
+}
+
+bool tool_choose_timeout(const Plan *plan, double asked, double *timeout, GError **error) {
+    double most = plan->command_timeout;
+    *timeout = asked > 0 ? asked : most;
+    return most == 0 || asked <= most ||
+           fail(error, ERROR_REFUSED, "the time-out is above limits.command-timeout, %g s", most) ||
+           hint(error, "The workspace's owner can raise it.");
+}

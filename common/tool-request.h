@@ -1,0 +1,16 @@
+/* What starts a tool inside a workspace, on any back end. */
+#pragma once
+
+#include "common/plan.h"
+#include "common/tools.h"
+
+/* The arguments that run one of the host's programs inside, whatever the image. */
+GStrv host_program(const Plan *plan, const char *path);
+
+/* The input of cordon-tool: an a{sv}. `properties` are the workspace's, and only `status` needs
+ * them. NULL if this workspace cannot do that. */
+GVariant *tool_request_make(const Tool *tool, GVariant *arguments, const Plan *plan,
+                            GVariant *properties, GError **error);
+
+/* `asked` is zero for the workspace's limit. */
+bool tool_choose_timeout(const Plan *plan, double asked, double *timeout, GError **error);

@@ -1,0 +1,77 @@
+"""How the guard's questions are asked and answered. Its verdicts are a unit test."""
+
+import json
+
+import pytest
+
+from harness import BUS, wait_for
+from mcp_client import STATELESS
+
+GUARDED = "guard: {mode: on, allow: [echo], deny: [rm]}"
+
+
+def waiting(user):
+    out = wait_for(lambda: user.cordon("approve", "--json").stdout, "a question")
+    return json.loads(out)
+
+
+def test_it_binds_tools_and_run_but_not_the_owner(ana, connect):
+    ana.sandbox("demo", GUARDED, {"file": ""})
+    agent = connect("demo")
+    assert agent.output("echo hello") == "hello\n"
+    for tool in ("run", "monitor_start"):
+        assert "guard.deny has 'rm'" in agent.error(tool, command="echo; rm file")
+    refusal = ana.gdbus(ana.path_of("demo"), "Workspace.Run", "rm file", "{}", status=1)
+    assert "Error.Refused" in refusal.stderr
+    assert ana.inside("demo", "rm -v file") == "removed 'file'\n"
+    assert ana.cordon("windows", "demo").stdout.startswith("WINDOW")
+
+
+def test_cordon_approve_answers_once_always_and_no(ana, bob, connect, terminal):
+    ana.sandbox("demo", GUARDED)
+    agent = connect("demo")
+    with bob.spawn("gdbus", "monitor", "-y", "-d", BUS) as listener:
+        assert "owned by" in listener.stdout.readline() + listener.stdout.readline()
+        agent.send("run", command="touch private")
+        heard = listener.stdout.readline()
+        listener.kill()
+    assert "ApprovalRequested" in heard and "private" not in heard
+    assert waiting(ana)["command"] == "touch private"
+    assert "no command waits" in bob.refused("approve", "--answer", "once")
+    ana.cordon("approve", "demo", "--answer", "no")
+    assert "answer was no" in agent.receive()["content"][0]["text"]
+    assert not (ana.home / "project/private").exists()
+
+    screen = terminal(("cordon", "approve", "--follow"))
+    for letter in "oa":
+        agent.send("run", command="touch private")
+        screen.expect(r"\[N\]o: ")
+        screen.type(letter + "\n")
+        assert not agent.receive()["isError"]
+    ana.cordon("restart", "demo")
+    assert agent.output("touch private") == ""
+
+
+def test_no_answer_means_no(ana, connect):
+    ana.sandbox("demo", "guard: {mode: on, timeout: 0.2}")
+    assert "no answer came" in connect("demo").error("run", command="touch made")
+    assert not (ana.home / "project/made").exists()
+
+
+@pytest.mark.parametrize("version", [STATELESS, None])
+def test_the_client_is_asked_if_it_can_elicit(ana, connect, version):
+    ana.sandbox("demo", GUARDED)
+    agent = connect("demo", version=version, answers=[None, "once", "always"])
+    results = [agent.call("run", command="printf x >>count") for _ in range(4)]
+    assert [result.get("isError", result) for result in results] == [True, False, False, False]
+    assert [len(result["questions"]) for result in results] == [1, 1, 1, 0]
+    assert "printf x >>count" in results[0]["questions"][0]
+    assert (ana.home / "project/count").read_text() == "xxx"
+
+
+def test_a_project_file_needs_approval_to_loosen_your_own_guard(ana):
+    ana.write(".config/cordon/config.yaml", GUARDED + "\ntools: [run]")
+    for settings in ("guard: {mode: off}", "guard: {allow: [curl]}", "tools: all"):
+        assert "more than you have approved" in ana.refused(
+            "sandbox", "demo", ana.project(settings)
+        )
