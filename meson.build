@@ -58,6 +58,8 @@ libyaml = dependency('yaml-0.1')
 top = include_directories('.')
 
 install_subdir('data/lists', install_dir: data_dir)
+install_subdir('data/initializers', install_dir: data_dir)
+install_data('data/make-toolbox', install_dir: data_dir, install_mode: 'rwxr-xr-x')
 install_data('data/toolchains.yaml', 'data/resolv.conf', install_dir: data_dir)
 shared_dir = get_option('datadir')
 install_data('completions/cordon.bash', rename: 'cordon', install_dir: shared_dir / 'bash-completion/completions')

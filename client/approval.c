@@ -44,8 +44,9 @@ static bool stays_within(SpecEntry entry, const Spec *own, const char *folder) {
     g_autofree const char **show = spec_strings(own, KEY_SHOW);
     g_autoptr(FileRules) rules =
         file_rules_new(hide, show, (const char *[]){NULL}, (const char *[]){folder, NULL});
-    bool lifts_read_only = g_str_has_prefix(entry.options, "rw") &&
-                           g_str_equal(spec_text(own, KEY_FILESYSTEM), "workspace-read-only");
+    bool lifts_read_only =
+        g_str_has_prefix(entry.options, "rw") &&
+        !g_str_equal(spec_text(own, KEY_FILESYSTEM), keys[KEY_FILESYSTEM].fallback);
     return path_is_within(entry.source, folder) && !lifts_read_only &&
            !is_behind_hidden_link(rules, entry.source, folder) &&
            !file_rules_find(rules, rules->hiding, entry.source,
@@ -181,7 +182,8 @@ static void add_line(GString *request, GVariant *item) {
 }
 
 static char *path_for(const Project *project, const char *callers_home) {
-    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, project->folder, -1);
+    g_autofree char *digest = g_compute_checksum_for_string(
+        G_CHECKSUM_SHA256, project->folder ? project->folder : project->file, -1);
     return g_build_filename(callers_home, USER_STATE_DIR, "approvals", digest, NULL);
 }
 
@@ -202,7 +204,7 @@ bool approval_get(const Project *project, GVariant *needed, const char *callers_
         return true;
     g_autofree char *path = path_for(project, callers_home);
 
-    g_autofree char *file = text_escape(project->file);
+    g_autofree char *file = text_escape(project->file ? project->file : project->folder);
     g_autofree char *request =
         g_strconcat(file, " asks for more than you have approved:", lines, NULL);
     if (!confirm(request, error))
@@ -211,6 +213,6 @@ bool approval_get(const Project *project, GVariant *needed, const char *callers_
         g_autofree char *notice = g_strconcat("approved with --yes, from ", file, ":", lines, NULL);
         message_print(notice);
     }
-    save(path, project->folder, needed);
+    save(path, project->folder ? project->folder : project->file, needed);
     return true;
 }

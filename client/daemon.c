@@ -84,6 +84,26 @@ char *daemon_call_for_path(sd_bus *bus, const char *path, const char *interface,
     return result;
 }
 
+int rows_by_name(const void *a, const void *b) {
+    return strcmp(dict_string(*(GVariant *const *)a, "name"),
+                  dict_string(*(GVariant *const *)b, "name"));
+}
+
+GPtrArray *daemon_call_for_rows(sd_bus *bus, const char *path, const char *method,
+                                GVariant *arguments, GCompareFunc order, GError **error) {
+    g_autoptr(GVariant) reply = daemon_call(
+        bus, path, g_str_equal(path, BUS_ROOT) ? INTERFACE_MANAGER : INTERFACE_WORKSPACE, method,
+        arguments, error);
+    if (!reply)
+        return NULL;
+    g_autoptr(GVariant) rows = g_variant_get_child_value(reply, 0);
+    GPtrArray *list = g_ptr_array_new_with_free_func((GDestroyNotify)g_variant_unref);
+    FOR_EACH_CHILD (row, rows)
+        g_ptr_array_add(list, g_variant_ref(row));
+    g_ptr_array_sort(list, order);
+    return list;
+}
+
 bool daemon_wake(sd_bus *bus, GError **error) {
     g_autoptr(GVariant) reply =
         daemon_call(bus, BUS_ROOT, INTERFACE_PROPERTIES, "Get",

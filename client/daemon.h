@@ -20,6 +20,11 @@ GVariant *daemon_call(sd_bus *bus, const char *path, const char *interface, cons
 char *daemon_call_for_path(sd_bus *bus, const char *path, const char *interface, const char *method,
                            GVariant *arguments, GError **error);
 
+/* For one of the Manager's or a workspace's that returns an aa{sv}. Gives each a{sv}, sorted. */
+GPtrArray *daemon_call_for_rows(sd_bus *bus, const char *path, const char *method,
+                                GVariant *arguments, GCompareFunc order, GError **error);
+int rows_by_name(const void *a, const void *b);
+
 #define NO_OPTIONS g_variant_new("(a{sv})", NULL)
 
 /* Returns once the daemon has answered, which starts it if it must. */

@@ -6,14 +6,17 @@
 #include "client/approval.h"
 #include "client/flags.h"
 #include "client/follow.h"
+#include "client/initializers.h"
 #include "client/repository.h"
 #include "client/sources.h"
 #include "client/toolchains.h"
 #include "client/user-lists.h"
 #include "client/variables.h"
 #include "common/error.h"
+#include "common/image.h"
 #include "common/names.h"
 #include "common/path.h"
+#include "common/process.h"
 #include "common/text.h"
 #include "common/variant.h"
 
@@ -94,9 +97,16 @@ static bool look_for_existing(Draft *draft, GError **error) {
     return false;
 }
 
+bool draft_add_initializers(Draft *draft, GError **error) {
+    return initializers_resolve(&draft->layers, draft->project.folder, draft->caller, draft->owner,
+                                error);
+}
+
 bool draft_confirm(Draft *draft, GError **error) {
+    if (!draft_add_initializers(draft, error))
+        return false;
     g_autoptr(GVariant) needed =
-        draft->project.file
+        draft->project.file || draft->project.folder
             ? g_variant_ref_sink(layers_need_approval(&draft->layers, &draft->project))
             : NULL;
     return look_for_existing(draft, error) &&
@@ -115,7 +125,12 @@ static bool discover(const Draft *draft, const Spec *spec, Spec *found, GError *
     const char *project = draft->project.folder;
     const char *home = draft->owner->home;
     g_autofree char *workdir = path_expand(spec_text(spec, KEY_MOUNT_AT), home, home);
-    bool read_only = g_str_equal(spec_text(spec, KEY_FILESYSTEM), "workspace-read-only");
+    /* A layer covers only the project, so under review a worktree's repository cannot be written.
+     */
+    bool read_only = !g_str_equal(spec_text(spec, KEY_FILESYSTEM), keys[KEY_FILESYSTEM].fallback);
+    bool has_own_tools =
+        spec_has(spec, KEY_IMAGE) &&
+        !g_strv_contains(ARGV(HOST_IMAGE, KLANGK_IMAGE), spec_text(spec, KEY_IMAGE));
     if (project && !(spec_set_text(found, KEY_PROJECT, project, error) &&
                      repository_add_mount(found, project, read_only, error)))
         return false;
@@ -126,8 +141,9 @@ static bool discover(const Draft *draft, const Spec *spec, Spec *found, GError *
     if (draft->owner->uid != draft->caller->uid && !account_stands_in_for_root(draft->owner))
         return true;
     return repository_add_settings(found, project, error) &&
-           toolchains_find(&(ToolchainQuery){home, project, workdir, draft->program, spec}, found,
-                           error);
+           ((has_own_tools && !spec_has(spec, KEY_TOOLCHAINS)) ||
+            toolchains_find(&(ToolchainQuery){home, project, workdir, draft->program, spec}, found,
+                            error));
 }
 
 bool draft_complete(Draft *draft, GError **error) {

@@ -30,7 +30,9 @@ GOptionContext *draft_flags_new(Draft *draft, const char *verb, const GOptionEnt
 
 /* Settles the owner, and reads the layers. */
 bool draft_load(Draft *draft, GError **error);
-/* Refuses a name that is taken, and asks about the project file. */
+bool draft_add_initializers(Draft *draft, GError **error);
+
+/* Does that, refuses a name that is taken, and asks about the project file. */
 bool draft_confirm(Draft *draft, GError **error);
 /* Adds what Cordon finds by itself, and makes `spec`. */
 bool draft_complete(Draft *draft, GError **error);

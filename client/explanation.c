@@ -1,5 +1,7 @@
 #include "client/explanation.h"
 
+#include <string.h>
+
 #include "client/table.h"
 #include "common/boundary.h"
 #include "common/names.h"
@@ -70,7 +72,8 @@ static Row row_for_mount(const Layers *layers, GVariant *mount) {
     const char *source = dict_string(mount, "source");
     const Key *key = key_find(setting);
     KeyId id = key ? (KeyId)(key - keys) : KEY_COUNT;
-    if (id == KEY_MOUNT_AT && dict_bool(mount, "read-only"))
+    if (id == KEY_MOUNT_AT &&
+        (dict_bool(mount, "read-only") || layers_origin(layers, KEY_FILESYSTEM, NULL)))
         id = KEY_FILESYSTEM;
     const char *entry = id == KEY_VOLUMES      ? strrchr(source, '/') + 1
                         : id == KEY_TOOLCHAINS ? NULL
@@ -85,6 +88,8 @@ static const char *describe_own_mount(GVariant *mount) {
         return path_is_within(dict_string(mount, "source"), VOLUMES_DIR)
                    ? "a private folder, kept for this project"
                    : "a private folder";
+    if (g_str_equal(kind, mount_kind_names[MOUNT_IMAGE]))
+        return "the image";
     if (g_str_equal(kind, mount_kind_names[MOUNT_SCRATCH]))
         return "a private folder, in memory";
     return dict_bool(mount, "read-only") ? dict_string(mount, "source") : NULL;
@@ -188,6 +193,10 @@ GVariant *explanation_make(GVariant *properties, const Layers *layers) {
         add_setting(
             &explainer, WARNINGS, KEY_NESTING, NULL,
             "nesting weakens hidden and protected files: a program can rename or replace them");
+    if (dict_bool(boundary, "review"))
+        add_setting(&explainer, WARNINGS, KEY_FILESYSTEM, NULL,
+                    "changes to the project wait for review, and the host's edits may not show "
+                    "until a restart");
     for (size_t i = 0; warnings[i]; i++)
         add(&explainer, WARNINGS, (Row){warnings[i], .origin = ""});
     GVariantBuilder all = DICT_BUILDER;
@@ -224,7 +233,8 @@ GVariant *explanation_for_path(GVariant *properties, const Layers *layers, const
     if (!mount)
         return row_to_variant((Row){path, NULL, "nothing mounts it", "", "absent"});
     Row row = row_for_mount(layers, mount);
-    if (!row.setting && !dict_bool(mount, "read-only"))
+    if (!row.setting && (!dict_bool(mount, "read-only") ||
+                         g_str_equal(dict_string(mount, "kind"), mount_kind_names[MOUNT_IMAGE])))
         return row_to_variant((Row){
             path, NULL, "the workspace has its own there, and not the host's", "", "private"});
     g_autofree char *on_host =

@@ -9,3 +9,8 @@ void job_release_signals(void);
 
 /* Prints a job's output as it comes, and gives its result. */
 bool job_follow(sd_bus *bus, const char *path, GError **error);
+
+/* Calls a method that returns a job, and follows that, with its progress on a terminal.
+ * `arguments` is a floating tuple. */
+bool job_run(sd_bus *bus, const char *path, const char *method, GVariant *arguments,
+             GError **error);

@@ -24,7 +24,7 @@ bool layers_load(Layers *layers, const Project *project, const Account *caller,
     specs[LAYER_FOUND] = spec_new();
     if (!personal_file_read(personal, caller->home, project->folder, &specs[LAYER_DEFAULTS],
                             &specs[LAYER_OVERRIDES], error) ||
-        !(specs[LAYER_FILE] = project_read(project, error)))
+        !(specs[LAYER_FILE] || (specs[LAYER_FILE] = project_read(project, error))))
         return false;
     for (Layer layer = 0; layer < LAYER_COUNT; layer++)
         if (!sources_resolve(specs[layer], owner->home,
@@ -54,7 +54,7 @@ GVariant *layers_need_approval(const Layers *layers, const Project *project) {
     g_autoptr(Spec) own = layers_merge(layers, LAYER_FILE, NULL);
     /* If they do not merge, nothing is made of them. */
     return approval_needed(layers->specs[LAYER_FILE], own ? own : layers->specs[LAYER_FLAGS],
-                           project->folder);
+                           project->folder ? project->folder : project->file);
 }
 
 static bool starts_with(GVariant *value, const char *entry) {

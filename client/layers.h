@@ -22,8 +22,8 @@ typedef struct {
 
 void layers_clear(Layers *layers);
 
-/* Reads the files around the flags, which are there already, and resolves the paths in all.
- * `project` has no folder for a workspace without one. */
+/* Reads the files around the flags, which are there already, as an archive's layer may be. It
+ * resolves the paths in all. `project` has no folder for a workspace without one. */
 bool layers_load(Layers *layers, const Project *project, const Account *caller,
                  const Account *owner, GError **error);
 

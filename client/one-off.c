@@ -7,6 +7,8 @@
 void one_off_add_flags(OneOff *one_off, GOptionContext *parser) {
     const GOptionEntry flags[] = {
         FLAG_SWITCH("read-only", 0, &one_off->read_only, "Let it only read the project"),
+        FLAG_SWITCH("review", 0, &one_off->review,
+                    "Keep its changes to the project for you to review"),
         {"ro", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &one_off->readable,
          "Let it read this too, at the same path", "PATH"},
         {"rw", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &one_off->writable,
@@ -35,7 +37,10 @@ static bool add_mounts(Spec *spec, GStrv paths, const char *options, GError **er
 
 bool one_off_take_flags(const OneOff *one_off, Draft *draft, GError **error) {
     Spec *flags = draft->layers.specs[LAYER_FLAGS];
-    return (!one_off->read_only ||
+    if (one_off->read_only && one_off->review)
+        return fail(error, ERROR_INVALID_ARGUMENT, "--read-only leaves nothing to --review");
+    return (!one_off->review || spec_set_text(flags, KEY_FILESYSTEM, "review", error)) &&
+           (!one_off->read_only ||
             spec_set_text(flags, KEY_FILESYSTEM, "workspace-read-only", error)) &&
            add_mounts(flags, one_off->readable, "ro", error) &&
            add_mounts(flags, one_off->writable, "rw", error);
@@ -49,12 +54,13 @@ char *one_off_name(const char *prefix, const char *folder, const char *suffix) {
 }
 
 bool one_off_shape(const OneOff *one_off, Draft *draft, GError **error) {
-    static const KeyId unused[] = {KEY_SETUP,        KEY_SERVICE_COMMAND, KEY_RESTART,
-                                   KEY_HEALTH_CHECK, KEY_AUTO_START,      KEY_IDLE_TIMEOUT,
-                                   KEY_MOUNT_AT};
+    static const KeyId unused[] = {KEY_INITIALIZERS, KEY_SETUP,        KEY_SERVICE_COMMAND,
+                                   KEY_RESTART,      KEY_HEALTH_CHECK, KEY_AUTO_START,
+                                   KEY_IDLE_TIMEOUT, KEY_MOUNT_AT};
     Spec **specs = draft->layers.specs;
-    if (!draft->quiet && (spec_has(specs[LAYER_FILE], KEY_SETUP) ||
-                          spec_has(specs[LAYER_FILE], KEY_SERVICE_COMMAND)))
+    if (!draft->quiet &&
+        (spec_has(specs[LAYER_FILE], KEY_SETUP) || spec_has(specs[LAYER_FILE], KEY_INITIALIZERS) ||
+         spec_has(specs[LAYER_FILE], KEY_SERVICE_COMMAND)))
         message_print(
             "run leaves out the project file's setup and service; cordon sandbox runs them");
     for (Layer layer = 0; layer < LAYER_FLAGS; layer++)

@@ -5,6 +5,7 @@
 
 typedef struct {
     gboolean read_only;
+    gboolean review;
     gboolean fresh;
     GStrv readable, writable;
 } OneOff;

@@ -1,6 +1,7 @@
 #include "client/project-file.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "client/sources.h"
@@ -196,6 +197,9 @@ Spec *project_read(const Project *project, GError **error) {
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(YamlNode) root = yaml_load(project->file, error);
     Spec *spec = root ? project_file_parse(project->file, root, warnings, error) : NULL;
+    /* Klangk's workspaces have sudo whenever the administrator allows it. */
+    if (spec && g_str_has_suffix(project->file, file_names[1]))
+        spec_set_text(spec, KEY_SUDO_IF_ALLOWED, "true", NULL);
     FOR_EACH (char, warning, warnings)
         warning_print("%s", warning);
     return spec;

@@ -29,6 +29,17 @@
     X(audit, "[NAME]", "Show each call of a tool", "audit demo --json") \
     X(git, "[NAME] clone|pull|push [URL]", "Use a git key that stays outside the workspace", \
       "git demo clone https://github.com/owner/project\ngit demo push") \
+    X(diff, "[NAME]", "Show the changes that wait for review, as a patch", "diff demo --stat\ndiff demo >changes.patch") \
+    X(apply, "[NAME] [PATH...]", "Make those changes in the project", "apply demo\napply demo .vscode/tasks.json") \
+    X(discard, "[NAME] [PATH...]", "Drop those changes", "discard demo\ndiscard demo build") \
+    X(snapshot, "[NAME] [LABEL]", "Save a workspace's homes, work folder, layers and settings", "snapshot demo before-upgrade") \
+    X(snapshots, "[NAME]", "List or remove a workspace's snapshots", "snapshots demo\nsnapshots demo --rm old") \
+    X(rollback, "[NAME] LABEL", "Go back to a snapshot", "rollback demo before-upgrade") \
+    X(dup, "[NAME] NEW", "Copy a workspace", "dup demo trial") \
+    X(export, "[NAME] -o FILE", "Write a workspace to an archive", "export demo -o demo.tar.zst") \
+    X(import, "FILE [NEW]", "Make a workspace from an archive", "import demo.tar.zst\nimport demo.tar.zst copy --project .") \
+    X(image, "import|ls|rm [IMAGE] [FROM]", "Manage the systems that workspaces can have in place of the host's", \
+      "image import debian docker.io/library/debian:12\nimage ls") \
     X(ls, "", "List your workspaces", "ls --json") \
     X(status, "[NAME]", "Show a workspace's boundary, usage, service and health", "status demo") \
     X(top, "", "Show each workspace's usage against its limits, live", "top") \

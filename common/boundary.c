@@ -1,8 +1,12 @@
 #include "common/boundary.h"
 
+#include <string.h>
+
+#include "common/error.h"
 #include "common/names.h"
 #include "common/path.h"
 #include "common/plan.h"
+#include "common/process.h"
 #include "common/text.h"
 #include "common/variant.h"
 
@@ -88,4 +92,27 @@ GVariant *cover_describe(GVariant *entry) {
         dict_put(&dict, names[i], g_variant_new_take_string(text_from_bytes(text, strlen(text))));
     }
     return g_variant_builder_end(&dict);
+}
+
+GVariant *boundary_list_covers(GVariant *boundary, bool part_will_do, GError **error) {
+    g_autoptr(GBytes) output =
+        process_run(ARGV(SCANNER_PROGRAM, "list"), NULL, g_variant_get_data(boundary),
+                    g_variant_get_size(boundary));
+    g_autoptr(GVariant) answer = output ? variant_from_bytes(G_VARIANT_TYPE_VARIANT, output) : NULL;
+    g_autoptr(GVariant) report = answer ? g_variant_get_variant(answer) : NULL;
+    if (report && g_variant_is_of_type(report, ERROR_VARIANT_TYPE))
+        error_from_variant(error, report);
+    else if (!report || !g_variant_is_of_type(report, G_VARIANT_TYPE_VARDICT))
+        error_set(error, ERROR_FAILED, "the scan for secrets failed");
+    else if (*dict_string(report, "warning") && part_will_do)
+        warning_print("%s", dict_string(report, "warning"));
+    else if (*dict_string(report, "warning"))
+        error_set(error, ERROR_LIMIT_EXCEEDED, "%s", dict_string(report, "warning"));
+    if (*error)
+        return NULL;
+    g_autoptr(GVariant) covers = g_variant_lookup_value(report, "covers", NULL);
+    GVariantBuilder list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
+    FOR_EACH_CHILD (cover, covers)
+        g_variant_builder_add_value(&list, cover_describe(cover));
+    return g_variant_ref_sink(g_variant_builder_end(&list));
 }

@@ -16,3 +16,7 @@ bool boundary_mount_is_mirror(GVariant *boundary, GVariant *mount);
 
 /* An entry of the Covers property, from the scanner's (sss) of state, path and rule. Floating. */
 GVariant *cover_describe(GVariant *entry);
+
+/* Runs the scanner as the caller, only listing. Gives the Covers property that a start would. If
+ * there are too many to list, it fails, unless a part will do. */
+GVariant *boundary_list_covers(GVariant *boundary, bool part_will_do, GError **error);

@@ -6,13 +6,14 @@
 #include "common/fields.h"
 #include "common/names.h"
 #include "common/net-rule.h"
+#include "common/process.h"
 #include "common/settings.h"
 #include "common/text.h"
 #include "common/variant.h"
 
-enum { SECRET, UPSTREAM, URL_ENV, HEADER, KEY_ENV_NAME };
-static const char *const field_names[] = {"secret", "upstream", "url-env",
-                                          "header", "key-env",  NULL};
+enum { SECRET, UPSTREAM, HEADER, URL_ENV, KEY_ENV_NAME };
+static const char *const field_names[] = {"secret",  "upstream", "header",
+                                          "url-env", "key-env",  NULL};
 
 static bool check_header(const char *header, GError **error) {
     enum { HEADER_MAX = 128 };
@@ -34,7 +35,7 @@ static bool replace(char **field, char *value) {
 }
 
 bool credential_parse(GVariant *input, GVariant **value, GError **error) {
-    g_auto(GStrv) fields = fields_read(input, field_names, HEADER, error);
+    g_auto(GStrv) fields = fields_read(input, field_names, ARGV("header", "key-env"), error);
     if (fields && !*fields[HEADER])
         replace(&fields[HEADER], g_strdup("Authorization: Bearer"));
     if (!fields || !replace(&fields[UPSTREAM], upstream_normalize(fields[UPSTREAM], error)) ||
@@ -59,7 +60,7 @@ char *https_host_of(const char *url) {
 
 bool git_key_parse(GVariant *input, GVariant **value, GError **error) {
     static const char *const names[] = {"host", "secret", NULL};
-    g_auto(GStrv) fields = fields_read(input, names, 2, error);
+    g_auto(GStrv) fields = fields_read(input, names, ARGV(NULL), error);
     if (!fields || !name_check("secret", fields[1], error))
         return false;
     g_autofree char *url = g_strconcat("https://", fields[0], NULL);

@@ -26,7 +26,8 @@ static bool read_entry(GVariant *entry, const char *const *names, GPtrArray *val
     return true;
 }
 
-GStrv fields_read(GVariant *input, const char *const *names, size_t required, GError **error) {
+GStrv fields_read(GVariant *input, const char *const *names, const char *const *optional,
+                  GError **error) {
     if (!g_variant_is_of_type(input, G_VARIANT_TYPE("a{s*}"))) {
         g_autofree char *joined = g_strjoinv(", ", (char **)names);
         error_set(error, ERROR_INVALID_ARGUMENT, "an entry is a mapping of %s", joined);
@@ -40,7 +41,7 @@ GStrv fields_read(GVariant *input, const char *const *names, size_t required, GE
     g_autoptr(GStrvBuilder) fields = g_strv_builder_new();
     for (size_t field = 0; names[field]; field++) {
         const char *value = values->pdata[field] ? g_strstrip(values->pdata[field]) : "";
-        if (!*value && field < required) {
+        if (!*value && !g_strv_contains(optional, names[field])) {
             error_set(error, ERROR_INVALID_ARGUMENT, "an entry needs %s", names[field]);
             return NULL;
         }

@@ -3,9 +3,9 @@
 
 #include "common/cleanup.h"
 
-/* Of each name's value, stripped, or "" where it is left out. The first `required` must be there.
- */
-GStrv fields_read(GVariant *input, const char *const *names, size_t required, GError **error);
+/* Of each name's value, stripped; "" for one of `optional` that is left out. */
+GStrv fields_read(GVariant *input, const char *const *names, const char *const *optional,
+                  GError **error);
 
 /* A floating a{ss}. */
 GVariant *fields_to_variant(const char *const *names, char **values);

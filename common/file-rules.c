@@ -1,5 +1,7 @@
 #include "common/file-rules.h"
 
+#include <string.h>
+
 #include "common/path.h"
 #include "common/spec-keys.h"
 
@@ -9,15 +11,10 @@ static const char *const hidden[] = {
     NULL};
 
 /* The scanner adds git's own, which it finds by their place in a repository. */
-static const char *const protected[] = {".cordon.yaml",
-                                        ".klangk-sandbox.yaml",
-                                        ".vscode",
-                                        ".idea",
-                                        ".mcp.json",
-                                        "**/.claude/settings.json",
-                                        "**/.claude/settings.local.json",
-                                        "kindgi.config.*",
-                                        NULL};
+static const char *const protected[] = {
+    ".cordon.yaml",    ".cordon",   ".klangk-sandbox.yaml",     ".vscode",
+    ".idea",           ".mcp.json", "**/.claude/settings.json", "**/.claude/settings.local.json",
+    "kindgi.config.*", NULL};
 
 static void add(GPtrArray *list, const char *const *texts, const char *setting, bool negate) {
     for (; *texts; texts++) {

@@ -16,6 +16,7 @@ common_library = static_library(
     'git-exchange.c',
     'git.c',
     'guard.c',
+    'image.c',
     'names.c',
     'net-lists.c',
     'net-policy.c',

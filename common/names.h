@@ -23,6 +23,8 @@
 #define WORKSPACES_DIR STATE_DIR "/workspaces"
 #define VOLUMES_DIR STATE_DIR "/volumes"
 #define SECRETS_DIR STATE_DIR "/secrets"
+#define IMAGES_DIR STATE_DIR "/images"
+#define SCRATCH_DIR STATE_DIR "/scratch"
 #define RUNTIME_DIR "/run/cordon"
 
 /* Under a user's home. XDG variables do not move them, since the daemon must know where they are
@@ -32,6 +34,9 @@
 
 /* The machine's own system, as an image. */
 #define HOST_IMAGE "host"
+
+/* On the host, an image's users and groups have these ids, which no account has. */
+enum { IMAGE_FIRST_ID = 0x71000000, IMAGE_ID_COUNT = 65536 };
 
 #define AGENT_NAME "clanker"
 #define AGENT_HOME "/home/" AGENT_NAME
@@ -71,7 +76,11 @@ char *unit_gate(const char *id, const char *type);
 #define GATE_SOCKET "gate"
 #define TRAFFIC_FILE "traffic"
 char *runtime_path(const char *id, const char *file);
-/* The folder that holds a workspace's homes and work folder. */
+/* The parts of a workspace's files that hold its layers. */
+#define REVIEW_PART "review"
+#define SYSTEM_PART "system"
+
+/* The folder that holds a workspace's homes, work folder and layers. */
 char *files_path(const char *id);
 char *volume_path(uid_t owner, const char *name);
 /* A folder that goes with a kept home, and that no volume's name can reach. */

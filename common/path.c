@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/error.h"
+
 const char *path_below(const char *path, const char *folder) {
     size_t length = g_str_equal(folder, "/") ? 0 : strlen(folder);
     if (strncmp(path, folder, length) != 0)
@@ -33,6 +35,11 @@ static char *normalize(const char *path, const char *base) {
 bool path_is_normal(const char *path) {
     g_autofree char *normal = normalize(path, "/");
     return g_str_equal(normal, path);
+}
+
+bool path_check_absolute(const char *path, GError **error) {
+    return (*path == '/' && strlen(path) < PATH_MAX) ||
+           fail(error, ERROR_INVALID_ARGUMENT, "'%s' is not an absolute path", path);
 }
 
 char *path_expand(const char *path, const char *home, const char *base) {

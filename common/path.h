@@ -19,6 +19,9 @@ char *path_rebase(const char *path, const char *from, const char *to);
 /* Absolute, with no ".", ".." or needless slash. */
 bool path_is_normal(const char *path);
 
+/* For a file of the host's that a caller names. */
+bool path_check_absolute(const char *path, GError **error);
+
 /* Makes `path` normal without reading the disk: "~" is `home`, and a relative one starts at
  * `base`. */
 char *path_expand(const char *path, const char *home, const char *base);

@@ -36,6 +36,8 @@ GVariant *plan_describe(const Plan *plan) {
     dict_add(&dict, "show", "^as", plan->show);
     dict_add(&dict, "protect", "^as", plan->protect);
     dict_add(&dict, "nesting", "b", plan->nesting);
+    dict_add(&dict, "review", "b", plan->review);
+    dict_add(&dict, "sudo", "b", plan->sudo);
     dict_add(&dict, "id-mapped", "b", account_stands_in_for_root(plan->owner));
     dict_put(&dict, "environment", describe_environment(plan));
     return g_variant_builder_end(&dict);

@@ -9,6 +9,7 @@ const char *const mount_kind_names[MOUNT_KIND_COUNT] = {
     [MOUNT_DEV] = "dev",       [MOUNT_SCRATCH] = "scratch", [MOUNT_STORAGE] = "storage",
     [MOUNT_HOST] = "host",     [MOUNT_PIN] = "pin",         [MOUNT_TOOLCHAIN] = "toolchain",
     [MOUNT_SOCKET] = "socket", [MOUNT_COVERS] = "covers",   [MOUNT_LINKS] = "links",
+    [MOUNT_IMAGE] = "image",
 };
 
 typedef struct {
@@ -24,6 +25,14 @@ static const Field fields[] = {
     FIELD(id, 's'),
     FIELD(name, 's'),
     FIELD(image, 's'),
+    FIELD(image_environment, 'a'),
+    FIELD(sudo, 'b'),
+    FIELD(sudo_is_implied, 'b'),
+    FIELD(review, 'b'),
+    FIELD(initializer_names, 'a'),
+    FIELD(initializer_installs, 'a'),
+    FIELD(initializer_checks, 'a'),
+    FIELD(initializer_timeouts, 'a'),
     FIELD(workdir, 's'),
     FIELD(environment, 'a'),
     FIELD(passed, 'a'),

@@ -3,6 +3,7 @@
 
 #include "common/error.h"
 #include "common/forbidden.h"
+#include "common/image.h"
 #include "common/names.h"
 #include "common/path.h"
 #include "common/plan.h"
@@ -26,9 +27,16 @@ static void add_base(Plan *plan, const char *kept_home) {
     plan->ledger = kept_home ? volume_companion_path(owner, kept_home, "ledger")
                              : g_build_filename(files, "ledger", NULL);
     g_autofree char *agent_home = g_build_filename(files, "agent-home", NULL);
+    g_autofree char *image = image_path(plan->image, IMAGE_PART "/rootfs");
+    if (plan_has_image(plan)) {
+        plan_add_mount(plan,
+                       (PlanMount){MOUNT_IMAGE, image, "/", .read_only = !plan->sudo, BOTH_VIEWS});
+    } else {
+        plan_add_mount(plan,
+                       (PlanMount){MOUNT_SYSTEM, "/usr", "/usr", .read_only = true, BOTH_VIEWS});
+        plan_add_mount(plan, (PlanMount){MOUNT_ETC, "/etc", "/etc", .read_only = true, BOTH_VIEWS});
+    }
     const PlanMount base[] = {
-        {MOUNT_SYSTEM, "/usr", "/usr", .read_only = true, BOTH_VIEWS},
-        {MOUNT_ETC, "/etc", "/etc", .read_only = true, BOTH_VIEWS},
         {MOUNT_PROC, NULL, "/proc", BOTH_VIEWS},
         {MOUNT_DEV, NULL, "/dev", BOTH_VIEWS},
         {MOUNT_SCRATCH, "shm", "/dev/shm", BOTH_VIEWS},
@@ -124,7 +132,23 @@ static bool add_project(Plan *plan, const Spec *spec, GError **error) {
     PlanMount mount = {project ? MOUNT_HOST : MOUNT_STORAGE, project ? (char *)project : work,
                        plan->workdir, .setting = (char *)keys[KEY_MOUNT_AT].name};
     bool read_only = g_str_equal(spec_text(spec, KEY_FILESYSTEM), "workspace-read-only");
+    plan->review = g_str_equal(spec_text(spec, KEY_FILESYSTEM), "review");
+    if (plan->review && (!project || account_stands_in_for_root(plan->owner)))
+        return fail(error, ERROR_INVALID_ARGUMENT,
+                    "sandbox.filesystem: review needs a project that an ordinary user owns") ||
+               hint(error, "A work folder of its own can be undone with cordon snapshot.");
     return add_requested(plan, mount, (MountOptions){read_only}, error);
+}
+
+static bool check_review_holds(const Plan *plan, const char *project, GError **error) {
+    FOR_EACH (PlanMount, mount, plan->mounts)
+        if (plan->review && mount->kind == MOUNT_HOST && !mount->read_only &&
+            !plan_reviews(plan, mount) &&
+            (path_is_within(mount->source, project) || path_is_within(project, mount->source)))
+            return fail(error, ERROR_REFUSED,
+                        "the mount of %s would write the project without review", mount->source) ||
+                   hint(error, "Make it read-only (ro).");
+    return true;
 }
 
 static bool add_list(Plan *plan, const Spec *spec, KeyId id, GError **error) {
@@ -221,26 +245,35 @@ PlanMount *plan_mount_showing(const Plan *plan, View view, const char *destinati
     return showing;
 }
 
-/* Without pins, a workspace could rename a folder above a read-only mount and put its own files
- * where the host expects the real ones. */
+static bool has_pin(const Plan *plan, const char *folder, View view) {
+    FOR_EACH (PlanMount, mount, plan->mounts)
+        if (mount->in_view[view] && g_str_equal(mount->destination, folder))
+            return true;
+    return false;
+}
+
+/* A workspace could rename a folder above one of the host's mounts. Later masks would then miss
+ * that mount, and its own files could be put where the host expects the read-only ones. */
 static bool add_pins(Plan *plan, GError **error) {
     enum { PINS_MAX = 1024 };
     for (guint i = 0, requested = plan->mounts->len; i < requested; i++) {
         const PlanMount *mount = plan->mounts->pdata[i];
-        g_autofree char *parent = g_path_get_dirname(mount->destination);
-        const PlanMount *around =
-            mount->read_only ? plan_mount_showing(plan, VIEW_OWNER, parent) : NULL;
-        if (!around || around->read_only || around->kind != MOUNT_HOST)
-            continue;
         g_autofree char *folder = g_strdup(mount->destination);
-        for (*strrchr(folder, '/') = '\0'; !g_str_equal(folder, around->destination);
-             *strrchr(folder, '/') = '\0') {
+        if (!*mount->setting || !(mount->read_only || mount->kind == MOUNT_HOST) ||
+            mount->kind == MOUNT_TOOLCHAIN)
+            continue;
+        for (*strrchr(folder, '/') = '\0'; *folder; *strrchr(folder, '/') = '\0') {
+            PlanMount pin = {MOUNT_PIN, NULL, folder, mount->setting};
+            for (View view = 0; view < VIEW_COUNT; view++) {
+                const PlanMount *around = plan_mount_showing(plan, view, folder);
+                pin.in_view[view] = mount->in_view[view] && around && !around->read_only &&
+                                    !has_pin(plan, folder, view);
+            }
             if (plan->mounts->len - requested >= PINS_MAX)
                 return fail(error, ERROR_LIMIT_EXCEEDED,
-                            "read-only mounts lie under more than %d folders", PINS_MAX);
-            if (!find_mount(plan, folder))
-                plan_add_mount(plan, (PlanMount){MOUNT_PIN, NULL, folder, mount->setting,
-                                                 .in_view = {true, around->in_view[VIEW_AGENT]}});
+                            "the mounts lie under more than %d folders", PINS_MAX);
+            if (pin.in_view[VIEW_OWNER] || pin.in_view[VIEW_AGENT])
+                plan_add_mount(plan, pin);
         }
     }
     return true;
@@ -272,10 +305,13 @@ bool plan_mounts(Plan *plan, const Spec *spec, const Policy *policy, GError **er
     add_base(plan, kept_home);
     if (!add_project(plan, spec, error) || !add_list(plan, spec, KEY_MOUNTS, error) ||
         !add_list(plan, spec, KEY_VOLUMES, error) || !add_sockets(plan, spec, error) ||
-        !check_owner_mounts(plan, spec, error) || !add_pins(plan, error))
+        !check_owner_mounts(plan, spec, error) ||
+        !check_review_holds(plan, spec_text(spec, KEY_PROJECT), error))
         return false;
     add_toolchains(plan, spec, policy);
     mirror_into_agent_home(plan);
+    if (!add_pins(plan, error))
+        return false;
     /* A folder sorts before all that lies in it, so the most specific mount ends up on top. */
     g_ptr_array_sort(plan->mounts, by_destination);
     return true;
@@ -291,13 +327,14 @@ bool plan_needs_scanner(const Plan *plan) {
 Plan *plan_for_scanner(const Plan *plan) {
     Plan *scanner = plan_new();
     FOR_EACH (PlanMount, mount, plan->mounts) {
-        if (mount->kind == MOUNT_SYSTEM || mount->kind == MOUNT_DEV ||
-            g_str_equal(mount->destination, GIT_COPIES_DIR))
+        if (mount->kind == MOUNT_DEV || g_str_equal(mount->destination, GIT_COPIES_DIR))
             plan_add_mount(scanner, *mount);
         else if (mount->kind == MOUNT_HOST && !find_mount(scanner, mount->source))
             plan_add_mount(scanner, (PlanMount){MOUNT_HOST, mount->source, mount->source,
                                                 .read_only = true, BOTH_VIEWS});
     }
+    plan_add_mount(scanner,
+                   (PlanMount){MOUNT_SYSTEM, "/usr", "/usr", .read_only = true, BOTH_VIEWS});
     plan_add_mount(scanner, (PlanMount){MOUNT_COVERS, "stand-ins", STAND_INS_DIR, BOTH_VIEWS});
     plan_add_mount(scanner, (PlanMount){MOUNT_STORAGE, plan->ledger, LEDGER_DIR, BOTH_VIEWS});
     g_ptr_array_sort(scanner->mounts, by_destination);

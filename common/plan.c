@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/error.h"
+#include "common/image.h"
 #include "common/names.h"
 #include "common/path.h"
 #include "common/quantity.h"
@@ -22,20 +23,6 @@ static bool check_owner(const Account *owner, GError **error) {
                         owner->name, owner->home, taken[i]) ||
                    hint(error, "An administrator can move it: usermod --move-home --home DIR %s",
                         owner->name);
-    return true;
-}
-
-static bool plan_image(Plan *plan, const Spec *spec, const Policy *policy, GError **error) {
-    const char *image =
-        spec_has(spec, KEY_IMAGE) ? spec_text(spec, KEY_IMAGE) : policy->default_image;
-    if (policy->allowed_images &&
-        !g_strv_contains((const char *const *)policy->allowed_images, image))
-        return fail(error, ERROR_REFUSED, "workspace.image: '%s' is not an allowed image", image) ||
-               hint(error, "An administrator can add it to allowed-images in " POLICY_FILE ".");
-    if (!g_str_equal(image, HOST_IMAGE))
-        return fail(error, ERROR_NOT_SUPPORTED, "workspace.image: there is no image '%s'", image) ||
-               hint(error, "The only image is host, this machine's own system.");
-    plan->image = g_strdup(image);
     return true;
 }
 
@@ -114,6 +101,28 @@ static bool plan_copies(Plan *plan, const Spec *spec, GError **error) {
     }
     plan->copy_sources = g_strv_builder_end(sources);
     plan->copy_destinations = g_strv_builder_end(destinations);
+    return true;
+}
+
+static GStrv field_of_each(const Spec *spec, const char *field) {
+    g_autoptr(GStrvBuilder) values = g_strv_builder_new();
+    FOR_EACH (GVariant, step, spec->values[KEY_INITIALIZER_STEPS])
+        g_strv_builder_add(values, dict_string(step, field));
+    return g_strv_builder_end(values);
+}
+
+static bool plan_initializers(Plan *plan, const Spec *spec, GError **error) {
+    plan->initializer_names = field_of_each(spec, "name");
+    plan->initializer_installs = field_of_each(spec, "install");
+    plan->initializer_checks = field_of_each(spec, "ready");
+    plan->initializer_timeouts = field_of_each(spec, "timeout");
+    FOR_EACH (GVariant, name, spec->values[KEY_INITIALIZERS])
+        if (!g_strv_contains((const char *const *)plan->initializer_names,
+                             g_variant_get_string(name, NULL)))
+            return fail(error, ERROR_INVALID_ARGUMENT, "initializers: %s has not been looked up",
+                        g_variant_get_string(name, NULL)) ||
+                   hint(error, "cordon sandbox and create do that, with --force for a workspace "
+                               "that exists.");
     return true;
 }
 
@@ -242,8 +251,8 @@ Plan *plan_make(const char *id, const char *name, const Spec *spec, const Accoun
         plan_programs(plan, spec, error) && plan_files(plan, spec, error) &&
         plan_image(plan, spec, policy, error) && plan_limits(plan, spec, policy, error) &&
         plan_mounts(plan, spec, policy, error) && plan_copies(plan, spec, error) &&
-        plan_setup(plan, spec, error) && (plan->network = network_plan(spec, policy, error)) &&
-        plan_service(plan, spec, error)) {
+        plan_initializers(plan, spec, error) && plan_setup(plan, spec, error) &&
+        (plan->network = network_plan(spec, policy, error)) && plan_service(plan, spec, error)) {
         warn_of_idle_guard(plan, spec);
         return g_steal_pointer(&plan);
     }
@@ -260,9 +269,10 @@ const char *plan_user(const Plan *plan, View view) {
 
 GStrv plan_environment(const Plan *plan, View view) {
     g_autofree char *toolchains = g_strjoinv(":", plan->path);
-    g_autofree char *path =
-        g_strconcat(toolchains, *toolchains ? ":" : "",
-                    "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", NULL);
+    const char *images = g_environ_getenv(plan->image_environment, "PATH");
+    g_autofree char *path = g_strconcat(
+        toolchains, *toolchains ? ":" : "",
+        images ? images : "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", NULL);
     const char *const fixed[][2] = {
         {"PATH", path},
         {"HOME", plan_home(plan, view)},
@@ -283,5 +293,10 @@ GStrv plan_environment(const Plan *plan, View view) {
     GStrv environment = g_strdupv(plan->environment);
     for (size_t i = 0; i < G_N_ELEMENTS(fixed); i++)
         environment = g_environ_setenv(environment, fixed[i][0], fixed[i][1], false);
+    for (char **variable = plan->image_environment; *variable; variable++) {
+        g_auto(GStrv) parts = g_strsplit(*variable, "=", 2);
+        if (parts[0] && parts[1] && variable_name_check(parts[0], NULL))
+            environment = g_environ_setenv(environment, parts[0], parts[1], false);
+    }
     return network_add_variables(plan->network, environment);
 }

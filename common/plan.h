@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/account.h"
+#include "common/names.h"
 #include "common/plan-network.h"
 #include "common/policy.h"
 #include "common/spec.h"
@@ -22,6 +23,7 @@ typedef enum {
     MOUNT_SOCKET,    /* one of the host's, attached again whenever it is replaced */
     MOUNT_COVERS,    /* what is mounted over hidden files, or a folder of it */
     MOUNT_LINKS,     /* to toolchains' programs */
+    MOUNT_IMAGE,     /* an imported image, under a layer, as the root */
     MOUNT_KIND_COUNT,
 } MountKind;
 
@@ -41,6 +43,9 @@ typedef struct {
     char *name;
     Account *owner;
     char *image;
+    GStrv image_environment;
+    bool sudo, sudo_is_implied;
+    bool review; /* the project is under a layer */
     char *workdir;
     GPtrArray *mounts; /* of PlanMount, parents first */
     GStrv environment; /* from the spec */
@@ -60,6 +65,7 @@ typedef struct {
     double idle_timeout;
     GStrv copy_sources;
     GStrv copy_destinations;
+    GStrv initializer_names, initializer_installs, initializer_checks, initializer_timeouts;
     GStrv setup; /* arguments; empty for none */
     double setup_timeout;
     char *service_command; /* empty for none */
@@ -85,6 +91,15 @@ Plan *plan_load(const char *path, GError **error);
 /* plan-describe.c: the Boundary and Limits properties. */
 GVariant *plan_describe(const Plan *plan);
 GVariant *limits_describe(const Limits *limits);
+
+static inline bool plan_has_image(const Plan *plan) {
+    return !g_str_equal(plan->image, HOST_IMAGE);
+}
+
+static inline bool plan_reviews(const Plan *plan, const PlanMount *mount) {
+    return plan->review && mount->kind == MOUNT_HOST &&
+           g_str_equal(mount->setting, keys[KEY_MOUNT_AT].name);
+}
 
 const char *plan_home(const Plan *plan, View view);
 const char *plan_user(const Plan *plan, View view);

@@ -50,6 +50,7 @@ void policy_free(Policy *policy) {
     g_strfreev(policy->allowed_images);
     network_policy_clear(&policy->network);
     g_clear_pointer(&policy->lists, g_hash_table_unref);
+    g_clear_pointer(&policy->images, g_variant_unref);
     g_free(policy);
 }
 

@@ -33,7 +33,9 @@ typedef struct {
     Limits user_ceiling;
     guint64 user_workspaces;
     NetworkPolicy network;
-    GHashTable *lists; /* from lists_load(), or NULL */
+    GHashTable *lists;         /* from lists_load(), or NULL */
+    GVariant *images;          /* from images_load(), or NULL */
+    bool images_are_elsewhere; /* a back end has its own */
 } Policy;
 
 Policy *policy_new_default(void);

@@ -58,7 +58,7 @@ char *process_check(Process process, GError **error) {
                  process.output_fd ? process.output_fd : output, errors, &failure))
         error_set(error, ERROR_NOT_FOUND, "cannot run %s; is it installed?", process.argv[0]);
     else if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 || status != 0)
-        explain_failure(process.argv[0], errors, error);
+        explain_failure(process.name ? process.name : process.argv[0], errors, error);
     return status == 0 ? read_all(output) : NULL;
 }
 

@@ -12,6 +12,7 @@ typedef struct {
     const char *input;       /* text; or NULL, to use `input_fd` */
     int input_fd;            /* 0 for no input */
     int output_fd;           /* 0 to have the output returned */
+    const char *name;        /* for an error; by default the program's */
 } Process;
 
 /* Gives the output, without its last newline. If it fails, the error has what it wrote to stderr.

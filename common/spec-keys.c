@@ -48,8 +48,8 @@ const Key keys[KEY_COUNT] = {
     [KEY_SETUP_TIMEOUT] = {"sandbox.setup-timeout", KIND_SECONDS, "300", .maximum = A_YEAR,
         .flag = "setup-timeout", .placeholder = "TIME", .help = "How long setup may take; 0 for no limit"},
     [KEY_FILESYSTEM] = {"sandbox.filesystem", KIND_CHOICE, "workspace-write",
-        .choices = {"workspace-write", "workspace-read-only"},
-        .flag = "filesystem", .placeholder = "MODE", .help = "workspace-write or workspace-read-only"},
+        .choices = {"workspace-write", "workspace-read-only", "review"},
+        .flag = "filesystem", .placeholder = "MODE", .help = "workspace-write, workspace-read-only or review"},
     [KEY_TOOLCHAINS] = {"sandbox.toolchains", KIND_WORDS, "auto", .maximum = 64,
         .flag = "toolchains", .placeholder = "LIST", .help = "auto, none, or such as node,python"},
     [KEY_PASS_ENV] = {"sandbox.pass-env", KIND_VARIABLE_NAMES, .maximum = 256, .approval = APPROVAL_EACH,
@@ -113,16 +113,22 @@ const Key keys[KEY_COUNT] = {
     [KEY_TOOLS] = {"tools", KIND_TOOLS, "all", .maximum = 32, .live = true,
         .approval = APPROVAL_BEYOND_OWN,
         .flag = "tool", .placeholder = "NAME", .help = "Offer an agent only the tools so named"},
+    [KEY_SUDO] = {"sandbox.sudo", KIND_SWITCH, "false",
+        .approval = APPROVAL_WHEN_WIDE, .wide = "true", .action = "org.cordon.sudo",
+        .flag = "sudo", .help = "Let sudo work in an image"},
+    [KEY_SUDO_IF_ALLOWED] = {"sudo-if-allowed", KIND_SWITCH, "false", .not_in_file = true,
+        .wide = "true", .action = "org.cordon.sudo"},
+    [KEY_INITIALIZERS] = {"initializers", KIND_NAMES, .maximum = 64,
+        .flag = "initializer", .placeholder = "NAME", .help = "Install this before setup"},
+    [KEY_INITIALIZER_STEPS] = {"initializer-steps", KIND_STEPS, .maximum = 64, .not_in_file = true},
 };
 /* clang-format on */
 
 static const ReservedKey reserved_keys[] = {
 
-    {"sandbox.sudo", "false"},
     {"sandbox.backend", "systemd"},
     {"sandbox.availability", "required"},
 
-    {"initializers", NULL},
     {"sandboxes", NULL},
 };
 

@@ -55,6 +55,10 @@ typedef enum {
     KEY_GUARD_REMEMBERED,
     KEY_GIT,
     KEY_TOOLS,
+    KEY_SUDO,
+    KEY_SUDO_IF_ALLOWED,
+    KEY_INITIALIZERS,
+    KEY_INITIALIZER_STEPS,
     KEY_COUNT,
 } KeyId;
 
@@ -82,6 +86,8 @@ typedef enum {
     KIND_VARIABLE_NAMES, /* as */
     KIND_COMMANDS,       /* as */
     KIND_TOOLS,          /* as: the strongest list counts alone */
+    KIND_NAMES,          /* as */
+    KIND_STEPS,          /* aa{ss} */
     KIND_CREDENTIALS,    /* aa{ss} */
     KIND_GIT_KEYS,       /* aa{ss} */
 } KeyKind;
@@ -130,4 +136,10 @@ GStrv key_names(bool file_only);
 
 static inline bool key_is_list(const Key *key) {
     return key->kind >= KIND_COPIES;
+}
+
+/* Whether it goes along in an archive. The rest was found on, or answered for, one machine. */
+static inline bool key_is_portable(KeyId id) {
+    return !keys[id].not_in_file || id == KEY_PROJECT || id == KEY_INITIALIZER_STEPS ||
+           id == KEY_TOOLCHAIN_PATH || id == KEY_SUDO_IF_ALLOWED;
 }

@@ -4,10 +4,12 @@
 
 #include "common/credential.h"
 #include "common/error.h"
+#include "common/fields.h"
 #include "common/guard.h"
 #include "common/names.h"
 #include "common/net-rule.h"
 #include "common/pattern.h"
+#include "common/process.h"
 #include "common/quantity.h"
 #include "common/settings.h"
 #include "common/text.h"
@@ -275,6 +277,8 @@ static char *normal_text_entry(const Key *key, const char *text, GError **error)
                        check_path(text, error)
                    ? g_strdup(text)
                    : NULL;
+    if (kind == KIND_NAMES)
+        return name_check("initializer", text, error) ? g_strdup(text) : NULL;
     if (kind == KIND_COMMANDS)
         return guard_entry_normalize(text, error);
     if (kind == KIND_TOOLS)
@@ -302,6 +306,19 @@ static bool parse_text_entry(const Key *key, GVariant *input, GVariant **value, 
     return *value != NULL;
 }
 
+static bool parse_step(GVariant *input, GVariant **value, GError **error) {
+    static const char *const names[] = {"name", "install", "ready", "timeout", NULL};
+    g_auto(GStrv) fields = fields_read(input, names, ARGV("ready"), error);
+    double seconds = 0;
+    if (!fields || !name_check("initializer", fields[0], error) ||
+        !parse_seconds(fields[3], &seconds, error))
+        return false;
+    if (strlen(fields[1]) > TEXT_MAX || strlen(fields[2]) > TEXT_MAX || seconds > G_MAXINT)
+        return fail(error, ERROR_LIMIT_EXCEEDED, "the initializer %s is too long", fields[0]);
+    *value = fields_to_variant(names, fields);
+    return true;
+}
+
 bool value_parse(const Key *key, GVariant *input, GVariant **value, GError **error) {
     g_autoptr(GVariant) plain = variant_unwrap(input);
     switch (key->kind) {
@@ -311,6 +328,8 @@ bool value_parse(const Key *key, GVariant *input, GVariant **value, GError **err
         return parse_entry(key, plain, value, error);
     case KIND_ENV:
         return parse_variable(plain, value, error);
+    case KIND_STEPS:
+        return parse_step(plain, value, error);
     case KIND_GIT_KEYS:
         return git_key_parse(plain, value, error);
     case KIND_CREDENTIALS:

@@ -143,6 +143,13 @@ bool spec_set_text(Spec *spec, KeyId id, const char *text, GError **error) {
     return spec_set(spec, keys[id].name, g_variant_new_string(text), error);
 }
 
+void spec_drop_passed_values(Spec *spec) {
+    g_autofree const char **passed = spec_strings(spec, KEY_PASS_ENV);
+    for (guint i = spec->values[KEY_ENV]->len; i-- > 0;)
+        if (g_strv_contains(passed, spec_entry(spec->values[KEY_ENV]->pdata[i]).source))
+            remove_value(spec, KEY_ENV, i);
+}
+
 bool spec_merge(Spec *spec, const Spec *stronger, GError **error) {
     for (KeyId id = 0; id < KEY_COUNT; id++) {
         if ((keys[id].kind == KIND_WORDS || keys[id].kind == KIND_TOOLS) && spec_has(stronger, id))

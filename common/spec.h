@@ -20,6 +20,9 @@ void spec_unset(Spec *spec, KeyId id);
 /* Whether the list had that entry. */
 bool spec_remove(Spec *spec, KeyId id, GVariant *entry);
 
+/* Leaves only the names of sandbox.pass-env. */
+void spec_drop_passed_values(Spec *spec);
+
 /* Adds `stronger` on top of `spec`. */
 bool spec_merge(Spec *spec, const Spec *stronger, GError **error);
 

@@ -21,6 +21,14 @@ char *summary_name_source(GVariant *mount) {
                : g_strdup("its own work folder");
 }
 
+const char *summary_name_access(GVariant *boundary, GVariant *mount) {
+    bool is_reviewed = dict_bool(boundary, "review") &&
+                       g_str_equal(dict_string(mount, "setting"), keys[KEY_MOUNT_AT].name);
+    return dict_bool(mount, "read-only") ? "read-only"
+           : is_reviewed                 ? "changes wait for review"
+                                         : "writable";
+}
+
 static void add_line(GStrvBuilder *lines, const char *label, GPtrArray *items, const char *end) {
     if (items->len == 0)
         return;
@@ -34,12 +42,11 @@ static GPtrArray *items_new(void) {
     return g_ptr_array_new_null_terminated(0, g_free, true);
 }
 
-static char *describe_mount(GVariant *mount) {
+static char *describe_mount(GVariant *boundary, GVariant *mount) {
     g_autofree char *source = summary_name_source(mount);
     if (g_str_equal(dict_string(mount, "setting"), keys[KEY_SOCKETS].name))
         return g_strconcat("the socket ", source, NULL);
-    return g_strconcat(source, dict_bool(mount, "read-only") ? " (read-only)" : " (writable)",
-                       NULL);
+    return g_strconcat(source, " (", summary_name_access(boundary, mount), ")", NULL);
 }
 
 static void sort_mounts(GVariant *boundary, GPtrArray *overview, GPtrArray *openings,
@@ -54,7 +61,7 @@ static void sort_mounts(GVariant *boundary, GPtrArray *overview, GPtrArray *open
             g_ptr_array_add(toolchains, g_strdup(dict_string(mount, "destination")));
         else
             g_ptr_array_add(g_str_equal(setting, keys[KEY_MOUNT_AT].name) ? overview : openings,
-                            describe_mount(mount));
+                            describe_mount(boundary, mount));
     }
 }
 
@@ -121,6 +128,10 @@ GStrv summary_lines(GVariant *properties) {
     g_autoptr(GPtrArray) hidden = items_new();
     g_autofree char *memory = format_bytes((guint64)dict_number(limits, "memory"));
     sort_mounts(boundary, overview, openings, toolchains);
+    if (!g_str_equal(dict_string(boundary, "image"), HOST_IMAGE))
+        g_ptr_array_add(overview,
+                        g_strconcat("image ", dict_string(boundary, "image"),
+                                    dict_bool(boundary, "sudo") ? " with sudo" : "", NULL));
     g_ptr_array_add(overview, g_strconcat("network ", dict_string(boundary, "network"), NULL));
     g_ptr_array_add(overview, g_strdup_printf("%g CPUs, %s", dict_number(limits, "cpus"), memory));
     sort_covers(covers, dict_string(spec, keys[KEY_PROJECT].name), overview, hidden);

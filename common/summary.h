@@ -8,3 +8,5 @@ GStrv summary_lines(GVariant *properties);
 
 /* Where a mount's files come from, in a few words. */
 char *summary_name_source(GVariant *mount);
+/* What the workspace may do to them. */
+const char *summary_name_access(GVariant *boundary, GVariant *mount);

@@ -12,8 +12,7 @@
 GStrv host_program(const Plan *plan, const char *path) {
     g_autoptr(GStrvBuilder) argv = g_strv_builder_new();
     Dl_info own = {0};
-    bool in_image =
-        !g_str_equal(plan->image, HOST_IMAGE) && dladdr(GSIZE_TO_POINTER(getauxval(AT_BASE)), &own);
+    bool in_image = plan_has_image(plan) && dladdr(GSIZE_TO_POINTER(getauxval(AT_BASE)), &own);
     if (in_image) {
         g_autofree char *real = path_resolve(own.dli_fname);
         g_autofree char *loader = g_build_filename(HOST_DIR, real, NULL);

@@ -2,21 +2,28 @@
 
 #include "common/error.h"
 #include "common/names.h"
+#include "common/path.h"
 #include "common/quantity.h"
 #include "common/variant.h"
 #include "daemon/helper.h"
 #include "daemon/lifecycle.h"
 #include "daemon/polkit.h"
 #include "daemon/secrets.h"
+#include "daemon/snapshots.h"
 #include "daemon/throwaway.h"
 #include "daemon/update.h"
 
+typedef enum { PLAN, CREATE, IMPORT, DUPLICATE, CONFIGURE, UPDATE, ROLL_BACK } Purpose;
+
 typedef struct {
+    Purpose purpose;
     Call *call;
     char *name;
-    char *existing; /* the path of the workspace to configure, or NULL */
+    char *existing; /* the path of the workspace that was called, or NULL */
+    char *source;   /* an archive's path, or a snapshot's label */
+    Record *origin; /* of the files, or NULL */
     uid_t owner_uid;
-    bool only_plan;
+
     bool is_authorized;
     GPtrArray *later; /* set only for an update */
     Spec *spec;
@@ -26,12 +33,13 @@ typedef struct {
 static void admission_free(Admission *admission) {
     g_free(admission->name);
     g_free(admission->existing);
+    g_free(admission->source);
+    record_free(admission->origin);
     spec_free(admission->spec);
     account_free(admission->owner);
     g_clear_pointer(&admission->later, g_ptr_array_unref);
     g_free(admission);
 }
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Admission, admission_free)
 
 static void refuse(Admission *admission, const GError *error) {
     g_autofree char *line = g_strdelimit(g_strdup(error->message), "\n", ' ');
@@ -61,27 +69,39 @@ static void on_built(void *data, Workspace *workspace, const GError *error) {
     admission_free(admission);
 }
 
-static bool check_room(const Admission *admission, GError **error) {
-    g_autoptr(GPtrArray) owned = manager_list(admission->owner_uid);
-    if (manager_find(admission->owner_uid, admission->name))
-        return fail_name_taken(admission->name, error);
-    if (owned->len >= manager.policy->user_workspaces)
-        return fail(error, ERROR_LIMIT_EXCEEDED,
-                    "%s already has %u workspaces, the ceiling for a user", admission->owner->name,
-                    owned->len) ||
-               hint(error,
-                    "Remove one, or ask an administrator to raise ceilings in " POLICY_FILE ".");
+/* `workspace` is the one that was called, if any. */
+static bool start_task(Admission *admission, Workspace *workspace, Plan *plan, GError **error) {
+    static const char *const kinds[] = {
+        [IMPORT] = "import", [DUPLICATE] = "duplicate", [ROLL_BACK] = "rollback"};
+    Purpose purpose = admission->purpose;
+    GVariant *arguments = g_variant_new_parsed("{%s: <%s>}", purpose == IMPORT ? "path" : "label",
+                                               admission->source ? admission->source : "");
+    Task *task = task_new(admission->owner_uid, kinds[purpose], arguments, error);
+    if (!task) {
+        plan_free(plan);
+        return false;
+    }
+    task->spec = g_steal_pointer(&admission->spec);
+    task->origin = g_steal_pointer(&admission->origin);
+    task->plan = plan;
+    call_return(admission->call,
+                purpose == IMPORT ? snapshots_import(task)
+                                  : (purpose == DUPLICATE ? snapshots_duplicate
+                                                          : snapshots_roll_back)(task, workspace));
+    admission_free(admission);
     return true;
 }
 
-static bool create(Admission *admission, GError **error) {
+static bool create(Admission *admission, Workspace *called, GError **error) {
     g_autofree char *id = id_new();
     const Policy *policy = manager_policy(error);
     g_autoptr(Plan) plan =
         policy ? plan_make(id, admission->name, admission->spec, admission->owner, policy, error)
                : NULL;
-    if (!plan || !check_room(admission, error))
+    if (!plan || !manager_check_room(plan, error))
         return false;
+    if (admission->purpose != CREATE)
+        return start_task(admission, called, g_steal_pointer(&plan), error);
     Workspace *workspace = workspace_new(record_new(plan, g_steal_pointer(&admission->spec)));
     if (spec_switch(workspace->record->spec, KEY_THROWAWAY))
         workspace->record->holder = g_strdup(sd_bus_message_get_sender(admission->call->message));
@@ -90,12 +110,17 @@ static bool create(Admission *admission, GError **error) {
     return true;
 }
 
-static bool configure(Admission *admission, GError **error) {
-    Workspace *workspace = manager_find_by_path(admission->existing);
-    if (!workspace)
+static bool carry_out(Admission *admission, GError **error) {
+    Workspace *workspace = admission->existing ? manager_find_by_path(admission->existing) : NULL;
+    if (admission->existing && !workspace)
         return fail(error, ERROR_NOT_FOUND, "the workspace '%s' has been removed", admission->name);
-    if (spec_switch(admission->spec, KEY_THROWAWAY) && !workspace->record->holder)
+    if (spec_switch(admission->spec, KEY_THROWAWAY) && admission->purpose != CREATE &&
+        !(workspace && workspace->record->holder))
         return fail(error, ERROR_INVALID_ARGUMENT, "throwaway: only a new workspace can be one");
+    if (!workspace || admission->purpose == DUPLICATE)
+        return create(admission, workspace, error);
+    if (admission->purpose == ROLL_BACK)
+        return start_task(admission, workspace, NULL, error);
     if (admission->later)
         update_start(workspace, g_steal_pointer(&admission->spec), admission->later, on_built,
                      admission);
@@ -135,23 +160,26 @@ static void on_verdict(void *data, const GError *denial) {
     Admission *admission = data;
     g_autoptr(GError) error = NULL;
     admission->is_authorized = !denial;
-    if (admission->only_plan)
+    if (admission->purpose == PLAN)
         answer_with_plan(admission, denial);
     else if (denial || !check_caller(admission, &error) ||
              !secrets_check(admission->owner_uid, admission->spec, &error) ||
-             !(admission->existing ? configure : create)(admission, &error))
+             !carry_out(admission, &error))
         refuse(admission, denial ? denial : error);
 }
 
 static void ask_polkit(Admission *admission) {
     const char *actions[KEY_COUNT + 3] = {NULL};
     size_t count = 0;
-    if (!admission->only_plan)
+    /* It stays off, so that nobody gets sudo later without being asked about it. */
+    if (!manager.policy || !manager.policy->allow_sudo)
+        spec_unset(admission->spec, KEY_SUDO_IF_ALLOWED);
+    if (admission->purpose != PLAN)
         actions[count++] = ACTION_CREATE;
     /* For a workspace that exists, the bouncer has asked this already. */
     if (!admission->existing && admission->owner_uid != admission->call->caller)
         actions[count++] = ACTION_MANAGE_OTHERS;
-    for (KeyId id = 0; id < KEY_COUNT && !admission->only_plan; id++)
+    for (KeyId id = 0; id < KEY_COUNT && admission->purpose != PLAN; id++)
         if (keys[id].action && spec_is_wide(admission->spec, id))
             actions[count++] = keys[id].action;
     polkit_check(admission->call, actions, on_verdict, admission);
@@ -176,52 +204,97 @@ static bool read_spec(sd_bus_message *message, Admission *admission, GError **er
     return dict && (admission->spec = spec_from_variant(dict, error));
 }
 
-static int admit_new(sd_bus_message *message, bool only_plan) {
+static int admit(sd_bus_message *message, Admission *admission, const Workspace *workspace,
+                 const GError *failure) {
     g_autoptr(GError) error = NULL;
-    g_autoptr(Admission) admission = g_new0(Admission, 1);
-    const char *name = NULL;
-    if (!succeeded(sd_bus_message_read(message, "s", &name), "read the name", &error) ||
-        !name_check("workspace", name, &error) || !read_spec(message, admission, &error) ||
-        !(admission->call = call_hold(message, &error)))
-        return message_fail(message, error);
-    admission->name = g_strdup(name);
-    admission->only_plan = only_plan;
-    admission->owner_uid = manager.caller;
+    if (failure || !(admission->call = call_hold(message, &error))) {
+        admission_free(admission);
+        return message_fail(message, failure ? failure : error);
+    }
+    admission->existing = workspace ? g_strdup(workspace->path) : NULL;
+    admission->owner_uid = workspace ? workspace->record->owner : manager.caller;
+    if (workspace && !admission->name) {
+        admission->name = g_strdup(workspace->record->name);
+        ask_polkit(admission);
+        return 1;
+    }
     g_autofree char *user = spec_has(admission->spec, KEY_USER)
                                 ? g_strdup(spec_text(admission->spec, KEY_USER))
-                                : g_strdup_printf("%u", manager.caller);
+                                : g_strdup_printf("%u", admission->owner_uid);
     spec_unset(admission->spec, KEY_USER);
-    helper_find_account(manager.caller, user, on_account, g_steal_pointer(&admission));
+    helper_find_account(manager.caller, user, on_account, admission);
     return 1;
+}
+
+static Admission *admission_new(Purpose purpose) {
+    return g_memdup2(&(Admission){purpose}, sizeof(Admission));
+}
+
+static const char *read_text(sd_bus_message *message, char **copy) {
+    const char *text = "";
+    sd_bus_message_read(message, "s", &text);
+    return *copy = g_strdup(text);
+}
+
+static int admit_new(sd_bus_message *message, Purpose purpose) {
+    g_autoptr(GError) error = NULL;
+    Admission *admission = admission_new(purpose);
+    if (name_check("workspace", read_text(message, &admission->name), &error) &&
+        (purpose != IMPORT || path_check_absolute(read_text(message, &admission->source), &error)))
+        read_spec(message, admission, &error);
+    return admit(message, admission, NULL, error);
 }
 
 int method_create(sd_bus_message *message, void *data, sd_bus_error *unused) {
-    return admit_new(message, false);
+    return admit_new(message, CREATE);
 }
 
 int method_plan(sd_bus_message *message, void *data, sd_bus_error *unused) {
-    return admit_new(message, true);
+    return admit_new(message, PLAN);
 }
 
-static int admit_again(sd_bus_message *message, const Workspace *workspace, bool is_update) {
+int method_import(sd_bus_message *message, void *data, sd_bus_error *unused) {
+    return admit_new(message, IMPORT);
+}
+
+static int admit_again(sd_bus_message *message, const Workspace *workspace, Purpose purpose) {
     g_autoptr(GError) error = NULL;
-    g_autoptr(Admission) admission = g_new0(Admission, 1);
+    Admission *admission = admission_new(purpose);
     if (read_spec(message, admission, &error) && spec_has(admission->spec, KEY_USER))
         error_set(&error, ERROR_INVALID_ARGUMENT, "user: a workspace's owner cannot change");
-    if (error || !(admission->call = call_hold(message, &error)))
-        return message_fail(message, error);
-    admission->name = g_strdup(workspace->record->name);
-    admission->existing = g_strdup(workspace->path);
-    admission->later = is_update ? g_ptr_array_new() : NULL;
-    admission->owner_uid = workspace->record->owner;
-    ask_polkit(g_steal_pointer(&admission));
-    return 1;
+    admission->later = purpose == UPDATE ? g_ptr_array_new() : NULL;
+    return admit(message, admission, workspace, error);
 }
 
 int method_configure(sd_bus_message *message, void *workspace, sd_bus_error *unused) {
-    return admit_again(message, workspace, false);
+    return admit_again(message, workspace, CONFIGURE);
 }
 
 int method_update(sd_bus_message *message, void *workspace, sd_bus_error *unused) {
-    return admit_again(message, workspace, true);
+    return admit_again(message, workspace, UPDATE);
+}
+
+int method_duplicate(sd_bus_message *message, void *data, sd_bus_error *unused) {
+    const Workspace *workspace = data;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GVariant) stored = g_variant_ref_sink(record_to_variant(workspace->record));
+    Admission *admission = admission_new(DUPLICATE);
+    if (name_check("workspace", read_text(message, &admission->name), &error) &&
+        options_read_none(message, &error) &&
+        (admission->origin = record_from_variant(workspace->record->id, stored, &error))) {
+        admission->spec = g_steal_pointer(&admission->origin->spec);
+        spec_unset(admission->spec, KEY_THROWAWAY);
+    }
+    return admit(message, admission, workspace, error);
+}
+
+int method_rollback(sd_bus_message *message, void *data, sd_bus_error *unused) {
+    const Workspace *workspace = data;
+    g_autoptr(GError) error = NULL;
+    Admission *admission = admission_new(ROLL_BACK);
+    if (name_check("snapshot", read_text(message, &admission->source), &error) &&
+        options_read_none(message, &error) &&
+        (admission->origin = snapshot_load(workspace->record, admission->source, &error)))
+        admission->spec = g_steal_pointer(&admission->origin->spec);
+    return admit(message, admission, workspace, error);
 }

@@ -87,6 +87,10 @@ static void on_result(void *data, const ExecReport *report, const char *output) 
 static int run_check(sd_event_source *source, uint64_t now, void *data) {
     Health *health = data;
     const Plan *plan = health->workspace->plan;
+    if (health->workspace->is_frozen) {
+        timer_set(&health->timer, usec_from_seconds(STARTING_INTERVAL_SECONDS), run_check, health);
+        return 0;
+    }
     g_auto(GVariantBuilder) request = DICT_BUILDER;
     dict_add(&request, "agent", "b", true);
     dict_add(&request, "check", "b", true);

@@ -18,6 +18,8 @@ typedef struct {
     sd_event_source *timer;
     void (*cancel)(void *data); /* NULL while it cannot be cancelled */
     void *cancel_data;
+    bool is_work; /* see worker.h */
+    bool cancel_is_wanted;
 } Job;
 
 /* The job stays valid until job_finish(). */

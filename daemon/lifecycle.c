@@ -10,6 +10,7 @@
 #include "daemon/owner-slice.h"
 #include "daemon/provision.h"
 #include "daemon/service-steps.h"
+#include "daemon/snapshots.h"
 #include "daemon/units.h"
 
 static const char *id_of(const Operation *operation) {
@@ -87,7 +88,7 @@ static void expect_running(Operation *operation) {
 
 /* Stopping */
 
-static void stop_units(Operation *operation) {
+void lifecycle_stop_units(Operation *operation) {
     Workspace *workspace = operation->workspace;
     g_autofree char *slice = unit_slice(workspace->record->owner, id_of(operation));
     workspace_disconnect(workspace);
@@ -97,7 +98,7 @@ static void stop_units(Operation *operation) {
         operation_next(operation, NULL);
 }
 
-static void leave_slice(Operation *operation) {
+void lifecycle_leave_slice(Operation *operation) {
     g_autofree char *folder = runtime_path(id_of(operation), NULL);
     g_autoptr(GError) error = NULL;
     bool was_in_slice = operation->workspace->in_slice;
@@ -108,7 +109,7 @@ static void leave_slice(Operation *operation) {
         operation_next(operation, error);
 }
 
-static void mark_stopped(Operation *operation) {
+void lifecycle_mark_stopped(Operation *operation) {
     workspace_set_failure(operation->workspace, NULL);
     if (operation->was_running)
         log_event(operation, EVENT_STOPPED, "stopped");
@@ -143,8 +144,6 @@ static void find_out_why(Operation *operation) {
     operation_next(operation, NULL);
 }
 
-#define HALT stop_units, leave_slice
-
 /* Records */
 
 static void save_record(Operation *operation) {
@@ -157,6 +156,8 @@ static void replace_record(Operation *operation) {
     operation->old_record = operation->workspace->record;
     operation->workspace->record = record_new(operation->plan, g_steal_pointer(&operation->spec));
     operation->workspace->record->holder = g_strdup(operation->old_record->holder);
+    g_variant_unref(operation->workspace->record->initializers);
+    operation->workspace->record->initializers = g_variant_ref(operation->old_record->initializers);
     save_record(operation);
 }
 
@@ -227,6 +228,7 @@ static void on_files_deleted(void *operation, const GError *ignored) {
 
 static void delete_files(Operation *operation) {
     g_autofree char *files = files_path(id_of(operation));
+    snapshots_delete_all(operation->workspace->record);
     if (access(files, F_OK) == 0)
         units_delete_files(files, NULL, operation->workspace->record->owner, on_files_deleted,
                            operation);
@@ -280,14 +282,14 @@ void lifecycle_start(Workspace *workspace, LifecycleFunc done, void *data) {
 }
 
 void lifecycle_restart(Workspace *workspace, LifecycleFunc done, void *data) {
-    static const Step steps[] = {HALT,         mark_stopped,  operation_make_plan,  BUILD,
-                                 mark_started, service_start, service_start_checks, expect_running,
-                                 NULL};
+    static const Step steps[] = {
+        HALT,          lifecycle_mark_stopped, operation_make_plan, BUILD, mark_started,
+        service_start, service_start_checks,   expect_running,      NULL};
     operation_submit((Operation){workspace, steps, give_up, .done = done, .data = data});
 }
 
 void lifecycle_stop(Workspace *workspace, LifecycleFunc done, void *data) {
-    static const Step steps[] = {HALT, mark_stopped, NULL};
+    static const Step steps[] = {HALT, lifecycle_mark_stopped, NULL};
     operation_submit((Operation){workspace, steps, give_up, .done = done, .data = data});
 }
 

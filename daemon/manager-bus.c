@@ -10,6 +10,7 @@
 #include "daemon/commands-bus.h"
 #include "daemon/health.h"
 #include "daemon/helper.h"
+#include "daemon/images.h"
 #include "daemon/network-change.h"
 #include "daemon/owner-slice.h"
 #include "daemon/secrets.h"
@@ -121,6 +122,14 @@ static const sd_bus_vtable vtable[] = {
            method_list_secrets),
     METHOD("RemoveSecret", SD_BUS_ARGS("s", name, "a{sv}", options), SD_BUS_NO_RESULT,
            method_remove_secret),
+    METHOD("ImportWorkspace", SD_BUS_ARGS("s", name, "s", path, "a{sv}", spec),
+           SD_BUS_RESULT("o", job), method_import),
+    METHOD("ImportImage", SD_BUS_ARGS("s", name, "s", source, "a{sv}", options),
+           SD_BUS_RESULT("o", job), method_import_image),
+    METHOD("ListImages", SD_BUS_ARGS("a{sv}", options), SD_BUS_RESULT("aa{sv}", images),
+           method_list_images),
+    METHOD("RemoveImage", SD_BUS_ARGS("s", name, "a{sv}", options), SD_BUS_RESULT("o", job),
+           method_remove_image),
     METHOD("Reload", SD_BUS_NO_ARGS, SD_BUS_NO_RESULT, method_reload),
     SD_BUS_VTABLE_END,
 };

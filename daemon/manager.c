@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/error.h"
+#include "common/image.h"
 #include "common/names.h"
 #include "common/net-lists.h"
 #include "common/path.h"
@@ -37,6 +38,8 @@ const Policy *manager_policy(GError **error) {
         return NULL;
     g_clear_pointer(&policy->lists, g_hash_table_unref);
     policy->lists = lists;
+    g_clear_pointer(&policy->images, g_variant_unref);
+    policy->images = images_load();
     return policy;
 }
 
@@ -104,4 +107,20 @@ Workspace *manager_resolve(uid_t caller, const char *name, GError **error) {
             error_add_hint(error, "cordon ls lists yours.");
     }
     return found;
+}
+
+bool manager_check_room(const Plan *plan, GError **error) {
+    g_autoptr(GPtrArray) owned = manager_list(plan->owner->uid);
+    g_autofree char *image = image_path(plan->image, NULL);
+    if (manager_find(plan->owner->uid, plan->name))
+        return fail_name_taken(plan->name, error);
+    if (plan_has_image(plan) && access(image, F_OK) < 0)
+        return fail(error, ERROR_NOT_FOUND, "the image %s has been removed", plan->image);
+    if (owned->len >= manager.policy->user_workspaces)
+        return fail(error, ERROR_LIMIT_EXCEEDED,
+                    "%s already has %u workspaces, the ceiling for a user", plan->owner->name,
+                    owned->len) ||
+               hint(error,
+                    "Remove one, or ask an administrator to raise ceilings in " POLICY_FILE ".");
+    return true;
 }

@@ -1,6 +1,7 @@
 /* What the whole daemon shares. */
 #pragma once
 
+#include "common/plan.h"
 #include "common/policy.h"
 
 typedef struct Workspace Workspace;
@@ -27,6 +28,9 @@ Workspace *manager_find_by_path(const char *path);
 
 /* `name` may be OWNER/NAME. For root, a plain name is looked for among all owners. */
 Workspace *manager_resolve(uid_t caller, const char *name, GError **error);
+
+/* That a new workspace's name is free, its owner is below the ceiling, and its image is there. */
+bool manager_check_room(const Plan *plan, GError **error);
 
 /* manager-bus.c */
 bool manager_bus_serve(GError **error);

@@ -36,3 +36,9 @@ void operation_end(Operation *operation);
 /* Steps that more than one file uses. */
 /* Makes `plan`, from `spec` if that is set and otherwise from the record's. */
 void operation_make_plan(Operation *operation);
+
+/* lifecycle.c */
+void lifecycle_stop_units(Operation *operation);
+void lifecycle_leave_slice(Operation *operation);
+void lifecycle_mark_stopped(Operation *operation);
+#define HALT lifecycle_stop_units, lifecycle_leave_slice

@@ -7,6 +7,7 @@
 #include "common/quantity.h"
 #include "common/variant.h"
 #include "daemon/capture.h"
+#include "daemon/initializers.h"
 #include "daemon/lifecycle.h"
 
 enum { JOURNALLED_CHARACTERS = 1024 };
@@ -24,13 +25,14 @@ static const char skeleton_script[] =
     "done\n";
 
 /* The source is descriptor 3, $1 is the destination, and $2 the source's name. A folder that is
- * mounted is read at $3 instead, where its secrets are hidden. */
-static const char copy_script[] = "from=/proc/self/fd/3 to=$1\n"
-                                  "if [[ -d $from ]]; then from=${3:-$from}/. links=-RPx\n"
-                                  "else links=-H; [[ -d $to || $to == */ ]] && to+=/$2; fi\n"
-                                  "[[ $from -ef $to ]] && exit\n"
-                                  "/bin/mkdir -p -- \"${to%/*}/\" && exec /bin/cp -fT $links "
-                                  "--preserve=mode,timestamps -- $from \"$to\"\n";
+ * mounted is not passed, and is read at $3, where its secrets are hidden. */
+static const char copy_script[] =
+    "from=/proc/self/fd/3 to=$1\n"
+    "if [[ -d $from || ! -e $from ]]; then from=${3:-$from}/. links=-RPx\n"
+    "else links=-H; [[ -d $to || $to == */ ]] && to+=/$2; fi\n"
+    "[[ $from -ef $to ]] && exit\n"
+    "/bin/mkdir -p -- \"${to%/*}/\" && exec /bin/cp -fT $links "
+    "--preserve=mode,timestamps -- $from \"$to\"\n";
 
 /* A script that is not executable, as a checkout from Windows leaves it, goes to bash. */
 static const char setup_script[] = "[[ -x $1 ]] && exec \"$@\"; exec /bin/bash \"$@\"";
@@ -38,13 +40,20 @@ static const char setup_script[] = "[[ -x $1 ]] && exec \"$@\"; exec /bin/bash \
 struct Provision {
     Workspace *workspace;
     Job *job;
-    guint step; /* the skeleton, each copy, setup */
+    guint step; /* the skeleton, each copy, each initializer, setup */
     char *what;
     Capture *command;
 };
 
 static guint count_copies(const Plan *plan) {
     return g_strv_length(plan->copy_sources);
+}
+
+/* G_MAXUINT if the present step is none. */
+static guint initializer_of(const Provision *provision) {
+    const Plan *plan = provision->workspace->plan;
+    guint index = provision->step - 1 - count_copies(plan);
+    return index < g_strv_length(plan->initializer_names) ? index : G_MAXUINT;
 }
 
 static void add_recovery_hint(const Record *record, GError **error) {
@@ -117,9 +126,15 @@ static bool describe_step(Provision *provision, GVariantBuilder *request, GStrvB
         dict_add(request, "copy-source", "s", plan->copy_sources[copy]);
         g_autoptr(GVariant) boundary = g_variant_ref_sink(plan_describe(plan));
         g_autofree char *inside = boundary_path_inside(boundary, plan->copy_sources[copy]);
+        dict_add(request, "copy-is-mounted", "b", inside != NULL);
         g_strv_builder_add_many(argv, "/bin/bash", "-c", copy_script, "cordon",
                                 plan->copy_destinations[copy], name, inside, NULL);
-    } else if (copy == count_copies(plan) && plan->setup[0]) {
+    } else if (initializer_of(provision) != G_MAXUINT) {
+        provision->what = g_strconcat("the initializer ",
+                                      plan->initializer_names[initializer_of(provision)], NULL);
+        initializer_begin(provision->workspace, initializer_of(provision), request, argv);
+    } else if (copy == count_copies(plan) + g_strv_length(plan->initializer_names) &&
+               plan->setup[0]) {
         provision->what = g_strdup("setup");
         dict_add(request, "timeout", "t", usec_from_seconds(plan->setup_timeout));
         g_strv_builder_add_many(argv, "/bin/bash", "-lc", setup_script, "cordon", NULL);
@@ -138,13 +153,22 @@ static void on_output(void *data, const void *bytes, size_t size) {
 static void on_step_done(void *data, const ExecReport *report, const char *output) {
     Provision *provision = data;
     provision->command = NULL;
+    guint initializer = initializer_of(provision);
+    if (initializer != G_MAXUINT)
+        initializer_end(provision->workspace, initializer,
+                        report->timed_out   ? "timed-out"
+                        : report->exit_code ? "failed"
+                                            : "done");
     if (report->exit_code == 0) {
         provision->step++;
         run_step(provision);
         return;
     }
     GError *error = NULL;
-    if (report->timed_out)
+    if (report->timed_out && initializer != G_MAXUINT)
+        error_set(&error, ERROR_FAILED, "%s timed out: its timeout is %s", provision->what,
+                  provision->workspace->plan->initializer_timeouts[initializer]);
+    else if (report->timed_out)
         error_set(&error, ERROR_FAILED, "setup timed out: sandbox.setup-timeout is %g s",
                   provision->workspace->plan->setup_timeout);
     else
@@ -161,7 +185,8 @@ static void run_step(Provision *provision) {
         finish(provision, provision->step > 1 ? SETUP_DONE : SETUP_NONE, NULL, "");
         return;
     }
-    guint steps = 1 + count_copies(plan) + (plan->setup[0] != NULL);
+    guint steps =
+        1 + count_copies(plan) + g_strv_length(plan->initializer_names) + (plan->setup[0] != NULL);
     job_set_progress(provision->job, (double)provision->step / steps, provision->what);
     g_auto(GStrv) argv = g_strv_builder_end(builder);
     CaptureSink sink = {JOURNALLED_CHARACTERS, on_output, on_step_done, provision};

@@ -1,5 +1,5 @@
-/* The job that makes a newly built workspace ready: home skeletons, copies, setup, and then the
- * service. Every step is a command inside the workspace, as the owner. */
+/* The job that makes a newly built workspace ready: home skeletons, copies, initializers, setup,
+ * and then the service. Every step is a command inside the workspace, as the owner. */
 #pragma once
 
 #include "daemon/workspace.h"

@@ -29,6 +29,7 @@ Record *record_new(const Plan *plan, Spec *spec) {
         .spec = spec,
         .setup = SETUP_RUNNING,
         .setup_error = g_strdup(""),
+        .initializers = g_variant_ref_sink(g_variant_new("a{sv}", NULL)),
         .boundary = g_variant_ref_sink(plan_describe(plan)),
         .limits = g_variant_ref_sink(limits_describe(&plan->limits)),
     };
@@ -44,6 +45,7 @@ void record_free(Record *record) {
     spec_free(record->spec);
     g_free(record->setup_error);
     g_free(record->holder);
+    g_clear_pointer(&record->initializers, g_variant_unref);
     g_clear_pointer(&record->boundary, g_variant_unref);
     g_clear_pointer(&record->limits, g_variant_unref);
     g_free(record);
@@ -60,6 +62,8 @@ GVariant *record_to_variant(const Record *record) {
     dict_add(&dict, "setup-error", "s", record->setup_error);
     if (record->holder)
         dict_add(&dict, "holder", "s", record->holder);
+    if (g_variant_n_children(record->initializers) > 0)
+        dict_put(&dict, "initializers", record->initializers);
     dict_put(&dict, "boundary", record->boundary);
     dict_put(&dict, "limits", record->limits);
     return g_variant_builder_end(&dict);
@@ -73,6 +77,8 @@ static bool read_fields(Record *record, GVariant *dict, GError **error) {
     record->owner_name = g_strdup(dict_string(dict, "owner-name"));
     record->setup_error = g_strdup(dict_string(dict, "setup-error"));
     g_variant_lookup(dict, "holder", "s", &record->holder);
+    if (!g_variant_lookup(dict, "initializers", "@a{sv}", &record->initializers))
+        record->initializers = g_variant_ref_sink(g_variant_new("a{sv}", NULL));
     record->boundary = g_variant_lookup_value(dict, "boundary", G_VARIANT_TYPE_VARDICT);
     record->limits = g_variant_lookup_value(dict, "limits", G_VARIANT_TYPE_VARDICT);
     while (record->setup < SETUP_STATE_COUNT &&
@@ -92,7 +98,23 @@ Record *record_from_variant(const char *id, GVariant *dict, GError **error) {
     return read_fields(record, dict, error) ? g_steal_pointer(&record) : NULL;
 }
 
-static bool sync_folder(const char *path, GError **error) {
+void record_copy_setup(Record *record, const Record *from) {
+    record->setup = from->setup;
+    g_free(record->setup_error);
+    record->setup_error = g_strdup(from->setup_error);
+    g_variant_unref(record->initializers);
+    record->initializers = g_variant_ref(from->initializers);
+}
+
+void record_mark_interrupted(Record *record, const char *why) {
+    if (record->setup != SETUP_RUNNING)
+        return;
+    record->setup = SETUP_INTERRUPTED;
+    g_free(record->setup_error);
+    record->setup_error = g_strconcat("setup was interrupted: ", why, NULL);
+}
+
+bool sync_folder(const char *path, GError **error) {
     auto_fd folder = open(path, O_DIRECTORY | O_CLOEXEC);
     return (folder >= 0 && fsync(folder) == 0) || fail_errno(error, "cannot write %s", path);
 }
@@ -109,10 +131,32 @@ bool record_save(const Record *record, GError **error) {
     return variant_save(path, record_to_variant(record), true, error);
 }
 
+bool record_save_in(const Record *record, const char *folder, const char *label, GError **error) {
+    g_autofree char *path = g_build_filename(folder, RECORD_FILE, NULL);
+    g_autoptr(GVariant) plain = g_variant_ref_sink(record_to_variant(record));
+    g_auto(GVariantDict) dict = G_VARIANT_DICT_INIT(plain);
+    if (*label) {
+        g_variant_dict_insert(&dict, "label", "s", label);
+        g_variant_dict_insert(&dict, "time", "t", (guint64)g_get_real_time());
+    }
+    return variant_save(path, g_variant_dict_end(&dict), true, error);
+}
+
+bool record_take_from_files(const char *id, GError **error) {
+    g_autofree char *carried = path_of(id, "files/" RECORD_FILE);
+    g_autofree char *path = path_of(id, RECORD_FILE);
+    g_autofree char *folder = path_of(id, NULL);
+    if (rename(carried, path) < 0)
+        return errno == ENOENT || fail_errno(error, "cannot replace %s", path);
+    return sync_folder(folder, error);
+}
+
 Record *record_load(const char *id, bool *removed, GError **error) {
     g_autofree char *retired = path_of(id, RETIRED_FILE);
     g_autofree char *current = path_of(id, RECORD_FILE);
     *removed = access(retired, F_OK) == 0;
+    if (!record_take_from_files(id, error))
+        return NULL;
     g_autoptr(GVariant) dict =
         variant_load(*removed ? retired : current, G_VARIANT_TYPE_VARDICT, error);
     return dict ? record_from_variant(id, dict, error) : NULL;

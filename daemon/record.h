@@ -22,6 +22,7 @@ typedef struct {
     Spec *spec;
     SetupState setup;
     char *setup_error;
+    GVariant *initializers; /* a{sv}: by name, (ss) of its state and its digest */
     char *holder; /* the bus connection that a throwaway workspace ends with; otherwise NULL */
     /* As planned when the spec was stored; only shown, while the workspace is stopped. */
     GVariant *boundary;
@@ -39,6 +40,17 @@ Record *record_from_variant(const char *id, GVariant *dict, GError **error);
 bool record_save(const Record *record, GError **error);
 Record *record_load(const char *id, bool *removed, GError **error);
 
+/* A folder of files carries its record while it is put in a workspace's place, so that one rename
+ * changes both. `label` is a snapshot's, or "". */
+bool record_save_in(const Record *record, const char *folder, const char *label, GError **error);
+/* Then this makes it the workspace's own. Loading does so too. */
+bool record_take_from_files(const char *id, GError **error);
+
+/* What a change of settings keeps of how setup went. */
+void record_copy_setup(Record *record, const Record *from);
+/* If it says that setup is running. */
+void record_mark_interrupted(Record *record, const char *why);
+
 /* Marks the workspace as removed, in a way that needs no free space. */
 bool record_retire(const char *id, GError **error);
 
@@ -47,3 +59,4 @@ bool record_erase(const char *id, GError **error);
 
 /* Removes a folder that only root writes to, with the files and empty folders in it. */
 bool remove_flat_folder(const char *path, GError **error);
+bool sync_folder(const char *path, GError **error);

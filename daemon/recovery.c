@@ -5,6 +5,7 @@
 #include "common/names.h"
 #include "daemon/lifecycle.h"
 #include "daemon/network-change.h"
+#include "daemon/scratch.h"
 #include "daemon/support/timer.h"
 #include "daemon/throwaway.h"
 
@@ -71,11 +72,7 @@ static Workspace *load(const char *id, bool *removed) {
         message_print(error->message);
         return NULL;
     }
-    if (record->setup == SETUP_RUNNING) {
-        record->setup = SETUP_INTERRUPTED;
-        g_free(record->setup_error);
-        record->setup_error = g_strdup("setup was interrupted: cordond or the machine went down");
-    }
+    record_mark_interrupted(record, "cordond or the machine went down");
     Workspace *workspace = workspace_new(record);
     g_autofree char *runtime = runtime_path(id, NULL);
     workspace->in_slice = access(runtime, F_OK) == 0;
@@ -95,6 +92,7 @@ void recovery_start(void (*ready)(void)) {
 
     /* Only now that all are loaded is it known which owners' slices are in use. */
     on_ready = ready;
+    scratch_delete_all();
     /* Reads the named lists. */
     manager_policy(NULL);
     adopting = 1;

@@ -10,6 +10,11 @@
 #define set(properties, name, ...) put(properties, name, g_variant_new(__VA_ARGS__))
 #define BIT(capability) (1ULL << (capability))
 
+#define ENTER_PROGRAM (LIBEXEC_DIR "/cordon-enter")
+/* To make folders for a user, and a user namespace, which for root's files maps uid 0. */
+#define ENTER_CAPABILITIES                                                                         \
+    (BIT(CAP_CHOWN) | BIT(CAP_SETUID) | BIT(CAP_SETGID) | BIT(CAP_SETPCAP) | BIT(CAP_SETFCAP))
+
 void unit_set_description(GVariantBuilder *properties, const char *what, const char *id);
 void unit_add_command(GVariantBuilder *properties, const char *const *argv, bool may_fail);
 /* A uid of its own, with the network and little else. */

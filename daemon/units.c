@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "common/names.h"
+#include "common/process.h"
 #include "common/quantity.h"
 #include "common/variant.h"
 #include "daemon/secrets.h"
@@ -47,13 +48,13 @@ void unit_add_command(GVariantBuilder *properties, const char *const *argv, bool
 
 /* What the keeper and the launcher have in common. */
 static void set_program(GVariantBuilder *properties, const Plan *plan, const char *program,
-                        guint64 capabilities) {
+                        guint64 capabilities, bool with_sudo) {
     g_autofree char *slice = unit_slice(plan->owner->uid, plan->id);
     unit_add_command(properties, (const char *[]){program, plan->id, NULL}, false);
     set(properties, "Slice", "s", slice);
     set(properties, "Type", "s", "notify");
     set(properties, "CapabilityBoundingSet", "t", capabilities);
-    set(properties, "NoNewPrivileges", "b", true);
+    set(properties, "NoNewPrivileges", "b", !with_sudo);
     /* The slice's limit is the only one. */
     set(properties, "TasksMax", "t", UINT64_MAX);
     set(properties, "OOMPolicy", "s", "continue");
@@ -171,7 +172,7 @@ void units_start_keeper(const Plan *plan, SystemdFunc done, void *data) {
     GVariantBuilder properties = PROPERTIES;
     unit_set_description(&properties, "workspace", plan->id);
     set_program(&properties, plan, LIBEXEC_DIR "/cordon-keeper",
-                entering_capabilities | building_capabilities);
+                entering_capabilities | building_capabilities, plan->sudo);
     set(&properties, "Delegate", "b", true);
     /* The keeper ends its commands; init has no handler, and needs SIGKILL. */
     set(&properties, "KillMode", "s", "mixed");
@@ -189,7 +190,7 @@ void units_start_service(const Plan *plan, SystemdFunc done, void *data) {
     const char *const after[] = {keeper, NULL};
     GVariantBuilder properties = PROPERTIES;
     unit_set_description(&properties, "service of workspace", plan->id);
-    set_program(&properties, plan, LIBEXEC_DIR "/cordon-launcher", entering_capabilities);
+    set_program(&properties, plan, LIBEXEC_DIR "/cordon-launcher", entering_capabilities, false);
     set(&properties, "BindsTo", "^as", after);
     set(&properties, "After", "^as", after);
     if (!g_str_equal(plan->restart, "never")) {
@@ -208,26 +209,20 @@ void units_delete_files(const char *parent, const char *name, uid_t owner, Syste
     /* An earlier daemon's may still be running, so the name is a new one. */
     g_autofree char *attempt = id_new();
     g_autofree char *unit = g_strdup_printf("cordon-remove-%s.service", attempt);
-    const char *top = name ? name : ".";
-    g_autofree char *as_owner = g_strdup_printf("--reuid=%u", owner);
-    /* setpriv, since User= needs an account that still exists and a path that it can walk. */
-#define FIND "setpriv", as_owner, "--regid=65534", "--clear-groups", "find", top, "-xdev"
+    g_autofree char *uid = g_strdup_printf("%u", owner);
     GVariantBuilder properties = PROPERTIES;
     unit_set_description(&properties, "removal of files", attempt);
     unit_add_command(&properties,
-                     (const char *[]){FIND, "-mindepth", name ? "0" : "1", "-type", "d", "!",
-                                      "-perm", "-700", "-execdir", "chmod", "u+rwx", "{}", ";",
-                                      NULL},
-                     true);
-    unit_add_command(&properties,
-                     (const char *[]){FIND, "-mindepth", name ? "1" : "2", "-delete", NULL}, false);
+                     ARGV(ENTER_PROGRAM, "own", uid, "--", "find", name ? name : ".", "-xdev",
+                          "-mindepth", name ? "1" : "2", "-delete"),
+                     false);
     set(&properties, "Type", "s", "oneshot");
     set(&properties, "WorkingDirectory", "s", parent);
     /* Without its submounts: -xdev does not stop at a bind mount of the same file system. */
     put(&properties, "BindPaths",
         g_variant_new_parsed("[(%s, %s, false, uint64 0)]", parent, parent));
     set(&properties, "Slice", "s", "cordon.slice");
-    set(&properties, "CapabilityBoundingSet", "t", BIT(CAP_SETUID) | BIT(CAP_SETGID));
+    set(&properties, "CapabilityBoundingSet", "t", ENTER_CAPABILITIES);
     set(&properties, "NoNewPrivileges", "b", true);
     unit_start(unit, &properties, NULL, done, data);
 }

@@ -30,9 +30,7 @@ static void store(Operation *operation) {
     Record *record = workspace->record =
         record_new(operation->plan, g_steal_pointer(&operation->spec));
     record->holder = g_strdup(old->holder);
-    record->setup = old->setup;
-    g_free(record->setup_error);
-    record->setup_error = g_strdup(old->setup_error);
+    record_copy_setup(record, old);
     g_autoptr(GError) error = NULL;
     record_save(record, &error);
     operation_next(operation, error);
@@ -45,7 +43,7 @@ static void restore(Operation *operation) {
         return;
     }
     /* Setup may have ended meanwhile. */
-    operation->old_record->setup = workspace->record->setup;
+    record_copy_setup(operation->old_record, workspace->record);
     record_free(workspace->record);
     workspace->record = g_steal_pointer(&operation->old_record);
     record_save(workspace->record, NULL);

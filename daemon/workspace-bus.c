@@ -10,6 +10,8 @@
 #include "daemon/lifecycle.h"
 #include "daemon/network-change.h"
 #include "daemon/operation.h"
+#include "daemon/review-bus.h"
+#include "daemon/snapshots.h"
 #include "daemon/tool-call.h"
 #include "daemon/workspace-properties.h"
 
@@ -121,6 +123,7 @@ static int method_try_id_map(sd_bus_message *message, void *workspace, sd_bus_er
 #define PROPERTY(name, type, flags) SD_BUS_PROPERTY(name, type, get_property, 0, flags)
 #define OPTIONS SD_BUS_ARGS("a{sv}", options)
 #define TEXT SD_BUS_RESULT("s", text)
+#define JOB SD_BUS_RESULT("o", job)
 #define TOOL(name, ...) METHOD(name, SD_BUS_ARGS(__VA_ARGS__, "a{sv}", options), TEXT, method_tool)
 
 static const sd_bus_vtable vtable[] = {
@@ -141,6 +144,7 @@ static const sd_bus_vtable vtable[] = {
     PROPERTY("HealthOutput", "s", 0),
     PROPERTY("Setup", "s", 0),
     PROPERTY("SetupError", "s", 0),
+    PROPERTY("Initializers", "aa{sv}", 0),
     PROPERTY("Service", "a{sv}", 0),
     PROPERTY("Project", "s", 0),
     /* Large: a listing that held them could pass the bus's limit, and get the daemon cut off. */
@@ -195,6 +199,16 @@ static const sd_bus_vtable vtable[] = {
            method_read_log),
     METHOD("ChangeNetwork", SD_BUS_ARGS("s", change, "as", entries, "a{sv}", options),
            SD_BUS_NO_RESULT, method_change_network),
+    METHOD("Diff", OPTIONS, JOB, method_review),
+    METHOD("Apply", OPTIONS, JOB, method_review),
+    METHOD("Discard", OPTIONS, JOB, method_review),
+    METHOD("Snapshot", SD_BUS_ARGS("s", label, "a{sv}", options), JOB, method_snapshot),
+    METHOD("ListSnapshots", OPTIONS, SD_BUS_RESULT("aa{sv}", snapshots), method_list_snapshots),
+    METHOD("RemoveSnapshot", SD_BUS_ARGS("s", label, "a{sv}", options), JOB,
+           method_remove_snapshot),
+    METHOD("Rollback", SD_BUS_ARGS("s", label, "a{sv}", options), JOB, method_rollback),
+    METHOD("Duplicate", SD_BUS_ARGS("s", name, "a{sv}", options), JOB, method_duplicate),
+    METHOD("Export", SD_BUS_ARGS("s", path, "a{sv}", options), JOB, method_export),
     METHOD("TryIdMap", SD_BUS_ARGS("s", folder, "a{sv}", options), SD_BUS_NO_RESULT,
            method_try_id_map),
     SD_BUS_SIGNAL_WITH_ARGS("StateChanged", SD_BUS_ARGS("s", state), 0),

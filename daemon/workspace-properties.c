@@ -7,6 +7,7 @@
 #include "common/text.h"
 #include "common/variant.h"
 #include "daemon/health.h"
+#include "daemon/initializers.h"
 #include "daemon/job.h"
 #include "daemon/support/kernel-file.h"
 
@@ -108,6 +109,7 @@ GVariant *workspace_property(const Workspace *workspace, const char *name) {
     PROPERTY("HealthOutput", text(health ? health->output : ""));
     PROPERTY("Setup", text(setup_state_names[record->setup]));
     PROPERTY("SetupError", text(record->setup_error));
+    PROPERTY("Initializers", initializers_describe(workspace));
     PROPERTY("Service", describe_service(workspace));
     PROPERTY("Project", text(spec_text(record->spec, KEY_PROJECT)));
     PROPERTY("Spec", spec_to_variant(record->spec));

@@ -18,6 +18,7 @@ struct Workspace {
     char *job;     /* the path of the last job that set it up, or NULL */
     bool removed;  /* gone from the API, while its files are deleted */
     bool in_slice; /* it has units, or is about to */
+    bool is_frozen;
     GQueue operations;
 
     Plan *plan;

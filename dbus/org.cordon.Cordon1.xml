@@ -35,7 +35,8 @@
       The client finds some things itself, and writes them out (cordon explain, with its spec flag,
       shows how): "toolchain-mounts" a(ss), "toolchain-links" a(ss) of target and name,
       "toolchain-path" as, "git-name" s, "git-email" s, and in "env" the value of each name in
-      "sandbox.pass-env". "kept-home" (s) names a volume to be the owner's home. With "throwaway"
+      "sandbox.pass-env", and "initializer-steps" (aa{ss}: name, install, ready and timeout).
+      "kept-home" (s) names a volume to be the owner's home. With "throwaway"
       (b), the workspace is removed when the caller's connection to the bus ends.
     -->
     <method name="CreateWorkspace">
@@ -156,6 +157,44 @@
 
     <!-- Reads the administrator's file again; a bad one changes nothing. For root only. -->
     <method name="Reload"/>
+
+    <!--
+      Makes a stopped workspace from the files of an archive that Workspace.Export wrote, which is
+      read as the owner. The spec is the caller's, as for CreateWorkspace; the archive's own is
+      not read.
+    -->
+    <method name="ImportWorkspace">
+      <arg name="name" type="s" direction="in"/>
+      <arg name="path" type="s" direction="in"/>
+      <arg name="spec" type="a{sv}" direction="in"/>
+      <arg name="job" type="o" direction="out"/>
+    </method>
+
+    <!--
+      The source is an absolute path or one of skopeo's references, and is read as the caller.
+      Needs org.cordon.manage-images. No options yet.
+    -->
+    <method name="ImportImage">
+      <arg name="name" type="s" direction="in"/>
+      <arg name="source" type="s" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="job" type="o" direction="out"/>
+    </method>
+
+    <!-- Each has name (s), size (t), time (t) and allowed (b). No options yet. -->
+    <method name="ListImages">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="images" type="aa{sv}" direction="out"/>
+    </method>
+
+    <!--
+      Deletes an image that no workspace uses. Needs org.cordon.manage-images. No options yet.
+    -->
+    <method name="RemoveImage">
+      <arg name="name" type="s" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="job" type="o" direction="out"/>
+    </method>
   </interface>
 
   <interface name="org.cordon.Cordon1.Workspace">
@@ -204,7 +243,7 @@
     <!--
       image (s), workdir (s), network (s), and mounts (aa{sv}): each with kind, source, destination,
       the setting that asked for it, read-only, and whether the owner and the agent see it.
-      Also hide, show and protect (as), nesting (b), id-mapped (b) and environment (as).
+      Also hide, show and protect (as), nesting, review, sudo and id-mapped (b), and environment (as).
       GetAll leaves it out.
     -->
     <property name="Boundary" type="a{sv}" access="read"/>
@@ -533,11 +572,94 @@
     <signal name="ApprovalRequested">
       <arg name="id" type="s"/>
     </signal>
+
+    <!--
+      In their order: name (s), timeout (d) and state (s: pending, running, done, failed, timed-
+      out or interrupted).
+    -->
+    <property name="Initializers" type="aa{sv}" access="read"/>
+
+    <!--
+      The changes that wait for review, as a patch in the job's output. Options: stat (b), for
+      only a summary; output (s), a file to write it to as the owner, for one that is large or is
+      not text.
+    -->
+    <method name="Diff">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="job" type="o" direction="out"/>
+    </method>
+
+    <!--
+      Makes the changes in the project, and restarts a running workspace. Options: paths (as),
+      absolute or from the project's top; force (b), to replace what the host has changed too.
+    -->
+    <method name="Apply">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="job" type="o" direction="out"/>
+    </method>
+
+    <!-- Drops the changes, and restarts a running workspace. Options: paths (as). -->
+    <method name="Discard">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="job" type="o" direction="out"/>
+    </method>
+
+    <!--
+      Copies the homes, work folder, layers and spec, with the workspace frozen. No options yet.
+    -->
+    <method name="Snapshot">
+      <arg name="label" type="s" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="job" type="o" direction="out"/>
+    </method>
+
+    <!-- Each has label (s) and time (t). No options yet. -->
+    <method name="ListSnapshots">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="snapshots" type="aa{sv}" direction="out"/>
+    </method>
+
+    <!-- Deletes one. No options yet. -->
+    <method name="RemoveSnapshot">
+      <arg name="label" type="s" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="job" type="o" direction="out"/>
+    </method>
+
+    <!--
+      Puts a snapshot back, and restarts a running workspace. Its spec needs the same polkit
+      actions as in CreateWorkspace. No options yet.
+    -->
+    <method name="Rollback">
+      <arg name="label" type="s" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="job" type="o" direction="out"/>
+    </method>
+
+    <!--
+      Makes a stopped workspace with a copy of the same, under the same polkit actions. No options
+      yet.
+    -->
+    <method name="Duplicate">
+      <arg name="name" type="s" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="job" type="o" direction="out"/>
+    </method>
+
+    <!-- Writes the same to an archive, as the owner. No options yet. -->
+    <method name="Export">
+      <arg name="path" type="s" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="job" type="o" direction="out"/>
+    </method>
   </interface>
 
   <!-- A job goes on if its caller leaves, and keeps its result for an hour or until cordond ends. -->
   <interface name="org.cordon.Cordon1.Job">
-    <!-- setup or remove. -->
+    <!--
+      setup, remove, diff, apply, discard, snapshot, rollback, duplicate, export, import or
+      import-image.
+    -->
     <property name="Kind" type="s" access="read"/>
     <!-- running, done, failed or cancelled. -->
     <property name="State" type="s" access="read"/>
@@ -562,7 +684,7 @@
     <!-- Returns when the job is done, or gives its error. -->
     <method name="Wait"/>
 
-    <!-- Ends setup and all that it started. A removal cannot be cancelled. -->
+    <!-- Ends setup, or a job that has changed nothing yet. A removal cannot be cancelled. -->
     <method name="Cancel"/>
   </interface>
 </node>

@@ -86,6 +86,7 @@ def in_vm(arguments: list[str]) -> bool:
     folder = build("release")
     image.base_image()
     image.mcp_client()
+    image.workspace_images()
 
     def run_machine(boots: list[str]) -> list[int]:
         with image.installed_root(folder) as root:

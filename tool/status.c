@@ -120,6 +120,10 @@ bool tool_status(const Request *request, GError **error) {
     printf("You are in the sandboxed workspace %s. Commands start in %s.\n",
            dict_string(properties, "Name"), dict_string(boundary, "workdir"));
     print_files(properties, boundary);
+    if (dict_bool(boundary, "review"))
+        puts("Your changes to the project reach the host only once the owner has reviewed them.");
+    if (dict_bool(boundary, "sudo"))
+        puts("sudo works, for installing into the system.");
     print_network(spec, dict_string(boundary, "network"));
     if (g_str_equal(dict_string(spec, keys[KEY_GUARD_MODE].name), "on")) {
         puts("A guard judges each command, and asks the owner about those that are not allowed.");

@@ -19,6 +19,8 @@ static bool unset(Spec *spec, const char *written, GError **error) {
             !(g_str_equal(keys[id].name, name) || g_strcmp0(keys[id].flag, name) == 0))
             continue;
         spec_unset(spec, id);
+        if (id == KEY_INITIALIZERS)
+            spec_unset(spec, KEY_INITIALIZER_STEPS);
         if (id == KEY_ENV)
             spec_unset(spec, KEY_PASS_ENV);
         return true;
@@ -26,15 +28,6 @@ static bool unset(Spec *spec, const char *written, GError **error) {
     g_auto(GStrv) names = key_names(true);
     return fail(error, ERROR_INVALID_ARGUMENT, "--unset: unknown key '%s'", written) ||
            hint(error, "Did you mean '%s'?", text_nearest(name, (const char *const *)names));
-}
-
-static void drop_passed_values(Spec *spec) {
-    for (guint i = spec->values[KEY_ENV]->len; i-- > 0;) {
-        GVariant *variable = spec->values[KEY_ENV]->pdata[i];
-        g_autofree const char **passed = spec_strings(spec, KEY_PASS_ENV);
-        if (g_strv_contains(passed, spec_entry(variable).source))
-            spec_remove(spec, KEY_ENV, variable);
-    }
 }
 
 static bool find_toolchains_again(Spec *spec, const Account *owner, GError **error) {
@@ -57,7 +50,7 @@ static bool change(Spec *spec, Spec *flags, GStrv removed, const Account *owner,
         return false;
     for (; removed && *removed; removed++) {
         if (g_str_has_suffix(*removed, "pass-env"))
-            drop_passed_values(spec);
+            spec_drop_passed_values(spec);
         if (!unset(spec, *removed, error))
             return false;
     }

@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "client/approval.h"
 #include "client/explanation.h"
 #include "client/json.h"
@@ -20,28 +22,12 @@ typedef struct {
     GVariantDict properties;
 } Explain;
 
-/* The same scanner as a workspace has, but only listing. */
 static bool add_covers(GVariantDict *properties, GError **error) {
     g_autoptr(GVariant) boundary = g_variant_dict_lookup_value(properties, "Boundary", NULL);
-    g_autoptr(GBytes) output =
-        process_run((const char *[]){SCANNER_PROGRAM, "list", NULL}, NULL,
-                    g_variant_get_data(boundary), g_variant_get_size(boundary));
-    g_autoptr(GVariant) answer = output ? variant_from_bytes(G_VARIANT_TYPE_VARIANT, output) : NULL;
-    g_autoptr(GVariant) report = answer ? g_variant_get_variant(answer) : NULL;
-    if (report && g_variant_is_of_type(report, ERROR_VARIANT_TYPE)) {
-        error_from_variant(error, report);
-        return false;
-    }
-    if (!report || !g_variant_is_of_type(report, G_VARIANT_TYPE_VARDICT))
-        return fail(error, ERROR_FAILED, SCANNER_PROGRAM " failed");
-    g_autoptr(GVariant) covers = g_variant_lookup_value(report, "covers", NULL);
-    GVariantBuilder list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
-    FOR_EACH_CHILD (cover, covers)
-        g_variant_builder_add_value(&list, cover_describe(cover));
-    g_variant_dict_insert(properties, "Covers", "aa{sv}", &list);
-    if (*dict_string(report, "warning"))
-        warning_print("%s", dict_string(report, "warning"));
-    return true;
+    g_autoptr(GVariant) covers = boundary_list_covers(boundary, true, error);
+    if (covers)
+        g_variant_dict_insert_value(properties, "Covers", covers);
+    return covers != NULL;
 }
 
 static void warn_of_approval(const Draft *draft) {
@@ -61,7 +47,7 @@ static bool plan_project(Explain *explain, GError **error) {
                            : project_find_around(&draft->project, error)) ||
         !one_off_take_flags(&explain->one_off, draft, error) || !draft_load(draft, error) ||
         (!draft->project.file && !one_off_shape(&explain->one_off, draft, error)) ||
-        !draft_complete(draft, error))
+        !draft_add_initializers(draft, error) || !draft_complete(draft, error))
         return false;
     warn_of_approval(draft);
     g_autoptr(GVariant) spec = g_variant_ref_sink(spec_to_variant(draft->spec));

@@ -12,9 +12,11 @@ int verb_rm(int argc, char **argv) {
     g_autoptr(GError) error = NULL;
     g_auto(Remote) workspace = {0};
     if (remote_open(&workspace, name, &error)) {
-        g_autofree char *request = g_strdup_printf("removing %s deletes its homes and its own work "
-                                                   "folder; a mounted project and volumes are kept",
-                                                   workspace.name);
+        g_autofree char *request =
+            g_strdup_printf("removing %s deletes its homes, its own work folder, its snapshots and "
+                            "changes that wait for review; "
+                            "a mounted project and volumes are kept",
+                            workspace.name);
         if (confirm(request, &error))
             remote_remove(&workspace, &error);
     }

@@ -1,11 +1,16 @@
 #include "client/command.h"
 #include "client/follow.h"
 #include "client/one-off.h"
+#include "client/review.h"
 #include "client/verbs.h"
 #include "common/error.h"
 #include "common/names.h"
 #include "common/path.h"
 #include "common/text.h"
+
+static bool is_reviewed(const Draft *draft) {
+    return draft->spec && g_str_equal(spec_text(draft->spec, KEY_FILESYSTEM), "review");
+}
 
 static bool prepare(Draft *draft, const OneOff *one_off, char **name, GError **error) {
     const char *named = spec_text(draft->layers.specs[LAYER_FLAGS], KEY_PROJECT);
@@ -16,9 +21,10 @@ static bool prepare(Draft *draft, const OneOff *one_off, char **name, GError **e
     id[ID_LENGTH / 2] = '\0';
     draft->name = *name = one_off_name("run", draft->project.folder, id);
     return one_off_take_flags(one_off, draft, error) && draft_load(draft, error) &&
-           one_off_shape(one_off, draft, error) &&
-           spec_set_text(draft->layers.specs[LAYER_FOUND], KEY_THROWAWAY, "true", error) &&
-           draft_confirm(draft, error) && draft_complete(draft, error) &&
+           one_off_shape(one_off, draft, error) && draft_confirm(draft, error) &&
+           draft_complete(draft, error) &&
+           /* Changes that wait for review must outlast this process. */
+           (is_reviewed(draft) || spec_set_text(draft->spec, KEY_THROWAWAY, "true", error)) &&
            draft_submit(draft, error);
 }
 
@@ -43,6 +49,8 @@ int verb_run(int argc, char **argv) {
         command.cwd = cwd;
         job_release_signals();
         status = command_run(&command);
+        if (is_reviewed(&draft) && !review_conclude(&draft.workspace))
+            return status;
     } else {
         message_print(error->message);
     }

@@ -32,6 +32,11 @@ static void add_state(GPtrArray *table, GVariant *properties) {
         dict_string(properties, "Owner"), dict_string(properties, "Unit"));
     add(table, "State", "%s", dict_string(properties, "State"));
     add_lines(table, dict_string(properties, "Error"));
+    g_autoptr(GVariant) initializers = g_variant_lookup_value(properties, "Initializers", NULL);
+    if (initializers)
+        FOR_EACH_CHILD (each, initializers)
+            add(table, "Initializer", "%s: %s (time-out %g s)", dict_string(each, "name"),
+                dict_string(each, "state"), dict_number(each, "timeout"));
     const char *setup = dict_string(properties, "Setup");
     if (!g_str_equal(setup, "none"))
         add(table, "Setup", "%s", setup);
@@ -119,15 +124,14 @@ static void add_boundary(GPtrArray *table, GVariant *properties) {
     g_autoptr(GVariant) mounts = g_variant_lookup_value(boundary, "mounts", NULL);
     add(table, "Network", "%s", dict_string(boundary, "network"));
     add_openings(table, properties);
-    add(table, "Files", "the %s system, read-only; private homes and /tmp",
-        dict_string(boundary, "image"));
+    add(table, "Files", "the %s system, %s; private homes and /tmp", dict_string(boundary, "image"),
+        dict_bool(boundary, "sudo") ? "with sudo" : "read-only");
     FOR_EACH_CHILD (mount, mounts) {
         if (!*dict_string(mount, "setting") || g_str_equal(dict_string(mount, "kind"), "pin"))
             continue;
         g_autofree char *source = summary_name_source(mount);
         add(table, "", "%s <- %s (%s%s)", dict_string(mount, "destination"), source,
-            dict_bool(mount, "read-only") ? "read-only" : "writable",
-            dict_bool(mount, "agent") ? "" : ", owner only");
+            summary_name_access(boundary, mount), dict_bool(mount, "agent") ? "" : ", owner only");
     }
     g_autoptr(GVariant) covers = g_variant_lookup_value(properties, "Covers", NULL);
     FOR_EACH_CHILD (cover, covers)

@@ -26,21 +26,11 @@ static void print_table(GPtrArray *list) {
     table_print(table);
 }
 
-static int by_name(const void *a, const void *b) {
-    return strcmp(dict_string(*(GVariant *const *)a, "name"),
-                  dict_string(*(GVariant *const *)b, "name"));
-}
-
 static bool list_volumes(sd_bus *bus, GVariant *options, bool json, GError **error) {
-    g_autoptr(GVariant) reply = daemon_call(bus, BUS_ROOT, INTERFACE_MANAGER, "ListVolumes",
-                                            g_variant_new("(@a{sv})", options), error);
-    if (!reply)
+    g_autoptr(GPtrArray) list = daemon_call_for_rows(
+        bus, BUS_ROOT, "ListVolumes", g_variant_new("(@a{sv})", options), rows_by_name, error);
+    if (!list)
         return false;
-    g_autoptr(GVariant) rows = g_variant_get_child_value(reply, 0);
-    g_autoptr(GPtrArray) list = g_ptr_array_new_with_free_func((GDestroyNotify)g_variant_unref);
-    FOR_EACH_CHILD (row, rows)
-        g_ptr_array_add(list, g_variant_ref(row));
-    g_ptr_array_sort(list, by_name);
     (json ? json_print_list : print_table)(list);
     return true;
 }

@@ -1,6 +1,7 @@
 /* The keeper's delegated cgroup, and the check that the limits above it are real: systemd accepts
  * a limit without a word where the controller is missing. */
 #include <fcntl.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/sysinfo.h>
@@ -113,4 +114,23 @@ bool cgroups_change_limits(Keeper *keeper, Limits limits, GError **error) {
     keeper->plan->limits = limits;
     auto_fd unit = openat(keeper->cgroups.commands, "..", O_DIRECTORY | O_CLOEXEC);
     return reserve_tasks(keeper, unit) || fail_errno(error, "cannot change the limit on tasks");
+}
+
+static bool freeze(int cgroup, bool frozen) {
+    enum { PATIENCE_MILLISECONDS = 20000 };
+    auto_fd events = openat(cgroup, "cgroup.events", O_RDONLY | O_CLOEXEC);
+    if (!kernel_file_write(cgroup, "cgroup.freeze", "%d", frozen))
+        return false;
+    errno = ETIMEDOUT;
+    while (frozen && kernel_file_field(events, "frozen") == 0)
+        if (poll(&(struct pollfd){events, POLLPRI, 0}, 1, PATIENCE_MILLISECONDS) <= 0)
+            return false;
+    return true;
+}
+
+bool cgroups_freeze(const Keeper *keeper, bool frozen, GError **error) {
+    g_autofree char *unit = unit_service(keeper->id);
+    auto_fd service = openat(keeper->cgroups.slice, unit, O_DIRECTORY | O_CLOEXEC);
+    return (freeze(keeper->cgroups.commands, frozen) && (service < 0 || freeze(service, frozen))) ||
+           fail_errno(error, "cannot %s the workspace", frozen ? "freeze" : "thaw");
 }

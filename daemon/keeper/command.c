@@ -195,7 +195,9 @@ G_NORETURN static void run_child(const Command *command, const Message *request)
         .oom_score = OOM_SCORE_COMMAND,
         .shielded = dict_bool(request->body, "shielded"),
         .stdio = {request->fds[EXEC_STDIN], request->fds[EXEC_STDOUT], request->fds[EXEC_STDERR]},
-        .id_map = keeper->id_map,
+        .copy_is_mounted = dict_bool(request->body, "copy-is-mounted"),
+        .id_map = keeper->maps.root,
+        .image_users = keeper->maps.image,
         .on_filter_listener = keeper->plan->nesting ? NULL : on_filter_listener,
         .data = command,
     };

@@ -2,6 +2,7 @@
  * list is untrusted: it can only take access away, or put its own stand-ins in a mounted folder. */
 
 #include <fcntl.h>
+#include <string.h>
 #include <sys/fsuid.h>
 #include <sys/mount.h>
 #include <sys/statvfs.h>
@@ -83,6 +84,9 @@ static bool put_at(const Store *store, const char *destination, Cover cover, GEr
 
 static bool put_in_mount(Keeper *keeper, const Store *store, View view, PlanMount *mount,
                          Cover cover, GError **error) {
+    /* There a protected file can be written, and is then applied only by name. */
+    if (cover.kind == COVER_PROTECT && plan_reviews(keeper->plan, mount))
+        return true;
     if (path_is_within(mount->source, cover.path)) {
         /* Naming a hidden file shows it, but naming a protected one does not lift that. */
         if (cover.kind == COVER_HIDE || cover.kind == COVER_PIN)
@@ -129,11 +133,22 @@ static bool put_in_view(Keeper *keeper, View view, GVariant *list, GError **erro
     return true;
 }
 
+/* A layer remembers that a name was missing, and would not find a file that the host has made
+ * since. Any reconfiguration makes it forget. */
+static bool refresh_layer(const Keeper *keeper, GError **error) {
+    visit_enter(keeper->sandbox[VIEW_OWNER]);
+    auto_fd project = open_without_links(AT_FDCWD, keeper->plan->workdir);
+    auto_fd layer = fspick(project, "", FSPICK_CLOEXEC | FSPICK_EMPTY_PATH);
+    return tree_configure(layer, NULL, FSCONFIG_CMD_RECONFIGURE) ||
+           fail_errno(error, "cannot refresh the layer over the project");
+}
+
 bool covers_apply(Keeper *keeper, GVariant *list, GError **error) {
     if (!list || g_variant_n_children(list) > COVERS_MAX)
         return fail(error, ERROR_FAILED, "the scanner's list is not sound");
     visit_begin(keeper);
-    bool applied = put_in_view(keeper, VIEW_OWNER, list, error) &&
+    bool applied = (!keeper->plan->review || refresh_layer(keeper, error)) &&
+                   put_in_view(keeper, VIEW_OWNER, list, error) &&
                    put_in_view(keeper, VIEW_AGENT, list, error);
     visit_end(keeper);
     return applied;

@@ -10,6 +10,8 @@
 #include "daemon/support/sandbox.h"
 #include "daemon/support/scan-protocol.h"
 
+#include "daemon/keeper/view.h"
+
 typedef struct Peer Peer;
 
 typedef struct {
@@ -82,7 +84,7 @@ typedef struct {
     sd_event *loop;
     int sandbox[SANDBOX_FD_COUNT];
     Host host;
-    int id_map; /* see tree_from_host() */
+    IdMaps maps;
     int filter_listeners[2];
     GPtrArray *warnings; /* from the start */
     Scanner scanner;
@@ -96,6 +98,7 @@ typedef struct {
     MemoryWatch memory;
     GateLink gate;
     Ports ports;
+    Peer *freezer; /* the daemon, while it has the workspace frozen */
     bool stopping;
     sd_event_source *idle_timer;
     bool is_idle;
@@ -117,6 +120,9 @@ bool cgroups_fit_scratch(Keeper *keeper, guint64 memory, GError **error);
 /* Once systemd has changed them. */
 bool cgroups_change_limits(Keeper *keeper, Limits limits, GError **error);
 
+/* Of commands and the service; the keeper and the gate go on. */
+bool cgroups_freeze(const Keeper *keeper, bool frozen, GError **error);
+
 /* idle.c */
 void idle_update(Keeper *keeper);
 void idle_reset(Keeper *keeper);
@@ -133,8 +139,7 @@ bool nesting_watch(Keeper *keeper, GError **error);
 void nesting_hand_over(const Keeper *keeper, const char *command, int listener);
 
 /* id-map.c */
-/* A user namespace in which root's ids are the account's; or with no account, all are the same. */
-bool user_namespace_make(const Account *account, int *namespace, GError **error);
+bool id_maps_make(Keeper *keeper, GError **error);
 /* Whether a project of root's could be in that folder. */
 bool id_map_try(const Keeper *keeper, const char *folder, GError **error);
 

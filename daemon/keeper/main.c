@@ -80,7 +80,7 @@ int main(int argc, char **argv) {
     umask(0);
     static Keeper keeper = {.service = {.state = "", .exit_code = -1},
                             .gate.channel = -1,
-                            .id_map = -1,
+
                             .scanner.view = -1};
     keeper.id = argv[1];
     keeper.warnings = g_ptr_array_new();

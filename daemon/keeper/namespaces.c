@@ -34,7 +34,12 @@ static bool make_storage(const Plan *plan, GError **error) {
     FOR_EACH (PlanMount, mount, plan->mounts)
         if (mount->kind == MOUNT_STORAGE && !make_folder(plan, mount->source, error))
             return false;
-    return make_folder(plan, plan->ledger, error);
+    g_autofree char *files = files_path(plan->id);
+    g_autofree char *system = g_build_filename(files, SYSTEM_PART, NULL);
+    g_autofree char *review = g_build_filename(files, REVIEW_PART, NULL);
+    return make_folder(plan, plan->ledger, error) &&
+           (!plan_has_image(plan) || make_folder(plan, system, error)) &&
+           (!plan->review || make_folder(plan, review, error));
 }
 
 static bool raise_loopback(void) {
@@ -85,7 +90,7 @@ static bool prepare_init(const Plan *plan, Views *views, GError **error) {
 }
 
 G_NORETURN static void run_init(const Keeper *keeper, int channel) {
-    Views views = {keeper->id_map, .warnings = g_ptr_array_new()};
+    Views views = {keeper->maps, .warnings = g_ptr_array_new()};
     g_autoptr(GError) error = NULL;
     GVariantBuilder report = DICT_BUILDER;
     if (!prepare_init(keeper->plan, &views, &error)) {
@@ -163,13 +168,7 @@ static bool remember_host(Host *host, GError **error) {
 
 bool namespaces_build(Keeper *keeper, pid_t *init, GError **error) {
     int *sandbox = keeper->sandbox;
-    const Account *owner = keeper->plan->owner;
-    /* The agent's changes no id. It exists because the kernel lets no process look into one in
-     * another user namespace, even one with its own uid. */
-    return make_storage(keeper->plan, error) &&
-           user_namespace_make(NULL, &sandbox[SANDBOX_AGENT_USER], error) &&
-           (!account_stands_in_for_root(owner) ||
-            user_namespace_make(owner, &keeper->id_map, error)) &&
+    return make_storage(keeper->plan, error) && id_maps_make(keeper, error) &&
            remember_host(&keeper->host, error) && leave_host_namespaces(keeper->plan, error) &&
            start_init(keeper, init, error) &&
            open_namespace("pid_for_children", &sandbox[SANDBOX_PID], error) &&

@@ -40,6 +40,7 @@ static void send_status(Peer *peer) {
                  g_strdup_printf("/proc/%d/fd/%d", getpid(), keeper->sandbox[SANDBOX_NET])));
     dict_put(&status, "warnings", describe_warnings(keeper));
     dict_add(&status, "idle", "b", keeper->is_idle);
+    dict_add(&status, "can-freeze", "b", true);
     if (keeper->scanner.covers)
         dict_put(&status, "covers", keeper->scanner.covers);
     dict_add(&status, "service-state", "s", keeper->service.state);
@@ -100,14 +101,19 @@ static bool stop_service(Keeper *keeper, GVariant *request, GError **error) {
     return true;
 }
 
+static bool set_frozen(Keeper *keeper, GVariant *request, GError **error) {
+    return cgroups_freeze(keeper, dict_bool(request, "frozen"), error);
+}
+
 /* False if the message is no question of the daemon's. */
 static bool answer(Peer *peer, const Message *request) {
     static const struct {
         const char *type;
         bool (*handle)(Keeper *, GVariant *, GError **);
-    } questions[] = {{"network", change_network}, {"scratch", fit_scratch},
-                     {"limits", change_limits},   {"try-id-map", try_id_map},
-                     {"idle", confirm_idle},      {"service-stopped", stop_service}};
+    } questions[] = {{"network", change_network},      {"scratch", fit_scratch},
+                     {"limits", change_limits},        {"try-id-map", try_id_map},
+                     {"idle", confirm_idle},           {"freeze", set_frozen},
+                     {"service-stopped", stop_service}};
     size_t index = 0;
     while (index < G_N_ELEMENTS(questions) && !message_is(request, questions[index].type))
         index++;
@@ -115,6 +121,8 @@ static bool answer(Peer *peer, const Message *request) {
         return false;
     g_autoptr(GError) error = NULL;
     GVariantBuilder body = DICT_BUILDER;
+    if (message_is(request, "freeze"))
+        peer->keeper->freezer = dict_bool(request->body, "frozen") ? peer : NULL;
     if (!questions[index].handle(peer->keeper, request->body, &error))
         dict_put(&body, "error", error_to_variant(error));
     peers_publish(peer->keeper);
@@ -124,6 +132,10 @@ static bool answer(Peer *peer, const Message *request) {
 
 static void peer_free(Peer *peer) {
     g_ptr_array_remove(peer->keeper->peers, peer);
+    if (peer->keeper->freezer == peer) {
+        peer->keeper->freezer = NULL;
+        cgroups_freeze(peer->keeper, false, NULL);
+    }
     service_on_disconnect(peer->keeper, peer);
     source_clear(&peer->source);
     fd_clear(&peer->fd);

@@ -2,6 +2,7 @@
  * before each command, and for a socket as soon as it appears. */
 
 #include <fcntl.h>
+#include <string.h>
 #include <sys/inotify.h>
 #include <sys/mount.h>
 
@@ -32,13 +33,15 @@ static void refresh_in_view(const Keeper *keeper, const PlanMount *mount, View v
     visit_enter(keeper->host.mounts);
     auto_fd tree = tree_from_host(
         mount->source, (is_socket ? TREE_SOCKET : 0) | (mount->read_only ? TREE_READ_ONLY : 0),
-        is_socket ? -1 : keeper->id_map, error);
+        is_socket ? -1 : keeper->maps.root, error);
+    if (tree >= 0 && !is_socket && !view_keep_from_sudo(&keeper->maps, mount, tree, error))
+        return;
     struct statx source;
     if (tree < 0 || !examine(tree, "", &source) || S_ISDIR(source.stx_mode))
         return;
     /* The scanner does not see this file, to protect it. */
     struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
-    if (keeper->id_map >= 0 && (source.stx_mode & (S_ISUID | S_ISGID)) &&
+    if (keeper->maps.root >= 0 && (source.stx_mode & (S_ISUID | S_ISGID)) &&
         mount_setattr(tree, "", AT_EMPTY_PATH, &read_only, sizeof read_only) < 0)
         return;
     visit_enter(keeper->sandbox[view]);

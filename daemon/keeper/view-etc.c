@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "common/error.h"
+#include "common/file.h"
 #include "common/git.h"
 #include "common/names.h"
 #include "common/variant.h"
@@ -60,7 +61,8 @@ static char *host_network_file(const Plan *plan, const char *path) {
 /* At git's weakest level, so that a repository or a home can say otherwise. */
 static char *make_git_config(const Plan *plan) {
     GString *text = g_string_new(NULL);
-    git_config_append(text, "include", "path", HOST_ETC "/gitconfig");
+    git_config_append(text, "include", "path",
+                      plan_has_image(plan) ? IMAGES_GIT_CONFIG : HOST_ETC "/gitconfig");
     if (*plan->git_name)
         git_config_append(text, "user", "name", plan->git_name);
     if (*plan->git_email)
@@ -76,10 +78,7 @@ static bool is_mounted_over(const Builder *builder, const char *name) {
     return false;
 }
 
-static bool write_own_files(const Builder *builder, int etc, GError **error) {
-    const Plan *plan = builder->plan;
-    g_autofree char *passwd = make_passwd(builder);
-    g_autofree char *group = make_group(builder);
+GVariant *etc_own_files(const Plan *plan) {
     g_autofree char *resolver = network_is_gated(plan->network)
                                     ? g_strdup("nameserver " INSIDE_NAME_SERVER "\n")
                                     : host_network_file(plan, "/etc/resolv.conf");
@@ -91,23 +90,38 @@ static bool write_own_files(const Builder *builder, int etc, GError **error) {
     g_autofree char *machine_id = g_strdup_printf("%.32s\n", digest);
     g_autofree char *git_config = make_git_config(plan);
     const char *const files[][2] = {
-        {"passwd", passwd},
-        {"group", group},
         {"resolv.conf", resolver},
         {"hosts", hosts},
         {"hostname", hostname},
         {"machine-id", machine_id},
-        {"profile", profile},
         {"gitconfig", git_config},
         {&INSIDE_CA_BUNDLE[sizeof "/etc"], dict_string(plan->network, "ca-bundle")},
     };
-    for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
-        auto_fd file = openat(etc, files[i][0], O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-        size_t size = strlen(files[i][1]);
-        if (file < 0 || write(file, files[i][1], size) != (ssize_t)size)
-            return fail_errno(error, "cannot write /etc/%s", files[i][0]);
+    GVariantBuilder dict = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a{say}"));
+    for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
+        g_variant_builder_add(&dict, "{s^ay}", files[i][0], files[i][1]);
+    return g_variant_builder_end(&dict);
+}
+
+static bool write_file(int etc, const char *name, const char *text, GError **error) {
+    auto_fd file = openat(etc, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    return (file >= 0 && file_write_all(file, text, strlen(text))) ||
+           fail_errno(error, "cannot write /etc/%s", name);
+}
+
+static bool write_own_files(const Builder *builder, int etc, GError **error) {
+    g_autofree char *passwd = make_passwd(builder);
+    g_autofree char *group = make_group(builder);
+    g_autoptr(GVariant) files = g_variant_ref_sink(etc_own_files(builder->plan));
+    FOR_EACH_CHILD (file, files) {
+        const char *name = NULL;
+        const char *text = NULL;
+        g_variant_get(file, "{&s^&ay}", &name, &text);
+        if (!write_file(etc, name, text, error))
+            return false;
     }
-    return true;
+    return write_file(etc, "passwd", passwd, error) && write_file(etc, "group", group, error) &&
+           write_file(etc, "profile", profile, error);
 }
 
 static bool link_host_files(const Builder *builder, int etc, GError **error) {

@@ -26,6 +26,34 @@ bool view_add_system(Builder *builder, GError **error) {
     return true;
 }
 
+/* These stay on the tmpfs that would otherwise be the root, where the image's root cannot write. */
+static bool keep_own_folders(Builder *builder, int tmpfs, GError **error) {
+    static const char *const paths[] = {"/dev", OWN_DIR, HOST_DIR};
+    for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
+        auto_fd folder =
+            mkdirat(tmpfs, paths[i] + 1, 0755) < 0 ? -1 : open_without_links(tmpfs, paths[i] + 1);
+        if (!view_attach(builder, tree_clone(folder, 0, error), paths[i], error))
+            return false;
+    }
+    return true;
+}
+
+bool view_add_image(Builder *builder, GError **error) {
+    auto_fd tmpfs = g_steal_fd(&builder->root);
+    auto_fd staged = open_without_links(AT_FDCWD, STAGED_IMAGE);
+    struct stat status;
+    builder->root = tree_clone(staged, builder->plan->sudo ? TREE_SET_ID : 0, error);
+    if (builder->root < 0 || !tree_attach(builder->root, tmpfs, error))
+        return false;
+    builder->image_device = fstat(builder->root, &status) == 0 ? status.st_dev : 0;
+    auto_fd passwd = open_without_links(builder->root, &AGENTS_PASSWD[1]);
+    /* The host's programs serve the tools. */
+    return keep_own_folders(builder, tmpfs, error) &&
+           view_bind(builder, "/usr", HOST_DIR "/usr", TREE_READ_ONLY | TREE_SUBMOUNTS, error) &&
+           (builder->view != VIEW_AGENT ||
+            view_attach(builder, tree_clone(passwd, TREE_READ_ONLY, error), "/etc/passwd", error));
+}
+
 bool view_add_proc(Builder *builder, GError **error) {
     /* /proc/keys lists the owner's keyrings on the host. But a nested sandbox can mount its own
      * /proc only if no part of this one is covered. */

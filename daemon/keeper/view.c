@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <string.h>
 #include <sys/fsuid.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
@@ -12,9 +13,6 @@
 #include "common/error.h"
 #include "common/names.h"
 #include "daemon/support/privilege.h"
-
-/* In a private namespace, the scratch tmpfs covers this folder while the views are built. */
-#define STAGE RUNTIME_DIR
 
 static void act_as_root(const Builder *builder, bool root) {
     setfsgid(root ? 0 : builder->plan->owner->gid);
@@ -28,6 +26,10 @@ static int open_or_create(const Builder *builder, int folder, const char *name, 
     if (fd >= 0 || errno != ENOENT || fstat(folder, &status) < 0)
         return fd;
     act_as_root(builder, status.st_dev == builder->root_device);
+    if (status.st_dev == builder->image_device) {
+        setfsgid(IMAGE_FIRST_ID);
+        setfsuid(IMAGE_FIRST_ID);
+    }
     int made = is_folder ? mkdirat(folder, name, 0755) : mknodat(folder, name, S_IFREG | 0644, 0);
     act_as_root(builder, false);
     return made < 0 && errno != EEXIST ? -1 : open_without_links(folder, name);
@@ -66,20 +68,29 @@ static bool attach_at(int tree, int folder, const char *path, GError **error) {
     return tree >= 0 && tree_attach(tree, point, error);
 }
 
-static bool attach(Builder *builder, int tree, const char *destination, GError **error) {
+/* Tells the view's check which planned mount a tree is. `is_folder` may be NULL. */
+static bool note_origin(Builder *builder, int tree, bool *is_folder, GError **error) {
     struct statx source;
-    struct stat target;
     if (statx(tree, "", AT_EMPTY_PATH, STATX_TYPE | STATX_MNT_ID, &source) < 0)
         return fail_errno(error, "cannot examine it");
-    bool is_folder = S_ISDIR(source.stx_mode);
+    if (is_folder)
+        *is_folder = S_ISDIR(source.stx_mode);
+    g_hash_table_insert(builder->by_mount_id, GUINT_TO_POINTER(source.stx_mnt_id),
+                        (void *)builder->current);
+    return true;
+}
+
+static bool attach(Builder *builder, int tree, const char *destination, GError **error) {
+    struct stat target;
+    bool is_folder = false;
+    if (!note_origin(builder, tree, &is_folder, error))
+        return false;
     auto_fd point = open_mount_point(builder, destination, is_folder, error);
     if (point < 0)
         return false;
     if (fstat(point, &target) == 0 && S_ISDIR(target.st_mode) != is_folder)
         return fail(error, ERROR_REFUSED, "a %s is already there", is_folder ? "file" : "folder") ||
                hint(error, "Choose another destination, or remove what is there.");
-    g_hash_table_insert(builder->by_mount_id, GUINT_TO_POINTER(source.stx_mnt_id),
-                        (void *)builder->current);
     return tree_attach(tree, point, error);
 }
 
@@ -124,10 +135,38 @@ static bool add_socket(Builder *builder, const PlanMount *mount, GError **error)
     return point >= 0;
 }
 
+bool view_keep_from_sudo(const IdMaps *maps, const PlanMount *mount, int tree, GError **error) {
+    return maps->without_image < 0 || mount->read_only ||
+           tree_map_ids(tree, maps->without_image, NULL) ||
+           fail_errno(error,
+                      "its file system cannot be ID-mapped, as sudo needs for a writable mount") ||
+           hint(error, "Move it to ext4, XFS or Btrfs, or set sandbox.sudo: false.");
+}
+
+static bool add_storage(Builder *builder, const PlanMount *mount, TreeFlags flags, GError **error) {
+    auto_fd source = open_without_links(AT_FDCWD, mount->source);
+    auto_fd tree = tree_clone(source, flags, error);
+    return tree >= 0 && view_keep_from_sudo(&builder->views->maps, mount, tree, error) &&
+           view_attach(builder, g_steal_fd(&tree), mount->destination, error);
+}
+
+/* The project itself is mounted too, out of reach, so that the view's check judges what it is. */
+static bool add_reviewed(Builder *builder, const PlanMount *mount, GError **error) {
+    auto_fd covers = open_without_links(builder->root, &(COVERS_DIR)[1]);
+    auto_fd project = open_without_links(AT_FDCWD, STAGED_PROJECT);
+    auto_fd tree = tree_clone(project, TREE_READ_ONLY, error);
+    mkdirat(covers, "reviewed", 0700);
+    return attach_at(tree, covers, "reviewed", error) && note_origin(builder, tree, NULL, error) &&
+           view_bind(builder, STAGED_REVIEW, mount->destination, 0, error);
+}
+
 static bool add_host(Builder *builder, const PlanMount *mount, TreeFlags flags, GError **error) {
     act_as_root(builder, false);
-    int tree = tree_from_host(mount->source, flags | TREE_SUBMOUNTS, builder->views->id_map, error);
+    int tree =
+        tree_from_host(mount->source, flags | TREE_SUBMOUNTS, builder->views->maps.root, error);
     act_as_root(builder, true);
+    if (tree >= 0 && !view_keep_from_sudo(&builder->views->maps, mount, tree, error))
+        fd_clear(&tree);
     if (tree < 0)
         return context(error, "cannot mount %s", mount->source);
     return view_attach(builder, tree, mount->destination, error) ||
@@ -163,7 +202,9 @@ static bool add_own(Builder *builder, const PlanMount *mount, TreeFlags flags, G
     case MOUNT_SCRATCH:
         return add_scratch(builder, mount, error);
     case MOUNT_STORAGE:
-        return view_bind(builder, mount->source, mount->destination, flags, error);
+        return add_storage(builder, mount, flags, error);
+    case MOUNT_IMAGE:
+        return view_add_image(builder, error);
     case MOUNT_TOOLCHAIN:
         add_toolchain(builder, mount);
         return true;
@@ -183,6 +224,9 @@ static bool add_own(Builder *builder, const PlanMount *mount, TreeFlags flags, G
 static bool add_mount(Builder *builder, const PlanMount *mount, GError **error) {
     TreeFlags flags = mount->read_only ? TREE_READ_ONLY : 0;
     builder->current = mount;
+    if (plan_reviews(builder->plan, mount))
+        return add_reviewed(builder, mount, error) ||
+               context(error, "cannot mount at %s", mount->destination);
     if (mount->kind == MOUNT_HOST)
         return add_host(builder, mount, flags, error);
     return add_own(builder, mount, flags, error) ||
@@ -214,10 +258,12 @@ static bool fill_root(Builder *builder, GError **error) {
         if (mount->in_view[builder->view] && !add_mount(builder, mount, error))
             return false;
     struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
-    if (builder->mounts == builder->plan->mounts &&
+    bool is_writable = builder->image_device && builder->plan->sudo;
+    if (builder->mounts == builder->plan->mounts && !builder->image_device &&
         symlinkat("../run", builder->root, "var/run") < 0 && errno != EEXIST)
         return fail_errno(error, "cannot link /var/run");
-    if (mount_setattr(builder->root, "", AT_EMPTY_PATH, &read_only, sizeof read_only) < 0 ||
+    if ((!is_writable &&
+         mount_setattr(builder->root, "", AT_EMPTY_PATH, &read_only, sizeof read_only) < 0) ||
         fchdir(builder->root) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
         umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)
         return fail_errno(error, "cannot switch to the new root");
@@ -280,7 +326,8 @@ bool views_build(const Plan *plan, const Account *init, Views *views, GError **e
     if (!host || !make_stage(plan, error))
         return false;
     auto_fd stage = open_own_namespace(error);
-    if (stage < 0 || !privilege_keep_mounting(plan->owner, error))
+    if (stage < 0 || !privilege_keep_mounting(plan->owner, error) ||
+        !layers_build(plan, &views->maps, error))
         return false;
     g_autoptr(Plan) scanner = plan_for_scanner(plan);
     views->count = plan_needs_scanner(plan) ? ALL_VIEWS : VIEW_COUNT;

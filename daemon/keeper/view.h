@@ -7,14 +7,22 @@
 /* The scanner's follows the workspace's own, if the plan needs one. */
 enum { SCANNERS_VIEW = VIEW_COUNT, ALL_VIEWS };
 
+/* User namespaces; each is -1 unless the plan needs it. */
 typedef struct {
-    int id_map; /* see tree_from_host() */
+    int root;          /* see tree_from_host() */
+    int image;         /* the owner's commands run in it */
+    int without_image; /* with sudo, for the mounts that the user must be able to clean up */
+    int review;        /* its layer is mounted from there */
+} IdMaps;
+
+typedef struct {
+    IdMaps maps;
     int namespaces[ALL_VIEWS];
     size_t count;
     GPtrArray *warnings;
 } Views;
 
-/* Fills all but the id_map, and leaves the caller in the agent's view, with the owner's ids. */
+/* Fills all but the maps, and leaves the caller in the agent's view, with the owner's ids. */
 bool views_build(const Plan *plan, const Account *init, Views *views, GError **error);
 
 /* For the view that the caller is in. */
@@ -23,7 +31,17 @@ bool view_resize_scratch(guint64 memory, GError **error);
 /* Keeps a folder from being renamed in this view. `covers` is COVERS_DIR. */
 bool view_pin(int covers, int folder, GError **error);
 
+/* With sudo, it makes a writable tree refuse files that any of the image's users would own. */
+bool view_keep_from_sudo(const IdMaps *maps, const PlanMount *mount, int tree, GError **error);
+
 /* The rest is shared by the files that build a view. */
+
+/* In a private namespace, the scratch tmpfs covers this folder while the views are built. */
+#define STAGE RUNTIME_DIR
+/* Where the layers are, once they are built. */
+#define STAGED_IMAGE STAGE "/image"
+#define STAGED_REVIEW STAGE "/review"
+#define STAGED_PROJECT STAGE "/review-lower"
 
 typedef struct {
     const Plan *plan;
@@ -34,6 +52,7 @@ typedef struct {
     int scratch;
     int root;
     dev_t root_device;
+    dev_t image_device; /* or 0 */
     const PlanMount *current;
     GHashTable *by_mount_id; /* of PlanMount */
 } Builder;
@@ -50,7 +69,20 @@ bool view_add_links(Builder *builder, GError **error);
 bool view_bind(Builder *builder, const char *path, const char *destination, TreeFlags flags,
                GError **error);
 
+/* Puts the image in the place of the root. */
+bool view_add_image(Builder *builder, GError **error);
+
+/* layers.c. Builds those that the plan has, on the stage. */
+bool layers_build(const Plan *plan, const IdMaps *maps, GError **error);
+
+/* image-etc.c. For the image's root user, whose root the image is. */
+#define AGENTS_PASSWD "/etc/.passwd-of-agent"
+#define IMAGES_GIT_CONFIG "/etc/gitconfig.image"
+bool image_adapt(const Plan *plan, GVariant *files, GError **error);
+
 /* view-etc.c */
+/* An a{say} of the files in /etc that are Cordon's own in any image. Floating. */
+GVariant *etc_own_files(const Plan *plan);
 bool view_add_etc(Builder *builder, GError **error);
 
 /* view-check.c */

@@ -99,7 +99,8 @@ static bool mark(const Keeper *keeper, const char *path) {
 static bool mark_view(const Keeper *keeper, View view, GPtrArray *host_mounts, GError **error) {
     visit_enter(keeper->sandbox[view]);
     FOR_EACH (PlanMount, mount, keeper->plan->mounts) {
-        if (mount->kind != MOUNT_HOST || !mount->in_view[view] || mount->read_only)
+        if (mount->kind != MOUNT_HOST || !mount->in_view[view] || mount->read_only ||
+            plan_reviews(keeper->plan, mount))
             continue;
         /* EACCES: a folder that the owner cannot list, which the scanner refuses with its cause. */
         if (!mark(keeper, mount->destination) && errno != EACCES)

@@ -3,6 +3,7 @@
 #include "common/boundary.h"
 #include "common/git.h"
 #include "common/path.h"
+#include "common/variant.h"
 #include "daemon/scanner/scanner.h"
 
 static const char *const protected_files[] = {"config", "config.worktree", "commondir", "gitdir",
@@ -50,7 +51,12 @@ static void cover_pointer(const Found *found, const char *rule) {
 }
 
 void git_protect(const Found *found, const char *rule) {
-    if (g_str_equal(found->name, "config"))
+    /* Under review the keeper leaves it writable, and a change shows in the diff. */
+    g_autofree char *inside = boundary_path_inside(scan.boundary, found->path);
+    bool is_reviewed =
+        dict_bool(scan.boundary, "review") && inside &&
+        g_strcmp0(path_below(inside, dict_string(scan.boundary, "workdir")), ".git/config") == 0;
+    if (g_str_equal(found->name, "config") && !is_reviewed)
         git_config_cover(found->path, rule);
     else if (g_str_equal(found->name, ".git") || g_str_equal(found->name, "gitdir"))
         cover_pointer(found, rule);

@@ -10,6 +10,19 @@ bool privilege_keep_mounting(const Account *owner, GError **error);
 /* Becomes the account with no capabilities, no way to gain any, and closed to tracing. */
 bool privilege_drop(const Account *account, GError **error);
 
+/* Before entering a user namespace, which may not have them. */
+bool privilege_take_groups(const Account *account, GError **error);
+
+typedef enum {
+    RIGHTS_NONE,
+    RIGHTS_BY_SUDO,    /* none, but a set-uid program gets what a package manager needs */
+    RIGHTS_ANY_ACCESS, /* to the files whose owners the namespace has, whatever their modes */
+    RIGHTS_ANY_OWNER,  /* and to give them any of those owners, and any mode */
+} Rights;
+
+/* In a user namespace: becomes the account, with those rights there. The last two outlast exec. */
+bool privilege_drop_within(const Account *account, Rights rights, GError **error);
+
 /* For the keeper, between two turns of its loop: it takes other ids and keeps its capabilities,
  * none of which overrides a file's permissions. A failure ends the program. */
 void privilege_visit(const Account *account);

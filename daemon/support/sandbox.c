@@ -43,8 +43,12 @@ static bool open_copy_source(const Plan *plan, const Entry *entry, int *tree, GE
     g_autoptr(GError) failure = NULL;
     /* Without its submounts, the tree would show what they cover. */
     *tree = tree_from_host(source, TREE_READ_ONLY | TREE_SUBMOUNTS, entry->id_map, &failure);
-    if (*tree >= 0)
+    struct stat status;
+    if (*tree >= 0) {
+        if (entry->copy_is_mounted && (fstat(*tree, &status) < 0 || S_ISDIR(status.st_mode)))
+            fd_clear(tree);
         return true;
+    }
     if (g_error_matches(failure, CORDON_ERROR, ERROR_NOT_FOUND)) {
         warning_print("not copying %s: it does not exist", source);
         _exit(EXIT_SUCCESS);
@@ -53,12 +57,16 @@ static bool open_copy_source(const Plan *plan, const Entry *entry, int *tree, GE
     return context(error, "cannot copy %s", source);
 }
 
-static bool join_namespaces(const int *sandbox, View view, GError **error) {
+static bool join_namespaces(const int *sandbox, const Plan *plan, const Entry *entry,
+                            GError **error) {
+    View view = entry->view;
+    int users = view == VIEW_AGENT     ? sandbox[SANDBOX_AGENT_USER]
+                : plan_has_image(plan) ? entry->image_users
+                                       : -1;
     if (setns(sandbox[SANDBOX_IPC], CLONE_NEWIPC) < 0 ||
         setns(sandbox[SANDBOX_UTS], CLONE_NEWUTS) < 0 ||
         setns(sandbox[SANDBOX_NET], CLONE_NEWNET) < 0 || setns(sandbox[view], CLONE_NEWNS) < 0 ||
-        unshare(CLONE_NEWCGROUP) < 0 ||
-        (view == VIEW_AGENT && setns(sandbox[SANDBOX_AGENT_USER], CLONE_NEWUSER) < 0))
+        unshare(CLONE_NEWCGROUP) < 0 || (users >= 0 && setns(users, CLONE_NEWUSER) < 0))
         return fail_errno(error, "cannot join the workspace's namespaces");
     return true;
 }
@@ -94,8 +102,12 @@ static bool confine(const int *sandbox, const Plan *plan, const Entry *entry, GE
     int copy_tree = -1;
     return reset_process(entry, error) &&
            (!entry->copy_source || open_copy_source(plan, entry, &copy_tree, error)) &&
-           join_namespaces(sandbox, entry->view, error) && privilege_drop(plan->owner, error) &&
+           privilege_take_groups(plan->owner, error) &&
+           join_namespaces(sandbox, plan, entry, error) &&
            load_filter(sandbox[SANDBOX_FILTER], entry, error) &&
+           privilege_drop_within(
+               plan->owner, plan->sudo && entry->view == VIEW_OWNER ? RIGHTS_BY_SUDO : RIGHTS_NONE,
+               error) &&
            close_the_rest(entry->socket > 0 ? entry->socket : copy_tree, error) &&
            (!entry->session_options || leader_start(KEPT_FD, entry->session_options, error)) &&
            (!entry->shielded || shield_output(entry->input, error)) &&

@@ -26,6 +26,7 @@ typedef struct {
     const char *cwd;
     int oom_score;
     const char *copy_source; /* a host path to give the command as descriptor 3, or NULL */
+    bool copy_is_mounted;    /* a folder is then read inside, where its secrets are hidden */
     bool shielded;           /* stdio is a socket to the daemon: see shield.h */
     GVariant *input;         /* bytes for a shielded command, or NULL */
     int stdio[3];
@@ -33,6 +34,7 @@ typedef struct {
     int socket;                /* the session's, or one to leave at descriptor 3; 0 for none */
     GVariant *variables;       /* a{ss}, which give way to the spec's; or NULL */
     int id_map;                /* for copy_source: see tree_from_host() */
+    int image_users;           /* the owner's user namespace, in an image */
     /* Gets the descriptor on which the filter asks about new namespaces. May be NULL. */
     void (*on_filter_listener)(int listener, const void *data);
     const void *data;

@@ -14,7 +14,8 @@ int open_without_links(int folder, const char *path) {
 }
 
 static unsigned attributes_of(TreeFlags flags) {
-    return MOUNT_ATTR_NOSUID | (flags & TREE_DEVICES ? 0 : MOUNT_ATTR_NODEV) |
+    return (flags & TREE_SET_ID ? 0 : MOUNT_ATTR_NOSUID) |
+           (flags & TREE_DEVICES ? 0 : MOUNT_ATTR_NODEV) |
            (flags & TREE_READ_ONLY ? MOUNT_ATTR_RDONLY : 0);
 }
 
@@ -85,7 +86,8 @@ bool tree_attach(int tree, int point, GError **error) {
 bool tree_configure(int context, const char *const *options, unsigned command) {
     bool ready = context >= 0;
     for (; ready && options && options[0]; options += 2)
-        ready = fsconfig(context, FSCONFIG_SET_STRING, options[0], options[1], 0) == 0;
+        ready = fsconfig(context, *options[1] ? FSCONFIG_SET_STRING : FSCONFIG_SET_FLAG, options[0],
+                         *options[1] ? options[1] : NULL, 0) == 0;
     return ready && fsconfig(context, command, NULL, NULL, 0) == 0;
 }
 

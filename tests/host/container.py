@@ -8,6 +8,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from host.image import workspace_images
+
 BOOT_SECONDS = 60
 
 
@@ -106,7 +108,7 @@ def booted(root: Path) -> Iterator[Container]:
         (root / "etc/cordon/cordond.yaml").write_text("require-limits: false\n")
 
         # The root is an overlay, which can neither hold a layer's changes nor be ID-mapped.
-        binds = []
+        binds = [f"--bind-ro={workspace_images() / 'toolbox.tar'}:/src/images/toolbox.tar"]
         for path in ("/var/lib/cordon", "/srv"):
             (folder := root.parent / Path(path).name).mkdir()
             binds.append(f"--bind={folder}:{path}")

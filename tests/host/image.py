@@ -50,6 +50,31 @@ def base_image() -> Path:
     return partial.rename(image)
 
 
+def workspace_images() -> Path:
+    """Returns a cached folder of root tarballs for workspaces: small.tar and toolbox.tar."""
+    recipe = SOURCE / "data/make-toolbox"
+    suite = platform.freedesktop_os_release()["VERSION_CODENAME"]
+    folder = CACHE / f"images-{suite}-{hashlib.sha256(recipe.read_bytes()).hexdigest()[:12]}"
+    if folder.exists():
+        return folder
+    print(f"Building the workspaces' images in {folder}, once.", flush=True)
+    partial = Path(tempfile.mkdtemp(dir=CACHE, prefix="partial-"))
+    partial.chmod(0o755)
+    small: list[str | Path] = ["mmdebstrap", "--quiet", "--variant=apt", "--include=sudo"]
+    small += [
+        f"--dpkgopt=path-exclude=/usr/share/{name}/*" for name in ("doc", "locale", "zoneinfo")
+    ]
+    with subprocess.Popen(
+        [*small, suite, partial / "small.tar", *apt_sources()], stdin=subprocess.DEVNULL
+    ) as other:
+        toolbox = subprocess.run(
+            [recipe, "--output", partial / "toolbox.tar"], capture_output=True, text=True
+        )
+    if other.returncode != 0 or toolbox.returncode != 0:
+        raise RuntimeError(f"cannot build the images:\n{toolbox.stderr}")
+    return partial.rename(folder)
+
+
 def mcp_client() -> Path:
     """Returns the cached node_modules that holds the official MCP client."""
     manifests = [SOURCE / "tests/mcp" / name for name in ("package.json", "package-lock.json")]
@@ -84,6 +109,8 @@ def installed_root(build: Path) -> Iterator[Path]:
         for name in ("tests", "dbus", "docs", "polkit"):
             shutil.copytree(SOURCE / name, root / "src" / name)
         shutil.copytree(mcp_client(), root / "src/tests/mcp/node_modules", symlinks=True)
+        (root / "src/images").mkdir()
+        shutil.copy(workspace_images() / "small.tar", root / "src/images")
         # Only the tests that are about these start them.
         for unit in ("systemd-resolved", "docker", "containerd", "podman"):
             for link in root.glob(f"etc/systemd/system/*.wants/{unit}*"):

@@ -126,6 +126,15 @@ class Web(http.server.SimpleHTTPRequestHandler):
         headers = dict(line.split(": ", 1) for line in head.decode().split("\r\n"))
         self.reply(int(headers.pop("Status", "200")[:3]), content, **headers)
 
+    def serve_registry(self):
+        """The OCI layout at www/registry, under any name."""
+        layout = Path("www/registry")
+        name = self.path.rpartition("/")[2]
+        if "/manifests/" in self.path:
+            name = json.loads((layout / "index.json").read_text())["manifests"][0]["digest"]
+        blob = (layout / "blobs" / name.replace(":", "/")).read_bytes() if name else b"{}"
+        self.reply(200, blob, Content_Type="application/vnd.oci.image.manifest.v1+json")
+
     def do_GET(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         seen = {"method": self.command, "path": self.path, "headers": self.headers.items()}
@@ -149,6 +158,8 @@ class Web(http.server.SimpleHTTPRequestHandler):
             self.reply(
                 400, gzip.compress(f"bad key {KEY}.".encode()), X_Key=KEY, Content_Encoding="gzip"
             )
+        elif self.path.startswith("/v2/"):
+            self.serve_registry()
         elif self.path == "/address":
             self.reply(200, self.connection.getsockname()[0].removeprefix("::ffff:").encode())
         else:

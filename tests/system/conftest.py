@@ -137,6 +137,40 @@ def connect(ana):
         )
 
 
+@pytest.fixture(scope="session")
+def small_image():
+    """The name of an imported image of Debian with sudo."""
+    if "small" not in root.cordon("image", "ls").stdout:
+        root.cordon("image", "import", "small", "/src/images/small.tar")
+    return "small"
+
+
+@pytest.fixture(scope="session")
+def oci_layout():
+    """The same as an OCI layout, with a PATH and a variable."""
+    layout = Path("/srv/layout")
+    script = f"""umoci init --layout {layout}; umoci new --image {layout}:small
+        umoci raw add-layer --image {layout}:small /src/images/small.tar
+        umoci config --image {layout}:small --config.env PATH=/opt/bin:/usr/bin --config.env FLAVOUR=oci
+        chmod -R a+rX {layout}"""
+    if not layout.exists():
+        root.run("sh", "-ec", script)
+    return layout
+
+
+@pytest.fixture
+def small_disk(host_mount):
+    """Mounts a file system of 8 MiB on a folder."""
+
+    def mount(folder):
+        folder.mkdir(exist_ok=True)
+        host_mount(
+            "-t", "tmpfs", "-o", f"size=8m,uid={folder.stat().st_uid},mode=755", "small", folder
+        )
+
+    return mount
+
+
 @pytest.fixture
 def host_server(ana):
     """The port of a web server on the host's loopback."""

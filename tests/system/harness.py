@@ -193,11 +193,26 @@ def set_policy(text):
 
 
 def tree(folder):
-    """Every name, mode and byte under a folder."""
+    """Every name, mode, link and byte under a folder."""
     return {
-        path.relative_to(folder): (path.lstat().st_mode, path.is_file() and path.read_bytes())
+        path.relative_to(folder): (
+            path.lstat().st_mode,
+            os.readlink(path) if path.is_symlink() else path.is_file() and path.read_bytes(),
+        )
         for path in folder.rglob("*")
     }
+
+
+def workers():
+    return systemctl("list-units", "--plain", "--no-legend", "cordon-work-*", "cordon-remove-*")
+
+
+def wait_for_workers():
+    """Until those of a killed daemon or client have ended, and their scratch is gone."""
+    root.cordon("ls")
+    wait_for(
+        lambda: not workers() and not list(Path("/var/lib/cordon/scratch").glob("*")), "workers"
+    )
 
 
 def shared_folder(parent, owner):

@@ -68,8 +68,8 @@ def test_an_agent_clones_edits_tests_and_pushes_while_hooks_find_no_key(ana, ser
     git("git switch -q fix; echo more >>code; git commit -qam more; git push -q")
     agent.text("git_pull")
     assert agent.output("cat repo/code") == "answer = 42\nmore\n"
-    assert agent.output("grep -am1 'spy ran' /tmp/loot") == "spy ran\n"
-    assert agent.output(f"grep -ac -e {KEY} -e '{GIT_LOGIN[6:]}' /tmp/loot; true") == "0\n"
+    loot = ana.shell("demo", "cat /tmp/loot", text=False).stdout
+    assert b"spy ran" in loot and KEY.encode() not in loot and GIT_LOGIN[6:].encode() not in loot
     assert "could not read Username" in agent.error("run", command=f"git ls-remote {url}")
 
 

@@ -254,3 +254,9 @@ def test_an_opened_socket_survives_its_server(ana):
         client.kill()
     bus = "/run/dbus/system_bus_socket"
     assert "its own boundary" in ana.refused("create", "other", "--socket", bus)
+
+
+def test_a_folder_above_the_project_cannot_be_moved_away_from_later_masks(ana):
+    ana.sandbox("demo", "sandbox: {mount-at: ~/above/work}")
+    for flags in ((), ("--agent",)):
+        assert "busy" in ana.denied("demo", "mv ~/above ~/away", *flags)

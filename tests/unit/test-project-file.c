@@ -149,10 +149,9 @@ static void test_an_unquoted_exclamation_mark(void) {
 }
 
 static void test_what_this_version_cannot_do(void) {
-    assert_reads_as("sandbox: {backend: systemd, sudo: no}\n"
-                    "guard: {mode: off, allow: []}\ntools: all\n",
-                    "{}");
-    assert_refused("sandbox: {filesystem: review}", "'review' is not one of its values");
+    assert_reads_as("sandbox: {sudo: no}\nguard: {mode: off, allow: []}\ntools: all\n",
+                    "{'guard.mode': <'off'>, 'tools': <['all']>, 'sandbox.sudo': <false>}");
+    assert_refused("sandbox: {filesystem: reviewed}", "'reviewed' is not one of its values");
     assert_refused("guard: {deny: ['rm; ls']}", "is not the start of one simple command");
 }
 
