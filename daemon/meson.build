@@ -1,25 +1,6 @@
-support_library = static_library(
-  'support',
-  files(
-    'support/channel.c',
-    'support/event.c',
-    'support/kernel-file.c',
-    'support/leader.c',
-    'support/netlink.c',
-    'support/privilege.c',
-    'support/sandbox.c',
-    'support/shield.c',
-    'support/tree.c',
-    'support/user-namespace.c',
-    'support/work.c',
-  ),
-  dependencies: [common, libcap],
-)
-
-support = declare_dependency(link_with: support_library, dependencies: [common, libcap])
+subdir('support')
 
 record_source = files('record.c')
-gate_parser_sources = files('gate/scrub.c', 'gate/sniff.c')
 
 programs = {
   'cordond': files(
@@ -66,82 +47,19 @@ programs = {
     'workspace-properties.c',
     'workspace.c',
   ),
-  'cordon-keeper': files(
-    'keeper/cgroups.c',
-    'keeper/command.c',
-    'keeper/covers.c',
-    'keeper/filter.c',
-    'keeper/gate.c',
-    'keeper/id-map.c',
-    'keeper/idle.c',
-    'keeper/image-etc.c',
-    'keeper/layers.c',
-    'keeper/main.c',
-    'keeper/memory.c',
-    'keeper/namespaces.c',
-    'keeper/nesting.c',
-    'keeper/peers.c',
-    'keeper/ports.c',
-    'keeper/redirect.c',
-    'keeper/scanner.c',
-    'keeper/service.c',
-    'keeper/singles.c',
-    'keeper/view-check.c',
-    'keeper/view-etc.c',
-    'keeper/view-pin.c',
-    'keeper/view-system.c',
-    'keeper/view.c',
-    'keeper/visit.c',
-    'keeper/watchers.c',
-    'keeper/writes.c',
-  ),
-  'cordon-gate': files(
-    'gate/backlog.c',
-    'gate/dial.c',
-    'gate/dns.c',
-    'gate/exchange.c',
-    'gate/grants.c',
-    'gate/keys.c',
-    'gate/link.c',
-    'gate/main.c',
-    'gate/outbound.c',
-    'gate/ports.c',
-    'gate/report.c',
-    'gate/resolver.c',
-    'gate/scrub.c',
-    'gate/sniff.c',
-    'gate/upstream.c',
-  ),
-  'cordon-git': files('git/main.c'),
-  'cordon-enter': files('enter/main.c'),
-  'cordon-store': files('store/image.c', 'store/main.c', 'store/tar.c', 'store/workspace.c'),
-  'cordon-review': files(
-    'review/apply.c',
-    'review/changes.c',
-    'review/classify.c',
-    'review/commits.c',
-    'review/layer.c',
-    'review/main.c',
-    'review/patch.c',
-  ),
-  'cordon-launcher': files('launcher/main.c'),
-  'cordon-account': files('account/main.c'),
-  'cordon-log': files('log/main.c'),
-  'cordon-measure': files('measure/main.c'),
-  'cordon-scanner': files(
-    'scanner/covers.c',
-    'scanner/git-config.c',
-    'scanner/git-files.c',
-    'scanner/git-hidden.c',
-    'scanner/judge.c',
-    'scanner/links.c',
-    'scanner/main.c',
-    'scanner/origin.c',
-    'scanner/program.c',
-    'scanner/walk.c',
-    'scanner/watch.c',
-  ),
 }
+
+subdir('account')
+subdir('enter')
+subdir('gate')
+subdir('git')
+subdir('keeper')
+subdir('launcher')
+subdir('log')
+subdir('measure')
+subdir('review')
+subdir('scanner')
+subdir('store')
 
 # The linker drops the libraries that a program does not use.
 foreach name, sources : programs

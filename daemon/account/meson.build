@@ -1,0 +1,3 @@
+programs += {
+  'cordon-account': files('main.c'),
+}

@@ -1,0 +1,3 @@
+programs += {
+  'cordon-enter': files('main.c'),
+}

@@ -1,0 +1,3 @@
+programs += {
+  'cordon-git': files('main.c'),
+}

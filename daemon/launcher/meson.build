@@ -1,0 +1,3 @@
+programs += {
+  'cordon-launcher': files('main.c'),
+}

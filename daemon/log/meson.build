@@ -1,0 +1,3 @@
+programs += {
+  'cordon-log': files('main.c'),
+}

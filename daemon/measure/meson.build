@@ -1,0 +1,3 @@
+programs += {
+  'cordon-measure': files('main.c'),
+}

@@ -1,0 +1,3 @@
+programs += {
+  'cordon-store': files('image.c', 'main.c', 'tar.c', 'workspace.c'),
+}
