@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import os
 import platform
 import shutil
 import subprocess
@@ -115,6 +116,9 @@ def installed_root(build: Path) -> Iterator[Path]:
         for unit in ("systemd-resolved", "docker", "containerd", "podman"):
             for link in root.glob(f"etc/systemd/system/*.wants/{unit}*"):
                 link.unlink()
+        if os.environ.get("CORDON_TEST_BUS") != "dbus-broker":
+            for scope in ("system", "user"):
+                (root / "etc/systemd" / scope / "dbus.service").unlink(missing_ok=True)
         (root / "etc/resolv.conf").unlink()
         (root / "etc/resolv.conf").touch()
         (root / "etc/hosts").write_text("127.0.0.1 localhost\n::1 localhost\n")
