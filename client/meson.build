@@ -1,3 +1,5 @@
+subdir('backends')
+
 client_library = static_library(
   'client',
   files(
@@ -63,6 +65,7 @@ client_library = static_library(
     'verbs/top.c',
     'verbs/volume.c',
   ),
+  backend_sources,
   dependencies: [common, jansson],
 )
 
