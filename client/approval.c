@@ -147,7 +147,7 @@ bool approval_covers(GVariant *approved, GVariant *item) {
 
 /* A file that cannot be read approves nothing. */
 static GVariant *load(const char *path) {
-    g_autoptr(GVariant) dict = variant_load(path, G_VARIANT_TYPE_VARDICT, NULL);
+    g_autoptr(GVariant) dict = path ? variant_load(path, G_VARIANT_TYPE_VARDICT, NULL) : NULL;
     GVariant *items = dict && dict_number(dict, "version") == APPROVALS_VERSION
                           ? g_variant_lookup_value(dict, "approved", ITEMS_TYPE)
                           : NULL;
@@ -182,6 +182,8 @@ static void add_line(GString *request, GVariant *item) {
 }
 
 static char *path_for(const Project *project, const char *callers_home) {
+    if (project->is_archive)
+        return NULL;
     g_autofree char *digest = g_compute_checksum_for_string(
         G_CHECKSUM_SHA256, project->folder ? project->folder : project->file, -1);
     return g_build_filename(callers_home, USER_STATE_DIR, "approvals", digest, NULL);
@@ -213,6 +215,7 @@ bool approval_get(const Project *project, GVariant *needed, const char *callers_
         g_autofree char *notice = g_strconcat("approved with --yes, from ", file, ":", lines, NULL);
         message_print(notice);
     }
-    save(path, project->folder ? project->folder : project->file, needed);
+    if (path)
+        save(path, project->folder ? project->folder : project->file, needed);
     return true;
 }

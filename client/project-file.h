@@ -5,8 +5,9 @@
 #include "common/yaml-tree.h"
 
 typedef struct {
-    char *folder; /* canonical */
-    char *file;   /* NULL if the folder has none */
+    char *folder;    /* canonical */
+    char *file;      /* NULL if the folder has none */
+    bool is_archive; /* so it shares no approval with its folder's own file */
 } Project;
 
 /* `path` is a folder, or the project file in it. */

@@ -1,6 +1,6 @@
 /* A git step has two halves. cordon-tool, inside, has the repository and no key; cordon-git, in a
  * unit of its own, has the key and a copy. Each sends the other one header and then one pack:
- *   inside:  action (clone, pull or push), url, branch, commit and shallow
+ *   inside:  url, branch, commit and shallow
  *   outside: error; or refs, as lines of "ID NAME", and head */
 #pragma once
 

@@ -16,6 +16,11 @@ static const char *const indirect[] = {
     "function", "time",   "!",     "{",     "[[",      "if",      "then",  "elif", "else",
     "for",      "select", "while", "until", "do",      "case",    NULL};
 
+/* Each takes a variable's name, and runs what is in its subscript even if that was quoted. */
+static const char *const naming[] = {
+    "test",  "[",      "printf",   "read",    "declare",   "typeset", "local", "let",
+    "unset", "export", "readonly", "mapfile", "readarray", "getopts", "wait",  NULL};
+
 static const char *base_name(const char *word) {
     return strrchr(word, '/') ? strrchr(word, '/') + 1 : word;
 }
@@ -38,6 +43,15 @@ static bool gives_shell_text(char **words) {
     return g_strv_contains(shells, base_name(words[0])) && !has_script;
 }
 
+/* $_ is the last word of the part before. */
+static bool hides_substitution(char **words) {
+    for (char **word = words; *word && g_strv_contains(naming, words[0]); word++)
+        if ((strchr(*word, '[') && strpbrk(strchr(*word, '['), "$`")) || strstr(*word, "$_") ||
+            strstr(*word, "${_}"))
+            return true;
+    return false;
+}
+
 static const char *obstacle_in(const ShellPart *part) {
     char **words = (char **)part->words->pdata;
     if (part->words->len == 0)
@@ -46,6 +60,8 @@ static const char *obstacle_in(const ShellPart *part) {
         return "a leading assignment";
     if (g_strv_contains(indirect, words[0]))
         return "eval, a keyword or the like";
+    if (hides_substitution(words))
+        return "a substitution in a variable's name";
     if (part->certain == 0)
         return "a program whose name is expanded";
     return gives_shell_text(words) ? "text for another shell" : NULL;
@@ -89,7 +105,7 @@ static const char *without_folder(const ShellPart *part, const char *text) {
 /* `start` is what comes before the part's first expansion. */
 static bool could_expand_to(const char *entry, const ShellPart *part, const char *start) {
     size_t literal = strcspn(entry, "*");
-    return (!entry[literal] || part->has_variable) &&
+    return (!entry[literal] || part->has_variable || strlen(start) < literal) &&
            strncmp(entry, start, entry[literal] ? MIN(literal, strlen(start)) : strlen(start)) == 0;
 }
 

@@ -104,6 +104,11 @@ static void read_redirection(Splitter *splitter) {
     splitter->at += *splitter->at == '&' || (*splitter->at == '|' && splitter->at[-1] == '>');
     /* After ">&-", which closes a descriptor, bash starts a new word at once. */
     bool closes = splitter->at[-1] == '&' && splitter->at[strspn(splitter->at, " \t")] == '-';
+    const char *target = splitter->at + strspn(splitter->at, " \t");
+    /* After ">&", bash expands a file's name twice. */
+    if (splitter->at[-1] == '&' && !closes &&
+        !strchr(" \t\n;&|<>", target[strspn(target, NAME_CHARACTERS "./")]))
+        obstruct(splitter, "a quoted or expanded word after >&");
     if (closes)
         splitter->at = strchr(splitter->at, '-') + 1;
     splitter->word_is_target = !closes;

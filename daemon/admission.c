@@ -8,6 +8,7 @@
 #include "daemon/helper.h"
 #include "daemon/lifecycle.h"
 #include "daemon/polkit.h"
+#include "daemon/quota.h"
 #include "daemon/secrets.h"
 #include "daemon/snapshots.h"
 #include "daemon/throwaway.h"
@@ -42,12 +43,16 @@ static void admission_free(Admission *admission) {
 }
 
 static void refuse(Admission *admission, const GError *error) {
+    /* Anyone can be refused, and must not fill the journal so. */
+    static Quota logged = {.limit = 100};
+    static gint64 since;
     g_autofree char *line = g_strdelimit(g_strdup(error->message), "\n", ' ');
     g_autofree char *field = g_strdup_printf("CORDON_CALLER_UID=%u", admission->call->caller);
     /* A stranger's attempt is no event of the owner's. */
     uid_t owner = admission->is_authorized ? admission->owner_uid : admission->call->caller;
-    event_log(EVENT_REFUSED, (EventSubject){NULL, admission->name, owner}, field, "refused: %s",
-              line);
+    if (quota_take_rate(&logged, &since, admission->call->caller))
+        event_log(EVENT_REFUSED, (EventSubject){NULL, admission->name, owner}, field, "refused: %s",
+                  line);
     call_fail(admission->call, error);
     admission_free(admission);
 }

@@ -27,7 +27,8 @@ static void use_network_of(GVariantBuilder *properties, const Workspace *workspa
             DATA_DIR "/resolv.conf"));
 }
 
-static int make_settings(GVariantBuilder *properties, const Workspace *workspace) {
+static int make_settings(GVariantBuilder *properties, const Workspace *workspace,
+                         const char *action) {
     const Record *record = workspace->record;
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     for (guint i = 0; i < record->spec->values[KEY_GIT]->len; i++) {
@@ -38,19 +39,19 @@ static int make_settings(GVariantBuilder *properties, const Workspace *workspace
     }
     g_auto(GStrv) hosts = g_strv_builder_end(builder);
     g_autoptr(GVariant) settings = g_variant_ref_sink(
-        g_variant_new_parsed("{'hosts': <%^as>, 'ca-bundle': <%s>}", hosts,
+        g_variant_new_parsed("{'action': <%s>, 'hosts': <%^as>, 'ca-bundle': <%s>}", action, hosts,
                              dict_string(workspace->plan->network, "ca-bundle")));
     return variant_in_memory(settings);
 }
 
-char *git_unit_start(const Workspace *workspace, int *socket, GError **error) {
+char *git_unit_start(const Workspace *workspace, const char *action, int *socket, GError **error) {
     const Plan *plan = workspace->plan;
     if (!dict_has(workspace->status, "network-namespace")) {
         error_set(error, ERROR_NOT_SUPPORTED, "an older Cordon started this workspace; restart it");
         return NULL;
     }
     g_auto(GVariantBuilder) properties = PROPERTIES;
-    auto_fd settings = make_settings(&properties, workspace);
+    auto_fd settings = make_settings(&properties, workspace, action);
     int ends[2];
     if (settings < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0) {
         error_set_errno(error, "cannot start the git step");

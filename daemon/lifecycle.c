@@ -188,7 +188,7 @@ static void start_again(Operation *operation) {
                               .done = operation->done,
                               .data = operation->data};
         operation->done = NULL;
-        lifecycle_start(operation->workspace, on_started_again, failed);
+        lifecycle_start_next(operation->workspace, on_started_again, failed);
     }
     operation_next(operation, NULL);
 }
@@ -279,6 +279,11 @@ void lifecycle_start(Workspace *workspace, LifecycleFunc done, void *data) {
                                  expect_running,
                                  NULL};
     operation_submit((Operation){workspace, steps, give_up, .done = done, .data = data});
+}
+
+void lifecycle_start_next(Workspace *workspace, LifecycleFunc done, void *data) {
+    lifecycle_start(workspace, done, data);
+    g_queue_push_nth(&workspace->operations, g_queue_pop_tail(&workspace->operations), 1);
 }
 
 void lifecycle_restart(Workspace *workspace, LifecycleFunc done, void *data) {

@@ -15,6 +15,8 @@ void lifecycle_create(Workspace *workspace, Plan *plan, LifecycleFunc done, void
 void lifecycle_configure(Workspace *workspace, Spec *spec, LifecycleFunc done, void *data);
 
 void lifecycle_start(Workspace *workspace, LifecycleFunc done, void *data);
+/* From a running operation: it comes before those that wait, so that it undoes no later stop. */
+void lifecycle_start_next(Workspace *workspace, LifecycleFunc done, void *data);
 void lifecycle_stop(Workspace *workspace, LifecycleFunc done, void *data);
 void lifecycle_restart(Workspace *workspace, LifecycleFunc done, void *data);
 void lifecycle_remove(Workspace *workspace, LifecycleFunc done, void *data);

@@ -31,3 +31,13 @@ static inline void quota_give_back(Quota *quota, uid_t uid) {
     g_hash_table_insert(quota->taken, GUINT_TO_POINTER(uid), GUINT_TO_POINTER(left));
     quota->total--;
 }
+
+/* Whether `uid` has had fewer than `limit` in the present ten seconds, which began at `since`. */
+static inline bool quota_take_rate(Quota *quota, gint64 *since, uid_t uid) {
+    if (quota->taken && g_get_monotonic_time() - *since >= 10LL * G_USEC_PER_SEC) {
+        g_hash_table_remove_all(quota->taken);
+        quota->total = 0;
+    }
+    *since = quota->total == 0 ? g_get_monotonic_time() : *since;
+    return quota_take(quota, uid);
+}

@@ -90,7 +90,7 @@ static void hand_over_if_stopped(Operation *operation) {
         operation_next(operation, NULL);
         return;
     }
-    lifecycle_start(operation->workspace, operation->done, operation->data);
+    lifecycle_start_next(operation->workspace, operation->done, operation->data);
     operation->done = NULL;
     operation_end(operation);
 }

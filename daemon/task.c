@@ -36,7 +36,7 @@ static void on_operation_over(void *data, Workspace *workspace, const GError *er
     }
     task->restarts = false;
     task->error = error ? g_error_copy(error) : NULL;
-    lifecycle_start(workspace, on_operation_over, task);
+    lifecycle_start_next(workspace, on_operation_over, task);
 }
 
 GVariant *task_submit(Task *task, Workspace *workspace, const Step *steps, const Step *recovery) {

@@ -100,7 +100,8 @@ static bool start_git_unit(ToolCall *call, const Workspace *workspace, int *sock
     if (steps >= GIT_STEPS_MAX)
         return fail(error, ERROR_LIMIT_EXCEEDED,
                     "%d git steps are running already; try again later", GIT_STEPS_MAX);
-    return (call->git_unit = git_unit_start(workspace, socket, error));
+    return (call->git_unit =
+                git_unit_start(workspace, call->tool->name + strlen("git_"), socket, error));
 }
 
 static bool start_helper(ToolCall *call, Workspace *workspace, GError **error) {
@@ -192,6 +193,15 @@ static GVariant *read_arguments(sd_bus_message *message, const Tool *tool, GErro
     return g_variant_ref_sink(g_variant_builder_end(&arguments));
 }
 
+static bool check_room(GVariant *arguments, GError **error) {
+    size_t held = g_variant_get_size(arguments);
+    FOR_EACH (ToolCall, call, calls)
+        held += call->call->caller == manager.caller ? g_variant_get_size(call->arguments) : 0;
+    return held <= 4 * TOOL_INPUT_MAX ||
+           fail(error, ERROR_LIMIT_EXCEEDED, "your calls in progress hold over 32 MiB") ||
+           hint(error, "Try again when some have ended.");
+}
+
 int method_tool(sd_bus_message *message, void *data, sd_bus_error *unused) {
     Workspace *workspace = data;
     const Record *record = workspace->record;
@@ -200,7 +210,7 @@ int method_tool(sd_bus_message *message, void *data, sd_bus_error *unused) {
         tool++;
     g_autoptr(GError) error = NULL;
     g_autoptr(GVariant) arguments = read_arguments(message, tool, &error);
-    Call *held = arguments ? call_hold(message, &error) : NULL;
+    Call *held = arguments && check_room(arguments, &error) ? call_hold(message, &error) : NULL;
     if (!held)
         return message_fail(message, error);
     ToolCall *call = g_new(ToolCall, 1);

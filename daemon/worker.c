@@ -124,6 +124,9 @@ static void describe_unit(GVariantBuilder *properties, const Work *work) {
     set(properties, "CapabilityBoundingSet", "t",
         ENTER_CAPABILITIES | (work->uid == 0 ? BIT(CAP_DAC_READ_SEARCH) : 0));
     set(properties, "NoNewPrivileges", "b", true);
+    set(properties, "MemoryMax", "t", 4 * GIB);
+    set(properties, "TasksMax", "t", (guint64)512);
+    set(properties, "Nice", "i", 10);
     set(properties, "KillMode", "s", work->writes_host ? "mixed" : "control-group");
     if (!work->writes_host) {
         set(properties, "ProtectSystem", "s", "strict");

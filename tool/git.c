@@ -129,7 +129,6 @@ bool tool_git_clone(const Request *request, GError **error) {
     if (existing && g_dir_read_name(existing))
         return fail(error, ERROR_EXISTS, "%s is not empty; name another folder with path", folder);
     GVariantBuilder header = DICT_BUILDER;
-    dict_add(&header, "action", "s", "clone");
     dict_add(&header, "url", "s", url);
     g_autoptr(GVariant) reply = exchange(&header, NULL, error);
     if (!reply)
@@ -199,7 +198,6 @@ static GVariant *send_branch(const Request *request, const char *action, Branch 
         process_check((Process){GIT("rev-parse", "--git-path", "shallow")}, NULL);
     g_autofree char *shallow = shallow_path ? file_read_plain(shallow_path, MIB, NULL) : NULL;
     GVariantBuilder header = DICT_BUILDER;
-    dict_add(&header, "action", "s", action);
     dict_add(&header, "url", "s", url);
     dict_add(&header, "branch", "s", branch->name);
     dict_add(&header, "commit", "s", branch->commit);

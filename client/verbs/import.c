@@ -44,8 +44,8 @@ static bool import(Draft *draft, const char *path, GError **error) {
     const char *own = spec_text(draft->layers.specs[LAYER_FLAGS], KEY_PROJECT);
     const char *project = own ? own : spec_text(given, KEY_PROJECT);
     g_autofree char *here = g_get_current_dir();
-    draft->project =
-        (Project){project ? source_resolve(project, g_get_home_dir(), here) : NULL, g_strdup(path)};
+    draft->project = (Project){project ? source_resolve(project, g_get_home_dir(), here) : NULL,
+                               g_strdup(path), .is_archive = true};
     if (!draft_load(draft, error) || (project && !own && !confirm_project(draft, error)) ||
         !draft_confirm(draft, error) || !draft_complete(draft, error))
         return false;

@@ -105,8 +105,8 @@ static bool receive_copy(GVariant *request, const char *branch, GError **error) 
 }
 
 /* `wanted` gets the input of pack-objects, or stays NULL if there is no pack to send. */
-static bool act(GVariant *request, GVariantBuilder *reply, char **wanted, GError **error) {
-    const char *action = dict_string(request, "action");
+static bool act(const char *action, GVariant *request, GVariantBuilder *reply, char **wanted,
+                GError **error) {
     const char *url = dict_string(request, "url");
     g_autofree char *branch = g_strconcat("refs/heads/", dict_string(request, "branch"), NULL);
     g_autofree char *push = g_strconcat("refs/heads/inside:", branch, NULL);
@@ -162,7 +162,7 @@ int main(void) {
     g_autofree char *wanted = NULL;
     GVariantBuilder reply = DICT_BUILDER;
     if (!prepare(settings, dict_string(request, "url"), &error) ||
-        !act(request, &reply, &wanted, &error))
+        !act(dict_string(settings, "action"), request, &reply, &wanted, &error))
         dict_put(&reply, "error", describe_failure(error));
     /* The workspace may still be sending, and reads only after that. */
     shutdown(SOCKET, SHUT_RD);

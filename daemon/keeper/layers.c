@@ -15,6 +15,7 @@
 #include "common/variant.h"
 #include "daemon/keeper/view.h"
 #include "daemon/support/channel.h"
+#include "daemon/support/privilege.h"
 
 enum { PATIENCE_SECONDS = 40 };
 
@@ -73,6 +74,12 @@ static bool become_mounter(const Layer *layer, GError **error) {
            fail_errno(error, "cannot enter its user namespace");
 }
 
+/* With no way to leave it again. */
+static bool enter_image(int tree, GError **error) {
+    return ((fchdir(tree) == 0 && chroot(".") == 0) || fail_errno(error, "cannot enter it")) &&
+           privilege_drop_within(&(Account){.name = "root"}, RIGHTS_ANY_ACCESS, error);
+}
+
 G_NORETURN static void run_mounter(const Plan *plan, const Layer *layer, int channel) {
     g_autoptr(GError) error = NULL;
     g_autoptr(GVariant) files = g_variant_ref_sink(etc_own_files(plan));
@@ -81,8 +88,7 @@ G_NORETURN static void run_mounter(const Plan *plan, const Layer *layer, int cha
                        close_range(STDERR_FILENO + 1, ~0U, 0) == 0
                    ? mount_layer(plan, layer, &error)
                    : -1;
-    if (tree >= 0 && layer->is_image &&
-        ((fchdir(tree) == 0 && chroot(".") == 0) || fail_errno(&error, "cannot enter it")))
+    if (tree >= 0 && layer->is_image && enter_image(tree, &error))
         image_adapt(plan, files, &error);
     GVariantBuilder report = DICT_BUILDER;
     if (error)

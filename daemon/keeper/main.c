@@ -78,6 +78,8 @@ int main(int argc, char **argv) {
         return EXIT_USAGE;
     }
     umask(0);
+    /* Otherwise GLib's errors load a converter, and the root may be a workspace's by then. */
+    g_setenv("CHARSET", "UTF-8", true);
     static Keeper keeper = {.service = {.state = "", .exit_code = -1},
                             .gate.channel = -1,
 

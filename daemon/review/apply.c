@@ -27,7 +27,7 @@ static bool is_wanted(const Change *change) {
 }
 
 static void remove_staging(void) {
-    auto_fd staging = file_open_without_links(review.project, STAGING, O_PATH | O_DIRECTORY);
+    auto_fd staging = open_below(review.project, STAGING, O_PATH | O_DIRECTORY);
     g_autoptr(GPtrArray) names = list_folder(review.project, STAGING);
     FOR_EACH (char, name, names)
         unlinkat(staging, name, 0);
@@ -54,7 +54,7 @@ static bool stage(int staging, const char *name, const Change *change) {
 static bool stage_all(int *staging, GError **error) {
     remove_staging();
     if (mkdirat(review.project, STAGING, 0700) < 0 ||
-        (*staging = file_open_without_links(review.project, STAGING, O_RDONLY | O_DIRECTORY)) < 0)
+        (*staging = open_below(review.project, STAGING, O_RDONLY | O_DIRECTORY)) < 0)
         return fail_errno(error, "nothing was applied: cannot write in %s", review.project_path);
     for (guint i = 0; i < review.changes->len; i++) {
         const Change *change = review.changes->pdata[i];
@@ -88,7 +88,7 @@ static bool put_in_place(int staging, guint index) {
     if (!S_ISDIR(change->after))
         return renameat(staging, staged, folder, name) == 0;
     mkdirat(folder, name, change->after & ALLPERMS);
-    auto_fd made = file_open_without_links(folder, name, O_RDONLY | O_DIRECTORY);
+    auto_fd made = open_below(folder, name, O_RDONLY | O_DIRECTORY);
     return made >= 0 && fchmod(made, change->after & ALLPERMS) == 0;
 }
 
@@ -118,7 +118,9 @@ static unsigned commit(int staging) {
     for (guint i = 0; i < review.changes->len; i++) {
         Change *change = review.changes->pdata[i];
         if (is_wanted(change) && !(change->is_settled = put_in_place(staging, i)))
-            refuse(change, errno == ELOOP ? "its path holds a link" : strerror(errno));
+            refuse(change, errno == ELOOP   ? "its path holds a link"
+                           : errno == EXDEV ? "the host has a file system mounted there"
+                                            : strerror(errno));
         applied += change->is_settled;
     }
     return applied;

@@ -64,6 +64,12 @@ static const char *const git_settings[] = {"config",     "config.worktree", "hoo
 
 static FileRules *rules;
 static GHashTable *covered; /* paths in the project that the scanner protects */
+static GPtrArray *running;  /* of Pattern */
+
+bool path_is_in_other_store(const char *path) {
+    return path_is_within(path, ".git/modules") || path_is_within(path, ".git/lfs") ||
+           path_is_within(path, ".git/worktrees");
+}
 
 static bool is_git_setting(const char *within) {
     g_auto(GStrv) parts = g_strsplit(within, "/", -1);
@@ -77,7 +83,7 @@ static bool is_git_setting(const char *within) {
 static bool is_protected_itself(const char *path, bool is_folder, bool is_link) {
     const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
     if (review.is_repository && path_is_within(path, ".git"))
-        return is_git_setting(path_below(path, ".git"));
+        return is_git_setting(path_below(path, ".git")) || path_is_in_other_store(path);
     /* With a HEAD, any folder can pass for a repository. */
     if (g_ascii_strcasecmp(name, ".git") == 0 || (!is_folder && g_str_equal(name, "HEAD")) ||
         g_hash_table_contains(covered, path))
@@ -112,7 +118,7 @@ bool path_is_protected(const char *path) {
                                       : mode) > 0;
 }
 
-static GHashTable *ask_git(const char *const *argv, const GString *input) {
+GHashTable *ask_git(const char *const *argv, const GString *input) {
     GHashTable *paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GBytes) output = process_run(argv, NULL, input->str, input->len);
     size_t size = 0;
@@ -161,15 +167,19 @@ static void mark_ignored(void) {
     }
 }
 
-static size_t running_length(const GPtrArray *patterns, const char *path) {
+static size_t running_length(const char *path) {
     for (size_t length = strcspn(path, "/");; length += 1 + strcspn(path + length + 1, "/")) {
         g_autofree char *start = g_strndup(path, length);
-        FOR_EACH (Pattern, pattern, patterns)
+        FOR_EACH (Pattern, pattern, running)
             if (pattern_matches(pattern, start, true))
                 return length;
         if (!path[length])
             return 0;
     }
+}
+
+bool path_runs_later(const char *path) {
+    return running_length(path) > 0;
 }
 
 bool changes_classify(GError **error) {
@@ -183,16 +193,16 @@ bool changes_classify(GError **error) {
         if (path_is_within(dict_string(cover, "path"), review.project_path))
             g_hash_table_add(covered,
                              g_strdup(path_below(dict_string(cover, "path"), review.project_path)));
-    g_autoptr(GPtrArray) patterns = g_ptr_array_new_with_free_func((GDestroyNotify)pattern_free);
+    running = g_ptr_array_new();
     for (const char *const *text = running_later; *text; text++)
-        g_ptr_array_add(patterns, pattern_new(*text, ""));
+        g_ptr_array_add(running, pattern_new(*text, ""));
     FOR_EACH (Change, change, review.changes) {
         if ((change->top_length =
                  protected_length(change->path, change->after ? change->after : change->before)))
             change->class = CLASS_PROTECTED;
         else if (review.is_repository && path_is_within(change->path, ".git"))
             change->class = CLASS_HISTORY;
-        else if ((change->top_length = running_length(patterns, change->path)))
+        else if ((change->top_length = running_length(change->path)))
             change->class = CLASS_RUNS_LATER;
     }
     mark_ignored();

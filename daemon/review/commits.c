@@ -14,8 +14,8 @@
 
 typedef struct {
     char *name, *id;
-    char *hosts;   /* its id on the host, or NULL */
-    bool is_aside; /* it goes under refs/cordon/, since it cannot go in its own place */
+    char *hosts;       /* its id on the host, or NULL */
+    const char *aside; /* why it goes under refs/cordon/; NULL if it goes in its own place */
 } Ref;
 
 static char *read_layers(const char *name) {
@@ -35,18 +35,71 @@ static bool is_ancestor(const char *older, const char *newer) {
     return process_succeeds((Process){GIT("merge-base", "--is-ancestor", older, newer)}, NULL);
 }
 
+/* A commit can hold what the work tree, and so the patch, does not. */
+static GList *paths_changed_by(const char *id) {
+    g_autoptr(GString) none = g_string_new(NULL);
+    g_autoptr(GHashTable) paths =
+        ask_git(HOST_GIT("log", "-m", "-z", "--name-only", "--no-renames", "--no-show-signature",
+                         "--format=", id, "--not", "--all"),
+                none);
+    GList *list = g_hash_table_get_keys(paths);
+    g_hash_table_steal_all(paths);
+    return g_list_sort(list, (GCompareFunc)strcmp);
+}
+
+static bool changes_protected_file(const char *id) {
+    GList *paths = paths_changed_by(id);
+    bool found = false;
+    for (const GList *path = paths; path && !found; path = path->next)
+        found = path_is_protected(path->data);
+    g_list_free_full(paths, g_free);
+    return found;
+}
+
+static const char *why_aside(const char *name, const char *id, const char *old) {
+    bool is_tag = g_str_has_prefix(name, "refs/tags/");
+    bool rewrites = old && (is_tag || !is_ancestor(old, id));
+    if (!is_tag && !g_str_has_prefix(name, "refs/heads/"))
+        return "it is no branch or tag";
+    if (rewrites && has_host_changed(name))
+        return "the host has moved it too";
+    if (dict_bool(review.request, "force"))
+        return NULL;
+    return rewrites                     ? "it rewrites what the host has"
+           : changes_protected_file(id) ? "its commits change a protected file"
+                                        : NULL;
+}
+
 static void consider(GPtrArray *refs, GHashTable *hosts, const char *name, const char *id) {
-    bool has_place = g_str_has_prefix(name, "refs/heads/") || g_str_has_prefix(name, "refs/tags/");
     const char *old = g_hash_table_lookup(hosts, name);
-    if (!(has_place || g_strv_contains(ARGV("HEAD", "refs/stash"), name)) || !id ||
-        !git_is_object_id(id) || g_strcmp0(old, id) == 0 || g_str_has_suffix(name, ".lock"))
+    bool is_own = (g_str_has_prefix(name, "refs/") || g_str_equal(name, "HEAD")) &&
+                  !g_str_has_prefix(name, "refs/remotes/") && !g_str_has_suffix(name, ".lock");
+    if (!is_own || !id || !git_is_object_id(id) || g_strcmp0(old, id) == 0 ||
+        (old && has_host_changed(name) && is_ancestor(id, old)))
         return;
-    bool host_moved = old && has_host_changed(name);
-    if (host_moved && is_ancestor(id, old))
-        return;
-    Ref ref = {g_strdup(name), g_strdup(id), g_strdup(old),
-               !has_place || (host_moved && !is_ancestor(old, id))};
+    Ref ref = {g_strdup(name), g_strdup(id), g_strdup(old), why_aside(name, id, old)};
     g_ptr_array_add(refs, g_memdup2(&ref, sizeof ref));
+}
+
+/* All but the newest are only in its log, as lines of "OLD NEW ...". */
+static void consider_older_stashes(GPtrArray *refs, GHashTable *hosts) {
+    g_autofree char *log = read_layers("logs/refs/stash");
+    g_autofree char *known =
+        log ? process_check((Process){GIT("rev-list", "--walk-reflogs", "refs/stash")}, NULL)
+            : NULL;
+    g_auto(GStrv) lines = g_strsplit(log ? log : "", "\n", -1);
+    for (char **line = lines; line[0] && line[1]; line++) {
+        g_auto(GStrv) words = g_strsplit(*line, " ", 3);
+        if (words[0] && words[1] && !(known && strstr(known, words[1])))
+            consider(refs, hosts, "refs/stash", words[1]);
+    }
+}
+
+static GHashTable *index_changes(void) {
+    GHashTable *by_path = g_hash_table_new(g_str_hash, g_str_equal);
+    FOR_EACH (Change, change, review.changes)
+        g_hash_table_insert(by_path, change->path, change);
+    return by_path;
 }
 
 /* Of ids, by name, from lines of "ID NAME". */
@@ -94,11 +147,11 @@ static GPtrArray *find_refs(GError **error) {
     g_autofree char *packed_text = read_layers("packed-refs");
     g_autoptr(GHashTable) packed = parse_refs(packed_text);
     g_autoptr(GList) names = g_hash_table_get_keys(packed);
+    g_autoptr(GHashTable) changes = index_changes();
     for (const GList *name = names; name; name = name->next) {
         g_autofree char *path = g_build_filename(".git", name->data, NULL);
-        struct stat own = examine(review.upper, path);
-        if (!S_ISREG(own.st_mode) &&
-            (layer_is_whiteout(&own) || !examine(review.project, path).st_mode))
+        const Change *loose = g_hash_table_lookup(changes, path);
+        if (loose ? !loose->after : !examine(review.project, path).st_mode)
             consider(refs, hosts, name->data, g_hash_table_lookup(packed, name->data));
     }
     FOR_EACH (Change, change, review.changes) {
@@ -107,7 +160,23 @@ static GPtrArray *find_refs(GError **error) {
             g_str_has_prefix(name, "refs/") || g_str_equal(name, "HEAD") ? read_layers(name) : NULL;
         consider(refs, hosts, name, id);
     }
+    consider_older_stashes(refs, hosts);
     return refs;
+}
+
+static void describe_paths(GStrvBuilder *lines, const char *id) {
+    g_autoptr(GHashTable) changes = index_changes();
+    GList *paths = paths_changed_by(id);
+    for (const GList *path = paths; path; path = path->next) {
+        bool is_shown = g_hash_table_contains(changes, path->data);
+        bool runs = path_is_protected(path->data) || path_runs_later(path->data);
+        g_autofree char *line =
+            g_strconcat("  they change ", path->data, runs ? ", which the host may run later" : "",
+                        is_shown ? "" : "; it is not in the patch", NULL);
+        if (runs || !is_shown)
+            g_strv_builder_add(lines, line);
+    }
+    g_list_free_full(paths, g_free);
 }
 
 GStrv commits_describe(GError **error) {
@@ -115,8 +184,9 @@ GStrv commits_describe(GError **error) {
     g_autoptr(GStrvBuilder) lines = g_strv_builder_new();
     FOR_EACH (Ref, ref, refs) {
         g_autofree char *title =
-            g_strdup_printf("%s is at %.12s%s", ref->name, ref->id,
-                            ref->is_aside ? ", and would go under refs/cordon/" : "");
+            g_strdup_printf("%s is at %.12s%s%s", ref->name, ref->id,
+                            ref->aside ? ", and would go under refs/cordon/, since " : "",
+                            ref->aside ? ref->aside : "");
         g_autofree char *log =
             process_check((Process){GIT("rev-list", "--max-count=100", "--no-commit-header",
                                         "--format=  %h %s", ref->id, "--not", "--all")},
@@ -124,6 +194,7 @@ GStrv commits_describe(GError **error) {
         g_auto(GStrv) commits = g_strsplit(log ? log : "  (its commits cannot be read)", "\n", -1);
         g_strv_builder_add(lines, title);
         g_strv_builder_addv(lines, (const char **)commits);
+        describe_paths(lines, ref->id);
     }
     return refs ? g_strv_builder_end(lines) : NULL;
 }
@@ -163,7 +234,7 @@ static void update_index(const GPtrArray *refs, const char *branch) {
         process_check((Process){GIT("show-ref", "--verify", "--hash", branch)}, NULL);
     const char *wanted = new;
     FOR_EACH (Ref, ref, refs)
-        if (!ref->is_aside && g_str_equal(ref->name, branch))
+        if (!ref->aside && g_str_equal(ref->name, branch))
             wanted = ref->id;
     if (wanted && g_strcmp0(old, wanted) != 0 &&
         !process_succeeds(
@@ -182,14 +253,15 @@ bool commits_apply(GError **error) {
     FOR_EACH (Ref, ref, refs) {
         g_autofree char *aside = g_strdup_printf("refs/cordon/%.12s", ref->id);
         if (!process_succeeds((Process){GIT("update-ref", "-m", "cordon apply", "--",
-                                            ref->is_aside ? aside : ref->name, ref->id,
-                                            ref->is_aside ? NULL
-                                            : ref->hosts  ? ref->hosts
-                                                          : "")},
+                                            ref->aside ? aside : ref->name, ref->id,
+                                            ref->aside   ? NULL
+                                            : ref->hosts ? ref->hosts
+                                                         : "")},
                               error))
             return context(error, "the commits stay in the layer");
-        if (ref->is_aside)
-            work_say("The workspace's %s is at %s; merge it from there.", ref->name, aside);
+        if (ref->aside)
+            work_say("The workspace's %s is at %s; merge it from there, since %s.", ref->name,
+                     aside, ref->aside);
         else
             work_say("%s is now at %.12s.", ref->name, ref->id);
     }

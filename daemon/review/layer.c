@@ -16,7 +16,7 @@ bool layer_is_whiteout(const struct stat *status) {
 }
 
 static int open_folder(const char *path) {
-    return file_open_without_links(review.upper, *path ? path : ".", O_RDONLY | O_DIRECTORY);
+    return open_below(review.upper, *path ? path : ".", O_RDONLY | O_DIRECTORY);
 }
 
 bool layer_is_opaque(const char *path) {
@@ -75,7 +75,7 @@ static bool unfold(const char *path) {
     auto_fd folder = open_folder(path);
     g_autoptr(GPtrArray) names = list_folder(review.project, path);
     FOR_EACH (char, name, names) {
-        auto_fd child = file_open_without_links(folder, name, O_RDONLY | O_DIRECTORY);
+        auto_fd child = open_below(folder, name, O_RDONLY | O_DIRECTORY);
         if (child >= 0 ? fsetxattr(child, OPAQUE, "y", 1, 0) < 0
                        : mknodat(folder, name, S_IFCHR, 0) < 0 && errno != EEXIST)
             return false;

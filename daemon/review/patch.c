@@ -22,7 +22,8 @@ static bool is_in_repository(const char *path) {
 
 /* GROUP_COUNT for one that is only summed up. git apply refuses any path in a .git. */
 static Group group_of(const Change *change) {
-    if (change->class == CLASS_IGNORED || change->class == CLASS_HISTORY)
+    if (change->class == CLASS_IGNORED || change->class == CLASS_HISTORY ||
+        path_is_in_other_store(change->path))
         return GROUP_COUNT;
     if (!is_in_repository(change->path))
         return change->class == CLASS_PLAIN ? GROUP_PLAIN : GROUP_FLAGGED;
@@ -60,7 +61,8 @@ static bool import_trees(GError **error) {
         FOR_EACH (Change, change, review.changes) {
             mode_t mode = is_after ? change->after : change->before;
             const char *name = change->path + (tree / 2 == GROUP_GIT ? strlen(".git/") : 0);
-            if (group_of(change) == tree / 2 && (S_ISREG(mode) || S_ISLNK(mode)) &&
+            if (group_of(change) == tree / 2 && !change->is_too_large &&
+                (S_ISREG(mode) || S_ISLNK(mode)) &&
                 !add_file(stream, is_after ? review.upper : review.project, change->path, name,
                           mode))
                 return fail_errno(error, "cannot read %s", change->path);
@@ -91,6 +93,7 @@ static void add_sums(GString *header, ChangeClass class, const char *title) {
             continue;
         g_autofree char *top = g_strndup(first->path, first->top_length);
         unsigned files = 0;
+        unsigned hosts = 0;
         guint64 bytes = 0;
         for (const Change *each = NULL;
              i < review.changes->len &&
@@ -98,11 +101,13 @@ static void add_sums(GString *header, ChangeClass class, const char *title) {
              i++) {
             files += each->class == class && !S_ISDIR(each->after ? each->after : each->before);
             bytes += S_ISREG(each->after) ? each->size : 0;
+            hosts += each->before && !S_ISDIR(each->before);
         }
         i--;
         g_autofree char *size = format_bytes(bytes);
-        g_autofree char *line =
-            g_strdup_printf("%s: %u file%s, %s", top, files, files == 1 ? "" : "s", size);
+        g_autofree char *lost = g_strdup_printf("; %u of the host's replaced or deleted", hosts);
+        g_autofree char *line = g_strdup_printf("%s: %u file%s, %s%s", top, files,
+                                                files == 1 ? "" : "s", size, hosts ? lost : "");
         add_line(header, title, line);
     }
 }
@@ -139,6 +144,19 @@ static void add_what_git_omits(GString *header) {
     }
 }
 
+/* A sparse file costs the workspace nothing, but git would copy all of it. */
+static void leave_out_large_files(GString *header) {
+    guint64 room = GIB;
+    FOR_EACH (Change, change, review.changes) {
+        if (group_of(change) == GROUP_COUNT || !S_ISREG(change->after))
+            continue;
+        if ((change->is_too_large = change->size > MIN(room, 256 * MIB)))
+            add_line(header, "Too large for the patch, but applied with the rest:", change->path);
+        else
+            room -= change->size;
+    }
+}
+
 static bool write_header(int to, GError **error) {
     g_autoptr(GString) header = g_string_new(NULL);
     g_auto(GStrv) commits = commits_describe(error);
@@ -153,6 +171,7 @@ static bool write_header(int to, GError **error) {
         add_line(header, "Commits:", *line);
     add_sums(header, CLASS_IGNORED, "Ignored by git and not shown, but applied with the rest:");
     add_what_git_omits(header);
+    leave_out_large_files(header);
     return file_write_all(to, header->str, header->len) ||
            fail_errno(error, "cannot write the diff");
 }

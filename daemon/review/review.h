@@ -34,7 +34,8 @@ typedef struct {
     ChangeClass class;
     size_t top_length; /* of the start of the path that gave it its class */
     bool is_selected;
-    bool is_settled; /* applied or discarded */
+    bool is_too_large; /* for the patch */
+    bool is_settled;   /* applied or discarded */
 } Change;
 
 typedef struct {
@@ -49,6 +50,8 @@ typedef struct {
 extern Review review;
 
 /* changes.c */
+/* Through no link, and into no file system that is mounted in the project. */
+int open_below(int root, const char *path, int flags);
 
 /* A mode of 0 if nothing is there, or only through a link. */
 struct stat examine(int root, const char *path);
@@ -77,6 +80,11 @@ bool layer_tidy(bool restores, GError **error);
 
 bool changes_classify(GError **error);
 bool path_is_protected(const char *path);
+bool path_runs_later(const char *path);
+/* In the project's .git, but kept apart from its history, as a submodule's is. */
+bool path_is_in_other_store(const char *path);
+/* A set of the paths that git prints with -z. */
+GHashTable *ask_git(const char *const *argv, const GString *input);
 
 /* patch.c */
 

@@ -117,6 +117,11 @@ static bool admit_entry(ArchiveEntry *entry, void *is_whole, GError **error) {
     const char *linked = archive_entry_hardlink(entry);
     if ((*(bool *)is_whole = g_str_equal(path, ARCHIVE_END)))
         return false;
+    /* These would vouch that the host has not changed its own files. */
+    g_autofree char *normal = path_expand(path, "/", "/");
+    if (g_str_equal(normal, "/" REVIEW_PART "/since") ||
+        g_str_equal(normal, "/" REVIEW_PART "/earlier"))
+        return false;
     /* An overlay marks a deleted file with the device 0:0. */
     mode_t type = archive_entry_filetype(entry);
     bool is_device = type == AE_IFBLK || (type == AE_IFCHR && archive_entry_rdev(entry) != 0);

@@ -152,13 +152,65 @@ def test_commits_arrive_as_commits(ana, repository):
     )
     assert ana.sh("git status -s -uno") == ana.inside("demo", "git status -s -uno") == " M file\n"
 
+    ana.inside("demo", f"{COMMIT} dropped --amend")
+    assert "rewrites what the host has" in ana.cordon("apply", "demo").stdout
+    assert ana.sh("git log --format=%s") == "second\nfirst\n"
     ana.inside("demo", f"{COMMIT} amended --amend")
-    ana.cordon("apply", "demo")
+    ana.cordon("apply", "demo", "--force")
     assert ana.sh("git log --format=%s; git status -s -uno") == "amended\nfirst\n"
     ana.inside("demo", f"{COMMIT} inside --allow-empty")
     ana.sh(f"{COMMIT} outside --allow-empty")
     aside = ana.cordon("apply", "demo").stdout.split("is at ")[1].split(";")[0]
     assert ana.sh(f"git log -1 --format=%s; git log -1 --format=%s {aside}") == "outside\ninside\n"
+
+
+def test_a_commit_cannot_carry_a_protected_file_past_the_review(ana, repository):
+    ana.sandbox("demo", REVIEW)
+    ana.inside(
+        "demo",
+        f"echo 1 | tee .mcp.json unseen; git add .mcp.json unseen; {COMMIT} sly; rm .mcp.json unseen",
+    )
+    summary = ana.cordon("diff", "demo", "--stat").stdout
+    assert ".mcp.json, which the host may run" in summary and "unseen; it is not in" in summary
+    assert "change a protected file" in ana.cordon("apply", "demo").stdout
+    assert ana.sh("git log --format=%s") == "first\n"
+
+
+def test_stashes_notes_packed_branches_and_other_stores_are_not_lost(ana, repository):
+    ana.sh("git branch topic/a")
+    ana.sandbox("demo", REVIEW)
+    script = f"""set -e; for n in x y; do echo $n >file; git stash -qm $n; done; git notes add -m noted
+        git switch -q topic/a; {COMMIT} second --allow-empty; git switch -q main; git pack-refs --all
+        mkdir -p .git/lfs/objects; echo large >.git/lfs/objects/one"""
+    ana.inside("demo", script)
+    assert "protected: .git/lfs" in ana.cordon("apply", "demo").stdout
+    subjects = ana.sh("git for-each-ref --format='%(subject)' refs/cordon refs/heads/topic")
+    assert all(word in subjects for word in ("main: x", "main: y", "Notes added", "second"))
+    assert ana.inside("demo", "cat .git/lfs/objects/one") == "large\n"
+
+
+def test_apply_leaves_file_systems_mounted_in_the_project_alone(small_disk, ana):
+    small_disk(ana.mkdir("project/data"))
+    ana.sandbox("demo", REVIEW, {"data/precious": "kept"})
+    ana.inside("demo", "rm -r data; mkdir data; echo new >data/precious")
+    assert "file system mounted there" in ana.cordon("apply", "demo", "--force", status=1).stdout
+    assert ana.sh("cat data/precious") == "kept"
+
+
+def test_the_diff_names_ignored_files_that_are_lost_and_skips_huge_ones(ana, repository):
+    ana.sandbox("demo", REVIEW, {".gitignore": "local/\n", "local/db": "rows"})
+    ana.inside("demo", "rm local/db; truncate -s 1T sparse")
+    patch = ana.cordon("diff", "demo").stdout
+    assert "1 of the host's replaced or deleted" in patch and "with the rest:\n#   sparse" in patch
+
+
+def test_a_stop_during_an_apply_is_not_undone(ana):
+    ana.sandbox("demo", REVIEW)
+    ana.inside("demo", "touch {1..2000}")
+    (job,) = ana.call(ana.path_of("demo"), "Workspace", "Apply", "a{sv}", "0")
+    ana.cordon("stop", "demo")
+    ana.call(job, "Job", "Wait")
+    assert ana.status("demo")["state"] == "stopped"
 
 
 @pytest.mark.mounts

@@ -70,7 +70,7 @@ def test_an_archive_moves_a_workspace_and_its_layer_to_another_user(ana, bob):
     project = bob.project(files={"gone": "", "anew/old": ""})
     assert f"mounts {ana.home}/project as its project" in bob.refused("import", archive)
     assert "outside the allowed mount roots" in bob.refused("import", archive, "--yes")
-    bob.run("rm", "-r", ".local/state/cordon")
+    assert not (bob.home / ".local/state/cordon/approvals").exists()
     assert "host-ports: 5432" in bob.refused("import", archive, "--project", project)
     bob.cordon("import", archive, "--project", project, "--yes")
     assert (

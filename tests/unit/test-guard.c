@@ -67,6 +67,13 @@ static const struct {
     {"$PROGRAM", OPAQUE},
     {"if ls; then ls; fi", OPAQUE},
     {"echo 'open", OPAQUE},
+    {"ls >&'$(rm x)'", OPAQUE},
+    {"ls >& \\`rm\\`", OPAQUE},
+    {"ls >&out 2>&1", RUNS},
+    {"test -v 'a[$(rm x)]'", OPAQUE},
+    {"echo 'a[$(rm x)]'; printf -v \"$_\" x", OPAQUE},
+    {"git ta? -d v1", GUARD_DENY, GUARD_RUN},
+    {"git add *.c", RUNS},
 };
 
 static void assert_verdict(const Spec *spec, const char *command, GuardVerdict expected) {
@@ -77,7 +84,8 @@ static void assert_verdict(const Spec *spec, const char *command, GuardVerdict e
 }
 
 static void test_table(void) {
-    g_autoptr(Spec) strict = spec_of(LISTS "deny: [rm, git push, 'git *--no-verify*']}");
+    g_autoptr(Spec) strict =
+        spec_of(LISTS "deny: [rm, git push, 'git *--no-verify*', 'git tag*']}");
     g_autoptr(Spec) lenient = spec_of(LISTS "deny: []}");
     g_autoptr(Spec) off = spec_of("guard: {mode: no, deny: [rm]}");
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
