@@ -21,6 +21,8 @@ add_project_arguments(
   '-DCORDON_VERSION="@0@"'.format(meson.project_version()),
   '-DLIBEXEC_DIR="@0@"'.format(libexec_dir),
   '-DDATA_DIR="@0@"'.format(data_dir),
+  '-DPREFIX="@0@"'.format(get_option('prefix')),
+  '-DBIN_DIR="@0@"'.format(get_option('prefix') / get_option('bindir')),
   '-DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_74',
   '-DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_74',
   cc.get_supported_arguments(
@@ -60,7 +62,7 @@ top = include_directories('.')
 install_subdir('data/lists', install_dir: data_dir)
 install_subdir('data/initializers', install_dir: data_dir)
 install_data('data/make-toolbox', install_dir: data_dir, install_mode: 'rwxr-xr-x')
-install_data('data/toolchains.yaml', 'data/resolv.conf', install_dir: data_dir)
+install_data('data/toolchains.yaml', 'data/resolv.conf', 'data/seccomp.json', install_dir: data_dir)
 shared_dir = get_option('datadir')
 install_data('completions/cordon.bash', rename: 'cordon', install_dir: shared_dir / 'bash-completion/completions')
 install_data('completions/_cordon', install_dir: shared_dir / 'zsh/vendor-completions')

@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 
 #include "client/daemon.h"
+#include "client/places.h"
 #include "client/relay.h"
 #include "client/terminal.h"
 #include "client/variables.h"
@@ -46,15 +47,19 @@ static int append_arguments(sd_bus_message *call, const char *name, const Comman
 
 /* The connection ends here: the bus allows each user only 256. */
 static bool submit(const Command *command, const Relay *relay, GError **error) {
-    g_autoptr(sd_bus) bus = daemon_connect(error);
-    g_autofree char *name = bus ? daemon_choose_name(bus, command->workspace, error) : NULL;
+    g_autofree char *name = workspace_choose_name(command->workspace, error);
+    g_autoptr(sd_bus) bus =
+        name ? (backends_hold(name) ? backends_connect : daemon_connect)(error) : NULL;
     g_autoptr(sd_bus_message) call =
-        name ? daemon_new_call(bus, BUS_ROOT, INTERFACE_MANAGER,
-                               relay->far[EXEC_SESSION] < 0 ? "Exec" : "ExecSession", error)
-             : NULL;
-    if (!call || !succeeded(append_arguments(call, name, command, relay), "make a call", error))
-        return false;
-    g_autoptr(GVariant) reply = daemon_send(bus, call, error);
+        bus ? daemon_new_call(bus, BUS_ROOT, INTERFACE_MANAGER,
+                              relay->far[EXEC_SESSION] < 0 ? "Exec" : "ExecSession", error)
+            : NULL;
+    g_autoptr(GVariant) reply =
+        call && succeeded(append_arguments(call, name, command, relay), "make a call", error)
+            ? daemon_send(bus, call, error)
+            : NULL;
+    if (name && !reply)
+        workspace_explain_absence(name, error);
     return reply != NULL;
 }
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "client/places.h"
 #include "common/error.h"
 #include "common/names.h"
 #include "common/path.h"
@@ -12,8 +13,10 @@
 sd_bus *daemon_connect(GError **error) {
     sd_bus *bus = NULL;
     if (!succeeded(sd_bus_open_system(&bus), "connect to the system bus", error)) {
-        error_add_hint(error,
-                       "Cordon needs systemd and D-Bus, and cannot be used inside a workspace.");
+        if (error)
+            (*error)->code = ERROR_UNAVAILABLE;
+        error_add_hint(
+            error, "The daemon needs systemd and D-Bus, and cannot be used inside a workspace.");
         return NULL;
     }
     sd_bus_set_allow_interactive_authorization(bus, true);
@@ -30,7 +33,7 @@ sd_bus_message *daemon_new_call(sd_bus *bus, const char *path, const char *inter
 
 static void explain(const sd_bus_error *failure, GError **error) {
     if (sd_bus_error_has_name(failure, SD_BUS_ERROR_SERVICE_UNKNOWN)) {
-        error_set(error, ERROR_FAILED, "cordond is not installed on the system bus");
+        error_set(error, ERROR_UNAVAILABLE, "cordond is not installed on the system bus");
         error_add_hint(error, "An administrator can install it: see Cordon's README.");
     } else if (sd_bus_error_has_name(failure, SD_BUS_ERROR_NO_REPLY)) {
         error_set(error, ERROR_FAILED, "cordond ended before it answered");
@@ -100,7 +103,8 @@ GPtrArray *daemon_call_for_rows(sd_bus *bus, const char *path, const char *metho
     GPtrArray *list = g_ptr_array_new_with_free_func((GDestroyNotify)g_variant_unref);
     FOR_EACH_CHILD (row, rows)
         g_ptr_array_add(list, g_variant_ref(row));
-    g_ptr_array_sort(list, order);
+    if (order)
+        g_ptr_array_sort(list, order);
     return list;
 }
 
@@ -109,11 +113,6 @@ bool daemon_wake(sd_bus *bus, GError **error) {
         daemon_call(bus, BUS_ROOT, INTERFACE_PROPERTIES, "Get",
                     g_variant_new("(ss)", INTERFACE_MANAGER, "Version"), error);
     return reply != NULL;
-}
-
-static int by_name(const void *a, const void *b) {
-    return strcmp(dict_string(*(GVariant *const *)a, "Name"),
-                  dict_string(*(GVariant *const *)b, "Name"));
 }
 
 static GVariant *get_all(sd_bus *bus, const char *path, GError **error) {
@@ -141,7 +140,6 @@ GPtrArray *daemon_list(sd_bus *bus, bool all, GError **error) {
             return NULL;
         }
     }
-    g_ptr_array_sort(list, by_name);
     return g_steal_pointer(&list);
 }
 
@@ -152,40 +150,23 @@ char *daemon_name_of(GVariant *properties) {
                        NULL);
 }
 
-char *daemon_choose_name(sd_bus *bus, const char *name, GError **error) {
-    /* The bus carries only UTF-8. */
-    if (name)
-        return text_is_valid(name) || name_check("workspace", name, error) ? g_strdup(name) : NULL;
-    g_autoptr(GPtrArray) list = daemon_list(bus, false, error);
-    g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(1, g_free, true);
-    g_autofree char *here = path_resolve("/proc/self/cwd");
-    size_t nearest = 1;
-    FOR_EACH (GVariant, properties, list) {
-        const char *project = dict_string(properties, "Project");
-        if (strlen(project) < nearest || !path_is_within(here, project))
-            continue;
-        if (strlen(project) > nearest)
-            g_ptr_array_set_size(names, 0);
-        nearest = strlen(project);
-        g_ptr_array_add(names, daemon_name_of(properties));
-    }
-    if (names->len == 1 || !list)
-        return g_strdup(list ? names->pdata[0] : NULL);
-    g_autofree char *joined = g_strjoinv(", ", (char **)names->pdata);
-    error_set(error, ERROR_INVALID_ARGUMENT, "the workspace's name is missing, and %s",
-              names->len ? "several belong to this project" : "none belongs to the current folder");
-    error_add_hint(error, "%s%s", names->len ? "Name one of " : "cordon ls lists yours.", joined);
-    return NULL;
-}
-
 bool remote_open(Remote *workspace, const char *name, GError **error) {
-    if (!workspace->bus && !(workspace->bus = daemon_connect(error)))
-        return false;
     g_free(workspace->name);
-    return (workspace->name = daemon_choose_name(workspace->bus, name, error)) &&
-           (workspace->path =
-                daemon_call_for_path(workspace->bus, BUS_ROOT, INTERFACE_MANAGER, "GetWorkspace",
-                                     g_variant_new("(s)", workspace->name), error));
+    if (!(workspace->name = workspace_choose_name(name, error)))
+        return false;
+    if (backends_hold(workspace->name)) {
+        sd_bus_unref(workspace->bus);
+        workspace->bus = backends_connect(error);
+    } else if (!workspace->bus) {
+        workspace->bus = daemon_connect(error);
+    }
+    workspace->path =
+        workspace->bus
+            ? daemon_call_for_path(workspace->bus, BUS_ROOT, INTERFACE_MANAGER, "GetWorkspace",
+                                   g_variant_new("(s)", workspace->name), error)
+            : NULL;
+    workspace_explain_absence(workspace->name, error);
+    return workspace->path != NULL;
 }
 
 void remote_clear(Remote *workspace) {

@@ -30,12 +30,10 @@ int rows_by_name(const void *a, const void *b);
 /* Returns once the daemon has answered, which starts it if it must. */
 bool daemon_wake(sd_bus *bus, GError **error);
 
-/* Of each workspace's listed properties, by name. With `all`, other users' too. */
+/* Of the listed properties of each workspace on this connection. */
 GPtrArray *daemon_list(sd_bus *bus, bool all, GError **error);
 /* NAME, or OWNER/NAME for another user's. */
 char *daemon_name_of(GVariant *properties);
-/* `name`, or if that is NULL the name of the one workspace that the current folder belongs to. */
-char *daemon_choose_name(sd_bus *bus, const char *name, GError **error);
 
 typedef struct {
     sd_bus *bus;
@@ -43,8 +41,8 @@ typedef struct {
     char *name;
 } Remote;
 
-/* Connects unless `bus` is set, and finds the workspace as daemon_choose_name() does. On failure,
- * `bus` may still be set. */
+/* Connects unless `bus` is set, and finds the workspace as workspace_choose_name() does. On
+ * failure, `bus` may still be set. */
 bool remote_open(Remote *workspace, const char *name, GError **error);
 void remote_clear(Remote *workspace);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Remote, remote_clear)

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "client/approval.h"
+#include "client/backend-choice.h"
 #include "client/flags.h"
 #include "client/follow.h"
 #include "client/initializers.h"
@@ -63,15 +64,17 @@ static bool find_owner(Draft *draft, GError **error) {
     g_autofree char *implied = folder.st_uid == 0 && project ? g_strdup(ROOTS_STAND_IN)
                                                              : g_strdup_printf("%u", folder.st_uid);
     const char *user = spec_has(flags, KEY_USER) ? spec_text(flags, KEY_USER) : implied;
-    /* The daemon makes Cordon's own accounts when it first starts. */
-    if (g_str_equal(user, ROOTS_STAND_IN) && !daemon_wake(draft->workspace.bus, error))
-        return false;
+    /* The daemon makes Cordon's own accounts when it first starts. Without it, root is itself. */
+    g_autoptr(sd_bus) bus = g_str_equal(user, ROOTS_STAND_IN) ? daemon_connect(NULL) : NULL;
+    if (g_str_equal(user, ROOTS_STAND_IN) && !(bus && daemon_wake(bus, NULL)))
+        user = self;
     return (draft->caller = account_lookup(self, error)) &&
            (draft->owner = account_lookup(user, error));
 }
 
 static bool acts_for_another(const Draft *draft) {
-    return draft->owner->uid != draft->caller->uid || draft->caller->uid == 0;
+    return !draft->is_callers_own &&
+           (draft->owner->uid != draft->caller->uid || draft->caller->uid == 0);
 }
 
 char *draft_full_name(const Draft *draft) {
@@ -81,9 +84,10 @@ char *draft_full_name(const Draft *draft) {
 
 bool draft_load(Draft *draft, GError **error) {
     return name_check("workspace", draft->name, error) &&
-           (draft->workspace.bus || (draft->workspace.bus = daemon_connect(error))) &&
+           backend_take_variables(draft->layers.specs[LAYER_FLAGS], error) &&
            find_owner(draft, error) &&
-           layers_load(&draft->layers, &draft->project, draft->caller, draft->owner, error);
+           layers_load(&draft->layers, &draft->project, draft->caller, draft->owner, error) &&
+           backend_choose(draft, error);
 }
 
 static bool look_for_existing(Draft *draft, GError **error) {
@@ -131,14 +135,16 @@ static bool discover(const Draft *draft, const Spec *spec, Spec *found, GError *
     bool has_own_tools =
         spec_has(spec, KEY_IMAGE) &&
         !g_strv_contains(ARGV(HOST_IMAGE, KLANGK_IMAGE), spec_text(spec, KEY_IMAGE));
+    bool is_bare = g_str_equal(spec_text(spec, KEY_BACKEND), BARE_BACKEND);
     if (project && !(spec_set_text(found, KEY_PROJECT, project, error) &&
-                     repository_add_mount(found, project, read_only, error)))
+                     (is_bare || repository_add_mount(found, project, read_only, error))))
         return false;
     if (spec_has(found, KEY_MOUNTS) &&
         has_mount_at(spec, spec_entry(found->values[KEY_MOUNTS]->pdata[0]).source))
         spec_unset(found, KEY_MOUNTS);
     /* The caller's tools and name are not another user's. */
-    if (draft->owner->uid != draft->caller->uid && !account_stands_in_for_root(draft->owner))
+    if (is_bare ||
+        (draft->owner->uid != draft->caller->uid && !account_stands_in_for_root(draft->owner)))
         return true;
     return repository_add_settings(found, project, error) &&
            ((has_own_tools && !spec_has(spec, KEY_TOOLCHAINS)) ||

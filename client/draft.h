@@ -19,7 +19,8 @@ typedef struct {
     Spec *spec; /* all layers together */
     Account *caller;
     Account *owner;
-    Remote workspace; /* its path is set if it exists already */
+    bool is_callers_own; /* it is on a back end other than the daemon */
+    Remote workspace;    /* its path is set if it exists already */
 } Draft;
 
 /* A parser for the settings. `flags` are the verb's own. */
@@ -28,7 +29,7 @@ GOptionContext *draft_flags_new(Draft *draft, const char *verb, const GOptionEnt
 #define FLAG_FORCE(draft)                                                                          \
     FLAG_SWITCH("force", 'f', &(draft)->force, "Apply the settings to a workspace that exists")
 
-/* Settles the owner, and reads the layers. */
+/* Settles the owner, reads the layers, and connects to the back end. */
 bool draft_load(Draft *draft, GError **error);
 bool draft_add_initializers(Draft *draft, GError **error);
 

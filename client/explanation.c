@@ -19,13 +19,15 @@ typedef enum {
     PROTECTED,
     NETWORK,
     LIMITS,
+    BACKEND,
     ENVIRONMENT,
     WARNINGS,
     SECTION_COUNT
 } Section;
 
-static const char *const section_names[] = {"writable", "read-only", "hidden",      "protected",
-                                            "network",  "limits",    "environment", "warnings"};
+static const char *const section_names[] = {"writable",  "read-only",   "hidden",
+                                            "protected", "network",     "limits",
+                                            "backend",   "environment", "warnings"};
 
 typedef struct {
     const Layers *layers;
@@ -155,6 +157,14 @@ static void add_limits(Explainer *explainer, GVariant *limits) {
     add_setting(explainer, LIMITS, KEY_TASKS, NULL, tasks);
 }
 
+static void add_backend(Explainer *explainer, GVariant *properties) {
+    const char *name = dict_string(properties, "Backend");
+    g_autofree const char **shortfalls = dict_strings(properties, "Shortfalls");
+    add_setting(explainer, BACKEND, KEY_BACKEND, NULL, *name ? name : DAEMON_BACKEND);
+    for (size_t i = 0; shortfalls[i]; i++)
+        add(explainer, BACKEND, (Row){shortfalls[i], .origin = ""});
+}
+
 static void add_environment(Explainer *explainer) {
     g_autofree const char **variables = dict_strings(explainer->boundary, "environment");
     for (size_t i = 0; variables[i]; i++) {
@@ -185,7 +195,9 @@ GVariant *explanation_make(GVariant *properties, const Layers *layers) {
         add(&explainer, g_str_equal(dict_string(cover, "state"), "hidden") ? HIDDEN : PROTECTED,
             row_for_rule(layers, dict_string(cover, "path"), dict_string(cover, "rule")));
     add_network(&explainer);
-    add_limits(&explainer, limits);
+    if (dict_number(limits, "cpus") > 0)
+        add_limits(&explainer, limits);
+    add_backend(&explainer, properties);
     add_environment(&explainer);
     add_list(&explainer, WARNINGS, KEY_SHOW, "a secret is shown: ");
     add_list(&explainer, WARNINGS, KEY_PROTECT, "a protection is lifted: ");

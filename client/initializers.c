@@ -2,6 +2,7 @@
 
 #include "common/error.h"
 #include "common/names.h"
+#include "common/own-path.h"
 #include "common/path.h"
 #include "common/plan-network.h"
 #include "common/quantity.h"
@@ -126,7 +127,7 @@ bool initializers_resolve(Layers *layers, const char *project, const Account *ca
     g_autofree char *users = g_build_filename(caller->home, USER_CONFIG_DIR, "initializers", NULL);
     g_autofree char *workdir = path_expand(spec_text(all, KEY_MOUNT_AT), owner->home, owner->home);
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    char *folders[] = {projects, users, DATA_DIR "/initializers", NULL};
+    char *folders[] = {projects, users, (char *)own_path(DATA_DIR "/initializers"), NULL};
     Resolver resolver = {layers, all, folders + !project, project, owner->home, workdir, seen};
     for (Layer layer = 0; layer < LAYER_FOUND; layer++) {
         g_autofree const char **names = spec_strings(layers->specs[layer], KEY_INITIALIZERS);

@@ -3,6 +3,7 @@
 
 #include "client/verbs.h"
 #include "common/error.h"
+#include "common/own-path.h"
 
 /* A closed one would be taken by the next pipe or socket. */
 static void ensure_standard_descriptors(void) {
@@ -19,7 +20,7 @@ int main(int argc, char **argv) {
     }
     if (g_str_equal(argv[1], "exec"))
         return verb_exec(argc - 1, argv + 1);
-    execv(LIBEXEC_DIR "/cordon-verbs", argv);
+    execv(own_path(LIBEXEC_DIR "/cordon-verbs"), argv);
     g_autoptr(GError) error = NULL;
     error_set_errno(&error, "cannot run " LIBEXEC_DIR "/cordon-verbs");
     error_add_hint(&error, "Cordon must be installed: see its README.");

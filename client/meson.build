@@ -1,9 +1,8 @@
-subdir('backends')
-
 client_library = static_library(
   'client',
   files(
     'approval.c',
+    'backend-choice.c',
     'command.c',
     'daemon.c',
     'draft.c',
@@ -19,6 +18,7 @@ client_library = static_library(
     'mcp/protocol.c',
     'mcp/transport.c',
     'one-off.c',
+    'places.c',
     'project-file.c',
     'prompt.c',
     'relay.c',
@@ -35,6 +35,7 @@ client_library = static_library(
     'verbs.c',
     'verbs/approve.c',
     'verbs/audit.c',
+    'verbs/backends.c',
     'verbs/complete.c',
     'verbs/cp.c',
     'verbs/create.c',
@@ -65,7 +66,6 @@ client_library = static_library(
     'verbs/top.c',
     'verbs/volume.c',
   ),
-  backend_sources,
   dependencies: [common, jansson],
 )
 
@@ -86,3 +86,5 @@ executable(
   install: true,
   install_dir: libexec_dir,
 )
+
+subdir('backends')

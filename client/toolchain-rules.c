@@ -4,6 +4,7 @@
 
 #include "common/error.h"
 #include "common/names.h"
+#include "common/own-path.h"
 #include "common/pattern.h"
 #include "common/settings.h"
 
@@ -66,7 +67,7 @@ GPtrArray *toolchain_rules_load(const char *home, GError **error) {
     g_autoptr(GPtrArray) rules = g_ptr_array_new_with_free_func(rule_free);
     g_autofree char *own = g_build_filename(home, USER_CONFIG_DIR, "toolchains.yaml", NULL);
     return (access(own, F_OK) < 0 || load_file(rules, own, error)) &&
-                   load_file(rules, DATA_DIR "/toolchains.yaml", error)
+                   load_file(rules, own_path(DATA_DIR "/toolchains.yaml"), error)
                ? g_steal_pointer(&rules)
                : NULL;
 }

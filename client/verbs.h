@@ -60,6 +60,7 @@
     X(restart, "[NAME]", "Stop a workspace and start it again", "restart demo") \
     X(rm, "[NAME]", "Remove a workspace and its homes; its project and volumes are kept", \
       "rm demo --yes --if-exists") \
+    X(backends, "", "Show where workspaces can run on this machine, and what each place enforces", "backends") \
     X(doctor, "", "Try what Cordon needs of this machine", "doctor")
 /* clang-format on */
 

@@ -21,7 +21,7 @@ void account_free(Account *account) {
 }
 
 bool account_stands_in_for_root(const Account *account) {
-    return g_str_equal(account->name, ROOTS_STAND_IN);
+    return account->uid == 0 || g_str_equal(account->name, ROOTS_STAND_IN);
 }
 
 static GArray *groups_of(const char *name, gid_t gid) {

@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 #include <string.h>
+#include <sys/socket.h>
 
 enum { V4_OFFSET = 12 };
 
@@ -101,4 +102,16 @@ const Address loopbacks[2] = {{.s6_addr = {[10] = 0xff, 0xff, 127, 0, 0, 1}},
 void socket_reset(int *fd) {
     setsockopt(*fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
     fd_clear(fd);
+}
+
+int listener_open(const Address *address, unsigned port, int type) {
+    SocketAddress own;
+    socklen_t length = address_to_socket(address, port, &own);
+    auto_fd fd = socket(own.any.sa_family, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    bool stream = type == SOCK_STREAM;
+    if (fd < 0 ||
+        (stream && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0) ||
+        bind(fd, &own.any, length) < 0 || (stream && listen(fd, SOMAXCONN) < 0))
+        return -1;
+    return g_steal_fd(&fd);
 }

@@ -39,6 +39,8 @@ Address address_from_socket(const struct sockaddr *socket, unsigned *port);
 
 /* IPv4's, then IPv6's. */
 extern const Address loopbacks[2];
+/* It does not block. Sets errno on failure. */
+int listener_open(const Address *address, unsigned port, int type);
 
 /* Closes with a reset, so that the other end fails at once. */
 void socket_reset(int *fd);

@@ -4,6 +4,7 @@
 
 #include "common/error.h"
 #include "common/names.h"
+#include "common/own-path.h"
 #include "common/path.h"
 #include "common/plan.h"
 #include "common/process.h"
@@ -96,7 +97,7 @@ GVariant *cover_describe(GVariant *entry) {
 
 GVariant *boundary_list_covers(GVariant *boundary, bool part_will_do, GError **error) {
     g_autoptr(GBytes) output =
-        process_run(ARGV(SCANNER_PROGRAM, "list"), NULL, g_variant_get_data(boundary),
+        process_run(ARGV(own_path(SCANNER_PROGRAM), "list"), NULL, g_variant_get_data(boundary),
                     g_variant_get_size(boundary));
     g_autoptr(GVariant) answer = output ? variant_from_bytes(G_VARIANT_TYPE_VARIANT, output) : NULL;
     g_autoptr(GVariant) report = answer ? g_variant_get_variant(answer) : NULL;

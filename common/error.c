@@ -17,6 +17,7 @@ static const char *const bus_names[] = {
     [ERROR_LIMIT_EXCEEDED] = BUS_NAME ".Error.LimitExceeded",
     [ERROR_CANCELLED] = BUS_NAME ".Error.Cancelled",
     [ERROR_NEEDS_ANSWER] = BUS_NAME ".Error.NeedsAnswer",
+    [ERROR_UNAVAILABLE] = BUS_NAME ".Error.Unavailable",
 };
 
 enum { LINE_MAX_CHARACTERS = 2048 };

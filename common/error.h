@@ -16,6 +16,7 @@ typedef enum {
     ERROR_LIMIT_EXCEEDED,
     ERROR_CANCELLED,
     ERROR_NEEDS_ANSWER,
+    ERROR_UNAVAILABLE, /* there is no daemon, or no such back end on this machine */
 } ErrorCode;
 
 /* Exit statuses that are not a command's own. */

@@ -1,6 +1,7 @@
 #include "common/exec.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -41,4 +42,54 @@ void exec_report_read(int status, ExecReport *report) {
 
 void exec_report_clear(ExecReport *report) {
     g_clear_pointer(&report->notes, g_strfreev);
+}
+
+void exec_report_write(int status, int exit_code, bool timed_out, const char *notes) {
+    g_autofree char *report = g_strdup_printf("exit-code=%d\n%s%s", exit_code,
+                                              timed_out ? "timed-out=true\n" : "", notes);
+    /* If the caller has gone, there is nobody to tell. */
+    G_GNUC_UNUSED ssize_t written = write(status, report, strlen(report));
+}
+
+void exec_add_note(GString *notes, const char *note) {
+    enum { NOTES_MAX = 3072 };
+    static const char more[] = "note=there is more to say; see cordon status and cordon logs\n";
+    if (g_str_has_suffix(notes->str, more))
+        return;
+    if (notes->len + strlen(note) < NOTES_MAX)
+        g_string_append_printf(notes, "note=%s\n", note);
+    else
+        g_string_append(notes, more);
+}
+
+GStrv exec_arguments(GVariant *command, bool raw) {
+    g_autoptr(GStrvBuilder) argv = g_strv_builder_new();
+    if (!raw)
+        g_strv_builder_add_many(argv, "/bin/bash", "-lc", "exec -- \"$@\"", "cordon", NULL);
+    FOR_EACH_CHILD (argument, command) {
+        size_t size = 0;
+        const char *bytes = g_variant_get_fixed_array(argument, &size, 1);
+        g_autofree char *text = g_strndup(size ? bytes : "", size);
+        g_strv_builder_add(argv, text);
+    }
+    return g_strv_builder_end(argv);
+}
+
+void exec_command(char **argv, GStrv environment) {
+    sigset_t none;
+    sigemptyset(&none);
+    signal(SIGPIPE, SIG_DFL);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    environ = environment;
+    execvp(argv[0], argv);
+
+    int status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE;
+    GError *error = NULL;
+    error_set_errno(&error, "cannot run %s", argv[0]);
+    message_print(error->message);
+    _exit(status);
+}
+
+int exit_code_of(const siginfo_t *info) {
+    return info->si_code == CLD_EXITED ? info->si_status : EXIT_SIGNAL_BASE + info->si_status;
 }

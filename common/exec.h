@@ -21,3 +21,15 @@ typedef struct {
 void exec_report_read(int status, ExecReport *report);
 void exec_report_clear(ExecReport *report);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ExecReport, exec_report_clear)
+
+/* For the other side. */
+
+/* The status pipe's text, in one write below PIPE_BUF. `notes` are its "note=" lines. */
+void exec_report_write(int status, int exit_code, bool timed_out, const char *notes);
+void exec_add_note(GString *notes, const char *note);
+/* From Exec's aay. Unless it is `raw`, it goes through a login shell. */
+GStrv exec_arguments(GVariant *command, bool raw);
+/* With every signal as a new program expects it. If it cannot, it says why and exits. */
+G_NORETURN void exec_command(char **argv, GStrv environment);
+/* As a shell reports it. */
+int exit_code_of(const siginfo_t *info);

@@ -80,7 +80,7 @@ bool plan_image(Plan *plan, const Spec *spec, const Policy *policy, GError **err
         return fail(error, ERROR_REFUSED, "workspace.image: '%s' is not an allowed image", name) ||
                hint_at_images(policy, error) ||
                hint(error, "An administrator can add it to allowed-images in " POLICY_FILE ".");
-    if (!exists(policy, name) && !policy->images_are_elsewhere)
+    if (!exists(policy, name) && !policy->has_no_daemon)
         return fail(error, ERROR_NOT_SUPPORTED, "workspace.image: there is no image '%s'", name) ||
                hint_at_images(policy, error) ||
                hint(error, "An administrator can add one with cordon image import.");

@@ -1,4 +1,4 @@
-common_dependencies = [glib, libsystemd, libyaml]
+common_dependencies = [glib, libseccomp, libsystemd, libyaml]
 
 common_library = static_library(
   'common',
@@ -8,19 +8,23 @@ common_library = static_library(
     'boundary.c',
     'credential.c',
     'error.c',
+    'etc.c',
     'exec.c',
     'fields.c',
     'file-rules.c',
     'file.c',
+    'filter.c',
     'forbidden.c',
     'git-exchange.c',
     'git.c',
     'guard.c',
     'image.c',
+    'leader.c',
     'names.c',
     'net-lists.c',
     'net-policy.c',
     'net-rule.c',
+    'own-path.c',
     'path.c',
     'pattern.c',
     'plan-describe.c',
@@ -34,6 +38,7 @@ common_library = static_library(
     'quantity.c',
     'session.c',
     'settings.c',
+    'setup-steps.c',
     'shell-split.c',
     'spec-keys.c',
     'spec-value.c',

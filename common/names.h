@@ -17,6 +17,7 @@
 #define INTERFACE_PROPERTIES "org.freedesktop.DBus.Properties"
 
 #define SCANNER_PROGRAM LIBEXEC_DIR "/cordon-scanner"
+#define TOOL_PROGRAM LIBEXEC_DIR "/cordon-tool"
 
 #define POLICY_FILE "/etc/cordon/cordond.yaml"
 #define STATE_DIR "/var/lib/cordon"
@@ -31,6 +32,8 @@
  * to keep them out of workspaces. */
 #define USER_CONFIG_DIR ".config/cordon"
 #define USER_STATE_DIR ".local/state/cordon"
+/* Those on other back ends than the daemon, by name. */
+#define USER_WORKSPACES_DIR USER_STATE_DIR "/workspaces"
 
 /* The machine's own system, as an image. */
 #define HOST_IMAGE "host"
@@ -50,6 +53,7 @@ enum { IMAGE_FIRST_ID = 0x71000000, IMAGE_ID_COUNT = 65536 };
 #define LINKS_DIR OWN_DIR "/bin"      /* to toolchains' programs */
 #define GIT_COPIES_DIR OWN_DIR "/git" /* of repositories' configuration */
 #define COVERS_DIR OWN_DIR "/covers"  /* only root can enter it */
+#define MASK_FILE OWN_DIR "/mask"     /* in its place, where there is no keeper */
 /* Only in the scanner's view. */
 #define STAND_INS_DIR OWN_DIR "/stand-ins"
 #define LEDGER_DIR OWN_DIR "/ledger"

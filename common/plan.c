@@ -9,9 +9,9 @@
 #include "common/quantity.h"
 #include "common/variant.h"
 
-static bool check_owner(const Account *owner, GError **error) {
+static bool check_owner(const Account *owner, const Policy *policy, GError **error) {
     static const char *const taken[] = {"/usr", "/etc", "/proc", "/dev", "/sys", (AGENT_HOME)};
-    if (owner->uid == 0)
+    if (owner->uid == 0 && !policy->has_no_daemon)
         return fail(error, ERROR_REFUSED, "root cannot own a workspace") ||
                hint(error, "Name the user to act for, with --user; for root's own project that "
                            "is " ROOTS_STAND_IN ".");
@@ -24,6 +24,14 @@ static bool check_owner(const Account *owner, GError **error) {
                    hint(error, "An administrator can move it: usermod --move-home --home DIR %s",
                         owner->name);
     return true;
+}
+
+static bool check_backend(const Spec *spec, const Policy *policy, GError **error) {
+    const char *backend = spec_text(spec, KEY_BACKEND);
+    return policy->has_no_daemon || g_str_equal(backend, DAEMON_BACKEND) ||
+           fail(error, ERROR_NOT_SUPPORTED,
+                "sandbox.backend: the daemon is " DAEMON_BACKEND ", not %s", backend) ||
+           hint(error, "cordon sandbox, create and run make workspaces on the others.");
 }
 
 /* A default gives way to a ceiling; a limit that was asked for is refused. */
@@ -247,12 +255,13 @@ Plan *plan_make(const char *id, const char *name, const Spec *spec, const Accoun
     plan->owner = account_from_variant(account);
     plan->workdir = path_expand(spec_text(spec, KEY_MOUNT_AT), owner->home, owner->home);
 
-    if (check_owner(owner, error) && plan_environment_sources(plan, spec, error) &&
-        plan_programs(plan, spec, error) && plan_files(plan, spec, error) &&
-        plan_image(plan, spec, policy, error) && plan_limits(plan, spec, policy, error) &&
-        plan_mounts(plan, spec, policy, error) && plan_copies(plan, spec, error) &&
-        plan_initializers(plan, spec, error) && plan_setup(plan, spec, error) &&
-        (plan->network = network_plan(spec, policy, error)) && plan_service(plan, spec, error)) {
+    if (check_backend(spec, policy, error) && check_owner(owner, policy, error) &&
+        plan_environment_sources(plan, spec, error) && plan_programs(plan, spec, error) &&
+        plan_files(plan, spec, error) && plan_image(plan, spec, policy, error) &&
+        plan_limits(plan, spec, policy, error) && plan_mounts(plan, spec, policy, error) &&
+        plan_copies(plan, spec, error) && plan_initializers(plan, spec, error) &&
+        plan_setup(plan, spec, error) && (plan->network = network_plan(spec, policy, error)) &&
+        plan_service(plan, spec, error)) {
         warn_of_idle_guard(plan, spec);
         return g_steal_pointer(&plan);
     }
@@ -299,4 +308,15 @@ GStrv plan_environment(const Plan *plan, View view) {
             environment = g_environ_setenv(environment, parts[0], parts[1], false);
     }
     return network_add_variables(plan->network, environment);
+}
+
+GStrv plan_environment_with(const Plan *plan, View view, GVariant *variables) {
+    GStrv environment = plan_environment(plan, view);
+    if (variables)
+        FOR_EACH_CHILD (variable, variables) {
+            SpecEntry entry = spec_entry(variable);
+            if (!g_environ_getenv(plan->environment, entry.source))
+                environment = g_environ_setenv(environment, entry.source, entry.destination, true);
+        }
+    return environment;
 }

@@ -33,9 +33,9 @@ typedef struct {
     Limits user_ceiling;
     guint64 user_workspaces;
     NetworkPolicy network;
-    GHashTable *lists;         /* from lists_load(), or NULL */
-    GVariant *images;          /* from images_load(), or NULL */
-    bool images_are_elsewhere; /* a back end has its own */
+    GHashTable *lists;  /* from lists_load(), or NULL */
+    GVariant *images;   /* from images_load(), or NULL */
+    bool has_no_daemon; /* another back end, with images of its own, runs it as its caller */
 } Policy;
 
 Policy *policy_new_default(void);

@@ -1,5 +1,6 @@
 #include "common/process.h"
 
+#include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
 
@@ -65,4 +66,12 @@ char *process_check(Process process, GError **error) {
 bool process_succeeds(Process process, GError **error) {
     g_autofree char *output = process_check(process, error);
     return output != NULL;
+}
+
+void process_kill_children(void) {
+    g_autofree char *text = NULL;
+    g_file_get_contents("/proc/thread-self/children", &text, NULL, NULL);
+    g_auto(GStrv) pids = g_strsplit(text ? text : "", " ", -1);
+    for (char **pid = pids; *pid && **pid; pid++)
+        kill((pid_t)g_ascii_strtoll(*pid, NULL, 10), SIGKILL);
 }

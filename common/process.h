@@ -22,6 +22,9 @@ char *process_check(Process process, GError **error);
 /* The same, for when only success matters. */
 bool process_succeeds(Process process, GError **error);
 
+/* For a subreaper: whatever loses its parent becomes its child, so repeating this reaches all. */
+void process_kill_children(void);
+
 #define ARGV(...)                                                                                  \
     (const char *const[]) {                                                                        \
         __VA_ARGS__, NULL                                                                          \

@@ -3,6 +3,7 @@
 #include "common/quantity.h"
 
 #define A_YEAR (365 * 86400)
+#define BACKEND_NAME(name) #name,
 
 /* clang-format off */
 const Key keys[KEY_COUNT] = {
@@ -121,16 +122,14 @@ const Key keys[KEY_COUNT] = {
     [KEY_INITIALIZERS] = {"initializers", KIND_NAMES, .maximum = 64,
         .flag = "initializer", .placeholder = "NAME", .help = "Install this before setup"},
     [KEY_INITIALIZER_STEPS] = {"initializer-steps", KIND_STEPS, .maximum = 64, .not_in_file = true},
+    [KEY_BACKEND] = {"sandbox.backend", KIND_CHOICE, DAEMON_BACKEND, .choices = {BACKENDS(BACKEND_NAME)},
+        .flag = "backend", .placeholder = "NAME", .help = "Where it runs; cordon backends lists them"},
+    [KEY_AVAILABILITY] = {"sandbox.availability", KIND_CHOICE, "required", .choices = {"required", "optional"},
+        .approval = APPROVAL_WHEN_WIDE, .wide = "optional",
+        .flag = "availability", .placeholder = "WORD", .help = "With optional, it runs bare if no boundary can be built"},
+    [KEY_STACK] = {"stack", KIND_TEXT, .not_in_file = true},
 };
 /* clang-format on */
-
-static const ReservedKey reserved_keys[] = {
-
-    {"sandbox.backend", "systemd"},
-    {"sandbox.availability", "required"},
-
-    {"sandboxes", NULL},
-};
 
 const Key *key_find(const char *name) {
     for (size_t i = 0; i < KEY_COUNT; i++)
@@ -139,19 +138,10 @@ const Key *key_find(const char *name) {
     return NULL;
 }
 
-const ReservedKey *reserved_key_find(const char *name) {
-    for (size_t i = 0; i < G_N_ELEMENTS(reserved_keys); i++)
-        if (g_str_equal(reserved_keys[i].name, name))
-            return &reserved_keys[i];
-    return NULL;
-}
-
 GStrv key_names(bool file_only) {
     g_autoptr(GStrvBuilder) names = g_strv_builder_new();
     for (size_t i = 0; i < KEY_COUNT; i++)
         if (!file_only || !keys[i].not_in_file)
             g_strv_builder_add(names, keys[i].name);
-    for (size_t i = 0; i < G_N_ELEMENTS(reserved_keys); i++)
-        g_strv_builder_add(names, reserved_keys[i].name);
     return g_strv_builder_end(names);
 }

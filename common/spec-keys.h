@@ -4,6 +4,11 @@
 
 #include "common/cleanup.h"
 
+/* Each has a Backend of its name, in client/backends/. */
+#define BACKENDS(X) X(systemd) X(bubblewrap) X(podman) X(docker) X(local)
+#define DAEMON_BACKEND "systemd"
+#define BARE_BACKEND "local"
+
 typedef enum {
     KEY_USER,
     KEY_PROJECT,
@@ -59,6 +64,9 @@ typedef enum {
     KEY_SUDO_IF_ALLOWED,
     KEY_INITIALIZERS,
     KEY_INITIALIZER_STEPS,
+    KEY_BACKEND,
+    KEY_AVAILABILITY,
+    KEY_STACK,
     KEY_COUNT,
 } KeyId;
 
@@ -107,7 +115,7 @@ typedef struct {
     const char *name;
     KeyKind kind;
     const char *fallback; /* the default, as it would be typed */
-    const char *choices[5];
+    const char *choices[8];
     double minimum, maximum;
     bool not_in_file;
     bool live; /* a change takes effect in a running workspace */
@@ -121,17 +129,8 @@ typedef struct {
 
 extern const Key keys[KEY_COUNT];
 
-/* A key of the schema for something that this version does not do. It is accepted only when it is
- * empty or holds `accepted`, the value that describes what happens anyway. */
-typedef struct {
-    const char *name;
-    const char *accepted;
-} ReservedKey;
-
 const Key *key_find(const char *name);
-const ReservedKey *reserved_key_find(const char *name);
 
-/* Every name, reserved ones too. */
 GStrv key_names(bool file_only);
 
 static inline bool key_is_list(const Key *key) {

@@ -102,20 +102,6 @@ static bool set_value(Spec *spec, const Key *key, GVariant *input, GError **erro
     return true;
 }
 
-static bool is_accepted(const ReservedKey *key, GVariant *input) {
-    if (is_empty(input))
-        return true;
-    g_autofree char *text = variant_to_text(input);
-    if (!text || !key->accepted)
-        return false;
-    g_autofree char *word = key_normalize(text);
-    bool given = false;
-    bool accepted = false;
-    return g_str_equal(word, key->accepted) ||
-           (parse_switch(word, &given, NULL) && parse_switch(key->accepted, &accepted, NULL) &&
-            given == accepted);
-}
-
 bool spec_set(Spec *spec, const char *name, GVariant *input, GError **error) {
     g_autoptr(GVariant) owned = g_variant_ref_sink(input);
     g_autoptr(GVariant) value = variant_unwrap(owned);
@@ -123,17 +109,9 @@ bool spec_set(Spec *spec, const char *name, GVariant *input, GError **error) {
     if (key)
         return set_value(spec, key, value, error) || context(error, "%s", name);
 
-    const ReservedKey *reserved = reserved_key_find(name);
-    if (!reserved) {
-        g_auto(GStrv) names = key_names(false);
-        return fail(error, ERROR_INVALID_ARGUMENT, "unknown key '%s'", name) ||
-               hint(error, "Did you mean '%s'?", text_nearest(name, (const char *const *)names));
-    }
-    if (is_accepted(reserved, value))
-        return true;
-    error_set(error, ERROR_NOT_SUPPORTED, "%s is not supported by this version", name);
-    return reserved->accepted ? hint(error, "Remove it, or set it to %s.", reserved->accepted)
-                              : hint(error, "Remove it, or leave it empty.");
+    g_auto(GStrv) names = key_names(false);
+    return fail(error, ERROR_INVALID_ARGUMENT, "unknown key '%s'", name) ||
+           hint(error, "Did you mean '%s'?", text_nearest(name, (const char *const *)names));
 }
 
 bool spec_set_text(Spec *spec, KeyId id, const char *text, GError **error) {

@@ -133,13 +133,34 @@ GStrv summary_lines(GVariant *properties) {
                         g_strconcat("image ", dict_string(boundary, "image"),
                                     dict_bool(boundary, "sudo") ? " with sudo" : "", NULL));
     g_ptr_array_add(overview, g_strconcat("network ", dict_string(boundary, "network"), NULL));
-    g_ptr_array_add(overview, g_strdup_printf("%g CPUs, %s", dict_number(limits, "cpus"), memory));
+    if (dict_number(limits, "cpus") > 0)
+        g_ptr_array_add(overview,
+                        g_strdup_printf("%g CPUs, %s", dict_number(limits, "cpus"), memory));
     sort_covers(covers, dict_string(spec, keys[KEY_PROJECT].name), overview, hidden);
     add_settings(spec, openings);
+    g_autofree const char **shortfalls = dict_strings(properties, "Shortfalls");
+    if (*dict_string(spec, keys[KEY_BACKEND].name))
+        g_ptr_array_add(overview,
+                        g_strconcat("on ", dict_string(spec, keys[KEY_BACKEND].name), NULL));
+    for (size_t i = 0; shortfalls[i]; i++)
+        g_ptr_array_add(overview, g_strdup(shortfalls[i]));
     g_autoptr(GStrvBuilder) lines = g_strv_builder_new();
     add_line(lines, dict_string(properties, "Name"), overview, "");
     add_line(lines, "also open", openings, "");
     add_line(lines, "toolchains, read-only", toolchains, "");
     add_line(lines, "hidden", hidden, "; to show one, use --show or secrets.show");
     return g_strv_builder_end(lines);
+}
+
+GStrv summary_notes(GVariant *properties) {
+    enum { NOTE_CHARACTERS = 400 };
+    g_auto(GStrv) lines = summary_lines(properties);
+    g_autofree const char **warnings = dict_strings(properties, "Warnings");
+    const char *const *groups[] = {(const char *const *)lines, warnings};
+    GPtrArray *notes = g_ptr_array_new_null_terminated(1, NULL, true);
+    for (size_t i = 0; i < G_N_ELEMENTS(groups); i++)
+        for (const char *const *line = groups[i]; *line; line++)
+            g_ptr_array_add(
+                notes, g_utf8_substring(*line, 0, MIN(g_utf8_strlen(*line, -1), NOTE_CHARACTERS)));
+    return (GStrv)g_ptr_array_free(notes, false);
 }

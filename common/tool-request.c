@@ -59,3 +59,17 @@ bool tool_choose_timeout(const Plan *plan, double asked, double *timeout, GError
            fail(error, ERROR_REFUSED, "the time-out is above limits.command-timeout, %g s", most) ||
            hint(error, "The workspace's owner can raise it.");
 }
+
+GVariant *tool_reply(const Tool *tool, const ExecReport *report, const char *output,
+                     gint64 started_at, GError **error) {
+    if (tool == &tools[TOOL_RUN])
+        return g_variant_new("(ist)", report->exit_code, output,
+                             (guint64)(g_get_monotonic_time() - started_at));
+    if (report->timed_out)
+        error_set(error, ERROR_FAILED, "%s took over %d s", tool->name,
+                  tool->traits & TRAIT_GIT ? GIT_SECONDS : TOOL_SECONDS);
+    else if (report->exit_code != 0)
+        g_set_error_literal(error, CORDON_ERROR, ERROR_FAILED,
+                            *output ? output : "the tool was killed");
+    return report->exit_code == 0 ? g_variant_new("(s)", output) : NULL;
+}

@@ -1,6 +1,7 @@
 /* What starts a tool inside a workspace, on any back end. */
 #pragma once
 
+#include "common/exec.h"
 #include "common/plan.h"
 #include "common/tools.h"
 
@@ -12,5 +13,10 @@ GStrv host_program(const Plan *plan, const char *path);
 GVariant *tool_request_make(const Tool *tool, GVariant *arguments, const Plan *plan,
                             GVariant *properties, GError **error);
 
+/* The reply of a tool's method, as a floating tuple; NULL if the tool failed. */
+GVariant *tool_reply(const Tool *tool, const ExecReport *report, const char *output,
+                     gint64 started_at, GError **error);
+/* For any but run. */
+enum { TOOL_SECONDS = 120, GIT_SECONDS = 3600 };
 /* `asked` is zero for the workspace's limit. */
 bool tool_choose_timeout(const Plan *plan, double asked, double *timeout, GError **error);

@@ -56,44 +56,22 @@ void command_options_describe(GVariant *options, const Plan *plan, double timeou
         dict_put(body, "variables", variables);
 }
 
-/* The client hears nothing of a start that its command causes, except through these. */
-static GVariant *notes_on_start(const Workspace *workspace) {
-    enum { NOTE_CHARACTERS = 400 };
-    g_autoptr(GVariant) properties = workspace_describe(workspace);
-    g_auto(GStrv) lines = summary_lines(properties);
-    g_autofree const char **warnings = dict_strings(properties, "Warnings");
-    const char *const *groups[] = {(const char *const *)lines, warnings};
-    GVariantBuilder notes = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_STRING_ARRAY);
-    for (size_t i = 0; i < G_N_ELEMENTS(groups); i++)
-        for (const char *const *line = groups[i]; *line; line++)
-            g_variant_builder_add_value(
-                &notes, g_variant_new_take_string(g_utf8_substring(
-                            *line, 0, MIN(g_utf8_strlen(*line, -1), NOTE_CHARACTERS))));
-    return g_variant_builder_end(&notes);
-}
-
 static void exec_when_started(void *data, Workspace *workspace, const GError *failure) {
-    static const char *const login[] = {"/bin/bash", "-lc", "exec -- \"$@\"", "cordon"};
     g_autoptr(Request) request = data;
     if (failure) {
         call_fail(request->call, failure);
         return;
     }
-    GVariantBuilder argv = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_BYTESTRING_ARRAY);
-    for (size_t i = 0; !dict_bool(request->options, "raw") && i < G_N_ELEMENTS(login); i++)
-        g_variant_builder_add(&argv, "^ay", login[i]);
-    FOR_EACH_CHILD (argument, request->command) {
-        size_t size = 0;
-        const char *bytes = g_variant_get_fixed_array(argument, &size, 1);
-        g_autofree char *text = g_strndup(size ? bytes : "", size);
-        g_variant_builder_add(&argv, "^ay", text);
-    }
+    g_auto(GStrv) argv = exec_arguments(request->command, dict_bool(request->options, "raw"));
     g_auto(GVariantBuilder) body = DICT_BUILDER;
     command_options_describe(request->options, workspace->plan,
                              dict_number(request->options, "timeout"), &body);
-    dict_add(&body, "argv", "aay", &argv);
-    if (request->caused_start)
-        dict_put(&body, "notes", notes_on_start(workspace));
+    dict_add(&body, "argv", "^aay", argv);
+    if (request->caused_start) {
+        g_autoptr(GVariant) properties = workspace_describe(workspace);
+        g_auto(GStrv) notes = summary_notes(properties);
+        dict_add(&body, "notes", "^as", notes);
+    }
     g_autoptr(GError) error = NULL;
     dict_put(&body, "options", request->options);
     workspace_exec(workspace, &body, request->fds, request->fd_count, &error);

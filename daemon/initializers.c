@@ -3,22 +3,12 @@
 #include <string.h>
 
 #include "common/quantity.h"
+#include "common/setup-steps.h"
 #include "common/variant.h"
-
-/* $1 installs and $2 checks. $3 is set if the same initializer has succeeded here before. */
-static const char script[] =
-    "[[ $3 ]] && /bin/bash -ec \"$2\" >/dev/null 2>&1 && exit\n"
-    "/bin/bash -ec \"$1\" || exit\n"
-    "/bin/bash -ec \"$2\" || { echo 'it is installed, but not ready'; exit 1; }";
-
-static char *digest_of(const char *install, const char *check) {
-    g_autofree char *text = g_strdup_printf("%zu %s%s", strlen(install), install, check);
-    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
-}
 
 static const char *state_of(const Record *record, const char *name, const char *install,
                             const char *check) {
-    g_autofree char *digest = digest_of(install, check);
+    g_autofree char *digest = initializer_digest(install, check);
     const char *state = NULL;
     const char *stored = NULL;
     return g_variant_lookup(record->initializers, name, "(&s&s)", &state, &stored) &&
@@ -35,7 +25,7 @@ void initializer_end(Workspace *workspace, guint index, const char *state) {
     for (guint i = 0; plan->initializer_names[i]; i++) {
         const char *name = plan->initializer_names[i];
         g_autofree char *digest =
-            digest_of(plan->initializer_installs[i], plan->initializer_checks[i]);
+            initializer_digest(plan->initializer_installs[i], plan->initializer_checks[i]);
         g_variant_dict_insert(&states, name, "(ss)",
                               i == index ? state
                                          : state_of(record, name, plan->initializer_installs[i],
@@ -48,19 +38,14 @@ void initializer_end(Workspace *workspace, guint index, const char *state) {
     record_save(record, NULL);
 }
 
-void initializer_begin(Workspace *workspace, guint index, GVariantBuilder *request,
-                       GStrvBuilder *argv) {
+bool initializer_begin(Workspace *workspace, guint index) {
     const Plan *plan = workspace->plan;
     const char *install = plan->initializer_installs[index];
     const char *check = plan->initializer_checks[index];
     bool is_done = g_str_equal(
         state_of(workspace->record, plan->initializer_names[index], install, check), "done");
-    double seconds = 0;
-    parse_seconds(plan->initializer_timeouts[index], &seconds, NULL);
-    dict_add(request, "timeout", "t", usec_from_seconds(seconds));
-    g_strv_builder_add_many(argv, "/bin/bash", "-lc", script, "cordon", install, check,
-                            is_done ? "done" : "", NULL);
     initializer_end(workspace, index, "running");
+    return is_done;
 }
 
 GVariant *initializers_describe(const Workspace *workspace) {

@@ -3,9 +3,8 @@
 
 #include "daemon/workspace.h"
 
-/* Fills in the command of the plan's initializer `index`, and marks it as running. */
-void initializer_begin(Workspace *workspace, guint index, GVariantBuilder *request,
-                       GStrvBuilder *argv);
+/* Marks the plan's initializer `index` as running, and says whether it has succeeded before. */
+bool initializer_begin(Workspace *workspace, guint index);
 void initializer_end(Workspace *workspace, guint index, const char *state);
 
 /* The Initializers property. Floating. */

@@ -12,7 +12,7 @@
 #include "daemon/workspace-properties.h"
 
 enum { COMMAND_MAX = 128 * 1024 /* the kernel's limit for one argument */ };
-enum { GIT_SECONDS = 3600, OTHER_SECONDS = 120, GIT_STEPS_MAX = 4 };
+enum { GIT_STEPS_MAX = 4 };
 
 static GPtrArray *calls;
 
@@ -58,18 +58,8 @@ static void on_done(void *data, const ExecReport *report, const char *output) {
     ToolCall *call = data;
     call->capture = NULL;
     g_autoptr(GError) error = NULL;
-    if (call->tool == &tools[TOOL_RUN]) {
-        call_return(call->call,
-                    g_variant_new("(ist)", report->exit_code, output,
-                                  (guint64)(g_get_monotonic_time() - call->started_at)));
-    } else {
-        if (report->timed_out)
-            error_set(&error, ERROR_FAILED, "%s took over %g s", call->tool->name, call->timeout);
-        else if (report->exit_code != 0)
-            error = g_error_new_literal(CORDON_ERROR, ERROR_FAILED,
-                                        *output ? output : "the tool was killed");
-        call_finish(call->call, error ? NULL : g_variant_new("(s)", output), error);
-    }
+    GVariant *reply = tool_reply(call->tool, report, output, call->started_at, &error);
+    call_finish(call->call, reply, error);
     audit_log(call,
               report->timed_out   ? "timed-out"
               : report->exit_code ? "failed"
@@ -114,7 +104,7 @@ static bool start_helper(ToolCall *call, Workspace *workspace, GError **error) {
     bool is_git = call->tool->traits & TRAIT_GIT;
     if (!request || (is_git && !start_git_unit(call, workspace, &socket, error)))
         return false;
-    call->timeout = is_git ? GIT_SECONDS : OTHER_SECONDS;
+    call->timeout = is_git ? GIT_SECONDS : TOOL_SECONDS;
     g_auto(GVariantBuilder) body = DICT_BUILDER;
     dict_add(&body, "cwd", "s", plan->workdir);
     dict_add(&body, "linger", "b", call->tool == &tools[TOOL_MONITOR_START]);
@@ -122,7 +112,7 @@ static bool start_helper(ToolCall *call, Workspace *workspace, GError **error) {
     dict_put(&body, "input",
              g_variant_new_fixed_array(G_VARIANT_TYPE_BYTE, g_variant_get_data(request),
                                        g_variant_get_size(request), 1));
-    g_auto(GStrv) argv = host_program(plan, LIBEXEC_DIR "/cordon-tool");
+    g_auto(GStrv) argv = host_program(plan, TOOL_PROGRAM);
     return (call->capture =
                 capture_start(workspace, &body, (const char *const *)argv,
                               (CaptureSink){TOOL_CHARACTERS, NULL, on_done, call, socket}, error));

@@ -132,6 +132,8 @@ static const sd_bus_vtable vtable[] = {
     PROPERTY("Id", "s", SD_BUS_VTABLE_PROPERTY_CONST),
     PROPERTY("Owner", "s", SD_BUS_VTABLE_PROPERTY_CONST),
     PROPERTY("OwnerUid", "u", SD_BUS_VTABLE_PROPERTY_CONST),
+    PROPERTY("Backend", "s", SD_BUS_VTABLE_PROPERTY_CONST),
+    PROPERTY("Stack", "s", 0),
     PROPERTY("Unit", "s", SD_BUS_VTABLE_PROPERTY_CONST),
     PROPERTY("ServiceUnit", "s", SD_BUS_VTABLE_PROPERTY_CONST),
     PROPERTY("Slice", "s", SD_BUS_VTABLE_PROPERTY_CONST),

@@ -95,6 +95,8 @@ GVariant *workspace_property(const Workspace *workspace, const char *name) {
     PROPERTY("Id", text(record->id));
     PROPERTY("Owner", text(record->owner_name));
     PROPERTY("OwnerUid", g_variant_new_uint32(record->owner));
+    PROPERTY("Backend", text(DAEMON_BACKEND));
+    PROPERTY("Stack", text(spec_text(record->spec, KEY_STACK)));
     PROPERTY("Unit", g_variant_new_take_string(unit_keeper(record->id)));
     PROPERTY("ServiceUnit", g_variant_new_take_string(unit_service(record->id)));
     PROPERTY("Slice", g_variant_new_take_string(unit_slice(record->owner, record->id)));

@@ -206,6 +206,10 @@
     <property name="Owner" type="s" access="read"/>
     <!-- The owner's uid. -->
     <property name="OwnerUid" type="u" access="read"/>
+    <!-- Always systemd here; the CLI also lists workspaces on other back ends. -->
+    <property name="Backend" type="s" access="read"/>
+    <!-- The spec's "stack": the name of the stack that it belongs to, or empty. -->
+    <property name="Stack" type="s" access="read"/>
     <!-- The unit that holds the keeper, init and commands, while the workspace runs. -->
     <property name="Unit" type="s" access="read"/>
     <!-- The unit that holds the service command, while that runs. -->

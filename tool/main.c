@@ -47,13 +47,21 @@ bool fail_on_path(const char *doing, const char *path, GError **error) {
 bool is_masked(const char *path) {
     struct stat masks;
     struct stat status;
-    return stat(COVERS_DIR, &masks) == 0 && stat(path, &status) == 0 &&
-           status.st_dev == masks.st_dev;
+    return stat(path, &status) == 0 &&
+           ((stat(COVERS_DIR, &masks) == 0 && status.st_dev == masks.st_dev) ||
+            (stat(MASK_FILE, &masks) == 0 && status.st_dev == masks.st_dev &&
+             status.st_ino == masks.st_ino));
 }
 
 int main(void) {
-    g_autoptr(GVariant) all = variant_from_file(STDIN_FILENO, G_VARIANT_TYPE_VARDICT);
-    const Tool *tool = all ? tool_find(dict_string(all, "tool")) : NULL;
+    g_autoptr(GByteArray) input = g_byte_array_new();
+    guint8 chunk[65536];
+    for (ssize_t size = 0;
+         !isatty(STDIN_FILENO) && (size = read(STDIN_FILENO, chunk, sizeof chunk)) > 0;)
+        g_byte_array_append(input, chunk, size);
+    g_autoptr(GBytes) bytes = g_byte_array_free_to_bytes(g_steal_pointer(&input));
+    g_autoptr(GVariant) all = variant_from_bytes(G_VARIANT_TYPE_VARDICT, bytes);
+    const Tool *tool = tool_find(dict_string(all, "tool"));
     if (!tool || !functions[tool - tools]) {
         message_print("cordon-tool is started by Cordon, not by hand");
         return EXIT_USAGE;

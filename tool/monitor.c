@@ -15,9 +15,11 @@
 #include "common/error.h"
 #include "common/file.h"
 #include "common/names.h"
+#include "common/process.h"
 #include "tool/tool.h"
 
-#define MONITORS_DIR "/run/cordon-monitors"
+/* Elsewhere where /run is the host's. */
+static const char *monitors_folder = "/run/cordon-monitors";
 enum { MONITORS_MAX = 32, KEPT_BYTES = 30000, GRACE_MILLISECONDS = 2000 };
 enum { ASK_POLL = 'p', ASK_STOP = 's' };
 
@@ -32,7 +34,7 @@ typedef struct {
 
 static struct sockaddr_un address_of(const char *id) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    g_snprintf(address.sun_path, sizeof address.sun_path, MONITORS_DIR "/%s", id);
+    g_snprintf(address.sun_path, sizeof address.sun_path, "%s/%s", monitors_folder, id);
     return address;
 }
 
@@ -61,23 +63,13 @@ static bool reap(Watcher *watcher) {
     return pid == 0;
 }
 
-/* Whatever loses its parent becomes this process's child, so this reaches all of them in turn. */
-static void kill_children(void) {
-    g_autofree char *path = g_strdup_printf("/proc/self/task/%d/children", getpid());
-    g_autofree char *text = NULL;
-    g_auto(GStrv) pids =
-        g_strsplit(g_file_get_contents(path, &text, NULL, NULL) ? text : "", " ", -1);
-    for (char **pid = pids; *pid && **pid; pid++)
-        kill((pid_t)g_ascii_strtoll(*pid, NULL, 10), SIGKILL);
-}
-
 static void stop(Watcher *watcher) {
     enum { STEP_MILLISECONDS = 10 };
     if (watcher->exit_code < 0)
         kill(-watcher->child, SIGTERM);
     for (int waited = 0; reap(watcher); waited += STEP_MILLISECONDS) {
         if (watcher->exit_code >= 0 || waited >= GRACE_MILLISECONDS)
-            kill_children();
+            process_kill_children();
         take_output(watcher);
         g_usleep(STEP_MILLISECONDS * G_TIME_SPAN_MILLISECOND);
     }
@@ -159,7 +151,7 @@ static int connect_to(const char *id) {
 
 static GPtrArray *list_monitors(void) {
     GPtrArray *ids = g_ptr_array_new_null_terminated(1, g_free, true);
-    g_autoptr(GDir) folder = g_dir_open(MONITORS_DIR, 0, NULL);
+    g_autoptr(GDir) folder = g_dir_open(monitors_folder, 0, NULL);
     for (const char *id = NULL; folder && (id = g_dir_read_name(folder));) {
         auto_fd watcher = connect_to(id);
         if (watcher >= 0)
@@ -169,6 +161,7 @@ static GPtrArray *list_monitors(void) {
 }
 
 bool tool_monitor_start(const Request *request, GError **error) {
+    g_variant_lookup(request->all, "monitors", "&s", &monitors_folder);
     g_autofree char *cwd = request_path(request, "cwd");
     g_autoptr(GPtrArray) others = list_monitors();
     if (others->len >= MONITORS_MAX)
@@ -180,7 +173,7 @@ bool tool_monitor_start(const Request *request, GError **error) {
     struct sockaddr_un address = address_of(id);
     auto_fd listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     pid_t watcher = -1;
-    if (g_mkdir_with_parents(MONITORS_DIR, 0700) < 0 ||
+    if (g_mkdir_with_parents(monitors_folder, 0700) < 0 ||
         bind(listener, (struct sockaddr *)&address, sizeof address) < 0 ||
         listen(listener, SOMAXCONN) < 0 || (watcher = fork()) < 0)
         return fail_errno(error, "cannot start the monitor");
@@ -191,6 +184,7 @@ bool tool_monitor_start(const Request *request, GError **error) {
 }
 
 static bool ask(const Request *request, char question, GError **error) {
+    g_variant_lookup(request->all, "monitors", "&s", &monitors_folder);
     const char *id = dict_string(request->arguments, "id");
     auto_fd watcher = connect_to(id);
     if (watcher < 0 || write(watcher, &question, 1) != 1) {

@@ -78,7 +78,7 @@ static void print_use(GVariant *properties, GVariant *spec) {
     g_autoptr(Spec) settings = spec_from_variant(spec, NULL);
     g_autofree char *memory = format_bytes((guint64)dict_number(limits, "memory"));
     g_autofree char *used = format_bytes((guint64)dict_number(usage, "memory"));
-    if (dict_has(limits, "cpus"))
+    if (dict_number(limits, "cpus") > 0)
         printf("Limits: %g CPUs, %s of memory, %.0f tasks.\n", dict_number(limits, "cpus"), memory,
                dict_number(limits, "tasks"));
     if (settings && spec_number(settings, KEY_COMMAND_TIMEOUT) > 0)

@@ -142,10 +142,12 @@ static void submit(McpCall *call, const char *answer) {
     call->slot = sd_bus_slot_unref(call->slot);
     g_autoptr(GVariant) arguments = g_variant_ref_sink(tool_method_arguments(call->tool, given));
     g_autoptr(GError) error = NULL;
-    g_autoptr(sd_bus_message) message = daemon_new_call(
-        server.bus, call->workspace->remote.path, INTERFACE_WORKSPACE, call->tool->method, &error);
+    g_autoptr(sd_bus_message) message =
+        daemon_new_call(call->workspace->remote.bus, call->workspace->remote.path,
+                        INTERFACE_WORKSPACE, call->tool->method, &error);
     if (!message || !succeeded(variant_append_all(message, arguments), "make a call", &error) ||
-        !succeeded(sd_bus_call_async(server.bus, &call->slot, message, on_reply, call, UINT64_MAX),
+        !succeeded(sd_bus_call_async(call->workspace->remote.bus, &call->slot, message, on_reply,
+                                     call, UINT64_MAX),
                    "make a call", &error))
         conclude(call, NULL, error);
 }
@@ -199,9 +201,9 @@ void calls_cancel(const json_t *id) {
     FOR_EACH (McpCall, call, calls) {
         if (id && !json_equal(id, call->request.id))
             continue;
-        GVariant *reply =
-            daemon_call(server.bus, call->workspace->remote.path, INTERFACE_WORKSPACE, "CancelCall",
-                        g_variant_new("(sa{sv})", call->id, NULL), NULL);
+        GVariant *reply = daemon_call(call->workspace->remote.bus, call->workspace->remote.path,
+                                      INTERFACE_WORKSPACE, "CancelCall",
+                                      g_variant_new("(sa{sv})", call->id, NULL), NULL);
         g_clear_pointer(&reply, g_variant_unref);
         call_free(call);
     }

@@ -13,7 +13,6 @@ typedef struct {
 } Served;
 
 typedef struct {
-    sd_bus *bus;
     GPtrArray *workspaces; /* of Served */
     GPtrArray *calls;      /* of McpCall: those in progress */
     bool input_has_ended;

@@ -9,7 +9,7 @@
 #include "common/file.h"
 
 #define LINE_BYTES_MAX (32 * MIB)
-enum { TICK_MILLISECONDS = 250 };
+enum { TICK_MILLISECONDS = 250, OWN_SOURCES = 3 };
 
 Server server;
 
@@ -69,8 +69,9 @@ static int watch_signals(void) {
 
 static bool process_bus(GError **error) {
     int result = 0;
-    while (server.bus && (result = sd_bus_process(server.bus, NULL)) > 0)
-        continue;
+    FOR_EACH (Served, workspace, server.workspaces)
+        while (result >= 0 && (result = sd_bus_process(workspace->remote.bus, NULL)) > 0)
+            continue;
     return succeeded(result, "stay on the system bus", error);
 }
 
@@ -81,14 +82,16 @@ bool mcp_serve(GError **error) {
     server.calls = g_ptr_array_new();
     /* After the end of the input, what was asked is still answered, as a pipeline expects. */
     while (process_bus(error) && !(server.input_has_ended && server.calls->len == 0)) {
-        struct pollfd sources[] = {
-            {server.input_has_ended ? -1 : STDIN_FILENO, POLLIN, 0},
-            {STDOUT_FILENO, 0, 0},
-            {signals, POLLIN, 0},
-            {server.bus ? sd_bus_get_fd(server.bus) : -1,
-             (short)(server.bus ? sd_bus_get_events(server.bus) : 0), 0},
-        };
-        poll(sources, G_N_ELEMENTS(sources), server.calls->len > 0 ? TICK_MILLISECONDS : -1);
+        g_autofree struct pollfd *sources =
+            g_new(struct pollfd, OWN_SOURCES + server.workspaces->len);
+        sources[0] = (struct pollfd){server.input_has_ended ? -1 : STDIN_FILENO, POLLIN, 0};
+        sources[1] = (struct pollfd){STDOUT_FILENO, 0, 0};
+        sources[2] = (struct pollfd){signals, POLLIN, 0};
+        size_t count = OWN_SOURCES;
+        FOR_EACH (Served, workspace, server.workspaces)
+            sources[count++] = (struct pollfd){sd_bus_get_fd(workspace->remote.bus),
+                                               (short)sd_bus_get_events(workspace->remote.bus), 0};
+        poll(sources, count, server.calls->len > 0 ? TICK_MILLISECONDS : -1);
         if (sources[1].revents || sources[2].revents)
             break;
         if (sources[0].revents)

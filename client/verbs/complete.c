@@ -5,7 +5,9 @@
 
 #include "client/daemon.h"
 #include "client/flags.h"
+#include "client/places.h"
 #include "client/verbs.h"
+#include "common/own-path.h"
 #include "common/process.h"
 #include "common/spec-keys.h"
 #include "common/text.h"
@@ -17,8 +19,7 @@ static void offer(const char *word, const char *candidate, const char *suffix) {
 }
 
 static void offer_workspaces(const char *word, const char *suffix) {
-    g_autoptr(sd_bus) bus = daemon_connect(NULL);
-    g_autoptr(GPtrArray) list = bus ? daemon_list(bus, false, NULL) : NULL;
+    g_autoptr(GPtrArray) list = workspaces_list(false, NULL);
     FOR_EACH (GVariant, properties, list) {
         g_autofree char *name = daemon_name_of(properties);
         offer(word, name, suffix);
@@ -40,7 +41,8 @@ static void offer_argument(const char *word, const char *argument) {
 
 static GStrv flags_of(const Verb *verb) {
     g_autoptr(GBytes) output = process_run(
-        (const char *[]){LIBEXEC_DIR "/cordon-verbs", verb->name, "--help", NULL}, NULL, "", 0);
+        (const char *[]){own_path(LIBEXEC_DIR "/cordon-verbs"), verb->name, "--help", NULL}, NULL,
+        "", 0);
     g_autofree char *help =
         output ? text_from_bytes(g_bytes_get_data(output, NULL), g_bytes_get_size(output))
                : g_strdup("");

@@ -1,10 +1,11 @@
 #include "client/verbs.h"
 #include "common/error.h"
+#include "common/own-path.h"
 
 /* A program of its own, since libarchive takes long to load. */
 int verb_cp(int argc, char **argv) {
     g_autoptr(GError) error = NULL;
-    execv(LIBEXEC_DIR "/cordon-cp", argv);
+    execv(own_path(LIBEXEC_DIR "/cordon-cp"), argv);
     error_set_errno(&error, "cannot run " LIBEXEC_DIR "/cordon-cp");
     return verb_result(error);
 }

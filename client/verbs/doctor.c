@@ -7,6 +7,7 @@
 #include "client/daemon.h"
 #include "client/flags.h"
 #include "client/json.h"
+#include "client/places.h"
 #include "client/table.h"
 #include "client/verbs.h"
 #include "common/error.h"
@@ -156,6 +157,20 @@ static void examine(Finding *findings) {
     check_nftables(&workspace, &findings[CHECK_NFTABLES]);
 }
 
+/* One that is absent is no fault. */
+static void add_backends(GVariantBuilder *list, GPtrArray *table) {
+    g_autoptr(GPtrArray) rows = backends_list(NULL);
+    FOR_EACH (GVariant, row, rows) {
+        g_autofree char *check = g_strconcat("backend-", dict_string(row, "name"), NULL);
+        g_autofree char *detail = backend_describe(row);
+        const char *result = dict_bool(row, "available") ? "ok" : "absent";
+        g_variant_builder_add_parsed(list,
+                                     "{'check': <%s>, 'result': <%s>, 'detail': <%s>, 'fix': <''>}",
+                                     check, result, detail);
+        table_row(table, check, result, detail);
+    }
+}
+
 int verb_doctor(int argc, char **argv) {
     gboolean json = false;
     g_autoptr(GOptionContext) parser = flags_new(
@@ -179,6 +194,7 @@ int verb_doctor(int argc, char **argv) {
         if (g_str_equal(finding.result, "failed"))
             status = EXIT_FAILURE;
     }
+    add_backends(&list, table);
     g_autoptr(GVariant) all = g_variant_ref_sink(g_variant_builder_end(&list));
     if (json)
         json_print(all);

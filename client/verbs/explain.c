@@ -59,7 +59,7 @@ static bool plan_project(Explain *explain, GError **error) {
     g_autoptr(GVariant) plan = g_variant_get_child_value(reply, 0);
     g_variant_dict_init(&explain->properties, plan);
     g_variant_dict_insert_value(&explain->properties, "Spec", spec);
-    return explain->spec || add_covers(&explain->properties, error);
+    return explain->spec || dict_has(plan, "Covers") || add_covers(&explain->properties, error);
 }
 
 static bool fetch_workspace(Explain *explain, GError **error) {

@@ -8,13 +8,14 @@
 #include "client/verbs.h"
 #include "common/archive-format.h"
 #include "common/error.h"
+#include "common/own-path.h"
 #include "common/process.h"
 #include "common/text.h"
 #include "common/variant.h"
 
 static Spec *read_settings(const char *path, GError **error) {
     g_autofree char *text = process_check(
-        (Process){ARGV(LIBEXEC_DIR "/cordon-store", path), .name = "the import"}, error);
+        (Process){ARGV(own_path(LIBEXEC_DIR "/cordon-store"), path), .name = "the import"}, error);
 
     g_autoptr(GVariant) settings =
         text ? g_variant_parse(G_VARIANT_TYPE_VARDICT, text, NULL, NULL, NULL) : NULL;

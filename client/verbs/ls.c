@@ -3,6 +3,7 @@
 #include "client/daemon.h"
 #include "client/flags.h"
 #include "client/json.h"
+#include "client/places.h"
 #include "client/table.h"
 #include "client/verbs.h"
 #include "common/names.h"
@@ -10,13 +11,14 @@
 
 static void print_table(GPtrArray *list) {
     g_autoptr(GPtrArray) table = table_new();
-    table_row(table, "NAME", "STATE", "SERVICE", "HEALTH", "PROJECT");
+    table_row(table, "NAME", "STATE", "SERVICE", "HEALTH", "BACK END", "PROJECT");
     FOR_EACH (GVariant, properties, list) {
         g_autoptr(GVariant) service = g_variant_lookup_value(properties, "Service", NULL);
 
         g_autofree char *name = daemon_name_of(properties);
         table_row(table, name, dict_string(properties, "State"), dict_string(service, "state"),
-                  dict_string(properties, "Health"), dict_string(properties, "Project"));
+                  dict_string(properties, "Health"), dict_string(properties, "Backend"),
+                  dict_string(properties, "Project"));
     }
     table_print(table);
 }
@@ -31,8 +33,7 @@ int verb_ls(int argc, char **argv) {
     g_autoptr(GOptionContext) parser = flags_new("ls", flags);
     flags_parse_counted(parser, &argc, &argv, 0, 0);
     g_autoptr(GError) error = NULL;
-    g_autoptr(sd_bus) bus = daemon_connect(&error);
-    g_autoptr(GPtrArray) list = bus ? daemon_list(bus, all, &error) : NULL;
+    g_autoptr(GPtrArray) list = workspaces_list(all, &error);
     if (list)
         (json ? json_print_list : print_table)(list);
     return verb_result(error);

@@ -7,14 +7,12 @@
 static bool add_workspace(const char *name, GError **error) {
     Served *served = g_new0(Served, 1);
     g_ptr_array_add(server.workspaces, served);
-    served->remote.bus = sd_bus_ref(server.bus);
     g_autoptr(GVariant) properties = remote_open(&served->remote, name, error)
                                          ? remote_properties(&served->remote, error)
                                          : NULL;
     if (!properties)
         return false;
     g_autoptr(GVariant) boundary = g_variant_lookup_value(properties, "Boundary", NULL);
-    server.bus = served->remote.bus;
     served->label = g_strdup(dict_string(properties, "Name"));
     served->workdir = g_strdup(dict_string(boundary, "workdir"));
     g_autofree const char **environment = dict_strings(boundary, "environment");

@@ -73,6 +73,8 @@ void status_add_service(GPtrArray *table, GVariant *properties) {
 
 static void add_usage(GPtrArray *table, GVariant *properties) {
     g_autoptr(GVariant) limits = g_variant_lookup_value(properties, "Limits", NULL);
+    if (dict_number(limits, "cpus") == 0)
+        return;
     g_autoptr(GVariant) usage = g_variant_lookup_value(properties, "Usage", NULL);
     g_autofree char *memory = format_bytes((guint64)dict_number(usage, "memory"));
     g_autofree char *memory_limit = format_bytes((guint64)dict_number(limits, "memory"));
@@ -93,9 +95,12 @@ static void add_usage(GPtrArray *table, GVariant *properties) {
             dict_number(limits, "tasks"));
     else
         add(table, "Tasks", "up to %.0f", dict_number(limits, "tasks"));
-    g_autofree const char **warnings = dict_strings(properties, "Warnings");
-    for (size_t i = 0; warnings[i]; i++)
-        add(table, "Warning", "%s", warnings[i]);
+}
+
+static void add_each(GPtrArray *table, const char *label, GVariant *properties, const char *name) {
+    g_autofree const char **lines = dict_strings(properties, name);
+    for (size_t i = 0; lines[i]; i++)
+        add(table, label, "%s", lines[i]);
 }
 
 static void add_list(GPtrArray *table, const char *label, GVariant *dict, const char *key) {
@@ -124,8 +129,12 @@ static void add_boundary(GPtrArray *table, GVariant *properties) {
     g_autoptr(GVariant) mounts = g_variant_lookup_value(boundary, "mounts", NULL);
     add(table, "Network", "%s", dict_string(boundary, "network"));
     add_openings(table, properties);
-    add(table, "Files", "the %s system, %s; private homes and /tmp", dict_string(boundary, "image"),
-        dict_bool(boundary, "sudo") ? "with sudo" : "read-only");
+    if (g_str_equal(dict_string(properties, "Backend"), BARE_BACKEND))
+        add(table, "Files", "all of yours");
+    else
+        add(table, "Files", "the %s system, %s; private homes and /tmp",
+            dict_string(boundary, "image"),
+            dict_bool(boundary, "sudo") ? "with sudo" : "read-only");
     FOR_EACH_CHILD (mount, mounts) {
         if (!*dict_string(mount, "setting") || g_str_equal(dict_string(mount, "kind"), "pin"))
             continue;
@@ -154,6 +163,8 @@ int verb_status(int argc, char **argv) {
         add_state(table, properties);
         status_add_service(table, properties);
         add_usage(table, properties);
+        add_each(table, "Warning", properties, "Warnings");
+        add_each(table, "Back end", properties, "Shortfalls");
         add_boundary(table, properties);
         table_print(table);
     }

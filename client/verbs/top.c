@@ -1,5 +1,6 @@
 #include "client/daemon.h"
 #include "client/flags.h"
+#include "client/places.h"
 #include "client/table.h"
 #include "client/verbs.h"
 #include "common/quantity.h"
@@ -62,11 +63,11 @@ static void print_frame(const Sample *before, const Sample *now) {
     table_print(table);
 }
 
-static bool take(Sample *sample, sd_bus *bus, GError **error) {
+static bool take(Sample *sample, GError **error) {
     g_clear_pointer(&sample->list, g_ptr_array_unref);
     /* A second try outlasts a restart of the daemon. */
-    if (!(sample->list = daemon_list(bus, false, NULL)))
-        sample->list = daemon_list(bus, false, error);
+    if (!(sample->list = workspaces_list(false, NULL)))
+        sample->list = workspaces_list(false, error);
     sample->taken_at = g_get_monotonic_time();
     return sample->list != NULL;
 }
@@ -80,9 +81,8 @@ int verb_top(int argc, char **argv) {
     flags_parse_counted(parser, &argc, &argv, 0, 0);
     bool live = !once && isatty(STDOUT_FILENO);
     g_autoptr(GError) error = NULL;
-    g_autoptr(sd_bus) bus = daemon_connect(&error);
     static Sample samples[2];
-    for (unsigned turn = 0; bus && take(&samples[turn % 2], bus, &error); turn++) {
+    for (unsigned turn = 0; take(&samples[turn % 2], &error); turn++) {
         if (live)
             fputs("\033[H\033[J", stdout);
         if (live || turn > 0)

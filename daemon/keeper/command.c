@@ -16,7 +16,7 @@
 #include "daemon/support/kernel-file.h"
 #include "daemon/support/timer.h"
 
-enum { COMMANDS_MAX = 256, NOTES_MAX = 3072, REFUSALS_MAX = 8 };
+enum { COMMANDS_MAX = 256, REFUSALS_MAX = 8 };
 
 typedef struct {
     Keeper *keeper;
@@ -35,19 +35,9 @@ typedef struct {
     GPtrArray *refusals;
 } Command;
 
-static void add_note(Command *command, const char *note) {
-    static const char more[] = "note=there is more to say; see cordon status and cordon logs\n";
-    if (g_str_has_suffix(command->notes->str, more))
-        return;
-    if (command->notes->len + strlen(note) < NOTES_MAX)
-        g_string_append_printf(command->notes, "note=%s\n", note);
-    else
-        g_string_append(command->notes, more);
-}
-
 void commands_add_note(Keeper *keeper, const char *note) {
     FOR_EACH (Command, command, keeper->commands)
-        add_note(command, note);
+        exec_add_note(command->notes, note);
 }
 
 static void add_refusal(Command *command, const char *note) {
@@ -76,15 +66,11 @@ static void report_end(Command *command) {
     if (command->exit_code != 0) {
         gate_drain(keeper);
         FOR_EACH (char, refusal, command->refusals)
-            add_note(command, refusal);
+            exec_add_note(command->notes, refusal);
     }
     if (keeper->stopping)
-        add_note(command, "the workspace was stopped");
-    g_autofree char *report =
-        g_strdup_printf("exit-code=%d\n%s%s", command->exit_code,
-                        command->timed_out ? "timed-out=true\n" : "", command->notes->str);
-    /* One write, below PIPE_BUF. If the caller has gone, there is nobody to tell. */
-    G_GNUC_UNUSED ssize_t written = write(command->status, report, strlen(report));
+        exec_add_note(command->notes, "the workspace was stopped");
+    exec_report_write(command->status, command->exit_code, command->timed_out, command->notes->str);
 
     source_clear(&command->control_source);
     fd_clear(&command->status);
@@ -273,14 +259,14 @@ void command_start(Keeper *keeper, Message *request) {
     fcntl(command->status, F_SETFL, O_NONBLOCK);
     g_autofree const char **notes = dict_strings(request->body, "notes");
     for (size_t i = 0; notes[i]; i++)
-        add_note(command, notes[i]);
+        exec_add_note(command->notes, notes[i]);
 
     g_autoptr(GError) error = NULL;
     if (!succeeded(sd_event_add_io(keeper->loop, &command->control_source, command->control,
                                    EPOLLIN, on_control, command),
                    "watch the control pipe", &error) ||
         !spawn(command, request, &error)) {
-        add_note(command, error->message);
+        exec_add_note(command->notes, error->message);
         remove_cgroup(command);
         finish(command);
         return;

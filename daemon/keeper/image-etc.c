@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/error.h"
+#include "common/etc.h"
 #include "common/file.h"
 #include "common/quantity.h"
 #include "daemon/keeper/view.h"
@@ -70,13 +71,11 @@ static bool allow_sudo(const Plan *plan, GError **error) {
     return put_file(SUDOERS, rule, 0440, error);
 }
 
-/* Most images' profiles set PATH anew, which would lose the workspace's. */
 static bool keep_path(GError **error) {
-    static const char start[] = "cordon_path=$PATH\n";
     g_autofree char *old = file_read_plain("/etc/profile", MIB, NULL);
-    g_autofree char *wrapped =
-        g_strconcat(start, old ? old : "", "\nPATH=$cordon_path\nunset cordon_path\n", NULL);
-    return (old && g_str_has_prefix(old, start)) || put_file("/etc/profile", wrapped, 0644, error);
+    g_autofree char *wrapped = g_strconcat(PROFILE_START, old ? old : "", PROFILE_END, NULL);
+    return (old && g_str_has_prefix(old, PROFILE_START)) ||
+           put_file("/etc/profile", wrapped, 0644, error);
 }
 
 bool image_adapt(const Plan *plan, GVariant *files, GError **error) {

@@ -130,9 +130,6 @@ void idle_reset(Keeper *keeper);
 /* namespaces.c: fills keeper->sandbox, and starts init. */
 bool namespaces_build(Keeper *keeper, pid_t *init, GError **error);
 
-/* filter.c: a file that holds the seccomp program. */
-int filter_compile(const Plan *plan, GError **error);
-
 /* nesting.c */
 bool nesting_watch(Keeper *keeper, GError **error);
 /* From a command's first process. */
@@ -212,5 +209,3 @@ bool gate_hand_over(Keeper *keeper, const char *type, GVariantBuilder *body, con
 /* All of the new settings take effect, in the gate too, or none. */
 bool ports_apply(Keeper *keeper, GVariant *network, GError **error);
 GVariant *ports_describe(const Keeper *keeper);
-/* Sets errno on failure. */
-int listener_open(const Address *address, unsigned port, int type);

@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 
 #include "common/error.h"
+#include "common/etc.h"
 #include "common/file.h"
 #include "common/variant.h"
 #include "daemon/keeper/view.h"

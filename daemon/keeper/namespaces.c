@@ -14,6 +14,7 @@
 #include <sys/wait.h>
 
 #include "common/error.h"
+#include "common/filter.h"
 #include "common/names.h"
 #include "common/variant.h"
 #include "daemon/keeper/keeper.h"

@@ -24,18 +24,6 @@ typedef struct {
     sd_event_source *sources[2];
 } Port;
 
-int listener_open(const Address *address, unsigned port, int type) {
-    SocketAddress own;
-    socklen_t length = address_to_socket(address, port, &own);
-    auto_fd fd = socket(own.any.sa_family, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    bool stream = type == SOCK_STREAM;
-    if (fd < 0 ||
-        (stream && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0) ||
-        bind(fd, &own.any, length) < 0 || (stream && listen(fd, SOMAXCONN) < 0))
-        return -1;
-    return g_steal_fd(&fd);
-}
-
 static void port_free(void *data) {
     Port *port = data;
     source_clear(&port->sources[0]);

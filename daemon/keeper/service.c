@@ -4,22 +4,19 @@
 #include <signal.h>
 
 #include "common/error.h"
+#include "common/restart.h"
 #include "common/variant.h"
 #include "daemon/keeper/keeper.h"
 
 #define STEADY_RUN_USEC (10LL * G_USEC_PER_SEC)
-#define FIRST_PAUSE_USEC (G_USEC_PER_SEC / 2ULL)
-#define LONGEST_PAUSE_USEC (30ULL * G_USEC_PER_SEC)
 
 static void admit(Keeper *keeper, Peer *launcher) {
     Service *service = &keeper->service;
     scanner_settle(keeper);
     singles_refresh(keeper);
     service->launcher = launcher;
-    guint64 pause =
-        service->quick_exits ? FIRST_PAUSE_USEC << MIN(service->quick_exits - 1, 16) : 0;
     GVariantBuilder reply = DICT_BUILDER;
-    dict_add(&reply, "pause", "t", (guint64)MIN(pause, LONGEST_PAUSE_USEC));
+    dict_add(&reply, "pause", "t", service_pause_usec(service->quick_exits));
     peer_send(launcher, "sandbox", &reply, keeper->sandbox, SANDBOX_FD_COUNT);
 }
 
@@ -32,21 +29,14 @@ static void record_start(Keeper *keeper) {
     peers_publish(keeper);
 }
 
-static const char *state_after(const Plan *plan, int exit_code) {
-    if (g_str_equal(plan->restart, "always"))
-        return "restarting";
-    if (exit_code == 0)
-        return "exited";
-    return g_str_equal(plan->restart, "never") ? "failed" : "restarting";
-}
-
 static void record_exit(Keeper *keeper, int exit_code, bool asked_to_stop) {
     Service *service = &keeper->service;
     bool steady = asked_to_stop || g_get_monotonic_time() - service->started_at >= STEADY_RUN_USEC;
     service->launcher = NULL;
     service->quick_exits = steady ? 0 : service->quick_exits + 1;
     service->exit_code = exit_code;
-    service->state = asked_to_stop ? "stopped" : state_after(keeper->plan, exit_code);
+    service->state =
+        asked_to_stop ? "stopped" : service_state_after(keeper->plan->restart, exit_code);
     g_autofree char *field = g_strdup_printf("CORDON_EXIT_CODE=%d", exit_code);
     event_log(EVENT_SERVICE_EXITED, keeper_subject(keeper), field,
               "the service ended with exit code %d (%s)", exit_code, service->state);

@@ -1,8 +1,9 @@
-/* A view's /usr, /proc and /dev, and its links to programs. */
+/* A view's /usr, /etc, /proc and /dev, and its links to programs. */
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #include "common/error.h"
+#include "common/etc.h"
 #include "common/names.h"
 #include "daemon/keeper/view.h"
 
@@ -24,6 +25,18 @@ bool view_add_system(Builder *builder, GError **error) {
             return false;
     }
     return true;
+}
+
+bool view_add_etc(Builder *builder, GError **error) {
+    auto_fd etc =
+        mkdirat(builder->root, "etc", 0755) < 0 ? -1 : open_without_links(builder->root, "etc");
+    if (etc < 0)
+        return fail_errno(error, "cannot make it");
+    return view_bind(builder, "/etc", HOST_ETC, TREE_READ_ONLY | TREE_SUBMOUNTS, error) &&
+           etc_fill(etc, builder->plan, builder->view, builder->init, error) &&
+           /* For relative links deeper in /etc. */
+           (symlinkat("../usr", builder->root, &(HOST_DIR "/usr")[1]) == 0 ||
+            fail_errno(error, "cannot link " HOST_DIR "/usr"));
 }
 
 /* These stay on the tmpfs that would otherwise be the root, where the image's root cannot write. */

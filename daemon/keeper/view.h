@@ -62,6 +62,7 @@ bool view_attach(Builder *builder, int tree, const char *destination, GError **e
 
 /* view-system.c */
 bool view_add_system(Builder *builder, GError **error);
+bool view_add_etc(Builder *builder, GError **error);
 bool view_add_proc(Builder *builder, GError **error);
 bool view_add_dev(Builder *builder, GError **error);
 bool view_add_links(Builder *builder, GError **error);
@@ -77,13 +78,7 @@ bool layers_build(const Plan *plan, const IdMaps *maps, GError **error);
 
 /* image-etc.c. For the image's root user, whose root the image is. */
 #define AGENTS_PASSWD "/etc/.passwd-of-agent"
-#define IMAGES_GIT_CONFIG "/etc/gitconfig.image"
 bool image_adapt(const Plan *plan, GVariant *files, GError **error);
-
-/* view-etc.c */
-/* An a{say} of the files in /etc that are Cordon's own in any image. Floating. */
-GVariant *etc_own_files(const Plan *plan);
-bool view_add_etc(Builder *builder, GError **error);
 
 /* view-check.c */
 typedef struct libmnt_table MountTable;

@@ -14,6 +14,7 @@
 #include <systemd/sd-journal.h>
 
 #include "common/error.h"
+#include "common/exec.h"
 #include "common/names.h"
 #include "common/variant.h"
 #include "daemon/support/channel.h"

@@ -4,7 +4,6 @@ support_library = static_library(
     'channel.c',
     'event.c',
     'kernel-file.c',
-    'leader.c',
     'netlink.c',
     'privilege.c',
     'sandbox.c',

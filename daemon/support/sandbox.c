@@ -13,8 +13,9 @@
 #include <sys/syscall.h>
 
 #include "common/error.h"
+#include "common/exec.h"
+#include "common/leader.h"
 #include "daemon/support/kernel-file.h"
-#include "daemon/support/leader.h"
 #include "daemon/support/privilege.h"
 #include "daemon/support/shield.h"
 #include "daemon/support/tree.h"
@@ -114,39 +115,14 @@ static bool confine(const int *sandbox, const Plan *plan, const Entry *entry, GE
            (chdir(entry->cwd) == 0 || fail_errno(error, "cannot enter %s", entry->cwd));
 }
 
-static GStrv environment_for(const Plan *plan, const Entry *entry) {
-    GStrv environment = plan_environment(plan, entry->view);
-    if (!entry->variables)
-        return environment;
-    FOR_EACH_CHILD (variable, entry->variables) {
-        const char *name = NULL;
-        const char *value = NULL;
-        g_variant_get(variable, "{&s&s}", &name, &value);
-        if (!g_environ_getenv(plan->environment, name))
-            environment = g_environ_setenv(environment, name, value, true);
-    }
-    return environment;
-}
-
 void sandbox_enter(const int sandbox[SANDBOX_FD_COUNT], const Plan *plan, const Entry *entry) {
     g_autoptr(GError) error = NULL;
     if (!confine(sandbox, plan, entry, &error)) {
         message_print(error->message);
         _exit(EXIT_CORDON_FAILED);
     }
-    sigset_t none;
-    sigemptyset(&none);
-    signal(SIGPIPE, SIG_DFL);
-    sigprocmask(SIG_SETMASK, &none, NULL);
     /* A variable such as BASH_ENV would run the project's code while it holds a host folder. */
-    environ = entry->copy_source ? g_new0(char *, 1) : environment_for(plan, entry);
-    execvp(entry->argv[0], entry->argv);
-    int status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE;
-    error_set_errno(&error, "cannot run %s", entry->argv[0]);
-    message_print(error->message);
-    _exit(status);
-}
-
-int exit_code_of(const siginfo_t *info) {
-    return info->si_code == CLD_EXITED ? info->si_status : EXIT_SIGNAL_BASE + info->si_status;
+    exec_command(entry->argv, entry->copy_source
+                                  ? g_new0(char *, 1)
+                                  : plan_environment_with(plan, entry->view, entry->variables));
 }

@@ -43,6 +43,3 @@ typedef struct {
 /* For a new child of root that is already in the PID namespace and in its cgroup. */
 G_NORETURN void sandbox_enter(const int sandbox[SANDBOX_FD_COUNT], const Plan *plan,
                               const Entry *entry);
-
-/* As a shell reports it. */
-int exit_code_of(const siginfo_t *info);

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "common/error.h"
+#include "common/exec.h"
 #include "common/file.h"
 #include "daemon/support/sandbox.h"
 

@@ -33,6 +33,7 @@ class User:
         entry = pwd.getpwnam(name)
         self.name, self.uid, self.gid = name, entry.pw_uid, entry.pw_gid
         self.home = Path(entry.pw_dir)
+        self.env = {}
 
     def spawn(self, *argv, env=None, **options):
         for stream in ("stdin", "stdout", "stderr"):
@@ -44,7 +45,9 @@ class User:
             user=self.uid,
             group=self.gid,
             extra_groups=os.getgrouplist(self.name, self.gid),
-            env={"PATH": "/usr/bin:/bin", "HOME": str(self.home), "LANG": "C.UTF-8"} | (env or {}),
+            env={"PATH": "/usr/bin:/bin", "HOME": str(self.home), "LANG": "C.UTF-8"}
+            | self.env
+            | (env or {}),
             **options,
         )
 

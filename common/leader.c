@@ -1,4 +1,4 @@
-#include "daemon/support/leader.h"
+#include "common/leader.h"
 
 #include <poll.h>
 #include <pty.h>
@@ -12,9 +12,9 @@
 #include <termios.h>
 
 #include "common/error.h"
+#include "common/exec.h"
 #include "common/session.h"
 #include "common/variant.h"
-#include "daemon/support/sandbox.h"
 
 static bool offer_ssh_agent(int session, const char *path, GError **error) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};

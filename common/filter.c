@@ -1,5 +1,7 @@
 /* The system calls that a workspace cannot make. Most of what is left out needs a capability that
  * no workspace has; these need none, or are where kernel bugs gather. */
+#include "common/filter.h"
+
 #include <linux/netlink.h>
 #include <sched.h>
 #include <seccomp.h>
@@ -9,7 +11,6 @@
 #include <sys/stat.h>
 
 #include "common/error.h"
-#include "daemon/keeper/keeper.h"
 
 static const int refused_calls[] = {
 
@@ -36,7 +37,7 @@ static int refuse_namespaces(scmp_filter_ctx filter) {
     int result = seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(clone3), 0);
     result |= seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(setns), 0);
     result |= seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(open_tree), 0);
-    /* The keeper refuses these itself, so that it can name the setting: see nesting.c. */
+    /* The keeper refuses these itself, so that it can name the setting: see its nesting.c. */
     for (size_t i = 0; i < G_N_ELEMENTS(namespace_flags); i++) {
         struct scmp_arg_cmp has_flag = HAS_BITS(0, namespace_flags[i], namespace_flags[i]);
         result |= seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(unshare), 1, has_flag);

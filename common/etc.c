@@ -1,5 +1,5 @@
-/* A view's /etc: Cordon's own files, and a link for each of the host's. A mount over one of the
- * host's files would fall off when the host replaced that file; a link always finds the new one. */
+#include "common/etc.h"
+
 #include <fcntl.h>
 #include <grp.h>
 #include <string.h>
@@ -10,15 +10,15 @@
 #include "common/git.h"
 #include "common/names.h"
 #include "common/variant.h"
-#include "daemon/keeper/view.h"
 
-#define HOST_ETC HOST_DIR "/etc"
+static const char profile[] =
+    PROFILE_START "[ ! -r " HOST_ETC "/profile ] || . " HOST_ETC "/profile" PROFILE_END;
 
-/* Debian's sets PATH anew, which would lose the workspace's. */
-static const char profile[] = "cordon_path=$PATH\n"
-                              "[ ! -r " HOST_ETC "/profile ] || . " HOST_ETC "/profile\n"
-                              "PATH=$cordon_path\n"
-                              "unset cordon_path\n";
+typedef struct {
+    const Plan *plan;
+    View view;
+    const Account *init;
+} Builder;
 
 static char *make_passwd(const Builder *builder) {
     const Plan *plan = builder->plan;
@@ -27,8 +27,9 @@ static char *make_passwd(const Builder *builder) {
     for (View view = builder->view; view < VIEW_COUNT; view++)
         g_string_append_printf(text, "%s:x:%u:%u::%s:/bin/bash\n", plan_user(plan, view),
                                plan->owner->uid, plan->owner->gid, plan_home(plan, view));
-    g_string_append_printf(text, INIT_USER ":x:%u:%u::/:/usr/sbin/nologin\n", builder->init->uid,
-                           builder->init->gid);
+    if (builder->init)
+        g_string_append_printf(text, INIT_USER ":x:%u:%u::/:/usr/sbin/nologin\n",
+                               builder->init->uid, builder->init->gid);
     g_string_append(text, "nobody:x:65534:65534::/:/usr/sbin/nologin\n");
     return g_string_free(text, false);
 }
@@ -137,16 +138,10 @@ static bool link_host_files(const Builder *builder, int etc, GError **error) {
             errno != EEXIST)
             return fail_errno(error, "cannot link %s", path);
     }
-    /* For relative links deeper in /etc. */
-    return symlinkat("../usr", builder->root, &(HOST_DIR "/usr")[1]) == 0 ||
-           fail_errno(error, "cannot link " HOST_DIR "/usr");
+    return true;
 }
 
-bool view_add_etc(Builder *builder, GError **error) {
-    auto_fd etc =
-        mkdirat(builder->root, "etc", 0755) < 0 ? -1 : open_without_links(builder->root, "etc");
-    if (etc < 0)
-        return fail_errno(error, "cannot make it");
-    return view_bind(builder, "/etc", HOST_ETC, TREE_READ_ONLY | TREE_SUBMOUNTS, error) &&
-           write_own_files(builder, etc, error) && link_host_files(builder, etc, error);
+bool etc_fill(int etc, const Plan *plan, View view, const Account *init, GError **error) {
+    Builder builder = {plan, view, init};
+    return write_own_files(&builder, etc, error) && link_host_files(&builder, etc, error);
 }

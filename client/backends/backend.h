@@ -1,0 +1,109 @@
+/* A back end takes a plan, declares what it can enforce, and says how to run a command in it. The
+ * rest is shared: records, pipes, terminals, time-outs, setup, the service and ports. None of that
+ * assumes that the back end has the client's file system. See docs/backends.md. */
+#pragma once
+
+#include "common/plan.h"
+
+typedef enum {
+    ABILITY_FILES = 1 << 0,
+    ABILITY_MOUNTS = 1 << 1,
+    ABILITY_HOST_SYSTEM = 1 << 2,
+    ABILITY_IMAGES = 1 << 3,
+    ABILITY_LIMITS = 1 << 4,
+    ABILITY_NO_NETWORK = 1 << 5,
+    ABILITY_GATE = 1 << 6,
+    ABILITY_PORTS = 1 << 7,
+    ABILITY_SERVICE = 1 << 8,
+    ABILITY_AGENT = 1 << 9,
+    ABILITY_TOOLS = 1 << 10,
+    ABILITY_NESTING = 1 << 11,
+    ABILITY_REVIEW = 1 << 12,
+    ABILITY_SUDO = 1 << 13,
+    ABILITY_SCHEDULE = 1 << 14,
+    ABILITY_STACKS = 1 << 15,
+    ABILITIES_ALL = (1 << 16) - 1,
+} Abilities;
+
+typedef struct Backend Backend;
+
+/* A workspace on a back end other than the daemon. */
+typedef struct {
+    char *name, *id;
+    char *folder;  /* its record and files */
+    char *runtime; /* what lasts only while it runs */
+    const Backend *backend;
+    Spec *spec;
+    char *setup, *setup_error;
+    GStrv installed; /* the digests of initializers that have succeeded */
+    pid_t holder;    /* the process that a throwaway one ends with; otherwise 0 */
+    /* As at its last start. Limits that are not enforced are zero. */
+    Plan *plan;
+    GStrv shortfalls;
+    Abilities abilities;
+} Instance;
+
+typedef struct {
+    char **argv;
+    View view;
+    const char *cwd;           /* as a caller writes it; NULL for the project */
+    GVariant *variables;       /* the caller's, an a{ss}; or NULL */
+    GVariant *session_options; /* NULL unless it has a session: see common/leader.h */
+    double timeout;            /* 0 for none */
+    bool lingers;              /* what it starts may outlive it */
+    const char *id;            /* the supervisor fills this in, and makes `cwd` absolute */
+} Entrance;
+
+struct Backend {
+    const char *name;
+    Abilities abilities;
+    /* Whether it works on this machine. It takes away the abilities that it lacks here. */
+    bool (*probe)(const Backend *backend, Abilities *abilities, GError **error);
+    /* Replaces this process with the command; returns only if it cannot. */
+    void (*enter)(const Instance *instance, const Entrance *entrance, GError **error);
+
+    /* Each of these may be NULL. */
+    bool (*start)(Instance *instance, GError **error);
+    bool (*is_running)(const Instance *instance);
+    /* False if it must start anew, since the host has a secret that it would not hide. */
+    bool (*is_current)(const Instance *instance);
+    /* For commands that are no descendants of this process. */
+    void (*signal)(const Instance *instance, const Entrance *entrance, int number);
+    bool (*stop)(const Instance *instance, GError **error);
+    bool (*remove)(const Instance *instance, GError **error);
+};
+
+#define DECLARE_BACKEND(name) extern const Backend backend_##name;
+BACKENDS(DECLARE_BACKEND)
+
+/* abilities.c */
+extern const Backend *const backends[];
+const Backend *backend_find(const char *name);
+/* Floating: an `as` of their names. */
+GVariant *abilities_describe(Abilities abilities);
+/* Refuses what the instance's spec asks beyond its abilities, and makes its plan and shortfalls. */
+bool abilities_fit(Instance *instance, GError **error);
+
+/* layout.c: a view as bind mounts, for a back end that does have the client's file system. */
+typedef struct {
+    MountKind kind; /* a hidden path's is MOUNT_COVERS */
+    char *source, *destination;
+    bool read_only;
+} Bind;
+
+#define TOOL_INSIDE OWN_DIR "/tool"
+
+/* Of Bind, parents first, with every source and mount point in place. It scans for secrets. */
+GPtrArray *layout_make(const Instance *instance, View view, GError **error);
+/* An empty file or folder. */
+char *layout_mask(const Instance *instance, bool is_folder);
+
+/* latch.c: a named pipe in the runtime folder, by which processes are found and told to end. */
+/* It is readable once it has been tripped. */
+int latch_hold(const Instance *instance, const char *name);
+bool latch_is_held(const Instance *instance, const char *name);
+/* Returns once its holders have ended. */
+bool latch_trip(const Instance *instance, const char *name, GError **error);
+/* True in a new process of its own, whose only descriptors are `fds`, from 0 up; -1 is /dev/null.
+ */
+bool detach(const int *fds, size_t count, GError **error);

@@ -1,0 +1,59 @@
+/* No pid is stored, so none can be mistaken for another process's after a reboot. */
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "client/backends/instance.h"
+#include "common/error.h"
+
+int latch_hold(const Instance *instance, const char *name) {
+    g_autofree char *path = instance_runtime_path(instance, name);
+    mkfifo(path, 0600);
+    /* For writing too, so that it never reads as ended. */
+    return open(path, O_RDWR | O_CLOEXEC);
+}
+
+static int open_if_held(const Instance *instance, const char *name) {
+    g_autofree char *path = instance_runtime_path(instance, name);
+    return open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
+bool latch_is_held(const Instance *instance, const char *name) {
+    auto_fd latch = open_if_held(instance, name);
+    return latch >= 0;
+}
+
+bool latch_trip(const Instance *instance, const char *name, GError **error) {
+    enum { PATIENCE_MILLISECONDS = 30000 };
+    auto_fd latch = open_if_held(instance, name);
+    return latch < 0 || write(latch, "", 1) < 0 ||
+           TEMP_FAILURE_RETRY(poll(&(struct pollfd){latch, 0, 0}, 1, PATIENCE_MILLISECONDS)) > 0 ||
+           fail(error, ERROR_FAILED, "a process of %s does not end (%s)", instance->name, name);
+}
+
+static void keep_only(const int *fds, size_t count) {
+    g_autofree int *moved = g_new(int, count);
+    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    for (size_t i = 0; i < count; i++)
+        moved[i] = fcntl(fds[i] < 0 ? nothing : fds[i], F_DUPFD_CLOEXEC, count);
+    for (size_t i = 0; i < count; i++)
+        if (dup3(moved[i], (int)i, i > STDERR_FILENO ? O_CLOEXEC : 0) < 0)
+            _exit(EXIT_CORDON_FAILED);
+    close_range(count, ~0U, 0);
+}
+
+bool detach(const int *fds, size_t count, GError **error) {
+    int status = -1;
+    pid_t child = fork();
+    if (child != 0) {
+        if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0 || status != 0)
+            error_set(error, ERROR_FAILED, "cannot start a process");
+        return false;
+    }
+    keep_only(fds, count);
+    if (setsid() < 0 || chdir("/") < 0 || (child = fork()) != 0)
+        _exit(child > 0 ? EXIT_SUCCESS : EXIT_FAILURE);
+    return true;
+}

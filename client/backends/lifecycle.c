@@ -1,0 +1,86 @@
+/* Starting, stopping and removing. The runtime folder exists exactly from a start to a stop. */
+
+#include <sys/stat.h>
+
+#include "client/backends/instance.h"
+#include "common/error.h"
+#include "common/process.h"
+#include "common/variant.h"
+
+bool instance_is_running(const Instance *instance) {
+    return access(instance->runtime, F_OK) == 0 &&
+           (!instance->backend->is_running || instance->backend->is_running(instance));
+}
+
+static bool delete_tree(const char *path, GError **error) {
+    if (access(path, F_OK) < 0)
+        return true;
+    /* A tool may have left its folders read-only. */
+    process_succeeds((Process){ARGV("chmod", "-R", "u+rwX", "--", path)}, NULL);
+    return process_succeeds((Process){ARGV("rm", "-rf", "--one-file-system", "--", path)}, error);
+}
+
+bool instance_stop(const Instance *instance, GError **error) {
+    return latch_trip(instance, PORTS_LATCH, error) && latch_trip(instance, SERVICE_LATCH, error) &&
+           latch_trip(instance, COMMANDS_LATCH, error) &&
+           (!instance->backend->stop || access(instance->runtime, F_OK) < 0 ||
+            instance->backend->stop(instance, error)) &&
+           delete_tree(instance->runtime, error);
+}
+
+bool instance_start(Instance *instance, GError **error) {
+    if (!instance_stop(instance, error) || !abilities_fit(instance, error))
+        return false;
+    if (mkdir(instance->runtime, 0700) < 0)
+        return fail_errno(error, "cannot make %s", instance->runtime);
+    if ((!instance->backend->start || instance->backend->start(instance, error)) &&
+        instance_save(instance, error) && ports_start(instance, error) &&
+        service_start(instance, error))
+        return true;
+    instance_stop(instance, NULL);
+    return false;
+}
+
+/* Another process may have started it, with another plan, while this one waited. */
+static bool reload(Instance *instance, GError **error) {
+    g_autoptr(Instance) fresh = instance_load(instance->name, error);
+    if (!fresh)
+        return false;
+    Instance old = *instance;
+    *instance = *fresh;
+    *fresh = old;
+    return true;
+}
+
+bool instance_ensure_running(Instance *instance, bool *was_started, GError **error) {
+    const char *demand = g_getenv("CORDON_SANDBOX");
+    if (!(instance->abilities & ABILITY_FILES) && demand &&
+        g_ascii_strcasecmp(demand, "required") == 0)
+        return fail(error, ERROR_REFUSED, "%s has no boundary, and CORDON_SANDBOX is required",
+                    instance->name);
+    auto_fd lock = instance_lock(instance);
+    if (!reload(instance, error))
+        return false;
+    const Backend *backend = instance->backend;
+    if (instance_is_running(instance) && (!backend->is_current || backend->is_current(instance))) {
+        g_autofree char *state = instance_runtime_path(instance, SERVICE_STATE);
+        g_autoptr(GVariant) service = variant_load(state, G_VARIANT_TYPE_VARDICT, NULL);
+        /* A container may outlast these two, as at a logout. */
+        return ports_start(instance, error) &&
+               ((service && g_str_equal(dict_string(service, "state"), "stopped")) ||
+                service_start(instance, error));
+    }
+    if (was_started)
+        *was_started = true;
+    return instance_start(instance, error);
+}
+
+bool instance_remove(const Instance *instance, GError **error) {
+    auto_fd lock = instance_lock(instance);
+    g_autofree char *record = g_build_filename(instance->folder, "record", NULL);
+    return instance_stop(instance, error) &&
+           (!instance->backend->remove || instance->backend->remove(instance, error)) &&
+           (unlink(record) == 0 || errno == ENOENT ||
+            fail_errno(error, "cannot remove %s", record)) &&
+           delete_tree(instance->folder, error);
+}

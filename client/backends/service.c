@@ -1,0 +1,164 @@
+/* One process on the client's machine keeps the service running, and checks its health. */
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+
+#include "client/backends/instance.h"
+#include "common/process.h"
+#include "common/restart.h"
+#include "common/variant.h"
+
+enum {
+    OUTPUT_CHARACTERS = 512,
+    FAILURES_BEFORE_RESTART = 3,
+    LATCH = 3,
+    STEADY_SECONDS = 10,
+    GRACE_MILLISECONDS = 3000
+};
+#define NEVER G_MAXINT64
+
+typedef struct {
+    const Instance *instance;
+    Run service, check;
+    gint64 start_at, check_at, started_at;
+    const char *state, *health;
+    guint32 runs, quick_exits, failures;
+    gint32 exit_code, check_exit_code;
+    char *check_output;
+} Warden;
+
+static gint64 after(double seconds) {
+    return g_get_monotonic_time() + (gint64)usec_from_seconds(seconds);
+}
+
+static void save(const Warden *warden) {
+    g_autofree char *path = instance_runtime_path(warden->instance, SERVICE_STATE);
+    variant_save(path,
+                 g_variant_new_parsed(
+                     "{'state': <%s>, 'restarts': <%u>, 'exit-code': <%i>, 'health': <%s>, "
+                     "'health-exit-code': <%i>, 'health-output': <%s>}",
+                     warden->state, MAX(warden->runs, 1) - 1, warden->exit_code, warden->health,
+                     warden->check_exit_code, warden->check_output ? warden->check_output : ""),
+                 false, NULL);
+}
+
+static void start(Run *run, const Instance *instance, const char *flags, char *script,
+                  double timeout) {
+    GError *error = NULL;
+    char *argv[] = {"/bin/bash", (char *)flags, "--", script, NULL};
+    if (!run_start(run, instance, (Entrance){argv, VIEW_AGENT, "~", .timeout = timeout}, -1,
+                   OUTPUT_CHARACTERS, &error))
+        _exit(EXIT_FAILURE);
+}
+
+static void start_service(Warden *warden) {
+    const Plan *plan = warden->instance->plan;
+    start(&warden->service, warden->instance, "-lc", plan->service_command, 0);
+    warden->start_at = NEVER;
+    warden->started_at = g_get_monotonic_time();
+    warden->state = "running";
+    warden->health = *plan->health_check ? "starting" : "none";
+    warden->failures = 0;
+    warden->runs++;
+}
+
+static void on_service_end(Warden *warden) {
+    const char *restart = warden->instance->plan->restart;
+    g_auto(ExecReport) report = {0};
+    g_free(run_finish(&warden->service, log_append, warden->instance, &report));
+    warden->exit_code = report.exit_code;
+    warden->quick_exits = warden->started_at < after(0) - (gint64)usec_from_seconds(STEADY_SECONDS)
+                              ? 0
+                              : warden->quick_exits + 1;
+    warden->state = service_state_after(restart, report.exit_code);
+    if (g_str_equal(warden->state, "restarting"))
+        warden->start_at = g_get_monotonic_time() + (gint64)service_pause_usec(warden->quick_exits);
+}
+
+static void on_check_end(Warden *warden) {
+    const Plan *plan = warden->instance->plan;
+    g_auto(ExecReport) report = {0};
+    g_free(warden->check_output);
+    warden->check_output = run_finish(&warden->check, NULL, NULL, &report);
+    warden->check_exit_code = report.exit_code;
+    bool has_grace = g_str_equal(warden->health, "starting") &&
+                     after(0) < warden->started_at + (gint64)usec_from_seconds(plan->health_grace);
+    warden->health = report.exit_code == 0 ? "healthy" : has_grace ? "starting" : "unhealthy";
+    warden->failures = report.exit_code == 0 || has_grace ? 0 : warden->failures + 1;
+    warden->check_at = after(report.exit_code != 0 && has_grace ? MIN(plan->health_interval, 1)
+                                                                : plan->health_interval);
+    if (warden->failures >= FAILURES_BEFORE_RESTART && g_str_equal(plan->restart, "unhealthy"))
+        fd_clear(&warden->service.control);
+}
+
+static void take_turn(Warden *warden) {
+    const Plan *plan = warden->instance->plan;
+    if (after(0) >= warden->start_at) {
+        start_service(warden);
+        save(warden);
+    }
+    if (after(0) >= warden->check_at) {
+        start(&warden->check, warden->instance, "-c", plan->health_check, plan->health_timeout);
+        warden->check_at = NEVER;
+    }
+}
+
+G_NORETURN static void keep(Warden *warden) {
+    prctl(PR_SET_NAME, "cordon-service");
+    for (;;) {
+        take_turn(warden);
+        struct pollfd watched[] = {{LATCH, POLLIN, 0},
+                                   {warden->service.status, POLLIN, 0},
+                                   {warden->check.status, POLLIN, 0},
+                                   {warden->service.output, POLLIN, 0},
+                                   {warden->check.output, POLLIN, 0}};
+        gint64 next = MIN(warden->start_at, warden->check_at);
+        poll(watched, G_N_ELEMENTS(watched),
+             next == NEVER ? -1 : (int)CLAMP((next - after(0)) / 1000 + 1, 0, G_MAXINT));
+        if (watched[0].revents)
+            break;
+        g_autoptr(GBytes) output = watched[3].revents ? run_read(&warden->service) : NULL;
+        g_autoptr(GBytes) kept_in_tail = watched[4].revents ? run_read(&warden->check) : NULL;
+        if (output)
+            log_append(warden->instance, output);
+        if (watched[1].revents)
+            on_service_end(warden);
+        if (watched[2].revents)
+            on_check_end(warden);
+        if (watched[1].revents || watched[2].revents)
+            save(warden);
+    }
+    struct pollfd ending = {warden->service.status, POLLIN, 0};
+    if (write(warden->service.control, (char[]){SIGTERM}, 1) == 1 &&
+        poll(&ending, 1, GRACE_MILLISECONDS) == 0) {
+        fd_clear(&warden->service.control);
+        poll(&ending, 1, -1);
+    }
+    warden->state = "stopped";
+    save(warden);
+    _exit(EXIT_SUCCESS);
+}
+
+bool service_start(const Instance *instance, GError **error) {
+    const Plan *plan = instance->plan;
+    if (!(*plan->service_command || *plan->health_check) ||
+        !g_strv_contains(ARGV("none", "done"), instance->setup) ||
+        latch_is_held(instance, SERVICE_LATCH))
+        return true;
+    Warden warden = {instance,
+                     NO_RUN,
+                     NO_RUN,
+                     *plan->service_command ? 0 : NEVER,
+                     *plan->health_check ? after(0.1) : NEVER,
+                     after(0),
+                     "starting",
+                     *plan->health_check ? "starting" : "none",
+                     .exit_code = -1,
+                     .check_exit_code = -1};
+    save(&warden);
+    auto_fd latch = latch_hold(instance, SERVICE_LATCH);
+    if (detach((int[]){-1, -1, -1, [LATCH] = latch}, LATCH + 1, error))
+        keep(&warden);
+    return !*error;
+}

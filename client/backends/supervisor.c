@@ -1,0 +1,155 @@
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/pidfd.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "client/backends/instance.h"
+#include "common/error.h"
+#include "common/leader.h"
+#include "common/path.h"
+#include "common/process.h"
+
+enum { LATCH = EXEC_SESSION + 1, GRACE_SECONDS = 3 };
+
+typedef struct {
+    const Instance *instance;
+    Entrance entrance;
+    pid_t child;
+    gint64 deadline; /* for the kill; 0 for none */
+    bool is_stopped;
+    bool timed_out;
+} Supervisor;
+
+G_NORETURN static void run_child(const Instance *instance, const Entrance *entrance) {
+    GError *error = NULL;
+    setsid();
+    umask(022);
+    fd_clear_all((int[]){EXEC_CONTROL, EXEC_STATUS, LATCH}, 3);
+    if (!entrance->session_options || leader_start(EXEC_SESSION, entrance->session_options, &error))
+        instance->backend->enter(instance, entrance, &error);
+    message_print(error->message);
+    _exit(EXIT_CORDON_FAILED);
+}
+
+static void send_signal(const Supervisor *supervisor, int number) {
+    const Backend *backend = supervisor->instance->backend;
+    if (backend->signal)
+        backend->signal(supervisor->instance, &supervisor->entrance, number);
+    if ((!backend->signal || number == SIGKILL) && kill(-supervisor->child, number) < 0)
+        kill(supervisor->child, number);
+}
+
+static bool hear_caller(const Supervisor *supervisor) {
+    unsigned char signals[64];
+    ssize_t count = read(EXEC_CONTROL, signals, sizeof signals);
+    for (ssize_t i = 0; i < count; i++)
+        send_signal(supervisor, signals[i]);
+    if (count <= 0)
+        send_signal(supervisor, SIGKILL);
+    return count > 0;
+}
+
+static int wait_for_end(Supervisor *supervisor) {
+    struct pollfd watched[] = {{pidfd_open(supervisor->child, 0), POLLIN, 0},
+                               {EXEC_CONTROL, POLLIN, 0},
+                               {LATCH, POLLIN, 0}};
+    while (!watched[0].revents) {
+        gint64 left = (supervisor->deadline - g_get_monotonic_time()) / 1000;
+        if (poll(watched, G_N_ELEMENTS(watched),
+                 supervisor->deadline ? (int)CLAMP(left, 0, G_MAXINT) : -1) == 0 &&
+            left < G_MAXINT) {
+            supervisor->timed_out = !supervisor->is_stopped;
+            supervisor->deadline = 0;
+            send_signal(supervisor, SIGKILL);
+        }
+        if (watched[1].revents && !hear_caller(supervisor))
+            watched[1].fd = -1;
+        if (watched[2].revents) {
+            watched[2].fd = -1;
+            supervisor->is_stopped = true;
+            supervisor->deadline =
+                g_get_monotonic_time() + (gint64)usec_from_seconds(GRACE_SECONDS);
+            send_signal(supervisor, SIGTERM);
+        }
+    }
+    siginfo_t info = {0};
+    waitid(P_PID, supervisor->child, &info, WEXITED);
+    return supervisor->timed_out ? EXIT_TIMED_OUT : exit_code_of(&info);
+}
+
+static void end_descendants(void) {
+    do
+        process_kill_children();
+    while (wait(NULL) > 0);
+}
+
+/* Until the last of them has ended, or the workspace stops. */
+static void linger(void) {
+    sigset_t children;
+    sigemptyset(&children);
+    sigaddset(&children, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &children, NULL);
+    struct pollfd watched[] = {{signalfd(-1, &children, SFD_NONBLOCK), POLLIN, 0},
+                               {LATCH, POLLIN, 0}};
+    for (pid_t reaped = 0; !watched[1].revents && (reaped = waitpid(-1, NULL, WNOHANG)) >= 0;) {
+        poll(watched, G_N_ELEMENTS(watched), reaped ? 0 : -1);
+        G_GNUC_UNUSED ssize_t size =
+            read(watched[0].fd, &(struct signalfd_siginfo){0}, sizeof(struct signalfd_siginfo));
+    }
+}
+
+G_NORETURN static void supervise(Supervisor *supervisor, char **notes) {
+    prctl(PR_SET_NAME, "cordon-command");
+    if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 || (supervisor->child = fork()) < 0)
+        _exit(EXIT_FAILURE);
+    if (supervisor->child == 0)
+        run_child(supervisor->instance, &supervisor->entrance);
+    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    for (int fd = 0; fd <= EXEC_SESSION; fd++)
+        if (fd != EXEC_CONTROL && fd != EXEC_STATUS)
+            dup2(nothing, fd);
+
+    int exit_code = wait_for_end(supervisor);
+    bool lingers = supervisor->entrance.lingers && exit_code == 0 && !supervisor->is_stopped;
+    if (!lingers)
+        end_descendants();
+    GString *text = g_string_new(NULL);
+    for (; notes && *notes; notes++)
+        exec_add_note(text, *notes);
+    if (supervisor->is_stopped)
+        exec_add_note(text, "the workspace was stopped");
+    exec_report_write(EXEC_STATUS, exit_code, supervisor->timed_out, text->str);
+    close(EXEC_STATUS);
+    if (lingers)
+        linger();
+    end_descendants();
+    _exit(EXIT_SUCCESS);
+}
+
+bool supervisor_start(const Instance *instance, Entrance entrance, const int *fds, char **notes,
+                      GError **error) {
+    const Plan *plan = instance->plan;
+    entrance.view = instance->abilities & ABILITY_FILES ? entrance.view : VIEW_OWNER;
+    g_autofree char *id = id_new();
+    g_autofree char *cwd = path_expand(entrance.cwd ? entrance.cwd : "",
+                                       plan_home(plan, entrance.view), plan->workdir);
+    auto_fd latch = latch_hold(instance, COMMANDS_LATCH);
+    if (latch < 0)
+        return fail(error, ERROR_FAILED, "the workspace has stopped");
+    entrance.id = id;
+    entrance.cwd = cwd;
+    Supervisor supervisor = {instance, entrance,
+                             .deadline = entrance.timeout > 0
+                                             ? g_get_monotonic_time() +
+                                                   (gint64)usec_from_seconds(entrance.timeout)
+                                             : 0};
+    int kept[LATCH + 1] = {[LATCH] = latch};
+    memcpy(kept, fds, LATCH * sizeof *fds);
+    if (detach(kept, G_N_ELEMENTS(kept), error))
+        supervise(&supervisor, notes);
+    return !*error;
+}

@@ -1,0 +1,21 @@
+/* Where a workspace is: with the daemon, or on another back end. Those are reached through a
+ * private connection to cordon-backends, which has the daemon's methods. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <systemd/sd-bus.h>
+
+sd_bus *backends_connect(GError **error);
+bool backends_hold(const char *name);
+/* Of an a{sv} for each: name, available, reason, abilities and abilities-here. */
+GPtrArray *backends_list(GError **error);
+/* What it can do on this machine, or why it does not work. */
+char *backend_describe(GVariant *row);
+
+/* Of each workspace's listed properties, by name. With `all`, other users' too. */
+GPtrArray *workspaces_list(bool all, GError **error);
+/* `name`, or if that is NULL the name of the one workspace that the current folder belongs to. */
+char *workspace_choose_name(const char *name, GError **error);
+/* Rewords the failure to find a daemon, when it was a workspace that was looked for. */
+void workspace_explain_absence(const char *name, GError **error);

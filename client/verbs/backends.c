@@ -1,0 +1,26 @@
+#include "client/flags.h"
+#include "client/json.h"
+#include "client/places.h"
+#include "client/table.h"
+#include "client/verbs.h"
+#include "common/variant.h"
+
+int verb_backends(int argc, char **argv) {
+    gboolean json = false;
+    g_autoptr(GOptionContext) parser = flags_new(
+        "backends", (const GOptionEntry[]){FLAG_SWITCH("json", 0, &json, "Print JSON"), {0}});
+    flags_parse_counted(parser, &argc, &argv, 0, 0);
+
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GPtrArray) rows = backends_list(&error);
+    g_autoptr(GPtrArray) table = table_new();
+    table_row(table, "BACK END", "HERE", "CAN");
+    FOR_EACH (GVariant, row, rows) {
+        g_autofree char *detail = backend_describe(row);
+        table_row(table, dict_string(row, "name"), dict_bool(row, "available") ? "ok" : "absent",
+                  detail);
+    }
+    if (rows)
+        (json ? json_print_list : table_print)(json ? rows : table);
+    return verb_result(error);
+}

@@ -1,0 +1,310 @@
+"""One suite for every back end. Each cell of the table in docs/backends.md is a test: a yes must
+work, and a no must be refused by the setting's name."""
+
+import json
+import os
+import signal
+import socket
+from pathlib import Path
+
+import pytest
+
+import engines
+from harness import HAS_CONTROLLERS, processes, root, systemctl, wait_for
+
+HEAD, _, *ROWS = (
+    [cell.strip(" `") for cell in line.strip("|").split("|")]
+    for line in Path("/src/docs/backends.md").read_text().split("\n\n")[3].splitlines()
+)
+BACKENDS = HEAD[2:]
+CAN = {name: [row[0] for row in ROWS if row[2 + at] == "yes"] for at, name in enumerate(BACKENDS)}
+SERVER = """use IO::Socket::INET; my $s = IO::Socket::INET->new(LocalPort => 8000, Listen => 5, ReuseAddr => 1);
+print "listening\\n"; STDOUT->flush; while (my $c = $s->accept) { print $c "got " . <$c>; close $c }"""
+
+
+@pytest.fixture(params=BACKENDS)
+def backend(request, ana):
+    """Makes it ana's choice."""
+    name = ana.env["CORDON_BACKEND"] = request.param
+    if HAS_CONTROLLERS:
+        systemctl("start", f"user@{ana.uid}")
+        ana.env["XDG_RUNTIME_DIR"] = f"/run/user/{ana.uid}"
+    if "host-system" not in CAN[name]:
+        getattr(engines, f"prepare_{name}")(ana)
+        ana.write(".config/cordon/config.yaml", f"workspace: {{image: {engines.IMAGE}}}")
+    return name
+
+
+def makes(ana, backend, ability, key, settings, files=None, *flags):
+    """Makes demo if the table says that it can, and otherwise proves the refusal."""
+    can = ability in CAN[backend]
+    result = ana.sandbox("demo", settings, files, *flags, status=0 if can else 1)
+    assert can or (key in result.stderr and backend in result.stderr and ana.names() == [])
+    return can
+
+
+def test_the_table_is_what_the_back_ends_declare(ana):
+    rows = json.loads(ana.cordon("backends", "--json").stdout)
+    assert {row["name"]: row["abilities"] for row in rows} == CAN
+    assert all(f"test_{row[0].replace('-', '_')}" in globals() for row in ROWS)
+
+
+def test_commands(ana, backend, terminal):
+    ana.sandbox("demo", "env: {GREETING: \"a 'b'\\nc\"}", env={"KEY": "secret"})
+    script = 'cat; echo "$GREETING $KEY $(id -u) $TZ"; echo problem >&2; exit 7'
+    result = ana.shell("demo", script, input="in ", status=7, env={"KEY": "secret", "TZ": "UTC"})
+    assert (result.stdout, result.stderr) == (f"in a 'b'\nc  {ana.uid} UTC\n", "problem\n")
+    ana.cordon("exec", "demo", "--", "missing", status=127)
+    ana.shell("demo", "sleep 7101 & sleep 7101", "--timeout", "2", status=124)
+    ana.inside("demo", "sleep 7101 >&- 2>&- &")
+    with ana.start_command("demo", "trap 'exit 9' TERM; echo ready; sleep 7101 & wait") as client:
+        client.send_signal(signal.SIGTERM)
+        assert client.wait() == 9
+    with ana.start_command("demo", "echo ready; sleep 7101; :") as client:
+        client.kill()
+    wait_for(lambda: not processes("^sleep 7101"), "the commands' end")
+
+    screen = terminal(("cordon", "shell", "demo"))
+    screen.type("test -t 0 && echo $((6 * 7)); sleep 7102\n")
+    screen.expect("42")
+    wait_for(lambda: processes("^sleep 7102"), "the command")
+    screen.type("\x03")
+    wait_for(lambda: not processes("^sleep 7102"), "Ctrl-C")
+    screen.type("exit 5\n")
+    assert screen.process.wait() == 5
+
+
+def test_a_run_leaves_nothing(ana, backend):
+    assert ana.run_in("project", "pwd; touch made").stdout == f"{ana.home}/project\n"
+    assert (ana.home / "project/made").stat().st_uid == ana.uid and ana.names() == []
+    with ana.spawn(
+        "cordon", "run", "--", "bash", "-c", "echo; sleep 7103; :", cwd=ana.home / "project"
+    ) as client:
+        client.stdout.readline()
+        client.kill()
+    wait_for(lambda: not ana.names() and not processes("^sleep 7103"), "its removal")
+
+
+def test_files(ana, backend, repository):
+    ana.write(".ssh/id", "key")
+    ana.write("data/set", "rows")
+    ana.write("notes/a", "copied")
+    settings = "mounts: [~/data:/data:ro]\nvolumes: [cache:/cache]\ncopy: [~/notes:n, ~/notes/a:b]"
+    if not makes(ana, backend, "files", "copy", settings, {"api/.env": "KEY=1"}):
+        return
+    assert ana.inside("demo", "cat /data/set ~/n/a ~/b api/.env") == "rowscopiedcopied"
+    for script in (
+        "cat ~/.ssh/id",
+        "touch /data/x",
+        "touch .git/hooks/x",
+        "mv api b",
+        "mv .git b",
+        "touch /usr/x",
+        "cat /etc/shadow",
+    ):
+        ana.denied("demo", script)
+    ana.sh("echo KEY=2 >new; mv new api/.env; echo KEY=3 >.env")
+    assert ana.inside("demo", "cat .env api/.env; echo kept | cat >~/own; cp ~/own /cache") == ""
+    ana.cordon("stop", "demo")
+    assert ana.status("demo")["state"] == "stopped"
+    assert ana.inside("demo", "cat ~/own") == "kept\n"
+    ana.cordon("cp", "demo:~/n", "fetched")
+    assert (ana.home / "fetched/a").read_text() == "copied"
+    ana.cordon("rm", "--yes", "demo")
+    ana.sandbox("demo", settings)
+    assert ana.inside("demo", "cat /cache/own ~/own 2>&-; :") == "kept\n"
+
+
+def test_mounts(ana, backend):
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(path := ana.mkdir("sockets") / "s"))
+        os.chown(path, ana.uid, ana.gid)
+        listener.listen()
+        if makes(ana, backend, "mounts", "sockets", f"sockets: [{path}]"):
+            ana.write("project/late", "live")
+            script = (
+                f"perl -MIO::Socket::UNIX -e 'IO::Socket::UNIX->new(q({path})) or die'; cat late"
+            )
+            assert ana.inside("demo", "set -e;" + script) == "live"
+
+
+def test_host_system(ana, backend):
+    tool = ana.write(".local/bin/own-tool", "#!/bin/sh\necho from the host", 0o755)
+    path = {"PATH": f"{tool.parent}:/usr/bin"}
+    result = ana.cordon(
+        "run", "--image", "host", "own-tool", cwd=ana.mkdir("project"), env=path, status=None
+    )
+    assert (
+        result.stdout == "from the host\n"
+        if "host-system" in CAN[backend]
+        else "cannot enforce" in result.stderr or "needs an image" in result.stderr
+    )
+
+
+def test_images(ana, backend, small_image):
+    image = small_image if backend == "systemd" else engines.IMAGE
+    if makes(ana, backend, "images", "workspace.image", f"workspace: {{image: {image}}}"):
+        assert ana.inside("demo", "type -p python3; echo $FLAVOUR") == (
+            "\n" if backend == "systemd" else "tiny\n"
+        )
+
+
+@pytest.mark.limits
+def test_limits(ana, backend):
+    if makes(ana, backend, "limits", "limits.memory", "limits: {memory: 96M}"):
+        grow = "perl -e '$x = q(a) x ({} << 20)'"
+        ana.inside("demo", grow.format(8))
+        ana.shell("demo", grow.format(200), status=128 + signal.SIGKILL)
+
+
+@pytest.mark.parametrize("backend", BACKENDS[1:], indirect=True)
+def test_limits_that_this_machine_lacks_are_refused_and_defaults_are_named(ana, backend):
+    assert "limits.cpus" in ana.sandbox("demo", "limits: {cpus: 1}", status=1).stderr
+    line = ana.sandbox("demo").stderr.splitlines()[0]
+    assert f"on {backend}, no limits" in line
+    assert ("network none" in line and "no internet" in line) == ("no-network" in CAN[backend])
+    assert any("no limits" in row["value"] for row in ana.explain("demo")["backend"])
+
+
+def test_no_network(ana, backend, host_server):
+    connect = f"exec 3<>/dev/tcp/127.0.0.1/{host_server}"
+    if makes(ana, backend, "no-network", "network.mode", "network: {mode: none}"):
+        ana.denied("demo", connect)
+    ana.sandbox("open", "network: {mode: host}")
+    ana.inside("open", connect)
+
+
+def test_gate(ana, backend, host_server):
+    if makes(
+        ana, backend, "gate", "network.host-ports", f"network: {{host-ports: [{host_server}]}}"
+    ):
+        ana.inside("demo", f"exec 3<>/dev/tcp/127.0.0.1/{host_server}")
+    else:
+        for settings in (
+            "{mode: internet}",
+            "{allow: [a.test]}",
+            "{allow: []}",
+            "{deny: [a.test]}",
+        ):
+            assert "network." in ana.sandbox("demo", f"network: {settings}", status=1).stderr
+
+
+def test_ports(ana, backend):
+    settings = "network: {publish: ['18000:8000']}"
+    if makes(ana, backend, "ports", "network.publish", settings, {"server.pl": SERVER}):
+        with ana.start_command("demo", "perl server.pl | { read; echo ready; cat; }") as server:
+            with socket.create_connection(("127.0.0.1", 18000)) as connection:
+                connection.sendall(b"this\n")
+                assert connection.makefile().read() == "got this\n"
+            assert (
+                ana.inside("demo", "exec 3<>/dev/tcp/127.0.0.1/8000; echo it >&3; cat <&3")
+                == "got it\n"
+            )
+            ana.cordon("stop", "demo")
+            assert "was stopped" in server.stderr.read()
+        with pytest.raises(ConnectionRefusedError):
+            socket.create_connection(("127.0.0.1", 18000))
+
+
+def test_service(ana, backend):
+    work = ana.home / ("project" if backend == "local" else "work")
+    settings = f"""
+        sandbox: {{setup: setup.sh}}
+        workspace:
+          service-command: cd {work}; echo serving; [ -e crashed ] || {{ touch crashed; exit 3; }}; touch up; sleep 7104
+          health-check: test -e {work}/up
+          health-interval: 0.2
+    """
+    assert "exit code 4" in ana.sandbox("demo", settings, {"setup.sh": "exit 4"}, status=1).stderr
+    assert ana.status("demo")["service"]["state"] == "held"
+    assert "set up" in ana.sandbox("demo", settings, {"setup.sh": "echo set up"}, "--force").stdout
+    ana.cordon("wait", "demo")
+    service = ana.status("demo")["service"]
+    assert (service["state"], service["restarts"], service["exit_code"]) == ("running", 1, 3)
+    wait_for(lambda: ana.cordon("logs", "demo").stdout.count(" serving") == 2, "the log")
+    (ana.home / "project/up").unlink()
+    ana.wait_for_health("demo", "unhealthy")
+    ana.cordon("service", "demo", "restart")
+    ana.wait_for_health("demo", "healthy")
+    ana.cordon("rm", "--yes", "demo")
+    wait_for(lambda: not processes("^sleep 7104"), "the service's end")
+
+
+@pytest.mark.parametrize("backend", BACKENDS[:-1], indirect=True)
+def test_agent(ana, backend):
+    ana.write("keys/id", "key")
+    settings = "mounts: [~/keys:/keys:owner]\nworkspace: {service-command: sleep 100}"
+    if makes(ana, backend, "agent", "mounts", settings):
+        assert ana.inside("demo", "cat /keys/id") == "key"
+        ana.denied("demo", "cat /keys/id", "--agent")
+
+
+def test_tools(ana, backend, connect):
+    ana.sandbox(
+        "demo", "guard: {mode: on, allow: [cat, echo, sleep], deny: [rm]}", {".env": "KEY=1"}
+    )
+    client = connect("demo", answers=["once"])
+    client.text("write_file", path="a", content="one\n")
+    client.text("edit_file", path="a", old_text="one", new_text="two")
+    assert client.output("cat a") == "two\n" and "two" in client.text("search", pattern="tw.")
+    assert "denied" in client.error("run", command="rm a") and client.output("ls") == "a\n"
+    assert "workspace demo" in client.text("status")
+    if "files" in CAN[backend]:
+        assert "hides" in client.error("read_file", path=".env")
+    monitor = client.text("monitor_start", command="echo begun; sleep 7105").split()[-1]
+    wait_for(lambda: "begun" in client.text("monitor_poll", id=monitor), "its output")
+    client.send("run", cancel_at_progress=True, command="sleep 7106")
+    client.receive()
+    wait_for(lambda: not processes("^sleep 7106"), "the cancelled command's end")
+    assert processes("^sleep 7105")
+    ana.cordon("stop", "demo")
+    wait_for(lambda: not processes("^sleep 7105"), "the monitor's end")
+
+
+def test_nesting(ana, backend):
+    if makes(ana, backend, "nesting", "sandbox.nesting", "sandbox: {nesting: true}"):
+        ana.inside("demo", "unshare --user true")
+    if "files" in CAN[backend]:
+        ana.sandbox("plain")
+        assert "unshare failed" in ana.denied("plain", "unshare --user true")
+
+
+def test_review(ana, backend):
+    if makes(ana, backend, "review", "sandbox.filesystem", "sandbox: {filesystem: review}"):
+        ana.inside("demo", "touch made")
+        assert ana.sh("ls") == "" and "made" in ana.cordon("diff", "demo").stdout
+
+
+def test_sudo(ana, backend, small_image, policy):
+    policy("allow-sudo: true")
+    if makes(
+        ana,
+        backend,
+        "sudo",
+        "sandbox.sudo",
+        f"sandbox: {{sudo: true}}\nworkspace: {{image: {small_image}}}",
+    ):
+        assert ana.inside("demo", "sudo id -u") == "0\n"
+
+
+def test_schedule(ana, backend):
+    if makes(ana, backend, "schedule", "workspace.idle-timeout", "workspace: {idle-timeout: 0.5}"):
+        ana.wait_for_status("demo", lambda status: status["state"] == "stopped", "the stop")
+
+
+def test_stacks(ana, backend):
+    if makes(ana, backend, "stacks", "stack", "sandboxes: [{name: a}, {name: b}]"):
+        assert ana.names() == ["demo-a", "demo-b"]
+
+
+@pytest.mark.parametrize("backend", ["docker"], indirect=True)
+def test_a_remote_engine_gets_a_copy_without_secrets(ana, backend):
+    ana.env |= engines.REMOTE_DOCKER
+    ana.sandbox("demo", "", {"a": "sent", "sub/.env": "KEY=1"})
+    assert ana.inside("demo", "cat a; ls -A sub; echo made >b; touch ~/own") == "sent"
+    ana.cordon("restart", "demo")
+    assert ana.sh("ls") == "a\nsub\n"
+    ana.cordon("cp", "demo:b", "fetched")
+    assert (ana.home / "fetched").read_text() == "made\n"
+    ana.cordon("rm", "--yes", "demo")
+    assert root.run("docker", "volume", "ls", "-q").stdout == ""
