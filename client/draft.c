@@ -90,7 +90,7 @@ bool draft_load(Draft *draft, GError **error) {
            backend_choose(draft, error);
 }
 
-static bool look_for_existing(Draft *draft, GError **error) {
+bool draft_look_for_existing(Draft *draft, GError **error) {
     g_autofree char *name = draft_full_name(draft);
     g_autoptr(GError) failure = NULL;
     if (remote_open(&draft->workspace, name, &failure))
@@ -113,7 +113,7 @@ bool draft_confirm(Draft *draft, GError **error) {
         draft->project.file || draft->project.folder
             ? g_variant_ref_sink(layers_need_approval(&draft->layers, &draft->project))
             : NULL;
-    return look_for_existing(draft, error) &&
+    return draft_look_for_existing(draft, error) &&
            (!needed || approval_get(&draft->project, needed, draft->caller->home, error));
 }
 
@@ -192,16 +192,20 @@ bool draft_submit(Draft *draft, GError **error) {
     return job_follow(draft->workspace.bus, job, error);
 }
 
-bool draft_make(Draft *draft, GError **error) {
-    if (!draft_load(draft, error) || !draft_confirm(draft, error) ||
-        !draft_complete(draft, error) || !draft_submit(draft, error))
-        return false;
+void draft_announce(const Draft *draft) {
     g_autofree char *workdir =
         path_expand(spec_text(draft->spec, KEY_MOUNT_AT), draft->owner->home, draft->owner->home);
     g_autofree char *summary = g_strdup_printf(
         "%s is running; cordon exec %s -- COMMAND runs in %s", draft->name, draft->name, workdir);
     g_autofree char *line = text_escape(summary);
     message_print(line);
+}
+
+bool draft_make(Draft *draft, GError **error) {
+    if (!draft_load(draft, error) || !draft_confirm(draft, error) ||
+        !draft_complete(draft, error) || !draft_submit(draft, error))
+        return false;
+    draft_announce(draft);
     return true;
 }
 

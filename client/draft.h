@@ -33,7 +33,9 @@ GOptionContext *draft_flags_new(Draft *draft, const char *verb, const GOptionEnt
 bool draft_load(Draft *draft, GError **error);
 bool draft_add_initializers(Draft *draft, GError **error);
 
-/* Does that, refuses a name that is taken, and asks about the project file. */
+/* Refuses a name that is taken, unless `force` is set. */
+bool draft_look_for_existing(Draft *draft, GError **error);
+/* Does those two, and asks about the project file. */
 bool draft_confirm(Draft *draft, GError **error);
 /* Adds what Cordon finds by itself, and makes `spec`. */
 bool draft_complete(Draft *draft, GError **error);
@@ -42,6 +44,8 @@ bool draft_submit(Draft *draft, GError **error);
 /* All four. */
 bool draft_make(Draft *draft, GError **error);
 
+/* Says that it is running. */
+void draft_announce(const Draft *draft);
 /* As the daemon knows it from this caller. */
 char *draft_full_name(const Draft *draft);
 

@@ -13,6 +13,10 @@ bool flags_say_yes(void) {
     return yes;
 }
 
+void flags_forget_yes(void) {
+    yes = false;
+}
+
 GStrv flags_named_in(const char *help) {
     g_auto(GStrv) lines = g_strsplit(help, "\n", -1);
     g_autoptr(GStrvBuilder) names = g_strv_builder_new();

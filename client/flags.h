@@ -27,6 +27,8 @@ char **flags_parse_command(GOptionContext *parser, int argc, char **argv);
 GStrv flags_named_in(const char *help);
 /* Every verb takes --yes. */
 bool flags_say_yes(void);
+/* For a later question that it was not meant for. */
+void flags_forget_yes(void);
 /* For a verb that takes only NAME. NULL if that was left out. */
 const char *flags_parse_name(const GOptionEntry *flags, int argc, char **argv);
 

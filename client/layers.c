@@ -24,7 +24,7 @@ bool layers_load(Layers *layers, const Project *project, const Account *caller,
     specs[LAYER_FOUND] = spec_new();
     if (!personal_file_read(personal, caller->home, project->folder, &specs[LAYER_DEFAULTS],
                             &specs[LAYER_OVERRIDES], error) ||
-        !(specs[LAYER_FILE] || (specs[LAYER_FILE] = project_read(project, error))))
+        !(specs[LAYER_FILE] || (specs[LAYER_FILE] = project_read(project, NULL, error))))
         return false;
     for (Layer layer = 0; layer < LAYER_COUNT; layer++)
         if (!sources_resolve(specs[layer], owner->home,

@@ -3,6 +3,7 @@ client_library = static_library(
   files(
     'approval.c',
     'backend-choice.c',
+    'clarvis.c',
     'command.c',
     'daemon.c',
     'draft.c',
@@ -26,6 +27,7 @@ client_library = static_library(
     'review.c',
     'sources.c',
     'ssh-agent.c',
+    'stacks.c',
     'table.c',
     'terminal.c',
     'toolchain-rules.c',
@@ -63,6 +65,7 @@ client_library = static_library(
     'verbs/snapshot.c',
     'verbs/start.c',
     'verbs/status.c',
+    'verbs/sync.c',
     'verbs/top.c',
     'verbs/volume.c',
   ),
@@ -83,6 +86,14 @@ executable(
   'cordon-cp',
   files('cp/main.c', 'cp/pack.c', 'cp/progress.c', 'cp/unpack.c'),
   dependencies: [client, libarchive],
+  install: true,
+  install_dir: libexec_dir,
+)
+
+executable(
+  'cordon-ssh',
+  files('ssh/connection.c', 'ssh/copy.c', 'ssh/main.c', 'ssh/transfer.c'),
+  dependencies: client,
   install: true,
   install_dir: libexec_dir,
 )

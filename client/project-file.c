@@ -7,7 +7,9 @@
 #include "client/sources.h"
 #include "common/error.h"
 #include "common/path.h"
+#include "common/quantity.h"
 #include "common/settings.h"
+#include "common/stack.h"
 
 static const char *const file_names[] = {".cordon.yaml", ".klangk-sandbox.yaml", NULL};
 
@@ -16,6 +18,11 @@ static const char *const file_names[] = {".cordon.yaml", ".klangk-sandbox.yaml",
 #define NAME_KEY "workspace.name"
 /* Only the user's own file has this one. */
 #define PROJECTS_KEY "projects"
+#define STACK_KEY "sandboxes"
+/* Only an entry of a stack has these, as key_normalize() spells them. */
+#define SHORT_KEYS                                                                                 \
+    "name", "cpus", "memorymb", "memory-mb", "internet", "commandtimeoutseconds",                  \
+        "command-timeout-seconds"
 
 void project_clear(Project *project) {
     g_clear_pointer(&project->folder, g_free);
@@ -86,7 +93,11 @@ typedef struct {
     const char *path;
     Spec *spec;
     bool is_personal;
-    const YamlNode *projects;
+    bool may_have_stack;
+    bool is_entry;
+    const YamlNode *projects, *stack;
+    const char *name; /* an entry's */
+    bool has_service;
     GPtrArray *warnings;
 } Reader;
 
@@ -106,6 +117,59 @@ static bool read_entries(Spec *spec, const char *key, const YamlNode *list, unsi
     return true;
 }
 
+static bool read_short_key(Reader *reader, const char *key, const YamlNode *value, GError **error) {
+    Spec *spec = reader->spec;
+    bool is_open = false;
+    if (!value->text)
+        return fail(error, ERROR_INVALID_ARGUMENT, "%s must be one value", key);
+    if (value->kind == NODE_NULL)
+        return true;
+    if (g_str_equal(key, "name"))
+        return name_check("entry", reader->name = value->text, error);
+    g_autofree char *text = g_strconcat(value->text, *key == 'm' ? "M" : "", NULL);
+    if (!g_str_equal(key, "internet"))
+        return spec_set_text(spec,
+                             *key == 'm'                ? KEY_MEMORY
+                             : g_str_equal(key, "cpus") ? KEY_CPUS
+                                                        : KEY_COMMAND_TIMEOUT,
+                             text, error);
+    if (!parse_switch(text, &is_open, error))
+        return context(error, "internet");
+    if (!is_open) {
+        spec_unset(spec, KEY_ALLOW);
+        spec_unset(spec, KEY_DENY);
+    }
+    return spec_set_text(spec, KEY_NETWORK_MODE, is_open ? "internet" : "none", error);
+}
+
+/* An entry's list takes the place of the file's, unless losing that would open something. */
+static void override_list(Spec *spec, const Key *key) {
+    KeyId id = (KeyId)(key - keys);
+    if (id != KEY_ENV && id != KEY_HIDE && id != KEY_PROTECT && id != KEY_DENY &&
+        id != KEY_GUARD_DENY)
+        spec_unset(spec, id);
+}
+
+static bool read_key(Reader *reader, const Key *key, const YamlNode *value, unsigned *line,
+                     GError **error) {
+    if (key == &keys[KEY_SERVICE_COMMAND] && value->kind != NODE_NULL) {
+        if (reader->has_service)
+            return fail(error, ERROR_INVALID_ARGUMENT,
+                        "default-command and service-command are the same key") ||
+                   hint(error, "Keep service-command.");
+        reader->has_service = true;
+    }
+    if (reader->is_entry && key_is_list(key) && value->kind != NODE_NULL)
+        override_list(reader->spec, key);
+    /* YAML reads a lone ~ as null, but in a path it is the home. */
+    if (key->kind == KIND_DESTINATION && g_strcmp0(value->text, "~") == 0)
+        return spec_set(reader->spec, key->name, g_variant_new_string("~"), error);
+    if (key_is_list(key) && value->children->len > 0 &&
+        (value->kind == NODE_SEQUENCE || (value->kind == NODE_MAPPING && key->kind == KIND_ENV)))
+        return read_entries(reader->spec, key->name, value, line, error);
+    return spec_set(reader->spec, key->name, yaml_to_variant(value), error);
+}
+
 static bool on_setting(const char *key, const YamlNode *value, unsigned *line, void *data,
                        GError **error) {
     Reader *reader = data;
@@ -122,39 +186,85 @@ static bool on_setting(const char *key, const YamlNode *value, unsigned *line, v
                                         reader->path, *line));
         return true;
     }
-    if (g_str_equal(key, OLD_SERVICE_KEY))
-        key = keys[KEY_SERVICE_COMMAND].name;
-    const Key *known = key_find(key);
-    if (known == &keys[KEY_SERVICE_COMMAND] && value->kind != NODE_NULL &&
-        spec_has(reader->spec, KEY_SERVICE_COMMAND))
-        return fail(error, ERROR_INVALID_ARGUMENT,
-                    "default-command and service-command are the same key") ||
-               hint(error, "Keep service-command.");
-    /* YAML reads a lone ~ as null, but in a path it is the home. */
-    if (known && known->kind == KIND_DESTINATION && value->text && g_str_equal(value->text, "~"))
-        return spec_set(reader->spec, key, g_variant_new_string("~"), error);
-    if (known && key_is_list(known) && value->children->len > 0 &&
-        (value->kind == NODE_SEQUENCE || (value->kind == NODE_MAPPING && known->kind == KIND_ENV)))
-        return read_entries(reader->spec, key, value, line, error);
-    return spec_set(reader->spec, key, yaml_to_variant(value), error);
+    if (g_str_equal(key, STACK_KEY)) {
+        reader->stack = value;
+        return value->kind != NODE_SCALAR ||
+               fail(error, ERROR_INVALID_ARGUMENT,
+                    STACK_KEY " must be a list of entries, each with a name");
+    }
+    const Key *known =
+        g_str_equal(key, OLD_SERVICE_KEY) ? &keys[KEY_SERVICE_COMMAND] : key_find(key);
+    return known ? read_key(reader, known, value, line, error)
+                 : read_short_key(reader, key, value, error);
 }
 
-static Spec *read_settings(Reader *reader, const YamlNode *root, GError **error) {
+/* `base` is what the settings start as, or NULL. */
+static Spec *read_settings(Reader *reader, const YamlNode *root, const Spec *base, GError **error) {
     g_auto(GStrv) names = key_names(true);
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_addv(builder, (const char **)names);
     g_strv_builder_add_many(builder, OLD_SERVICE_KEY, NAME_KEY,
-                            reader->is_personal ? PROJECTS_KEY : NULL, NULL);
+                            reader->is_personal      ? PROJECTS_KEY
+                            : reader->may_have_stack ? STACK_KEY
+                                                     : NULL,
+                            NULL);
+    if (reader->is_entry)
+        g_strv_builder_add_many(builder, SHORT_KEYS, NULL);
     g_auto(GStrv) known = g_strv_builder_end(builder);
     g_autoptr(Spec) spec = reader->spec = spec_new();
-    return settings_walk(reader->path, root, (const char *const *)known, on_setting, reader, error)
+    return (!base || spec_merge(spec, base, error)) &&
+                   settings_walk(reader->path, root, (const char *const *)known, on_setting, reader,
+                                 error)
                ? g_steal_pointer(&spec)
                : NULL;
 }
 
+static void stack_entry_free(void *data) {
+    g_autofree StackEntry *entry = data;
+    g_free(entry->name);
+    spec_free(entry->spec);
+}
+
+GPtrArray *stack_entries_new(void) {
+    return g_ptr_array_new_with_free_func(stack_entry_free);
+}
+
+static bool check_entry_name(const char *name, const GPtrArray *entries, GError **error) {
+    if (!name)
+        return fail(error, ERROR_INVALID_ARGUMENT, "an entry of " STACK_KEY " needs a name");
+    FOR_EACH (StackEntry, other, entries)
+        if (g_ascii_strcasecmp(other->name, name) == 0)
+            return fail(error, ERROR_INVALID_ARGUMENT, "two entries have the name '%s'", name);
+    return name_check("entry", name, error) &&
+           (entries->len < STACK_MEMBERS_MAX ||
+            fail(error, ERROR_LIMIT_EXCEEDED, "a stack has up to %d entries", STACK_MEMBERS_MAX));
+}
+
+/* A list of entries with names, or a mapping of names to entries. */
+static bool read_stack(const Reader *top, GPtrArray *entries, GError **error) {
+    const GPtrArray *nodes = top->stack ? top->stack->children : NULL;
+    bool is_mapping = nodes && top->stack->kind == NODE_MAPPING;
+    for (guint i = 0; nodes && i < nodes->len; i++) {
+        Reader reader = {top->path, .is_entry = true, .warnings = top->warnings,
+                         .name = is_mapping ? ((YamlNode *)nodes->pdata[i++])->text : NULL};
+        const YamlNode *node = nodes->pdata[i];
+        g_autoptr(Spec) spec = read_settings(&reader, node, top->spec, error);
+        if (!spec)
+            return false;
+        if (!check_entry_name(reader.name, entries, error))
+            return context(error, "%s:%u", top->path, node->line);
+        g_ptr_array_add(entries,
+                        g_memdup2(&(StackEntry){g_strdup(reader.name), g_steal_pointer(&spec)},
+                                  sizeof(StackEntry)));
+    }
+    return true;
+}
+
 Spec *project_file_parse(const char *path, const YamlNode *root, GPtrArray *warnings,
-                         GError **error) {
-    return read_settings(&(Reader){path, .warnings = warnings}, root, error);
+                         GPtrArray *entries, GError **error) {
+    Reader reader = {path, .may_have_stack = entries != NULL, .warnings = warnings};
+    g_autoptr(Spec) spec = read_settings(&reader, root, NULL, error);
+    return spec && read_stack(&reader, entries, error) ? g_steal_pointer(&spec) : NULL;
 }
 
 static bool read_overrides(const Reader *reader, const char *home, const char *folder,
@@ -167,7 +277,7 @@ static bool read_overrides(const Reader *reader, const char *home, const char *f
                         "%s:%u: the project '%s' starts with neither / nor ~/", reader->path,
                         name->line, name->text);
         g_autoptr(Spec) spec =
-            project_file_parse(reader->path, entries->pdata[i + 1], reader->warnings, error);
+            project_file_parse(reader->path, entries->pdata[i + 1], reader->warnings, NULL, error);
         g_autofree char *named = source_resolve(name->text, home, "/");
         if (!spec || (g_strcmp0(named, folder) == 0 && !spec_merge(overrides, spec, error)))
             return false;
@@ -183,7 +293,7 @@ bool personal_file_read(const char *path, const char *home, const char *folder, 
                                    : yaml_load(path, error);
     Reader reader = {path, .is_personal = true, .warnings = warnings};
     *overrides = spec_new();
-    if (!root || !(*defaults = read_settings(&reader, root, error)) ||
+    if (!root || !(*defaults = read_settings(&reader, root, NULL, error)) ||
         !read_overrides(&reader, home, folder, *overrides, error))
         return false;
     FOR_EACH (char, warning, warnings)
@@ -191,12 +301,15 @@ bool personal_file_read(const char *path, const char *home, const char *folder, 
     return true;
 }
 
-Spec *project_read(const Project *project, GError **error) {
+Spec *project_read(const Project *project, GPtrArray *entries, GError **error) {
     if (!project->file)
         return spec_new();
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(YamlNode) root = yaml_load(project->file, error);
-    Spec *spec = root ? project_file_parse(project->file, root, warnings, error) : NULL;
+    g_autoptr(GPtrArray) unwanted = stack_entries_new();
+    Spec *spec = root ? project_file_parse(project->file, root, warnings,
+                                           entries ? entries : unwanted, error)
+                      : NULL;
     /* Klangk's workspaces have sudo whenever the administrator allows it. */
     if (spec && g_str_has_suffix(project->file, file_names[1]))
         spec_set_text(spec, KEY_SUDO_IF_ALLOWED, "true", NULL);

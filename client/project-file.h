@@ -18,12 +18,21 @@ bool project_find_around(Project *project, GError **error);
 void project_clear(Project *project);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Project, project_clear)
 
-/* Paths stay as they were written. Adds strings to `warnings`. */
-Spec *project_file_parse(const char *path, const YamlNode *root, GPtrArray *warnings,
-                         GError **error);
+/* One of `sandboxes`, with the file's own settings under it. */
+typedef struct {
+    char *name;
+    Spec *spec;
+} StackEntry;
 
-/* Prints its warnings. A project with no file has no settings. */
-Spec *project_read(const Project *project, GError **error);
+GPtrArray *stack_entries_new(void);
+
+/* Paths stay as they were written. Adds strings to `warnings`, and each StackEntry to `entries`.
+ * If that is NULL, the file may have none. */
+Spec *project_file_parse(const char *path, const YamlNode *root, GPtrArray *warnings,
+                         GPtrArray *entries, GError **error);
+
+/* Prints its warnings. A project with no file has no settings. `entries` may be NULL. */
+Spec *project_read(const Project *project, GPtrArray *entries, GError **error);
 
 /* The user's own file: the same keys as defaults, and under "projects" those for one folder.
  * `folder` may be NULL. */

@@ -9,6 +9,7 @@
 
 #include "client/ssh-agent.h"
 #include "client/terminal.h"
+#include "client/verbs.h"
 #include "common/error.h"
 #include "common/file.h"
 #include "common/quantity.h"
@@ -145,6 +146,7 @@ bool relay_run(Relay *relay, ExecReport *report, GError **error) {
     static Input input;
     fd_clear_all(relay->far, G_N_ELEMENTS(relay->far));
     forward_signals(relay->near[EXEC_CONTROL]);
+    bool is_over_ssh = g_getenv(OVER_SSH_VARIABLE);
     for (bool over = false; !over;) {
         bool reading = input.start == input.end && relay->near[EXEC_STDIN] >= 0;
         bool in_background = !terminal_may_read();
@@ -155,7 +157,7 @@ bool relay_run(Relay *relay, ExecReport *report, GError **error) {
              reading ? POLLIN : POLLOUT, 0},
             {relay->near[EXEC_STDOUT], POLLIN, 0},
             {relay->near[EXEC_STDERR], POLLIN, 0},
-            [EXEC_CONTROL] = {-1},
+            [EXEC_CONTROL] = {is_over_ssh && relay->near[EXEC_CONTROL] >= 0 ? STDOUT_FILENO : -1},
             {relay->near[EXEC_STATUS], POLLIN, 0},
             {relay->near[EXEC_SESSION], POLLIN, 0},
         };
@@ -169,6 +171,8 @@ bool relay_run(Relay *relay, ExecReport *report, GError **error) {
                 return false;
             continue;
         }
+        if (watched[EXEC_CONTROL].revents)
+            fd_clear(&relay->near[EXEC_CONTROL]);
         over = watched[EXEC_STATUS].revents != 0;
         if (watched[EXEC_STDIN].revents && !over)
             pass_input(relay, &input);

@@ -19,7 +19,9 @@ const Verb *verb_find(const char *name) {
 }
 
 void verbs_print_help(FILE *to) {
-    fputs("Usage: cordon VERB [ARGUMENTS]\n\nSandboxed workspaces for coding agents.\n\n", to);
+    fputs("Usage: cordon [--host ssh://MACHINE] VERB [ARGUMENTS]\n\nSandboxed workspaces for "
+          "coding agents.\n\n",
+          to);
     for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++)
         fprintf(to, "  %-10s%s\n", verbs[i].name, verbs[i].summary);
     fputs("\ncordon VERB --help lists a verb's arguments and flags, with examples.\n"

@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+#include "client/flags.h"
 #include "common/cleanup.h"
 
 /* clang-format off */
@@ -24,6 +25,8 @@
     X(windows, "[NAME]", "List a workspace's windows", "windows demo") \
     X(cp, "SOURCE DESTINATION", "Copy a file or folder in or out; a path inside is NAME:PATH", \
       "cp data.csv demo:/tmp\ncp demo:dist ./dist") \
+    X(sync, "[NAME]", "Send a project's changes to a remote host, or fetch them", \
+      "--host ssh://big sync demo\n--host ssh://big sync demo --pull") \
     X(mcp, "[NAME...]", "Serve an agent's tools over MCP, on stdio", "mcp demo\nmcp api web") \
     X(approve, "[NAME]", "Answer the guard's questions", "approve demo\napprove demo --answer once") \
     X(audit, "[NAME]", "Show each call of a tool", "audit demo --json") \
@@ -63,6 +66,16 @@
     X(backends, "", "Show where workspaces can run on this machine, and what each place enforces", "backends") \
     X(doctor, "", "Try what Cordon needs of this machine", "doctor")
 /* clang-format on */
+
+#define HOST_VARIABLE "CORDON_HOST"
+/* Set on the other side, where a closed stdout means that the caller has gone. */
+#define OVER_SSH_VARIABLE "CORDON_OVER_SSH"
+#define FLAG_PULL(variable)                                                                        \
+    FLAG_SWITCH("pull", 0, variable, "Fetch the host's changes; protected files need a yes")
+
+static inline bool host_is_remote(void) {
+    return g_getenv(HOST_VARIABLE) && *g_getenv(HOST_VARIABLE);
+}
 
 /* argv[0] is the verb. Each returns the exit status. */
 #define DECLARE_VERB(name, ...) int verb_##name(int argc, char **argv);

@@ -9,6 +9,7 @@
 #include "common/file.h"
 #include "common/git.h"
 #include "common/names.h"
+#include "common/stack.h"
 #include "common/variant.h"
 
 static const char profile[] =
@@ -84,8 +85,9 @@ GVariant *etc_own_files(const Plan *plan) {
                                     ? g_strdup("nameserver " INSIDE_NAME_SERVER "\n")
                                     : host_network_file(plan, "/etc/resolv.conf");
     g_autofree char *host_hosts = host_network_file(plan, "/etc/hosts");
+    g_autofree char *peers = stack_hosts(plan);
     g_autofree char *hosts = g_strdup_printf(
-        "127.0.0.1 localhost\n::1 localhost\n%s\n127.0.1.1 %s\n", host_hosts, plan->name);
+        "127.0.0.1 localhost\n::1 localhost\n%s%s\n127.0.1.1 %s\n", peers, host_hosts, plan->name);
     g_autofree char *hostname = g_strconcat(plan->name, "\n", NULL);
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, plan->id, -1);
     g_autofree char *machine_id = g_strdup_printf("%.32s\n", digest);

@@ -43,6 +43,7 @@ common_library = static_library(
     'spec-keys.c',
     'spec-value.c',
     'spec.c',
+    'stack.c',
     'summary.c',
     'text.c',
     'tool-request.c',

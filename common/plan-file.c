@@ -47,6 +47,8 @@ static const Field fields[] = {
     FIELD(ledger, 's'),
     FIELD(nesting, 'b'),
     FIELD(warnings, 'a'),
+    FIELD(stack, 's'),
+    FIELD(peers, 'a'),
 
     FIELD(limits.cpus, 'd'),
     FIELD(limits.memory, 't'),

@@ -7,6 +7,7 @@
 #include "common/names.h"
 #include "common/path.h"
 #include "common/quantity.h"
+#include "common/stack.h"
 #include "common/variant.h"
 
 static bool check_owner(const Account *owner, const Policy *policy, GError **error) {
@@ -261,7 +262,7 @@ Plan *plan_make(const char *id, const char *name, const Spec *spec, const Accoun
         plan_limits(plan, spec, policy, error) && plan_mounts(plan, spec, policy, error) &&
         plan_copies(plan, spec, error) && plan_initializers(plan, spec, error) &&
         plan_setup(plan, spec, error) && (plan->network = network_plan(spec, policy, error)) &&
-        plan_service(plan, spec, error)) {
+        plan_stack(plan, spec, error) && plan_service(plan, spec, error)) {
         warn_of_idle_guard(plan, spec);
         return g_steal_pointer(&plan);
     }

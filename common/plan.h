@@ -58,6 +58,8 @@ typedef struct {
     bool nesting;
     GStrv warnings;
     GVariant *network; /* see plan-network.h */
+    char *stack;       /* empty for none */
+    GStrv peers;
     Limits limits;
     Limits owner_limits;
     bool require_limits;

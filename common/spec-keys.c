@@ -1,6 +1,7 @@
 #include "common/spec-keys.h"
 
 #include "common/quantity.h"
+#include "common/stack.h"
 
 #define A_YEAR (365 * 86400)
 #define BACKEND_NAME(name) #name,
@@ -128,6 +129,7 @@ const Key keys[KEY_COUNT] = {
         .approval = APPROVAL_WHEN_WIDE, .wide = "optional",
         .flag = "availability", .placeholder = "WORD", .help = "With optional, it runs bare if no boundary can be built"},
     [KEY_STACK] = {"stack", KIND_TEXT, .not_in_file = true},
+    [KEY_STACK_ENTRIES] = {"stack-entries", KIND_NAMES, .maximum = STACK_MEMBERS_MAX, .not_in_file = true},
 };
 /* clang-format on */
 

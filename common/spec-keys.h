@@ -67,6 +67,7 @@ typedef enum {
     KEY_BACKEND,
     KEY_AVAILABILITY,
     KEY_STACK,
+    KEY_STACK_ENTRIES,
     KEY_COUNT,
 } KeyId;
 

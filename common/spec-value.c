@@ -278,7 +278,9 @@ static char *normal_text_entry(const Key *key, const char *text, GError **error)
                    ? g_strdup(text)
                    : NULL;
     if (kind == KIND_NAMES)
-        return name_check("initializer", text, error) ? g_strdup(text) : NULL;
+        return name_check(key == &keys[KEY_INITIALIZERS] ? "initializer" : "entry", text, error)
+                   ? g_strdup(text)
+                   : NULL;
     if (kind == KIND_COMMANDS)
         return guard_entry_normalize(text, error);
     if (kind == KIND_TOOLS)

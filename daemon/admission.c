@@ -289,6 +289,8 @@ int method_duplicate(sd_bus_message *message, void *data, sd_bus_error *unused) 
         (admission->origin = record_from_variant(workspace->record->id, stored, &error))) {
         admission->spec = g_steal_pointer(&admission->origin->spec);
         spec_unset(admission->spec, KEY_THROWAWAY);
+        spec_unset(admission->spec, KEY_STACK);
+        spec_unset(admission->spec, KEY_STACK_ENTRIES);
     }
     return admit(message, admission, workspace, error);
 }

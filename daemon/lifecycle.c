@@ -71,6 +71,10 @@ static void connect_keeper(Operation *operation) {
     workspace_connect(operation->workspace, operation_next, operation);
 }
 
+static void link_stack(Operation *operation) {
+    workspace_link(operation->workspace, operation_next, operation);
+}
+
 static void mark_started(Operation *operation) {
     workspace_set_failure(operation->workspace, NULL);
     log_event(operation, EVENT_STARTED, "started");
@@ -84,7 +88,7 @@ static void expect_running(Operation *operation) {
     operation_next(operation, error);
 }
 
-#define BUILD write_plan, sync_owner_slice, start_keeper, connect_keeper
+#define BUILD write_plan, sync_owner_slice, start_keeper, connect_keeper, link_stack
 
 /* Stopping */
 
@@ -246,6 +250,7 @@ static void load_plan(Operation *operation) {
     g_autofree char *path = runtime_path(id_of(operation), "plan");
     g_autoptr(GError) error = NULL;
     operation->workspace->plan = plan_load(path, &error);
+    operation->workspace->is_linked = !error;
     operation_next(operation, error);
 }
 

@@ -34,7 +34,7 @@ Workspace *workspace_new(Record *record) {
     Workspace *workspace = g_new0(Workspace, 1);
     workspace->record = record;
     workspace->path = g_build_filename(BUS_WORKSPACES, record->id, NULL);
-    workspace->keeper = -1;
+    workspace->keeper = workspace->network = -1;
     g_autofree char *failure = failure_path(workspace);
     g_file_get_contents(failure, &workspace->failure, NULL, NULL);
     workspace->announced_state = workspace_state(workspace);
@@ -66,6 +66,8 @@ void workspace_disconnect(Workspace *workspace) {
     g_clear_pointer(&workspace->health, health_free);
     source_clear(&workspace->keeper_source);
     fd_clear(&workspace->keeper);
+    fd_clear(&workspace->network);
+    workspace->is_linked = false;
     g_clear_pointer(&workspace->status, g_variant_unref);
     g_clear_pointer(&workspace->plan, plan_free);
 }
@@ -103,6 +105,8 @@ static int on_keeper(sd_event_source *source, int fd, uint32_t events, void *dat
         g_autoptr(GVariant) failure =
             g_variant_lookup_value(message.body, "error", ERROR_VARIANT_TYPE);
         g_autoptr(GError) error = NULL;
+        if (message.fd_count > 0 && workspace->network < 0)
+            workspace->network = g_steal_fd(&message.fds[0]);
         if (failure)
             error_from_variant(&error, failure);
         tell_waiter(workspace, error);
@@ -115,16 +119,44 @@ static int on_keeper_silent(sd_event_source *source, uint64_t now, void *workspa
     return 0;
 }
 
-void workspace_ask(Workspace *workspace, const char *type, GVariantBuilder *body, KeeperFunc done,
-                   void *data) {
+static void ask_with(Workspace *workspace, const char *type, GVariantBuilder *body,
+                     const GArray *fds, KeeperFunc done, void *data) {
     g_autoptr(GError) error = NULL;
     workspace->on_answer = done;
     workspace->answer_data = data;
     timer_set(&workspace->answer_timer, ANSWER_USEC, on_keeper_silent, workspace);
     if (workspace->keeper < 0)
         error_set(&error, ERROR_FAILED, "the workspace is not running");
-    if (error || !channel_send(workspace->keeper, type, body, NULL, 0, &error))
+    if (error || !channel_send(workspace->keeper, type, body, fds ? (int *)fds->data : NULL,
+                               fds ? fds->len : 0, &error))
         tell_waiter(workspace, error);
+}
+
+void workspace_ask(Workspace *workspace, const char *type, GVariantBuilder *body, KeeperFunc done,
+                   void *data) {
+    ask_with(workspace, type, body, NULL, done, data);
+}
+
+void workspace_link(Workspace *workspace, KeeperFunc done, void *data) {
+    const Plan *plan = workspace->plan;
+    g_autoptr(GArray) networks = g_array_new(false, false, sizeof(int));
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    for (char **name = plan->peers; *name; name++) {
+        const Workspace *peer = manager_find(plan->owner->uid, *name);
+        if (peer && peer->is_linked && peer->network >= 0 &&
+            g_strv_contains((const char *const *)peer->plan->peers, plan->name)) {
+            g_array_append_val(networks, peer->network);
+            g_strv_builder_add(builder, *name);
+        }
+    }
+    g_auto(GStrv) names = g_strv_builder_end(builder);
+    g_auto(GVariantBuilder) body = DICT_BUILDER;
+    dict_add(&body, "peers", "^as", names);
+    workspace->is_linked = true;
+    if (names[0])
+        ask_with(workspace, "link", &body, networks, done, data);
+    else
+        done(data, NULL);
 }
 
 void workspace_connect(Workspace *workspace, KeeperFunc done, void *data) {

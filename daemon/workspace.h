@@ -24,6 +24,8 @@ struct Workspace {
     Plan *plan;
     int keeper;
     sd_event_source *keeper_source;
+    int network;      /* its namespace, if it is in a stack */
+    bool is_linked;   /* to those members that ran before it */
     GVariant *status; /* the keeper's last word; set exactly while the workspace runs */
     KeeperFunc on_answer;
     void *answer_data;
@@ -49,6 +51,8 @@ void workspace_connect(Workspace *workspace, KeeperFunc done, void *data);
 /* One question at a time, from an operation. */
 void workspace_ask(Workspace *workspace, const char *type, GVariantBuilder *body, KeeperFunc done,
                    void *data);
+/* A question too: joins it to the members of its stack that are running. */
+void workspace_link(Workspace *workspace, KeeperFunc done, void *data);
 /* Forgets all that belongs to a running workspace. */
 void workspace_disconnect(Workspace *workspace);
 

@@ -12,7 +12,8 @@
   type, or be a string as it would be typed in the project file ("5m", "4G", "yes").
 
   Errors are org.cordon.Cordon1.Error. followed by Failed, InvalidArgument, NotFound, Exists,
-  NotAuthorized, Refused (by policy), NotSupported, LimitExceeded, Cancelled or NeedsAnswer. A message's first
+  NotAuthorized, Refused (by policy), NotSupported, LimitExceeded, Cancelled, NeedsAnswer or
+  Unavailable. A message's first
   line is the cause; further lines say what to do.
 -->
 <node>
@@ -36,6 +37,7 @@
       shows how): "toolchain-mounts" a(ss), "toolchain-links" a(ss) of target and name,
       "toolchain-path" as, "git-name" s, "git-email" s, and in "env" the value of each name in
       "sandbox.pass-env", and "initializer-steps" (aa{ss}: name, install, ready and timeout).
+      "stack" (s) and "stack-entries" (as) make it, as STACK-ENTRY, a member of a stack.
       "kept-home" (s) names a volume to be the owner's home. With "throwaway"
       (b), the workspace is removed when the caller's connection to the bus ends.
     -->

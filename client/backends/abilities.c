@@ -49,7 +49,6 @@ static const struct {
     {KEY_SUDO, ABILITY_SUDO, "true"},
     {KEY_AUTO_START, ABILITY_SCHEDULE, "true"},
     {KEY_IDLE_TIMEOUT, ABILITY_SCHEDULE, "!0"},
-    {KEY_STACK, ABILITY_STACKS},
 };
 
 const Backend *backend_find(const char *name) {

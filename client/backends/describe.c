@@ -82,8 +82,9 @@ static GVariant *describe_boundary(const Instance *instance) {
     plan_add_mount(bare, (PlanMount){MOUNT_HOST, "/", "/", (char *)keys[KEY_BACKEND].name,
                                      .in_view = {true, true}});
     if (is_bare(instance)) {
+        static char *everything[] = {"*", NULL};
         shown.mounts = bare->mounts;
-        shown.show = (char *[]){"*", NULL};
+        shown.show = everything;
     }
     return g_variant_ref_sink(plan_describe(&shown));
 }

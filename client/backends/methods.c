@@ -129,7 +129,9 @@ static GVariant *exec(const Request *request, Instance *instance, GError **error
     bool was_started = false;
     if (!instance_ensure_running(instance, &was_started, error))
         return NULL;
-    g_autoptr(GVariant) properties = was_started ? instance_describe_all(instance, NULL) : NULL;
+    g_autoptr(GVariant) properties = was_started ? instance_describe_all(instance, error) : NULL;
+    if (*error)
+        return NULL;
     g_auto(GStrv) notes = properties ? summary_notes(properties) : NULL;
     g_autoptr(GVariant) command = g_variant_get_child_value(request->arguments, 1);
     g_autoptr(GVariant) options = last_argument(request);

@@ -10,7 +10,9 @@
 #include "client/flags.h"
 #include "client/verbs.h"
 #include "common/boundary.h"
+#include "common/exec.h"
 #include "common/file.h"
+#include "common/own-path.h"
 #include "common/path.h"
 
 /* Makes $1 the path that was meant. */
@@ -37,6 +39,15 @@ typedef struct {
     int pipe;
 } Script;
 
+G_NORETURN static void run_remotely(const Inside *inside, char **command) {
+    g_autoptr(GStrvBuilder) argv = g_strv_builder_new();
+    g_strv_builder_add_many(argv, own_path(LIBEXEC_DIR "/cordon-ssh"), "exec",
+                            inside->agent ? "--agent" : "--raw", "--raw", inside->workspace, NULL);
+    g_strv_builder_add(argv, "--");
+    g_strv_builder_addv(argv, (const char **)command);
+    exec_command(g_strv_builder_end(argv), environ);
+}
+
 /* The script reads the pipe, or writes it. */
 static bool script_start(Script *script, const Inside *inside, const char *text, bool reads,
                          GError **error) {
@@ -52,6 +63,8 @@ static bool script_start(Script *script, const Inside *inside, const char *text,
         (!reads && dup2(ends[1], STDOUT_FILENO) < 0))
         _exit(EXIT_CORDON_FAILED);
     fd_pair_clear(&ends);
+    if (host_is_remote())
+        run_remotely(inside, argv);
     _exit(command_run(&(Command){inside->workspace, argv, .raw = true, .agent = inside->agent}));
 }
 
@@ -99,6 +112,9 @@ static bool copy_in(const char *source, const Inside *inside, GError **error) {
 }
 
 static GStrv mounted_folders(const Inside *inside, GError **error) {
+    /* A pull may have brought links into any project. */
+    if (host_is_remote())
+        return g_strdupv((char *[]){(char *)g_get_home_dir(), NULL});
     g_auto(Remote) workspace = {0};
     g_autoptr(GVariant) boundary = remote_open(&workspace, inside->workspace, error)
                                        ? remote_property(&workspace, "Boundary", error)

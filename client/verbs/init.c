@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <jansson.h>
 
+#include "client/clarvis.h"
 #include "client/flags.h"
 #include "client/project-file.h"
 #include "client/verbs.h"
@@ -84,12 +85,14 @@ static char *compose(const char *folder) {
         server ? server : "./serve");
 }
 
-static bool write_file(const Project *project, GError **error) {
+static bool write_file(const Project *project, const char *from, GError **error) {
     if (project->file)
         return fail(error, ERROR_EXISTS, "%s is there already", project->file) ||
                hint(error, "Edit it, or move it away first.");
     g_autofree char *path = g_build_filename(project->folder, ".cordon.yaml", NULL);
-    g_autofree char *text = compose(project->folder);
+    g_autofree char *text = from ? clarvis_convert(from, error) : compose(project->folder);
+    if (!text)
+        return false;
     auto_fd file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (file < 0 || !file_write_all(file, text, strlen(text)))
         return fail_errno(error, "cannot write %s", path);
@@ -99,10 +102,14 @@ static bool write_file(const Project *project, GError **error) {
 }
 
 int verb_init(int argc, char **argv) {
-    const char *path = flags_parse_name(NULL, argc, argv);
+    g_autofree char *from = NULL;
+    const char *path = flags_parse_name(
+        (const GOptionEntry[]){FLAG_TEXT("from", &from, "FILE", "Convert a Clarvis settings.json"),
+                               {0}},
+        argc, argv);
     g_autoptr(GError) error = NULL;
     g_auto(Project) project = {0};
     if (path ? project_find(&project, path, &error) : project_find_around(&project, &error))
-        write_file(&project, &error);
+        write_file(&project, from, &error);
     return verb_result(error);
 }

@@ -1,19 +1,21 @@
 #include "client/mcp/mcp.h"
 #include "client/flags.h"
+#include "client/stacks.h"
 #include "client/verbs.h"
 #include "common/error.h"
 #include "common/variant.h"
 
-static bool add_workspace(const char *name, GError **error) {
-    Served *served = g_new0(Served, 1);
+/* Takes what `remote` holds. */
+static bool add_workspace(Remote *remote, bool by_entry, GError **error) {
+    Served *served = g_memdup2(&(Served){*remote}, sizeof(Served));
+    *remote = (Remote){0};
     g_ptr_array_add(server.workspaces, served);
-    g_autoptr(GVariant) properties = remote_open(&served->remote, name, error)
-                                         ? remote_properties(&served->remote, error)
-                                         : NULL;
+    g_autoptr(GVariant) properties = remote_properties(&served->remote, error);
     if (!properties)
         return false;
     g_autoptr(GVariant) boundary = g_variant_lookup_value(properties, "Boundary", NULL);
-    served->label = g_strdup(dict_string(properties, "Name"));
+    served->label = g_strdup(dict_string(properties, "Name") +
+                             (by_entry ? strlen(dict_string(properties, "Stack")) + 1 : 0));
     served->workdir = g_strdup(dict_string(boundary, "workdir"));
     g_autofree const char **environment = dict_strings(boundary, "environment");
     served->home = g_strdup(g_environ_getenv((char **)environment, "HOME"));
@@ -23,13 +25,23 @@ static bool add_workspace(const char *name, GError **error) {
     return true;
 }
 
+/* A stack that is served alone lends its tools the names of its entries. */
+static bool add_named(const char *name, bool is_alone, GError **error) {
+    g_autoptr(GPtrArray) workspaces = stack_open(name, false, error);
+    bool by_entry = workspaces && is_alone && stack_is(workspaces, name);
+    FOR_EACH (Remote, workspace, workspaces)
+        if (!add_workspace(workspace, by_entry, error))
+            return false;
+    return workspaces != NULL;
+}
+
 int verb_mcp(int argc, char **argv) {
     g_autoptr(GOptionContext) parser = flags_new("mcp", NULL);
     flags_parse(parser, &argc, &argv);
     g_autoptr(GError) error = NULL;
     server.workspaces = g_ptr_array_new();
     for (int i = 1; i < MAX(argc, 2); i++)
-        if (!add_workspace(i < argc ? argv[i] : NULL, &error))
+        if (!add_named(i < argc ? argv[i] : NULL, argc <= 2, &error))
             return verb_result(error);
     mcp_serve(&error);
     return verb_result(error);

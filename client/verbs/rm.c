@@ -1,8 +1,32 @@
 #include "client/daemon.h"
 #include "client/flags.h"
+#include "client/follow.h"
 #include "client/prompt.h"
+#include "client/stacks.h"
 #include "client/verbs.h"
 #include "common/error.h"
+#include "common/names.h"
+
+static bool remove_all(const GPtrArray *workspaces, const char *name, GError **error) {
+    const Remote *first = workspaces->pdata[0];
+    bool is_stack = stack_is(workspaces, name);
+    g_autofree char *request =
+        g_strdup_printf("removing %s%s deletes its homes, its own work folder, its snapshots and "
+                        "changes that wait for review%s; a mounted project and volumes are kept",
+                        is_stack ? "the stack " : "", is_stack ? name : first->name,
+                        is_stack ? ", and /shared" : "");
+    g_autoptr(GVariant) owner = is_stack ? remote_property(first, "OwnerUid", error) : NULL;
+    if (*error || !confirm(request, error))
+        return false;
+    FOR_EACH (Remote, workspace, workspaces)
+        if (!remote_remove(workspace, error))
+            return false;
+    g_autofree char *volume =
+        is_stack ? stack_volume(strchr(name, '/') ? strchr(name, '/') + 1 : name) : NULL;
+    return !is_stack ||
+           job_run(first->bus, BUS_ROOT, "RemoveVolume",
+                   g_variant_new_parsed("(%s, {'owner': <%@u>})", volume, owner), error);
+}
 
 int verb_rm(int argc, char **argv) {
     gboolean if_exists = false;
@@ -10,16 +34,9 @@ int verb_rm(int argc, char **argv) {
         FLAG_SWITCH("if-exists", 0, &if_exists, "Succeed if there is no such workspace"), {0}};
     const char *name = flags_parse_name(flags, argc, argv);
     g_autoptr(GError) error = NULL;
-    g_auto(Remote) workspace = {0};
-    if (remote_open(&workspace, name, &error)) {
-        g_autofree char *request =
-            g_strdup_printf("removing %s deletes its homes, its own work folder, its snapshots and "
-                            "changes that wait for review; "
-                            "a mounted project and volumes are kept",
-                            workspace.name);
-        if (confirm(request, &error))
-            remote_remove(&workspace, &error);
-    }
+    g_autoptr(GPtrArray) workspaces = stack_open(name, true, &error);
+    if (workspaces)
+        remove_all(workspaces, name, &error);
     return verb_result(if_exists && g_error_matches(error, CORDON_ERROR, ERROR_NOT_FOUND) ? NULL
                                                                                           : error);
 }

@@ -1,4 +1,5 @@
 #include "client/draft.h"
+#include "client/stacks.h"
 #include "client/verbs.h"
 #include "common/error.h"
 
@@ -13,6 +14,12 @@ int verb_sandbox(int argc, char **argv) {
         return verb_result(error);
     if (!draft.project.file)
         warning_print("%s has no .cordon.yaml; using the defaults", draft.project.folder);
-    draft_make(&draft, &error);
+    g_autoptr(GPtrArray) entries = stack_entries_new();
+    if (!(draft.layers.specs[LAYER_FILE] = project_read(&draft.project, entries, &error)))
+        return verb_result(error);
+    if (entries->len > 0)
+        stack_make(&draft, entries, &error);
+    else
+        draft_make(&draft, &error);
     return verb_result(error);
 }

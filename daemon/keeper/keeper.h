@@ -194,6 +194,11 @@ void memory_check(Keeper *keeper);
 
 /* redirect.c */
 bool redirect_install(Keeper *keeper, GError **error);
+/* In the present network namespace. */
+bool network_run_ip(const char *commands, GError **error);
+
+/* stack.c. The request has the names of running members, and their networks. */
+bool stack_link(Keeper *keeper, const Message *request, GError **error);
 
 /* gate.c */
 bool gate_watch(Keeper *keeper, GError **error);

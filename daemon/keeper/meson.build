@@ -1,3 +1,5 @@
+keeper_reader_sources = files('gate.c', 'scanner.c')
+
 programs += {
   'cordon-keeper': files(
     'cgroups.c',
@@ -18,6 +20,7 @@ programs += {
     'scanner.c',
     'service.c',
     'singles.c',
+    'stack.c',
     'view-check.c',
     'view-pin.c',
     'view-system.c',

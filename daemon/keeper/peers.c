@@ -63,9 +63,9 @@ void peers_publish(Keeper *keeper) {
             send_status(peer);
 }
 
-static bool change_network(Keeper *keeper, GVariant *request, GError **error) {
+static bool change_network(Keeper *keeper, const Message *request, GError **error) {
     g_autoptr(GVariant) network =
-        g_variant_lookup_value(request, "network", G_VARIANT_TYPE_VARDICT);
+        g_variant_lookup_value(request->body, "network", G_VARIANT_TYPE_VARDICT);
     if (!ports_apply(keeper, network, error))
         return false;
     g_variant_unref(keeper->plan->network);
@@ -73,47 +73,48 @@ static bool change_network(Keeper *keeper, GVariant *request, GError **error) {
     return true;
 }
 
-static bool try_id_map(Keeper *keeper, GVariant *request, GError **error) {
-    return id_map_try(keeper, dict_string(request, "folder"), error);
+static bool try_id_map(Keeper *keeper, const Message *request, GError **error) {
+    return id_map_try(keeper, dict_string(request->body, "folder"), error);
 }
 
-static bool fit_scratch(Keeper *keeper, GVariant *request, GError **error) {
-    return cgroups_fit_scratch(keeper, (guint64)dict_number(request, "memory"), error);
+static bool fit_scratch(Keeper *keeper, const Message *request, GError **error) {
+    return cgroups_fit_scratch(keeper, (guint64)dict_number(request->body, "memory"), error);
 }
 
-static bool change_limits(Keeper *keeper, GVariant *request, GError **error) {
-    Limits limits = {dict_number(request, "cpus"), (guint64)dict_number(request, "memory"),
-                     (guint64)dict_number(request, "tasks")};
+static bool change_limits(Keeper *keeper, const Message *request, GError **error) {
+    Limits limits = {dict_number(request->body, "cpus"),
+                     (guint64)dict_number(request->body, "memory"),
+                     (guint64)dict_number(request->body, "tasks")};
     if (!cgroups_change_limits(keeper, limits, error))
         return false;
-    keeper->plan->idle_timeout = dict_number(request, "idle-timeout");
-    keeper->needs_restart |= dict_bool(request, "needs-restart");
+    keeper->plan->idle_timeout = dict_number(request->body, "idle-timeout");
+    keeper->needs_restart |= dict_bool(request->body, "needs-restart");
     idle_reset(keeper);
     return true;
 }
 
-static bool confirm_idle(Keeper *keeper, GVariant *request, GError **error) {
+static bool confirm_idle(Keeper *keeper, const Message *request, GError **error) {
     return keeper->is_idle || fail(error, ERROR_CANCELLED, "it is in use again");
 }
 
-static bool stop_service(Keeper *keeper, GVariant *request, GError **error) {
+static bool stop_service(Keeper *keeper, const Message *request, GError **error) {
     service_mark_stopped(keeper);
     return true;
 }
 
-static bool set_frozen(Keeper *keeper, GVariant *request, GError **error) {
-    return cgroups_freeze(keeper, dict_bool(request, "frozen"), error);
+static bool set_frozen(Keeper *keeper, const Message *request, GError **error) {
+    return cgroups_freeze(keeper, dict_bool(request->body, "frozen"), error);
 }
 
 /* False if the message is no question of the daemon's. */
 static bool answer(Peer *peer, const Message *request) {
     static const struct {
         const char *type;
-        bool (*handle)(Keeper *, GVariant *, GError **);
-    } questions[] = {{"network", change_network},      {"scratch", fit_scratch},
-                     {"limits", change_limits},        {"try-id-map", try_id_map},
-                     {"idle", confirm_idle},           {"freeze", set_frozen},
-                     {"service-stopped", stop_service}};
+        bool (*handle)(Keeper *, const Message *, GError **);
+    } questions[] = {
+        {"network", change_network},       {"scratch", fit_scratch}, {"limits", change_limits},
+        {"try-id-map", try_id_map},        {"idle", confirm_idle},   {"freeze", set_frozen},
+        {"service-stopped", stop_service}, {"link", stack_link}};
     size_t index = 0;
     while (index < G_N_ELEMENTS(questions) && !message_is(request, questions[index].type))
         index++;
@@ -123,7 +124,7 @@ static bool answer(Peer *peer, const Message *request) {
     GVariantBuilder body = DICT_BUILDER;
     if (message_is(request, "freeze"))
         peer->keeper->freezer = dict_bool(request->body, "frozen") ? peer : NULL;
-    if (!questions[index].handle(peer->keeper, request->body, &error))
+    if (!questions[index].handle(peer->keeper, request, &error))
         dict_put(&body, "error", error_to_variant(error));
     peers_publish(peer->keeper);
     peer_send(peer, "answer", &body, NULL, 0);
@@ -152,7 +153,9 @@ static int on_peer(sd_event_source *source, int fd, uint32_t events, void *data)
     } else if (message_is(&message, "watch")) {
         peer->watching = true;
         send_status(peer);
-        peer_send(peer, "answer", NULL, NULL, 0);
+        /* The daemon hands its network to members of its stack that start later. */
+        peer_send(peer, "answer", NULL, &peer->keeper->sandbox[SANDBOX_NET],
+                  peer->keeper->plan->peers[0] != NULL);
     } else if (message_is(&message, "exec")) {
         command_start(peer->keeper, &message);
     } else if (!answer(peer, &message)) {

@@ -8,6 +8,7 @@
 #include "common/error.h"
 #include "common/file.h"
 #include "common/plan-network.h"
+#include "common/stack.h"
 #include "daemon/keeper/keeper.h"
 
 static const char routes_v4[] = "address add " INSIDE_ADDRESS_V4 "/32 dev lo\n"
@@ -23,11 +24,11 @@ static const char routes_v6[] = "address add " INSIDE_ADDRESS_V6 "/128 dev lo no
 /* What is not redirected is dropped on its way out, which fails the send at once. */
 #define RULES                                                                                      \
     "table inet cordon {\n"                                                                        \
-    "chain lead { type nat hook output priority -100;" OWN_ADDRESSES                               \
+    "chain lead { type nat hook output priority -100; %s" OWN_ADDRESSES                            \
     "meta nfproto ipv4 udp dport 53 redirect to :%u;"                                              \
     "meta nfproto ipv4 meta l4proto tcp redirect to :%u;"                                          \
     "meta l4proto tcp redirect to :%u; }\n"                                                        \
-    "chain refuse { type filter hook output priority 0; policy drop;" OWN_ADDRESSES "}\n"          \
+    "chain refuse { type filter hook output priority 0; policy drop; %s" OWN_ADDRESSES "}\n"       \
     "}\n"
 
 static bool run(char *const *argv, const char *input, const char *package, GError **error) {
@@ -49,6 +50,10 @@ static bool run(char *const *argv, const char *input, const char *package, GErro
                 package);
 }
 
+bool network_run_ip(const char *commands, GError **error) {
+    return run((char *[]){"ip", "-batch", "-", NULL}, commands, "iproute2", error);
+}
+
 static unsigned port_of(int listener) {
     SocketAddress own = {.v6 = {0}};
     unsigned port = 0;
@@ -65,9 +70,18 @@ bool redirect_install(Keeper *keeper, GError **error) {
     /* A machine may have no IPv6. */
     listeners[2] = listener_open(&loopbacks[1], 0, SOCK_STREAM);
     keeper->gate.listener_count = listeners[2] < 0 ? 2 : 3;
-    g_autofree char *routes = g_strconcat(routes_v4, listeners[2] < 0 ? "" : routes_v6, NULL);
-    g_autofree char *rules = g_strdup_printf(RULES, port_of(listeners[0]), port_of(listeners[1]),
-                                             port_of(listeners[keeper->gate.listener_count - 1]));
-    return run((char *[]){"ip", "-batch", "-", NULL}, routes, "iproute2", error) &&
+    g_autoptr(GString) routes =
+        g_string_append(g_string_new(routes_v4), listeners[2] < 0 ? "" : routes_v6);
+    g_autoptr(GString) peers = g_string_new(NULL);
+    for (char **peer = keeper->plan->peers; *peer; peer++) {
+        g_autofree char *address = stack_address_of(*peer);
+        /* While that member is stopped. */
+        g_string_append_printf(routes, "route add unreachable %s metric 1\n", address);
+        g_string_append_printf(peers, "ip daddr %s accept;", address);
+    }
+    g_autofree char *rules =
+        g_strdup_printf(RULES, peers->str, port_of(listeners[0]), port_of(listeners[1]),
+                        port_of(listeners[keeper->gate.listener_count - 1]), peers->str);
+    return network_run_ip(routes->str, error) &&
            run((char *[]){"nft", "-f", "-", NULL}, rules, "nftables", error);
 }

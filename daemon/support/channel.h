@@ -5,7 +5,7 @@
 
 #include "common/cleanup.h"
 
-enum { MESSAGE_FDS_MAX = 8 };
+enum { MESSAGE_FDS_MAX = 16 };
 
 typedef struct {
     GVariant *body;

@@ -193,13 +193,8 @@ def test_ports(ana, backend):
     settings = "network: {publish: ['18000:8000']}"
     if makes(ana, backend, "ports", "network.publish", settings, {"server.pl": SERVER}):
         with ana.start_command("demo", "perl server.pl | { read; echo ready; cat; }") as server:
-            with socket.create_connection(("127.0.0.1", 18000)) as connection:
-                connection.sendall(b"this\n")
-                assert connection.makefile().read() == "got this\n"
-            assert (
-                ana.inside("demo", "exec 3<>/dev/tcp/127.0.0.1/8000; echo it >&3; cat <&3")
-                == "got it\n"
-            )
+            talk = "exec 3<>/dev/tcp/127.0.0.1/{}; echo it >&3; cat <&3"
+            assert ana.sh(talk.format(18000)) == ana.inside("demo", talk.format(8000)) == "got it\n"
             ana.cordon("stop", "demo")
             assert "was stopped" in server.stderr.read()
         with pytest.raises(ConnectionRefusedError):

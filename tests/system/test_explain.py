@@ -132,6 +132,8 @@ def findings(user, **options):
 def test_doctor(ana):
     found = findings(ana, cwd="/var/lib")
     assert found.pop("controllers")["result"] == ("ok" if HAS_CONTROLLERS else "failed")
+    others = {name: found.pop(name) for name in list(found) if name.startswith("backend-")}
+    assert "no-network" in others["backend-bubblewrap"]["detail"]
     assert found.pop("id-mapped-mounts")["result"] in ("ok", "unneeded")
     assert {each["result"] for each in found.values()} == {"ok"} and len(found) == 5
     assert ana.names() == []

@@ -19,7 +19,8 @@ static inline void assert_variant_is(GVariant *value, const char *expected) {
 static inline Spec *try_bytes(const char *bytes, size_t size, GError **error) {
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(YamlNode) root = yaml_parse("file", bytes, size, error);
-    return root ? project_file_parse("file", root, warnings, error) : NULL;
+    g_autoptr(GPtrArray) entries = stack_entries_new();
+    return root ? project_file_parse("file", root, warnings, entries, error) : NULL;
 }
 
 static inline Spec *spec_of(const char *yaml) {

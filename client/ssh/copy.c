@@ -1,0 +1,76 @@
+#include "client/ssh/ssh.h"
+#include "common/error.h"
+#include "common/names.h"
+#include "common/path.h"
+#include "common/variant.h"
+
+enum { COPY_VERSION = 1 };
+
+static Copy *copy_new(const Connection *connection, const char *name) {
+    Copy *copy = g_new(Copy, 1);
+    *copy = (Copy){g_strdup(name),
+                   NULL,
+                   g_build_filename(".local/share/cordon/projects", name, NULL),
+                   g_build_filename(connection->folder, "projects", name, NULL),
+                   NULL,
+                   g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+    g_autoptr(GVariant) record = variant_load(copy->record, G_VARIANT_TYPE_VARDICT, NULL);
+    g_autoptr(GVariant) flags = NULL;
+    g_autofree const char **paths = NULL;
+    if (!record || dict_number(record, "version") != COPY_VERSION ||
+        !g_variant_lookup(record, "flags", "@a{sv}", &flags) ||
+        !g_variant_lookup(record, "common", "^a&ay", &paths) ||
+        !(copy->flags = spec_from_variant(flags, NULL)))
+        return copy;
+    g_variant_lookup(record, "project", "^ay", &copy->project);
+    for (size_t i = 0; paths[i]; i++)
+        g_hash_table_add(copy->common, g_strdup(paths[i]));
+    return copy;
+}
+
+static Copy *find_around(const Connection *connection, GError **error) {
+    g_autofree char *path = g_build_filename(connection->folder, "projects", NULL);
+    g_autofree char *here = path_resolve("/proc/self/cwd");
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    Copy *found = NULL;
+    unsigned count = 0;
+    for (const char *name = NULL; folder && (name = g_dir_read_name(folder));) {
+        Copy *copy = g_str_has_prefix(name, "run-") ? NULL : copy_new(connection, name);
+        if (copy && copy->project && path_is_within(here, copy->project) && count++ == 0)
+            found = copy;
+    }
+    return count == 1 || fail(error, ERROR_INVALID_ARGUMENT, "the workspace's name is missing")
+               ? found
+               : NULL;
+}
+
+Copy *copy_open(const Connection *connection, const char *name, const char *project,
+                GError **error) {
+    if (!name)
+        return find_around(connection, error);
+    Copy *copy = name_check("workspace", name, error) ? copy_new(connection, name) : NULL;
+    if (!copy)
+        return NULL;
+    if (project && copy->project && !g_str_equal(project, copy->project))
+        error_set(error, ERROR_EXISTS, "%s on %s is a copy of %s; choose another name", name,
+                  connection->target, copy->project);
+    else if (!project && !copy->project)
+        error_set(error, ERROR_NOT_FOUND,
+                  "no project has been sent to %s as %s; cordon sandbox does that",
+                  connection->target, name);
+    else if (!copy->project)
+        copy->project = g_strdup(project);
+    return *error ? NULL : copy;
+}
+
+bool copy_save(const Copy *copy, GError **error) {
+    g_autofree char *folder = g_path_get_dirname(copy->record);
+    g_autofree void **paths = g_hash_table_get_keys_as_array(copy->common, NULL);
+    g_mkdir_with_parents(folder, 0700);
+    return variant_save(
+        copy->record,
+        g_variant_new_parsed(
+            "{'version': <%u>, 'project': <%^ay>, 'flags': <%@a{sv}>, 'common': <%^aay>}",
+            COPY_VERSION, copy->project, spec_to_variant(copy->flags), paths),
+        false, error);
+}
