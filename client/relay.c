@@ -75,13 +75,33 @@ bool relay_open(Relay *relay, bool terminal, bool ssh_agent, GError **error) {
            fail_errno(error, "cannot make a pipe");
 }
 
+/* From one pipe to another, pages move without a copy. False leaves all else to read and write. */
+static bool move_pages(int from, int to) {
+    return splice(from, NULL, to, NULL, MIB, SPLICE_F_NONBLOCK) > 0;
+}
+
+/* Larger pipes mean fewer switches, but a user may have only so many. */
+static void notice_bulk(Relay *relay, int role, ssize_t size) {
+    enum { BULK_BYTES = 4 * CHUNK_BYTES };
+    if (size < CHUNK_BYTES || relay->is_bulk[role] || fcntl(role, F_GETPIPE_SZ) < 0)
+        return;
+    relay->is_bulk[role] = true;
+    fcntl(relay->near[role], F_SETPIPE_SZ, BULK_BYTES);
+    if (fcntl(role, F_GETPIPE_SZ) < BULK_BYTES)
+        fcntl(role, F_SETPIPE_SZ, BULK_BYTES);
+}
+
 /* True if there may be more. Closing the pipe gives the command the SIGPIPE that it would get
  * outside. */
 static bool pass_output(Relay *relay, int role, GError **error) {
+    if (relay->is_bulk[role] && poll(&(struct pollfd){role, POLLOUT, 0}, 1, -1) > 0 &&
+        move_pages(relay->near[role], role))
+        return true;
     char bytes[CHUNK_BYTES];
     ssize_t size = read(relay->near[role], bytes, sizeof bytes);
     if (size < 0 && (errno == EAGAIN || errno == EINTR))
         return false;
+    notice_bulk(relay, role, size);
     terminal_watch_output(bytes, MAX(size, 0));
     if (size > 0 && file_write_all(role, bytes, size))
         return true;
@@ -93,6 +113,8 @@ static bool pass_output(Relay *relay, int role, GError **error) {
 
 static void pass_input(Relay *relay, Input *input) {
     bool reading = input->start == input->end;
+    if (reading && relay->is_bulk[EXEC_STDIN] && move_pages(STDIN_FILENO, relay->near[EXEC_STDIN]))
+        return;
     ssize_t size = reading ? read(STDIN_FILENO, input->bytes, sizeof input->bytes)
                            : write(relay->near[EXEC_STDIN], input->bytes + input->start,
                                    input->end - input->start);
@@ -100,6 +122,7 @@ static void pass_input(Relay *relay, Input *input) {
         fd_clear(&relay->near[EXEC_STDIN]);
     } else if (size > 0 && reading) {
         terminal_watch_input(input->bytes, size);
+        notice_bulk(relay, EXEC_STDIN, size);
         input->start = 0;
         input->end = size;
     } else if (size > 0) {

@@ -9,6 +9,7 @@ typedef struct {
     int far[EXEC_SESSION + 1];
     bool wants_terminal;
     bool wants_ssh_agent;
+    bool is_bulk[EXEC_STDERR + 1]; /* the caller's end is a pipe, and much passes */
 } Relay;
 
 /* With either of the two, it opens a session's socket too. */

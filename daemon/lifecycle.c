@@ -304,7 +304,10 @@ void lifecycle_stop(Workspace *workspace, LifecycleFunc done, void *data) {
 }
 
 void lifecycle_remove(Workspace *workspace, LifecycleFunc done, void *data) {
-    static const Step steps[] = {HALT, retire_record, mark_removed, delete_files, NULL};
+    static const Step kept[] = {HALT, retire_record, mark_removed, delete_files, NULL};
+    /* Its holder does not wait, so it leaves the listings first. */
+    static const Step throwaway[] = {retire_record, mark_removed, HALT, delete_files, NULL};
+    const Step *steps = workspace->record->holder ? throwaway : kept;
     operation_submit((Operation){workspace, steps, give_up, .done = done, .data = data});
 }
 

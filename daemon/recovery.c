@@ -5,6 +5,7 @@
 #include "common/names.h"
 #include "daemon/lifecycle.h"
 #include "daemon/network-change.h"
+#include "daemon/owner-slice.h"
 #include "daemon/scratch.h"
 #include "daemon/support/timer.h"
 #include "daemon/throwaway.h"
@@ -60,10 +61,33 @@ static void on_removed(void *data, Workspace *workspace, const GError *error) {
         message_print(error->message);
 }
 
+/* A creation that got no further leaves an empty folder, or the first record's temporary file. */
+static bool remove_if_never_made(const char *path) {
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    for (const char *name = NULL; folder && (name = g_dir_read_name(folder));)
+        if (!g_pattern_match_simple("record.??????", name))
+            return false;
+    return folder && remove_flat_folder(path, NULL);
+}
+
+static void on_slice_synced(void *data, const GError *error) {
+    if (error)
+        message_print(error->message);
+}
+
+/* The last daemon may have ended between stopping an owner's last workspace and that owner's slice.
+ */
+static void sync_owner_slices(GPtrArray *workspaces) {
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    FOR_EACH (Workspace, workspace, workspaces)
+        if (!workspace->in_slice &&
+            g_hash_table_add(seen, GUINT_TO_POINTER(workspace->record->owner)))
+            owner_slice_sync(workspace->record->owner, on_slice_synced, NULL);
+}
+
 static Workspace *load(const char *id, bool *removed) {
     g_autofree char *folder = g_build_filename(WORKSPACES_DIR, id, NULL);
-    /* An empty folder is a creation that got no further. */
-    if (!id_is_valid(id) || rmdir(folder) == 0)
+    if (!id_is_valid(id) || remove_if_never_made(folder))
         return NULL;
     g_autoptr(GError) error = NULL;
     Record *record = record_load(id, removed, &error);
@@ -95,6 +119,8 @@ void recovery_start(void (*ready)(void)) {
     scratch_delete_all();
     /* Reads the named lists. */
     manager_policy(NULL);
+    sync_owner_slices(kept);
+    sync_owner_slices(half_removed);
     adopting = 1;
     timer_set(&patience, PATIENCE_USEC, become_ready, NULL);
     bool booting = access(BOOTED_MARKER, F_OK) < 0;

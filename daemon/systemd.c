@@ -10,6 +10,9 @@
 #define SYSTEMD_PATH "/org/freedesktop/systemd1"
 #define SYSTEMD_MANAGER SYSTEMD_NAME ".Manager"
 #define RECHECK_USEC (10ULL * G_USEC_PER_SEC)
+#define RESEND_USEC (G_USEC_PER_SEC / 10)
+/* Less than a call's time-out, which has the same error's name. */
+#define RESEND_WITHIN_USEC (20LL * G_USEC_PER_SEC)
 
 typedef struct {
     const char *method;
@@ -19,6 +22,7 @@ typedef struct {
     char *systemd; /* its unique name: anyone can send us a signal that looks like its own */
     sd_bus_slot *slot;
     sd_event_source *recheck;
+    gint64 first_sent_at;
     SystemdFunc done;
     void *data;
 } Request;
@@ -88,10 +92,29 @@ static int on_recheck(sd_event_source *source, uint64_t now, void *data) {
     return 0;
 }
 
+static void send_call(void *data);
+
+static int on_resend(sd_event_source *source, uint64_t now, void *request) {
+    send_call(request);
+    return 0;
+}
+
+/* To execute itself anew, systemd answers what it has read, and leaves the bus with the rest. */
+static bool was_never_read(const Request *request, const sd_bus_error *failure) {
+    return sd_bus_error_has_names(failure, SD_BUS_ERROR_NO_REPLY, SD_BUS_ERROR_SERVICE_UNKNOWN,
+                                  SD_BUS_ERROR_NAME_HAS_NO_OWNER) &&
+           g_get_monotonic_time() - request->first_sent_at < RESEND_WITHIN_USEC;
+}
+
 static int on_reply(sd_bus_message *reply, void *data, sd_bus_error *unused) {
     Request *request = data;
     const sd_bus_error *failure = sd_bus_message_get_error(reply);
     const char *job = NULL;
+    if (was_never_read(request, failure)) {
+        request->slot = sd_bus_slot_unref(request->slot);
+        timer_set(&request->recheck, RESEND_USEC, on_resend, request);
+        return 0;
+    }
     turnstile_leave(&calls, 0);
     if (failure) {
         g_autoptr(GError) error = NULL;
@@ -115,6 +138,8 @@ static int on_reply(sd_bus_message *reply, void *data, sd_bus_error *unused) {
 
 static void send_call(void *data) {
     Request *request = data;
+    request->first_sent_at =
+        request->first_sent_at ? request->first_sent_at : g_get_monotonic_time();
     g_autoptr(sd_bus_message) call = NULL;
     g_autoptr(GError) error = NULL;
     int result = sd_bus_message_new_method_call(manager.bus, &call, SYSTEMD_NAME, SYSTEMD_PATH,

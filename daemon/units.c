@@ -110,7 +110,9 @@ static void give_keys(GVariantBuilder *properties, const Plan *plan) {
     }
 }
 
-/* A dynamic user already has a read-only system, a private /tmp and no way to gain privilege. */
+/* A dynamic user already has a read-only system, a private /tmp and no way to gain privilege. It
+ * keeps the host's network, which is its job, and the host's root folder, for resolv.conf and CAs.
+ */
 void unit_confine(GVariantBuilder *properties) {
     static const char *const switches[] = {
         "DynamicUser",       "PrivateDevices",         "PrivateIPC",
@@ -118,13 +120,18 @@ void unit_confine(GVariantBuilder *properties) {
         "ProtectKernelLogs", "ProtectKernelModules",   "ProtectKernelTunables",
         "LockPersonality",   "MemoryDenyWriteExecute", "RestrictRealtime"};
     static const char *const users_places[] = {"-/srv", "-/opt", "-/mnt", "-/media", NULL};
-    static const char *const families[] = {"AF_INET", "AF_INET6", "AF_UNIX", "AF_NETLINK", NULL};
+    static const char *const families[] = {
+        "AF_INET", "AF_INET6", /* connections and look-ups */
+        "AF_UNIX",             /* the keeper */
+        "AF_NETLINK",          /* routes, the host's addresses, and who owns a connection */
+        NULL};
     for (size_t i = 0; i < G_N_ELEMENTS(switches); i++)
         set(properties, switches[i], "b", true);
     set(properties, "CapabilityBoundingSet", "t", (guint64)0);
     set(properties, "ProtectHome", "s", "yes");
     set(properties, "InaccessiblePaths", "^as", users_places);
     set(properties, "ProtectProc", "s", "invisible");
+    set(properties, "UMask", "u", 077);
     set(properties, "RestrictNamespaces", "t", (guint64)0);
     set(properties, "RestrictAddressFamilies", "(b^as)", true, families);
     put(properties, "SystemCallArchitectures", g_variant_new_parsed("['native']"));

@@ -1,46 +1,56 @@
 """Builds Cordon and runs its tests, by tier.
 
-  tests/run                     unit, system and vm
+  tests/run                     unit, fuzz, system, package and vm
   tests/run unit [NAME]         unit tests, under ASan and UBSan
+  tests/run fuzz [SECONDS]      each libFuzzer target, then random calls to a daemon under ASan
   tests/run system [ARGS]       pytest in the container host; ARGS are pytest's, as in -k signals
   tests/run vm [ARGS]           limits, mounts and a reboot, in the VM host
-  tests/run bench               benchmarks, in the container host
+  tests/run package             the Debian package and the source tarball, each in a fresh host
+  tests/run bench [NAME...]     benchmarks, in the container host
   tests/run example             what quickstart runs, in the container host
 """
 
 import hashlib
+import os
+import re
+import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from host import container, image, vm
+from host import container, image, package, vm
 
 NO_TEST_MATCHED = 5
 
-BENCHMARKS = """
-useradd --create-home ana
-runuser -u ana -- python3 -B tests/bench/exec_latency.py || failed=1
-runuser -u ana -- python3 -B tests/bench/large_tree.py || failed=1
-PYTHONPATH=tests python3 -B tests/bench/network.py ana && [ -z "$failed" ]
+SANITIZED = ("-Db_sanitize=address,undefined", "-Db_lundef=false", "-Doptimization=1")
+
+# What the sanitizers need, and the unit would refuse them.
+SANITIZED_DAEMON = """[Service]
+Environment=G_SLICE=always-malloc UBSAN_OPTIONS=halt_on_error=1
+SystemCallFilter=
+ProcSubset=all
+CapabilityBoundingSet=CAP_SYS_PTRACE
 """
 
 
-def build(name: str, *options: str) -> Path:
+def build(name: str, *options: str, targets: tuple[str, ...] = (), compiler: str = "cc") -> Path:
     checkout = hashlib.sha256(bytes(image.SOURCE)).hexdigest()[:12]
     folder = image.CACHE / f"build-{checkout}-{name}"
-    steps = [["meson", "compile", "-C", str(folder)]]
+    steps = [["meson", "compile", "-C", str(folder), *targets]]
     if not (folder / "build.ninja").exists():
         steps.insert(
             0, ["meson", "setup", "--prefix=/usr", *options, str(folder), str(image.SOURCE)]
         )
     print(f"Building in {folder}", flush=True)
     for step in steps:
-        result = subprocess.run(step, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        env = os.environ | {"CC": compiler}
+        result = subprocess.run(step, capture_output=True, text=True, env=env)
         if result.returncode != 0:
-            sys.exit(result.stdout)
+            sys.exit(re.sub(r"(?m)^\[\d+/\d+\].*\n", "", result.stdout) + result.stderr)
     return folder
 
 
@@ -69,17 +79,59 @@ def as_a_user(program: str) -> list[str]:
 
 
 def unit(arguments: list[str]) -> bool:
-    folder = build(
-        "sanitized", "-Db_sanitize=address,undefined", "-Db_lundef=false", "-Doptimization=1"
-    )
+    folder = build("sanitized", *SANITIZED, targets=("cordond",))
     return (
         subprocess.run(["meson", "test", "--print-errorlogs", "-C", folder, *arguments]).returncode
         == 0
     )
 
 
+def run_fuzzer(program: Path, seconds: str) -> bool:
+    seeds = image.SOURCE / "tests/fuzz/seeds" / program.name.removeprefix("fuzz-")
+    with tempfile.TemporaryDirectory() as corpus:
+        result = subprocess.run(
+            [program, f"-max_total_time={seconds}", "-timeout=20", "-seed=1", corpus, seeds],
+            env=os.environ | {"G_SLICE": "always-malloc", "G_DEBUG": "fatal-criticals"},
+            cwd=program.parent,
+            capture_output=True,
+            text=True,
+            errors="replace",
+        )
+    print(
+        f"{program}:", *result.stderr.splitlines()[-40 if result.returncode else -1 :], sep="\n  "
+    )
+    return result.returncode == 0
+
+
+def fuzz(arguments: list[str]) -> bool:
+    flags = "-Dc_args=-fsanitize=fuzzer-no-link -fno-sanitize-recover=all"
+    folder = build(
+        "fuzz", *SANITIZED, flags, "-Dwerror=false", targets=("fuzzers",), compiler="clang"
+    )
+    seconds = arguments[0] if arguments else "8"
+    programs = [
+        folder / "tests/fuzz" / source.stem for source in image.SOURCE.glob("tests/fuzz/*.c")
+    ]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        results = list(pool.map(lambda program: run_fuzzer(program, seconds), programs))
+    daemon = build("sanitized", *SANITIZED, targets=("cordond",)) / "daemon/cordond"
+    with image.installed_root(build("release")) as root:
+        shutil.copy(daemon, root / "usr/libexec/cordon")
+        (settings := root / "etc/systemd/system/cordond.service.d").mkdir()
+        (settings / "sanitized.conf").write_text(SANITIZED_DAEMON)
+        with container.booted(root) as host:
+            return host.run(pytest("sanitized", [f"--rounds={5 * int(seconds)}"])) == 0 and all(
+                results
+            )
+
+
 def system(arguments: list[str]) -> bool:
-    return in_container(pytest("not (limits or before_reboot or after_reboot)", arguments))
+    return in_container(
+        pytest(
+            "not (limits or sanitized or before_reboot or after_reboot or before_power_cut or after_power_cut)",
+            arguments,
+        )
+    )
 
 
 def in_vm(arguments: list[str]) -> bool:
@@ -93,7 +145,10 @@ def in_vm(arguments: list[str]) -> bool:
             return vm.run(root, [pytest(marks, arguments) for marks in boots])
 
     # Emulation is slow, so two machines share the work.
-    machines = [["mounts"], ["limits or both_kernels or before_reboot", "after_reboot"]]
+    machines = [
+        ["mounts or before_power_cut", "after_power_cut"],
+        ["limits or both_kernels or before_reboot", "after_reboot"],
+    ]
     with ThreadPoolExecutor() as pool:
         statuses = [status for each in pool.map(run_machine, machines) for status in each]
     # A selection may match nothing in some of the boots.
@@ -103,9 +158,11 @@ def in_vm(arguments: list[str]) -> bool:
 
 TIERS: dict[str, Callable[[list[str]], bool]] = {
     "unit": unit,
+    "fuzz": fuzz,
     "system": system,
+    "package": lambda _: package.try_all(),
     "vm": in_vm,
-    "bench": lambda _: in_container(["sh", "-c", BENCHMARKS.replace("$", "$$")]),
+    "bench": lambda names: in_container(["python3", "-B", "tests/bench/main.py", *names]),
     "example": lambda _: in_container(as_a_user("/src/docs/examples/tour")),
 }
 
@@ -116,7 +173,9 @@ def main(arguments: list[str]) -> int:
         return 0 if arguments[0] in ("-h", "--help") else 2
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     failed = [
-        tier for tier in arguments[:1] or ["unit", "system", "vm"] if not TIERS[tier](arguments[1:])
+        tier
+        for tier in arguments[:1] or ["unit", "fuzz", "system", "package", "vm"]
+        if not TIERS[tier](arguments[1:])
     ]
     if failed:
         print(f"Failed: {', '.join(failed)}")

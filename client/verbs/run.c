@@ -12,6 +12,14 @@ static bool is_reviewed(const Draft *draft) {
     return draft->spec && g_str_equal(spec_text(draft->spec, KEY_FILESYSTEM), "review");
 }
 
+/* Its units and files go in the background, unless the next run could find a port still taken. */
+static void remove_workspace(const Draft *draft) {
+    if (draft->is_callers_own || is_reviewed(draft) || spec_has(draft->spec, KEY_PUBLISH))
+        remote_remove(&draft->workspace, NULL);
+    else
+        remote_call(&draft->workspace, "Remove", NULL);
+}
+
 static bool prepare(Draft *draft, const OneOff *one_off, char **name, GError **error) {
     const char *named = spec_text(draft->layers.specs[LAYER_FLAGS], KEY_PROJECT);
     if (!(named ? project_find(&draft->project, named, error)
@@ -54,8 +62,7 @@ int verb_run(int argc, char **argv) {
     } else {
         message_print(error->message);
     }
-    /* The daemon would do it anyway, but then the next run could find its ports still taken. */
     if (draft.workspace.path)
-        remote_remove(&draft.workspace, NULL);
+        remove_workspace(&draft);
     return status;
 }

@@ -1,13 +1,20 @@
 """Times one short command in a running workspace, by each way in, beside its peers."""
 
-import ctypes
 import json
 import subprocess
 import sys
 
-from timing import BWRAP, Work, at_most, command, in_turns, print_table
-
-BUS = b"org.cordon.Cordon1"
+from timing import (
+    BWRAP,
+    PODMAN_RUN,
+    Work,
+    command,
+    cordon,
+    in_turns,
+    over_the_bus,
+    print_table,
+    ratios_at_most,
+)
 
 
 def over_mcp(server: subprocess.Popen[bytes]) -> Work:
@@ -27,30 +34,9 @@ def over_mcp(server: subprocess.Popen[bytes]) -> Work:
     return run
 
 
-def over_the_bus(workspace_id: str) -> Work:
-    systemd = ctypes.CDLL("libsystemd.so.0")
-    bus = ctypes.c_void_p()
-    assert systemd.sd_bus_open_system(ctypes.byref(bus)) >= 0
-    method = (
-        BUS,
-        f"/org/cordon/Cordon1/workspace/{workspace_id}".encode(),
-        BUS + b".Workspace",
-        b"Run",
-    )
-
-    def run() -> None:
-        reply, code = ctypes.c_void_p(), ctypes.c_int(-1)
-        systemd.sd_bus_call_method(bus, *method, None, ctypes.byref(reply), b"sa{sv}", b"true", 0)
-        systemd.sd_bus_message_read(reply, b"i", ctypes.byref(code))
-        systemd.sd_bus_message_unref(reply)
-        assert code.value == 0
-
-    return run
-
-
 def main() -> int:
-    subprocess.run(["cordon", "create", "bench"], check=True, capture_output=True)
-    status = json.loads(subprocess.check_output(["cordon", "status", "--json", "bench"]))
+    cordon("create", "bench")
+    command(f"{PODMAN_RUN} --detach --name=bench localhost/tiny sleep 600")()
     pipe = subprocess.PIPE
     with subprocess.Popen(["cordon", "mcp", "bench"], stdin=pipe, stdout=pipe) as server:
         works = {
@@ -58,22 +44,22 @@ def main() -> int:
             "sh -c true": command("sh -c true"),
             "exec --raw": command("cordon exec --raw bench -- true"),
             "exec": command("cordon exec bench -- true"),
-            "Run": over_the_bus(status["id"]),
+            "Run": over_the_bus("bench"),
+            "podman exec": command("podman exec bench true"),
             "MCP run": over_mcp(server),
             "bwrap true": command(f"{BWRAP} true"),
             "bwrap sh -c true": command(f"{BWRAP} sh -c true"),
         }
-        median = print_table(in_turns(works, 1000))
-    subprocess.run(["cordon", "rm", "--yes", "bench"], check=True)
-    targets = [
+        median = print_table(in_turns(works, 300))
+    cordon("rm", "--yes", "bench")
+    command("podman rm --force --time=0 bench")()
+    return not ratios_at_most(
+        median,
         ("exec --raw", "bwrap true", 0.7),
+        ("exec --raw", "podman exec", 1 / 25),
         ("MCP run", "bwrap sh -c true", 0.6),
         ("Run", "sh -c true", 3.5),
-    ]
-    results = [
-        at_most(f"{own} / {peer}", median[own] / median[peer], most) for own, peer, most in targets
-    ]
-    return 0 if all(results) else 1
+    )
 
 
 if __name__ == "__main__":

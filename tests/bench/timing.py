@@ -1,7 +1,11 @@
 """What the benchmarks share: timing in turns, and reporting against targets."""
 
+import ctypes
+import json
 import os
+import shlex
 import statistics
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -10,11 +14,44 @@ Work = Callable[[], object]
 Samples = dict[str, list[float]]
 
 BWRAP = "bwrap --unshare-all --ro-bind / / --proc /proc --dev /dev"
+BUS = b"org.cordon.Cordon1"
 NULL = os.open(os.devnull, os.O_RDWR)
+PODMAN_RUN = "podman run --rm --network=none --cgroups=disabled --ulimit=host"
+
+systemd = ctypes.CDLL("libsystemd.so.0")
+
+
+def open_bus() -> ctypes.c_void_p:
+    bus = ctypes.c_void_p()
+    assert systemd.sd_bus_open_system(ctypes.byref(bus)) >= 0
+    return bus
+
+
+def cordon(*argv: str) -> bytes:
+    return subprocess.run(["cordon", *argv], check=True, capture_output=True).stdout
+
+
+def path_of(name: str) -> str:
+    return f"/org/cordon/Cordon1/workspace/{json.loads(cordon('status', '--json', name))['id']}"
+
+
+def over_the_bus(name: str) -> Work:
+    """Workspace.Run of true, on an open connection."""
+    bus = open_bus()
+    method = (BUS, path_of(name).encode(), BUS + b".Workspace", b"Run")
+
+    def run() -> None:
+        reply, code = ctypes.c_void_p(), ctypes.c_int(-1)
+        systemd.sd_bus_call_method(bus, *method, None, ctypes.byref(reply), b"sa{sv}", b"true", 0)
+        systemd.sd_bus_message_read(reply, b"i", ctypes.byref(code))
+        systemd.sd_bus_message_unref(reply)
+        assert code.value == 0
+
+    return run
 
 
 def command(line: str) -> Work:
-    argv = line.split()
+    argv = shlex.split(line)
     quiet = [(os.POSIX_SPAWN_DUP2, NULL, fd) for fd in range(3)]
 
     def run() -> None:
@@ -60,3 +97,12 @@ def at_most(what: str, value: float, target: float) -> bool:
     met = value <= target
     print(f"{what}: {value:.3f}, at most {target:.3f}: {'met' if met else 'MISSED'}", flush=True)
     return met
+
+
+def ratios_at_most(median: dict[str, float], *targets: tuple[str, str, float]) -> bool:
+    return all(
+        [
+            at_most(f"{own} / {peer}", median[own] / median[peer], most)
+            for own, peer, most in targets
+        ]
+    )

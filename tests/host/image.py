@@ -30,10 +30,10 @@ def apt_sources() -> list[Path]:
     return [path for pattern in patterns for path in sorted(apt.glob(pattern))]
 
 
-def base_image() -> Path:
+def base_image(only: list[str] | None = None) -> Path:
     """Returns the cached image. It is this machine's release, so programs built here run in it."""
     suite = platform.freedesktop_os_release()["VERSION_CODENAME"]
-    wanted = ",".join(packages())
+    wanted = ",".join(only or packages())
     image = CACHE / f"{suite}-{hashlib.sha256(wanted.encode()).hexdigest()[:12]}"
     if image.exists():
         return image
@@ -90,9 +90,8 @@ def mcp_client() -> Path:
 
 
 @contextlib.contextmanager
-def installed_root(build: Path) -> Iterator[Path]:
-    """Yields a throwaway layer over the image, with Cordon installed and its tests in /src."""
-    image = base_image()
+def layer_over(image: Path) -> Iterator[Path]:
+    """Yields a throwaway root."""
     scratch = Path(tempfile.mkdtemp(dir=CACHE, prefix="host-"))
     upper, work, root = (scratch / name for name in ("upper", "work", "root"))
     with contextlib.ExitStack() as cleanup:
@@ -103,6 +102,13 @@ def installed_root(build: Path) -> Iterator[Path]:
         layers = f"lowerdir={image},upperdir={upper},workdir={work}"
         subprocess.run(["mount", "-t", "overlay", "overlay", "-o", layers, root], check=True)
         cleanup.callback(lambda: subprocess.check_call(["umount", "--lazy", root]))
+        yield root
+
+
+@contextlib.contextmanager
+def installed_root(build: Path) -> Iterator[Path]:
+    """Yields a throwaway root, with Cordon installed and its tests in /src."""
+    with layer_over(base_image()) as root:
         subprocess.run(
             ["meson", "install", "--quiet", "--no-rebuild", "-C", build, "--destdir", root],
             check=True,

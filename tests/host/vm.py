@@ -28,6 +28,7 @@ case "$tests_boot" in
 {cases}
 esac </dev/null 2>&1 | cat >/dev/ttyS1
 echo "${{PIPESTATUS[0]}}" >/dev/ttyS2
+[ ! -e /run/last-job ] || . /run/last-job
 """
 
 

@@ -3,22 +3,53 @@ import itertools
 import os
 import pty
 import pwd
+import random
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
 
 import internet
-from harness import User, journal, root, set_policy, systemctl, wait_for
+from harness import HAS_CONTROLLERS, PATIENCE, User, journal, root, set_policy, systemctl, wait_for
 from mcp_client import McpClient
 from terminal import Terminal
 
 uids = itertools.count(max(2000, *(u.pw_uid + 1 for u in pwd.getpwall() if u.pw_uid < 60000)))
 
 
+def pytest_addoption(parser):
+    parser.addoption("--rounds", type=int, default=40, help="of the seeded random tests")
+    parser.addoption("--seed", type=int, default=1)
+
+
 def pytest_configure():
     if not Path("/src/tests/system").exists():
         pytest.exit("these tests change the machine; run them with tests/run", returncode=2)
+
+
+@pytest.fixture(autouse=True)
+def no_test_hangs():
+    def give_up(*_):
+        raise TimeoutError("the test hangs")
+
+    signal.signal(signal.SIGALRM, give_up)
+    signal.setitimer(signal.ITIMER_REAL, PATIENCE * (6 if HAS_CONTROLLERS else 2), 5)
+    yield
+    signal.setitimer(signal.ITIMER_REAL, 0)
+
+
+@pytest.fixture
+def rounds(request, no_test_hangs):
+    """Yields a random generator for each round, and gives each its own time."""
+    seed, count = request.config.getoption("seed"), request.config.getoption("rounds")
+
+    def each():
+        for number in range(count):
+            signal.setitimer(signal.ITIMER_REAL, 2 * PATIENCE, 5)
+            yield random.Random(f"{seed} {number}")
+
+    return each()
 
 
 @pytest.fixture

@@ -148,3 +148,15 @@ def test_a_command_cannot_write_to_the_callers_stdin(ana, demo):
         shell.stdin.flush()
         assert shell.stdout.readline() == "ran\n"
         assert shell.communicate()[0] == ""
+
+
+def test_much_data_passes_whole_between_pipes(ana, demo):
+    script = (
+        "seq 3000000 | cordon exec --raw demo -- cat | (sleep 0.2; md5sum); seq 3000000 | md5sum"
+    )
+    through, direct = ana.sh(script).splitlines()
+    assert through == direct
+    assert (
+        ana.sh("cordon exec demo -- yes | head -c 9000000 | wc -c; echo ${PIPESTATUS[0]}")
+        == "9000000\n141\n"
+    )

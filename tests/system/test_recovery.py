@@ -174,3 +174,38 @@ def test_after_a_reboot():
     )
     user.wait_for_status("broken", lambda status: status["state"] == "failed", "the failure")
     assert user.status("manual")["state"] == "stopped"
+
+
+WRITER = """
+for name in a b; do
+    runuser -u cut -- sh -c 'for n in $(seq 999); do cordon edit $0 --env "N=$n" --env "TWIN=$n"; done' $name &
+done
+runuser -u cut -- sh -c 'for n in $(seq 99); do cordon create c; cordon snapshot c; cordon rm --yes c; done' &
+until grep -q "'N': '[3-9]'" /var/lib/cordon/workspaces/*/record; do sleep 1; done
+sleep 8
+echo b >/proc/sysrq-trigger
+touch /still-on; sync
+"""
+
+
+@pytest.mark.before_power_cut
+def test_before_a_power_cut(make_user):
+    user = make_user(name="cut", keep=True)
+    for name in "ab":
+        user.cordon("create", name, "--network=none", "--env=N=0", "--env=TWIN=0")
+        user.inside(name, "echo kept >~/file; sync")
+        user.cordon("stop", name)
+    assert user.names() == ["a", "b"]
+    Path("/run/last-job").write_text(WRITER)
+
+
+@pytest.mark.after_power_cut
+def test_after_a_power_cut():
+    user = User("cut")
+    assert not Path("/still-on").exists() and user.names() in (["a", "b"], ["a", "b", "c"])
+    values = [user.inside(name, "cat ~/file; echo $N $TWIN").split() for name in "ab"]
+    assert all(word == "kept" and one == other for word, one, other in values)
+    assert max(int(number) for _, number, _ in values) >= 2
+    user.cordon("create", "c", "--force")
+    assert user.inside("c", "echo whole") == "whole\n"
+    wait_for(lambda: len(os.listdir(STATE)) == 3, "what was half made or half removed to go")

@@ -7,6 +7,7 @@ unit_tests = {
   'policy': [],
   'project-file': [],
   'record': record_source,
+  'schema': [],
   'sniff': gate_parser_sources,
   'text': [],
 }
@@ -31,3 +32,5 @@ foreach name, sources : unit_tests
     },
   )
 endforeach
+
+test('schema-examples', find_program('/usr/bin/python3'), args: files('check_schema.py'))

@@ -1,0 +1,122 @@
+"""scale.py USER: many workspaces, many commands, and a flood. Root only reads figures and kills."""
+
+import contextlib
+import json
+import os
+import pwd
+import re
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from timing import at_most, command, cordon, in_turns, milliseconds, over_the_bus, path_of
+
+COMMANDS = 100_000
+
+
+@contextlib.contextmanager
+def as_user(name: str) -> Iterator[None]:
+    uid = pwd.getpwnam(name).pw_uid
+    os.setresuid(uid, uid, 0)
+    yield
+    os.setresuid(0, 0, 0)
+
+
+def figure(pids: list[str], file: str, field: str) -> int:
+    texts = (Path(f"/proc/{pid}/{file}").read_text() for pid in pids)
+    return sum(int(n) for text in texts for n in re.findall(rf"(?m)^{field}:\s+(\d+)", text))
+
+
+def members() -> list[str]:
+    files = Path("/sys/fs/cgroup/cordon.slice").glob("**/cgroup.procs")
+    return [pid for file in files for pid in file.read_text().split()]
+
+
+def daemon() -> str:
+    return subprocess.check_output(
+        "systemctl show --value -p MainPID cordond".split(), text=True
+    ).strip()
+
+
+def exec_in_trues() -> float:
+    """Against a bare true in the same rounds, since the machine's speed drifts."""
+    times = in_turns(
+        {"exec": command("cordon exec --raw w0 -- true"), "true": command("true")}, 300
+    )
+    return statistics.median(times["exec"]) / statistics.median(times["true"])
+
+
+def many_workspaces(user: str) -> Iterator[bool]:
+    starts: list[float] = []
+    costs, memory = {}, {}
+    for count in (1, 25, 250):
+        with as_user(user):
+            for number in range(len(starts), count):
+                (project := Path.home() / f"w{number}").mkdir()
+                starts.append(milliseconds(command(f"cordon sandbox w{number} {project}")))
+            costs[count] = exec_in_trues()
+        memory[count] = figure(members(), "smaps_rollup", "Pss") / 1024 / count
+        if count == 25:
+            yield at_most("MiB for each of 25 idle workspaces", memory[25], 1)
+            time.sleep(2)
+            before = figure(members(), "status", "voluntary_ctxt_switches")
+            time.sleep(10)
+            yield at_most(
+                "their wake-ups in 10 s",
+                figure(members(), "status", "voluntary_ctxt_switches") - before,
+                0,
+            )
+    for count in (25, 250):
+        yield at_most(f"exec with {count} / with 1", costs[count] / costs[1], 1.15)
+    first, last = statistics.median(starts[:9]), statistics.median(starts[-9:])
+    yield at_most(f"last starts, {last:.0f} ms / first, {first:.0f} ms", last / first, 1.5)
+    yield at_most("memory for each of 250 / of 25", memory[250] / memory[25], 1)
+    answers = []
+    for _ in range(9):
+        subprocess.run(["systemctl", "stop", "cordond"], check=True)
+        with as_user(user):
+            answers.append(milliseconds(command("cordon exec --raw w0 -- true")))
+    yield at_most("ms to start the daemon and exec, with 250", statistics.median(answers), 250)
+    with as_user(user):
+        for row in json.loads(cordon("ls", "--json")):
+            cordon("rm", "--yes", row["name"])
+
+
+def many_commands(user: str) -> Iterator[bool]:
+    with as_user(user):
+        cordon("create", "demo")
+        run = over_the_bus("demo")
+    sizes = []
+    for count in (COMMANDS // 100, COMMANDS):
+        for _ in range(count):
+            run()
+        sizes.append(figure([daemon(), *members()], "status", "RssAnon"))
+    yield at_most(
+        f"memory after {COMMANDS} commands / before, {sizes[0]} KiB", sizes[1] / sizes[0], 1.05
+    )
+
+
+def flood(user: str) -> Iterator[bool]:
+    with as_user(user):
+        cordon("create", "demo", "--force")
+        flooder = subprocess.Popen(
+            ["python3", "-B", Path(__file__).with_name("flood.py"), path_of("demo"), "10"]
+        )
+    with as_user("bob"):
+        ask = command(
+            "busctl call org.cordon.Cordon1 /org/cordon/Cordon1 org.cordon.Cordon1.Manager ListWorkspaces a{sv} 0"
+        )
+        times = []
+        while flooder.poll() is None:
+            times.append(milliseconds(ask))
+    yield at_most(
+        f"ms for another user's slowest of {len(times)} calls in a flood", max(times), 100
+    )
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (many_workspaces, many_commands, flood)}
+    sys.exit(not all(list(parts[sys.argv[2]](sys.argv[1]))))

@@ -1,0 +1,27 @@
+# Each target's further sources, and the functions that it stands in for.
+fuzz_targets = {
+  'guard': [[], []],
+  'keeper': [keeper_reader_sources, ['sd_journal_sendv', 'variant_save']],
+  'mcp': [[], ['file_write_all', 'remote_spec']],
+  'patterns': [[], []],
+  'project-file': [[], []],
+  'rules': [[], []],
+  'server-names': [gate_parser_sources, []],
+}
+
+programs = []
+foreach name, needs : fuzz_targets
+  link_args = ['-fsanitize=fuzzer']
+  foreach function : needs[1]
+    link_args += '-Wl,--wrap=' + function
+  endforeach
+  programs += executable(
+    'fuzz-' + name,
+    'fuzz-@0@.c'.format(name),
+    needs[0],
+    dependencies: [client, support],
+    link_args: link_args,
+    build_by_default: false,
+  )
+endforeach
+alias_target('fuzzers', programs)

@@ -1,0 +1,25 @@
+"""A real validator takes the examples and the documented defaults, and refuses a mistake."""
+
+from pathlib import Path
+
+import jsonschema
+import yaml
+
+DOCS = Path(__file__).resolve().parents[2] / "docs"
+schema = yaml.safe_load((DOCS / "cordon.schema.json").read_text())
+jsonschema.Draft7Validator.check_schema(schema)
+validator = jsonschema.Draft7Validator(schema)
+
+defaults = yaml.safe_load(
+    (DOCS / "project-file.md").read_text().split("```")[1].removeprefix("yaml")
+)
+examples = [yaml.safe_load(path.read_text()) for path in DOCS.glob("examples/*/.cordon.yaml")]
+assert examples
+for settings in (defaults, *examples):
+    validator.validate(settings)
+for name, section in schema["properties"].items():
+    assert set(section.get("properties", ())) == set(
+        defaults[name] if "properties" in section else ()
+    )
+for mistake in ("limits: {cpu: 1}", "network: {mode: open}", "limits: {memory: much}", "mount: []"):
+    assert not validator.is_valid(yaml.safe_load(mistake))
