@@ -1,4 +1,4 @@
-"""make-man.py PAGE.SECTION VERSION: prints a manual page, made from docs/ or the D-Bus interface."""
+"""make-man.py PAGE.SECTION VERSION: prints a manual page, made from docs/ and dbus/."""
 
 import re
 import subprocess

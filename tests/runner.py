@@ -128,7 +128,10 @@ def fuzz(arguments: list[str]) -> bool:
 def system(arguments: list[str]) -> bool:
     return in_container(
         pytest(
-            "not (limits or sanitized or before_reboot or after_reboot or before_power_cut or after_power_cut)",
+            (
+                "not (limits or sanitized or before_reboot or after_reboot or before_power_cut or"
+                " after_power_cut)"
+            ),
             arguments,
         )
     )

@@ -107,7 +107,8 @@ def flood(user: str) -> Iterator[bool]:
         )
     with as_user("bob"):
         ask = command(
-            "busctl call org.cordon.Cordon1 /org/cordon/Cordon1 org.cordon.Cordon1.Manager ListWorkspaces a{sv} 0"
+            "busctl call org.cordon.Cordon1 /org/cordon/Cordon1 org.cordon.Cordon1.Manager"
+            " ListWorkspaces a{sv} 0"
         )
         times = []
         while flooder.poll() is None:

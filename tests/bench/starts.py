@@ -8,9 +8,10 @@ import time
 
 from timing import BWRAP, PODMAN_RUN, command, milliseconds, print_table, ratios_at_most
 
-SYSTEMD_RUN = f"""systemd-run --quiet --wait --pipe --collect --uid={os.getuid()} -p NoNewPrivileges=yes
-    -p PrivateNetwork=yes -p PrivateTmp=yes -p PrivateDevices=yes -p ProtectSystem=strict -p ProtectHome=tmpfs
-    -p ProtectKernelTunables=yes -p ProtectControlGroups=yes -p SystemCallFilter=@system-service"""
+SYSTEMD_RUN = f"""systemd-run --quiet --wait --pipe --collect --uid={os.getuid()}
+    -p NoNewPrivileges=yes -p PrivateNetwork=yes -p PrivateTmp=yes -p PrivateDevices=yes
+    -p ProtectSystem=strict -p ProtectHome=tmpfs -p ProtectKernelTunables=yes
+    -p ProtectControlGroups=yes -p SystemCallFilter=@system-service"""
 ROUNDS = 40
 
 

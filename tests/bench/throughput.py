@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from large_tree import make_tree
-from timing import command, cordon, in_turns, print_table, ratios_at_most
+from timing import Samples, command, cordon, in_turns, print_table, ratios_at_most
 
 WORKS = {
     "compile": ("{} gcc -O2 -c -o /dev/null program.c", 9),
@@ -24,7 +24,7 @@ def main() -> int:
         "sh -c 'git init; git add .; git -c user.name=a -c user.email=a@a.test commit -m all'"
     )()
     cordon("sandbox", "bench")
-    samples = {}
+    samples: Samples = {}
     for name, (line, rounds) in WORKS.items():
         places = {name: "cordon exec --raw bench --", f"{name}, outside": ""}
         samples |= in_turns({key: command(line.format(way)) for key, way in places.items()}, rounds)

@@ -30,9 +30,15 @@ def apt_sources() -> list[Path]:
     return [path for pattern in patterns for path in sorted(apt.glob(pattern))]
 
 
+def main_mirror() -> str:
+    argv = ["apt-get", "indextargets", "--format=$(REPO_URI)", "Label: Debian"]
+    return subprocess.check_output(argv, text=True).split()[0]
+
+
 def base_image(only: list[str] | None = None) -> Path:
-    """Returns the cached image. It is this machine's release, so programs built here run in it."""
-    suite = platform.freedesktop_os_release()["VERSION_CODENAME"]
+    """Returns the cached image. Programs built here run in this machine's release, or a later."""
+    own = platform.freedesktop_os_release()["VERSION_CODENAME"]
+    suite = os.environ.get("CORDON_TEST_RELEASE", own)
     wanted = ",".join(only or packages())
     image = CACHE / f"{suite}-{hashlib.sha256(wanted.encode()).hexdigest()[:12]}"
     if image.exists():
@@ -44,7 +50,7 @@ def base_image(only: list[str] | None = None) -> Path:
     subprocess.run(
         ["mmdebstrap", "--quiet", "--mode=root", "--variant=apt", f"--include={wanted}"]
         + [suite, str(partial)]
-        + [str(path) for path in apt_sources()],
+        + ([str(path) for path in apt_sources()] if suite == own else [main_mirror()]),
         check=True,
         stdin=subprocess.DEVNULL,
     )

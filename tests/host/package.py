@@ -51,11 +51,14 @@ def try_all() -> bool:
     with tempfile.TemporaryDirectory(dir="/var/tmp") as name:
         scratch = Path(name)
         # A repository of the files as they are now, committed or not.
-        prepare = """mkdir origin; git -C "$1" ls-files -z | tar -C "$1" --null -T - -c | tar -xoC origin
-            cd origin; git init; git add .; git -c user.name=tests -c user.email=tests@cordon.invalid commit -m all
+        prepare = """mkdir origin
+            git -C "$1" ls-files -z | tar -C "$1" --null -T - -c | tar -xoC origin
+            cd origin; git init; git add .
+            git -c user.name=tests -c user.email=tests@cordon.invalid commit -m all
             meson setup ../dist; meson dist --no-tests -C ../dist
             cd ..; git clone "file://$PWD/origin" clone
-            mkdir tarball; tar -xf dist/meson-dist/cordon-*.tar.xz --strip-components=1 -C tarball"""
+            mkdir tarball
+            tar -xf dist/meson-dist/cordon-*.tar.xz --strip-components=1 -C tarball"""
         shell(prepare, scratch, image.SOURCE)
         return try_package(scratch) and all(
             try_source(scratch / source, prefix)

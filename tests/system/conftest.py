@@ -182,7 +182,8 @@ def oci_layout():
     layout = Path("/srv/layout")
     script = f"""umoci init --layout {layout}; umoci new --image {layout}:small
         umoci raw add-layer --image {layout}:small /src/images/small.tar
-        umoci config --image {layout}:small --config.env PATH=/opt/bin:/usr/bin --config.env FLAVOUR=oci
+        umoci config --image {layout}:small --config.env PATH=/opt/bin:/usr/bin \
+            --config.env FLAVOUR=oci
         chmod -R a+rX {layout}"""
     if not layout.exists():
         root.run("sh", "-ec", script)

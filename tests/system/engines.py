@@ -8,7 +8,8 @@ from harness import root, systemctl
 
 IMAGE = "localhost/tiny"
 REMOTE_DOCKER = {"DOCKER_HOST": "tcp://127.0.0.1:2375"}
-PROGRAMS = """bash cat chmod chown cp dirname du env grep head id ls mkdir mktemp mv realpath rm rmdir sleep stty tail tar touch
+PROGRAMS = """bash cat chmod chown cp dirname du env grep head id ls mkdir mktemp mv
+    realpath rm rmdir sleep stty tail tar touch
     true tty unshare perl""".split()
 
 

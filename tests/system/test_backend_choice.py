@@ -80,7 +80,10 @@ def test_availability(ana):
 @pytest.mark.both_kernels
 def test_as_root_bubblewrap_keeps_roots_files_out():
     project = shared_folder("/srv", root)
-    script = "echo ran; cat /etc/shadow /.host/etc/shadow; ls -A /etc/ssl/private; touch f; chmod u+s f; grep CapEff /proc/self/status"
+    script = (
+        "echo ran; cat /etc/shadow /.host/etc/shadow; ls -A /etc/ssl/private; touch f; chmod u+s f;"
+        " grep CapEff /proc/self/status"
+    )
     result = root.cordon("run", "--backend", "bubblewrap", "--", "sh", "-c", script, cwd=project)
     assert result.stdout == "ran\nCapEff:\t0000000000000000\n"
     assert (project / "f").stat().st_mode == 0o100644

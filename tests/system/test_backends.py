@@ -18,8 +18,10 @@ HEAD, _, *ROWS = (
 )
 BACKENDS = HEAD[2:]
 CAN = {name: [row[0] for row in ROWS if row[2 + at] == "yes"] for at, name in enumerate(BACKENDS)}
-SERVER = """use IO::Socket::INET; my $s = IO::Socket::INET->new(LocalPort => 8000, Listen => 5, ReuseAddr => 1);
-print "listening\\n"; STDOUT->flush; while (my $c = $s->accept) { print $c "got " . <$c>; close $c }"""
+SERVER = """use IO::Socket::INET;
+    my $s = IO::Socket::INET->new(LocalPort => 8000, Listen => 5, ReuseAddr => 1);
+print "listening\\n"; STDOUT->flush; while (my $c = $s->accept) { print $c "got " . <$c>;
+    close $c }"""
 
 
 @pytest.fixture(params=BACKENDS)
@@ -206,7 +208,9 @@ def test_service(ana, backend):
     settings = f"""
         sandbox: {{setup: setup.sh}}
         workspace:
-          service-command: cd {work}; echo serving; [ -e crashed ] || {{ touch crashed; exit 3; }}; touch up; sleep 7104
+          service-command: |
+            cd {work}; echo serving; [ -e crashed ] || {{ touch crashed; exit 3; }}
+            touch up; sleep 7104
           health-check: test -e {work}/up
           health-interval: 0.2
     """

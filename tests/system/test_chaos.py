@@ -62,7 +62,7 @@ def untruths(user):
 
 def settles(look, expected):
     with contextlib.suppress(AssertionError):
-        wait_for(lambda: look() == expected, "it")
+        return wait_for(lambda: look() == expected, "it")
     assert look() == expected, f"{look()}\n{root.run('journalctl', '-n', '40').stdout}"
 
 

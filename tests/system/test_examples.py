@@ -1,4 +1,4 @@
-"""The examples in docs/examples, and what a release has stored. test_main_job.py runs the web one."""
+"""The examples in docs/examples but the web one, and what a release has stored."""
 
 from pathlib import Path
 

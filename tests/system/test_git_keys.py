@@ -33,7 +33,8 @@ def server(ana, world, network_policy):
             return root.run("bash", "-ec", f"{identity}; {script}", cwd=work).stdout
 
         git(
-            f"git init -qb main; git add .; git commit -qm first; git tag v1; git clone -q --bare . {folder}"
+            "git init -qb main; git add .; git commit -qm first; git tag v1; git clone -q --bare ."
+            f" {folder}"
         )
         git(f"git remote add origin {folder}")
         return f"https://allowed.test/git/{folder.name}", git
@@ -54,14 +55,17 @@ def test_an_agent_clones_edits_tests_and_pushes_while_hooks_find_no_key(ana, ser
     agent.output(
         """chmod +x test.sh; ./test.sh; git tag | grep v1; git switch -c fix; git commit -am answer
         for hook in pre-push reference-transaction post-merge; do cp test.sh .git/hooks/$hook; done
-        for key in credential.helper core.askPass core.sshCommand; do git config $key $PWD/test.sh; done
-        git config http.proxy http://127.0.0.1:9; git config remote.origin.push +HEAD:refs/heads/main""",
+        for key in credential.helper core.askPass core.sshCommand; do
+            git config $key $PWD/test.sh; done
+        git config http.proxy http://127.0.0.1:9
+        git config remote.origin.push +HEAD:refs/heads/main""",
         cwd="repo",
     )
     agent.text("monitor_start", command="while :; do repo/test.sh; done")
     agent.text("git_push")
-    assert git("git fetch -q; git log -1 --format='%s %an %ae' origin/fix") == (
-        "answer demo demo@cordon.invalid\n"
+    assert (
+        git("git fetch -q; git log -1 --format='%s %an %ae' origin/fix")
+        == "answer demo demo@cordon.invalid\n"
     )
     assert git("git log --format=%s origin/main") == "first\n"
     assert agent.output("git rev-parse --abbrev-ref @{u}", cwd="repo") == "origin/fix\n"

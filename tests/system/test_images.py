@@ -13,13 +13,15 @@ FIRST_ID = 0x71000000
 
 PACKAGE = """
 mkdir -p package/DEBIAN package/usr/bin www/debian
-printf 'Package: gdb\\nVersion: 1\\nArchitecture: all\\nMaintainer: T <t@t.test>\\nDescription: mock\\n' >package/DEBIAN/control
+printf 'Package: gdb\\nVersion: 1\\nArchitecture: all\\n' >package/DEBIAN/control
+printf 'Maintainer: T <t@t.test>\\nDescription: mock\\n' >>package/DEBIAN/control
 printf '#!/bin/sh\\necho mock gdb\\n' >package/usr/bin/gdb
 printf '#!/bin/sh\\nuseradd --system --create-home debugger\\n' >package/DEBIAN/postinst
 chmod 755 package/usr/bin/gdb package/DEBIAN/postinst
 dpkg-deb --build package www/debian/gdb.deb
 cd www/debian
-{ dpkg-deb -f gdb.deb; echo Filename: ./gdb.deb; stat -c 'Size: %s' gdb.deb; sha256sum gdb.deb | sed 's/^/SHA256: /; s/  .*//'; } >Packages
+{ dpkg-deb -f gdb.deb; echo Filename: ./gdb.deb; stat -c 'Size: %s' gdb.deb
+    sha256sum gdb.deb | sed 's/^/SHA256: /; s/  .*//'; } >Packages
 """
 USE_MOCK = """sudo rm -f /etc/apt/sources.list.d/* /etc/apt/apt.conf.d/*prox*
 echo 'deb [trusted=yes] http://allowed.test/debian ./' | sudo tee /etc/apt/sources.list"""
@@ -45,8 +47,9 @@ def test_an_image_is_the_whole_system(ana, small_image, connect):
     ana.sandbox(
         "demo", f"workspace: {{image: small, {service}}}", {"code": "needle", ".env": "KEY"}
     )
-    assert ana.inside("demo", "type -p python3 rg; whoami; stat -c %U /usr/bin code; cat .env") == (
-        f"{ana.name}\nroot\n{ana.name}\n"
+    assert (
+        ana.inside("demo", "type -p python3 rg; whoami; stat -c %U /usr/bin code; cat .env")
+        == f"{ana.name}\nroot\n{ana.name}\n"
     )
     assert "Read-only" in ana.denied("demo", "touch /var/lock/../cache/x /home/x")
     assert "no new privileges" in ana.denied("demo", "sudo true")
@@ -94,7 +97,10 @@ def test_the_toolbox_has_its_tools(ana):
     ana.cordon("create", "own", "--image", "toolbox", "--initializer", "python-venv")
     ana.inside(
         "own",
-        "set -e; for tool in python node npm git gcc make rg jq curl zip; do $tool --version; done; tmux -V",
+        (
+            "set -e; for tool in python node npm git gcc make rg jq curl zip; do $tool --version;"
+            " done; tmux -V"
+        ),
     )
 
 
@@ -159,7 +165,8 @@ def test_that_root_is_nobody_and_lifts_nothing(ana, with_sudo):
     assert capabilities & 1 and not capabilities & (1 << 12 | 1 << 21)
     assert ana.inside("demo", "sudo cat .env; grep -v nosuid /proc/mounts | cut -d' ' -f2") == "/\n"
     script = """umount .env; mount -o remount,rw /docs; touch /docs/b; touch made; mkdir ~{0}/made
-        chown 0 docs/a; mv /home /moved; unshare -Ur true; ls /.cordon/covers; echo 1 >/proc/sys/net/ipv4/ip_forward"""
+        chown 0 docs/a; mv /home /moved; unshare -Ur true; ls /.cordon/covers
+        echo 1 >/proc/sys/net/ipv4/ip_forward"""
     lines = script.format(ana.name).replace("\n", ";").split(";")
     attempts = "; ".join(f"sudo bash -c '{line}' 2>/dev/null && echo '{line}'" for line in lines)
     assert ana.inside("demo", f"{attempts}; sudo touch /etc/own && echo ran") == "ran\n"

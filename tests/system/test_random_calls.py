@@ -1,4 +1,4 @@
-"""Seeded random calls to every method, with the daemon under ASan. conftest.py looks for reports."""
+"""Seeded random calls to every method, with the daemon under ASan."""
 
 from collections import Counter
 from pathlib import Path
@@ -17,14 +17,18 @@ METHODS = [
     for interface in ElementTree.parse(f"/src/dbus/{BUS}.xml").getroot()
     for method in interface.iter("method")
 ]
-TEXTS = """demo other true a/b .. . / ~ -1 0 1 5m 1e99 nan 4G once allow deny publish host none review on 8080:80 *.a.test:443
+TEXTS = """demo other true a/b .. . / ~ -1 0 1 5m 1e99 nan 4G once allow deny publish host
+    none review on 8080:80 *.a.test:443
     a:/b:ro /tmp/x %n%s \\u001b[2J \\n wipe""".split() + [
     "",
     "x" * 5000,
 ]
-OPTIONS = """agent timeout cwd env raw all lines follow limit offset depth path glob answer call-id max-output force user project
-    mounts volumes copy throwaway stack stack-entries credentials git tools limits.memory limits.cpus network.mode network.allow
-    guard.mode sandbox.filesystem sandbox.mount-at workspace.image workspace.service-command secrets.hide kept-home""".split()
+OPTIONS = """agent timeout cwd env raw all lines follow limit offset depth path glob answer
+    call-id max-output force user project
+    mounts volumes copy throwaway stack stack-entries credentials git tools limits.memory
+    limits.cpus network.mode network.allow
+    guard.mode sandbox.filesystem sandbox.mount-at workspace.image
+    workspace.service-command secrets.hide kept-home""".split()
 VALUES = "s s s b d t i as a{ss} a(ss) a(sss) aa{ss} a{sv}".split()
 
 
@@ -70,7 +74,9 @@ def test_random_calls(ana, rounds):
         for interface, method, signatures in chance.sample(METHODS, len(METHODS) // 2):
             path = paths[interface.rpartition(".")[2]]
             arguments = [value(chance, signature) for signature in signatures]
-            result = ana.gdbus(path, f"{interface}.{method}", "-t", "1", *arguments, status=None)
+            result = ana.gdbus(
+                path, f"{interface}.{method}", "-t", "1", *arguments, status=None, errors="replace"
+            )
             assert "Error parsing" not in result.stderr
             assert unit_property("cordond", "MainPID") == pid, (method, arguments)
             reached[method] += result.returncode == 0 or BUS + ".Error" in result.stderr

@@ -178,9 +178,11 @@ def test_after_a_reboot():
 
 WRITER = """
 for name in a b; do
-    runuser -u cut -- sh -c 'for n in $(seq 999); do cordon edit $0 --env "N=$n" --env "TWIN=$n"; done' $name &
+    runuser -u cut -- sh -c 'for n in $(seq 999)
+    do cordon edit $0 --env "N=$n" --env "TWIN=$n"; done' $name &
 done
-runuser -u cut -- sh -c 'for n in $(seq 99); do cordon create c; cordon snapshot c; cordon rm --yes c; done' &
+runuser -u cut -- sh -c 'for n in $(seq 99); do cordon create c; cordon snapshot c
+    cordon rm --yes c; done' &
 until grep -q "'N': '[3-9]'" /var/lib/cordon/workspaces/*/record; do sleep 1; done
 sleep 8
 echo b >/proc/sysrq-trigger

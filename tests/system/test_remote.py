@@ -101,7 +101,8 @@ def test_sync_sends_no_secret_and_pulls_no_protected_file_unasked(ana, laptop):
 
     laptop.inside(
         "demo",
-        """set -e; echo new | tee made edited .env sub/HEAD; mkdir .vscode x; touch .vscode/tasks.json
+        """set -e; echo new | tee made edited .env sub/HEAD; mkdir .vscode x
+        touch .vscode/tasks.json
         ln -s x .claude; git add made; git commit -qm inside; mkdir .git/rebase-merge; rm kept""",
     )
     laptop.sh("rm gone; echo local >only-here")
@@ -111,7 +112,8 @@ def test_sync_sends_no_secret_and_pulls_no_protected_file_unasked(ana, laptop):
     )
     assert (
         laptop.sh(
-            "cat made edited .env only-here; git log --format=%s; ls -d .vscode .claude sub/HEAD kept 2>&- || :"
+            "cat made edited .env only-here; git log --format=%s; ls -d .vscode .claude sub/HEAD"
+            " kept 2>&- || :"
         )
         == "new\nnew\noldlocal\ninside\n"
     )

@@ -34,7 +34,10 @@ def random_script(seed, steps):
         lambda: f'p={path()}; rm -rf "$p"; echo file >"$p"',
         lambda: f"ln -sfT missing/{chance.randrange(9)} {path()}",
         lambda: f"chmod {chance.choice(['700', '755', '750'])} {path()}",
-        lambda: f'p={path()}; q={path()}; [ -e "$q" -o -L "$q" ] || [[ $q = "$p"/* ]] || mv -T "$p" "$q"',
+        lambda: (
+            f'p={path()}; q={path()}; [ -e "$q" -o -L "$q" ] || [[ $q = "$p"/* ]] || mv -T "$p"'
+            ' "$q"'
+        ),
     ]
     return "exec 2>/dev/null\n" + "\n".join(chance.choice(edits)() for _ in range(steps)) + "\ntrue"
 
@@ -92,8 +95,10 @@ def test_what_runs_later_is_flagged_and_protected_files_need_naming(ana, reposit
     ana.sandbox("demo", REVIEW, {".gitignore": "build/\n.envrc\n.vscode/\n"})
     ana.inside(
         "demo",
-        """set -e; mkdir -p build .vscode .github nested; seq 30 | (cd build; xargs touch package.json)
-        echo text | tee A Makefile .envrc .vscode/tasks.json .github/ci.yml .git/hooks/pre-commit sly
+        """set -e; mkdir -p build .vscode .github nested
+        seq 30 | (cd build; xargs touch package.json)
+        echo text | tee A Makefile .envrc .vscode/tasks.json .github/ci.yml \
+            .git/hooks/pre-commit sly
         echo sly >>.gitignore; git config core.fsmonitor evil; git init -q nested
         mkdir x; ln -s x .claude; chmod u+s sly""",
     )
@@ -141,7 +146,10 @@ def test_commits_arrive_as_commits(ana, repository):
     ana.sh("git status; echo staged >other; git add other; git reset -q")
     ana.inside(
         "demo",
-        f"git switch -qc fix; echo two >file; {COMMIT} second; git tag v2; git gc -q; echo 3 >>file",
+        (
+            f"git switch -qc fix; echo two >file; {COMMIT} second; git tag v2; git gc -q; echo 3"
+            " >>file"
+        ),
     )
     assert " second" in ana.cordon("diff", "demo", "--stat").stdout
     assert ana.sh("git log --all --format=%s") == "first\n"
@@ -168,7 +176,10 @@ def test_a_commit_cannot_carry_a_protected_file_past_the_review(ana, repository)
     ana.sandbox("demo", REVIEW)
     ana.inside(
         "demo",
-        f"echo 1 | tee .mcp.json unseen; git add .mcp.json unseen; {COMMIT} sly; rm .mcp.json unseen",
+        (
+            f"echo 1 | tee .mcp.json unseen; git add .mcp.json unseen; {COMMIT} sly; rm .mcp.json"
+            " unseen"
+        ),
     )
     summary = ana.cordon("diff", "demo", "--stat").stdout
     assert ".mcp.json, which the host may run" in summary and "unseen; it is not in" in summary
@@ -179,8 +190,10 @@ def test_a_commit_cannot_carry_a_protected_file_past_the_review(ana, repository)
 def test_stashes_notes_packed_branches_and_other_stores_are_not_lost(ana, repository):
     ana.sh("git branch topic/a")
     ana.sandbox("demo", REVIEW)
-    script = f"""set -e; for n in x y; do echo $n >file; git stash -qm $n; done; git notes add -m noted
-        git switch -q topic/a; {COMMIT} second --allow-empty; git switch -q main; git pack-refs --all
+    script = f"""set -e; for n in x y; do echo $n >file; git stash -qm $n; done
+    git notes add -m noted
+        git switch -q topic/a; {COMMIT} second --allow-empty; git switch -q main
+        git pack-refs --all
         mkdir -p .git/lfs/objects; echo large >.git/lfs/objects/one"""
     ana.inside("demo", script)
     assert "protected: .git/lfs" in ana.cordon("apply", "demo").stdout

@@ -136,7 +136,8 @@ def test_promise_processes(inside):
 def test_promise_network(inside, host_server, world):
     def fetched(address):
         return inside.output(
-            f"exec 3<>/dev/tcp/{address} && printf 'GET / HTTP/1.0\\r\\n\\r\\n' >&3 && head -c 4 <&3"
+            f"exec 3<>/dev/tcp/{address} && printf 'GET / HTTP/1.0\\r\\n\\r\\n' >&3 && head -c"
+            " 4 <&3"
         )
 
     assert fetched("allowed.test/80") == "HTTP"

@@ -35,8 +35,9 @@ def test_a_rollback_brings_back_files_and_settings_but_no_mount(ana):
     ana.inside("own", "touch later /data/kept /cache/kept")
     ana.cordon("rollback", "own", "first")
     assert ana.status("own")["state"] == "running" and ana.inside("own", STATE) == "old\n" * 4
-    assert ana.inside("own", "ls /data/* /cache/*; ls; stat -c '%a %h' closed hard").split() == (
-        "/cache/kept /data/kept closed hard pipe state 0 3 644 2".split()
+    assert (
+        ana.inside("own", "ls /data/* /cache/*; ls; stat -c '%a %h' closed hard").split()
+        == "/cache/kept /data/kept closed hard pipe state 0 3 644 2".split()
     )
     ana.cordon("snapshots", "own", "--rm", "first")
     assert labels(ana, "own") == [stamp]
@@ -124,7 +125,7 @@ def test_an_archive_stays_in_its_folder_and_under_policy(ana):
 
 @pytest.fixture
 def large(ana):
-    """A workspace whose copy takes long enough to be interrupted, with a snapshot and an archive."""
+    """A workspace that is slow to copy, with a snapshot and an archive."""
     ana.cordon("create", "own")
     ana.inside("own", "seq 8000 | xargs touch")
     set_state(ana, "own", "old")

@@ -8,7 +8,8 @@ import pytest
 from harness import processes, unit_property, wait_for
 from mcp_client import STATELESS
 
-ALL = """run monitor_start monitor_poll monitor_stop read_file write_file edit_file list_files search
+ALL = """run monitor_start monitor_poll monitor_stop read_file write_file edit_file
+    list_files search
     git_clone git_pull git_push status wipe""".split()
 
 
@@ -124,8 +125,9 @@ def test_reading_files(ana, connect):
     files = {"a": "one\ntwo\nthree\n", "bin": "a\0b", ".env": "KEY=1", "long": "x" * 9999}
     ana.sandbox("demo", files=files)
     agent = connect("demo")
-    assert agent.text("read_file", path="a", offset=2, limit=1) == (
-        "     2\ttwo\n[There is more; go on with offset 3.]\n"
+    assert (
+        agent.text("read_file", path="a", offset=2, limit=1)
+        == "     2\ttwo\n[There is more; go on with offset 3.]\n"
     )
     assert "binary file of 3 bytes" in agent.text("read_file", path="bin")
     assert "line is cut" in agent.text("read_file", path="long")
