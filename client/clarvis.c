@@ -126,7 +126,8 @@ char *clarvis_convert(const char *path, GError **error) {
     if (root && root->kind != NODE_MAPPING)
         error_set(error, ERROR_INVALID_ARGUMENT, "%s is no settings.json: it holds no object",
                   path);
-    g_autoptr(GPtrArray) rules = *error ? NULL : toolchain_rules_load(g_get_home_dir(), error);
+    g_autoptr(GPtrArray) rules =
+        !root || *error ? NULL : toolchain_rules_load(g_get_home_dir(), error);
     if (!rules)
         return NULL;
     g_autoptr(Spec) spec = spec_new();

@@ -74,7 +74,9 @@ client_library = static_library(
 
 client = declare_dependency(link_with: client_library, dependencies: [common, jansson])
 
-executable('cordon', 'main.c', dependencies: client, install: true)
+# Loading GLib and its own libraries would take a twentieth of an exec's time.
+static_glib = cc.find_library('glib-2.0', static: true)
+executable('cordon', 'main.c', dependencies: [static_glib, client], install: true)
 executable(
   'cordon-verbs',
   'main-verbs.c',

@@ -232,17 +232,17 @@ GPtrArray *stack_entries_new(void) {
 static bool check_entry_name(const char *name, const GPtrArray *entries, GError **error) {
     if (!name)
         return fail(error, ERROR_INVALID_ARGUMENT, "an entry of " STACK_KEY " needs a name");
+    if (entries->len >= STACK_MEMBERS_MAX)
+        return fail(error, ERROR_LIMIT_EXCEEDED, "a stack has up to %d entries", STACK_MEMBERS_MAX);
     FOR_EACH (StackEntry, other, entries)
         if (g_ascii_strcasecmp(other->name, name) == 0)
             return fail(error, ERROR_INVALID_ARGUMENT, "two entries have the name '%s'", name);
-    return name_check("entry", name, error) &&
-           (entries->len < STACK_MEMBERS_MAX ||
-            fail(error, ERROR_LIMIT_EXCEEDED, "a stack has up to %d entries", STACK_MEMBERS_MAX));
+    return name_check("entry", name, error);
 }
 
 /* A list of entries with names, or a mapping of names to entries. */
 static bool read_stack(const Reader *top, GPtrArray *entries, GError **error) {
-    const GPtrArray *nodes = top->stack ? top->stack->children : NULL;
+    const GPtrArray *nodes = top->stack && entries ? top->stack->children : NULL;
     bool is_mapping = nodes && top->stack->kind == NODE_MAPPING;
     for (guint i = 0; nodes && i < nodes->len; i++) {
         Reader reader = {top->path, .is_entry = true, .warnings = top->warnings,

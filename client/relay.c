@@ -15,7 +15,12 @@
 #include "common/quantity.h"
 #include "common/session.h"
 
-enum { CHUNK_BYTES = 65536, PIPE_CHUNKS_MAX = 64, BACKGROUND_MILLISECONDS = 100 };
+enum {
+    CHUNK_BYTES = 65536,
+    BULK_BYTES = 16 * CHUNK_BYTES,
+    PIPE_CHUNKS_MAX = 64,
+    BACKGROUND_MILLISECONDS = 100
+};
 
 static volatile sig_atomic_t control_pipe = -1;
 
@@ -77,13 +82,17 @@ bool relay_open(Relay *relay, bool terminal, bool ssh_agent, GError **error) {
 
 /* From one pipe to another, pages move without a copy. False leaves all else to read and write. */
 static bool move_pages(int from, int to) {
-    return splice(from, NULL, to, NULL, MIB, SPLICE_F_NONBLOCK) > 0;
+    enum { NAP_MICROSECONDS = 100 };
+    ssize_t size = splice(from, NULL, to, NULL, MIB, SPLICE_F_NONBLOCK);
+    /* Otherwise each small write wakes this process, and takes a CPU from the two at the ends. */
+    if (size > 0 && size < BULK_BYTES / 2)
+        usleep(NAP_MICROSECONDS);
+    return size > 0;
 }
 
 /* Larger pipes mean fewer switches, but a user may have only so many. */
 static void notice_bulk(Relay *relay, int role, ssize_t size) {
-    enum { BULK_BYTES = 4 * CHUNK_BYTES };
-    if (size < CHUNK_BYTES || relay->is_bulk[role] || fcntl(role, F_GETPIPE_SZ) < 0)
+    if (size < CHUNK_BYTES / 2 || relay->is_bulk[role] || fcntl(role, F_GETPIPE_SZ) < 0)
         return;
     relay->is_bulk[role] = true;
     fcntl(relay->near[role], F_SETPIPE_SZ, BULK_BYTES);

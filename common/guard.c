@@ -40,7 +40,7 @@ static bool gives_shell_text(char **words) {
         has_script |= after_shell && **word != '-';
         after_shell |= g_strv_contains(shells, base_name(*word));
     }
-    return g_strv_contains(shells, base_name(words[0])) && !has_script;
+    return after_shell && !has_script && g_strv_contains(shells, base_name(words[0]));
 }
 
 /* $_ is the last word of the part before. */

@@ -1,15 +1,13 @@
 #include "daemon/bouncer.h"
 
-#include <sys/ioctl.h>
-
 #include "common/error.h"
+#include "daemon/flood.h"
 #include "daemon/job.h"
 #include "daemon/manager.h"
 #include "daemon/polkit.h"
-#include "daemon/quota.h"
 #include "daemon/workspace.h"
 
-enum { CALLERS_KEPT = 4096, BUSY_CALLS = 200 };
+enum { CALLERS_KEPT = 4096, UNIDENTIFIED_CALLS_MAX = 256 };
 
 /* The bus never reuses a unique name, so an entry cannot go stale. */
 static GHashTable *uid_by_sender;
@@ -51,6 +49,8 @@ static int wait_for_uid(sd_bus_message *message, const char *sender) {
         messages = g_ptr_array_new_with_free_func(message_unref);
         g_hash_table_insert(waiting_by_sender, g_steal_pointer(&key), messages);
     }
+    if (messages->len >= UNIDENTIFIED_CALLS_MAX)
+        return -EBUSY;
     g_ptr_array_add(messages, sd_bus_message_ref(message));
     return 1;
 }
@@ -85,32 +85,6 @@ static bool belongs_to_another(const char *path) {
            (job && job->owner != manager.caller);
 }
 
-/* The bus hands over everyone's calls in one line, so those that wait in it behind a flood are
- * served sooner only if the flood is turned away unread. */
-static bool is_flooding(uid_t uid) {
-    enum { BACKLOG_BYTES = 16 * 1024, PERIOD_USEC = 100 * 1000 };
-    static Quota present = {.limit = G_MAXUINT};
-    static Quota last;
-    static gint64 since;
-    gint64 elapsed = g_get_monotonic_time() - since;
-    if (elapsed >= PERIOD_USEC) {
-        g_clear_pointer(&last.taken, g_hash_table_unref);
-        last.taken = g_steal_pointer(&present.taken);
-        since += elapsed;
-    }
-    quota_take(&present, uid);
-    int waiting = 0;
-    return quota_taken(&present, uid) + quota_taken(&last, uid) > BUSY_CALLS &&
-           ioctl(sd_bus_get_fd(manager.bus), FIONREAD, &waiting) == 0 && waiting > BACKLOG_BYTES;
-}
-
-static int refuse_flood(sd_bus_message *message) {
-    g_autoptr(GError) error = NULL;
-    error_set(&error, ERROR_LIMIT_EXCEEDED, "your calls come faster than cordond can answer them");
-    error_add_hint(&error, "Have fewer than 80 waiting at once, and try again.");
-    return message_fail(message, error);
-}
-
 static int on_message(sd_bus_message *message, void *data, sd_bus_error *unused) {
     if (sd_bus_message_is_method_call(message, NULL, NULL) <= 0)
         return 0;
@@ -122,8 +96,9 @@ static int on_message(sd_bus_message *message, void *data, sd_bus_error *unused)
         return wait_for_uid(message, sender);
     manager.caller = GPOINTER_TO_UINT(uid);
     current_is_granted = g_hash_table_remove(granted, message);
-    if (!current_is_granted && is_flooding(manager.caller))
-        return refuse_flood(message);
+    g_autoptr(GError) error = NULL;
+    if (!current_is_granted && !flood_check(manager.caller, &error))
+        return message_fail(message, error);
     /* It shows only the interface, which is public. */
     if (sd_bus_message_is_method_call(message, "org.freedesktop.DBus.Introspectable", NULL) > 0)
         return 0;

@@ -11,6 +11,7 @@ programs = {
     'call.c',
     'capture.c',
     'commands-bus.c',
+    'flood.c',
     'git-unit.c',
     'health.c',
     'helper.c',

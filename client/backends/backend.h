@@ -107,3 +107,5 @@ bool latch_trip(const Instance *instance, const char *name, GError **error);
 /* True in a new process of its own, whose only descriptors are `fds`, from 0 up; -1 is /dev/null.
  */
 bool detach(const int *fds, size_t count, GError **error);
+
+#define add_words(builder, ...) g_strv_builder_add_many(builder, __VA_ARGS__, NULL)

@@ -16,8 +16,6 @@
 #define HOLDER_INFO "holder.json"
 #define CLOSED_LIST "closed"
 
-#define add_words(builder, ...) g_strv_builder_add_many(builder, __VA_ARGS__, NULL)
-
 /* Root's own powers do, and under a user namespace it could not mount /proc twice. */
 static const char *identity_flag(void) {
     return geteuid() == 0 ? "--unshare-ipc" : "--unshare-user";

@@ -14,7 +14,6 @@
 #include "common/variant.h"
 
 #define COVERS_FILE "covers"
-#define add_words(builder, ...) g_strv_builder_add_many(builder, __VA_ARGS__, NULL)
 
 /* An engine neither passes on signals nor ends what a command has left, so each command's processes
  * are known by a variable. */

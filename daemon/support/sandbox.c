@@ -110,19 +110,41 @@ static bool confine(const int *sandbox, const Plan *plan, const Entry *entry, GE
                plan->owner, plan->sudo && entry->view == VIEW_OWNER ? RIGHTS_BY_SUDO : RIGHTS_NONE,
                error) &&
            close_the_rest(entry->socket > 0 ? entry->socket : copy_tree, error) &&
-           (!entry->session_options || leader_start(KEPT_FD, entry->session_options, error)) &&
-           (!entry->shielded || shield_output(entry->input, error)) &&
-           (chdir(entry->cwd) == 0 || fail_errno(error, "cannot enter %s", entry->cwd));
+           (!entry->session_options || leader_start(KEPT_FD, entry->session_options, error));
+}
+
+typedef struct {
+    const Plan *plan;
+    const Entry *entry;
+} Start;
+
+G_NORETURN static void give_up(const GError *error) {
+    message_print(error->message);
+    _exit(EXIT_CORDON_FAILED);
+}
+
+static int execute(void *data) {
+    const Start *start = data;
+    const Entry *entry = start->entry;
+    GError *error = NULL;
+    if (chdir(entry->cwd) < 0) {
+        error_set_errno(&error, "cannot enter %s", entry->cwd);
+        give_up(error);
+    }
+    /* A variable such as BASH_ENV would run the project's code while it holds a host folder. */
+    exec_command(entry->argv, entry->copy_source ? g_new0(char *, 1)
+                                                 : plan_environment_with(start->plan, entry->view,
+                                                                         entry->variables));
 }
 
 void sandbox_enter(const int sandbox[SANDBOX_FD_COUNT], const Plan *plan, const Entry *entry) {
-    g_autoptr(GError) error = NULL;
-    if (!confine(sandbox, plan, entry, &error)) {
-        message_print(error->message);
-        _exit(EXIT_CORDON_FAILED);
-    }
-    /* A variable such as BASH_ENV would run the project's code while it holds a host folder. */
-    exec_command(entry->argv, entry->copy_source
-                                  ? g_new0(char *, 1)
-                                  : plan_environment_with(plan, entry->view, entry->variables));
+    GError *error = NULL;
+    Start start = {plan, entry};
+    if (!confine(sandbox, plan, entry, &error))
+        give_up(error);
+    if (entry->shielded)
+        shield_run(entry->input, execute, &start, &error);
+    else
+        execute(&start);
+    give_up(error);
 }

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -9,6 +10,7 @@
 #include "common/error.h"
 #include "common/exec.h"
 #include "common/file.h"
+#include "common/quantity.h"
 #include "daemon/support/sandbox.h"
 
 enum { CHUNK_BYTES = 65536, PIPE_CHUNKS_MAX = 16 };
@@ -34,21 +36,34 @@ G_NORETURN static void relay(int output, pid_t child) {
     _exit(waitid(P_PID, child, &info, WEXITED) < 0 ? EXIT_CORDON_FAILED : exit_code_of(&info));
 }
 
-bool shield_output(GVariant *bytes, GError **error) {
+typedef struct {
+    int input, output;
+    int (*execute)(void *);
+    void *data;
+} Child;
+
+static int run_child(void *data) {
+    const Child *child = data;
+    if (dup2(child->input, STDIN_FILENO) < 0 || dup2(child->output, STDOUT_FILENO) < 0 ||
+        dup2(child->output, STDERR_FILENO) < 0)
+        return EXIT_CORDON_FAILED;
+    return child->execute(child->data);
+}
+
+bool shield_run(GVariant *bytes, int (*execute)(void *), void *data, GError **error) {
     auto_fd_pair input[2] = {-1, -1};
     auto_fd_pair output[2] = {-1, -1};
-    pid_t child = -1;
-    if (pipe2(input, O_CLOEXEC) < 0 || pipe2(output, O_CLOEXEC) < 0 || (child = fork()) < 0)
-        return fail_errno(error, "cannot start the command");
-    fd_clear(&input[1]);
-    if (child > 0) {
-        fd_clear(&output[1]);
-        relay(output[0], child);
-    }
     auto_fd file =
         bytes ? file_in_memory(g_variant_get_data(bytes), g_variant_get_size(bytes)) : -1;
-    if (dup2(bytes ? file : input[0], STDIN_FILENO) < 0 || dup2(output[1], STDOUT_FILENO) < 0 ||
-        dup2(output[1], STDERR_FILENO) < 0)
+    if ((bytes && file < 0) || pipe2(input, O_CLOEXEC) < 0 || pipe2(output, O_CLOEXEC) < 0)
         return fail_errno(error, "cannot set up the command's descriptors");
-    return true;
+    fd_clear(&input[1]);
+    /* As posix_spawn does: a second copy of the keeper's memory would cost a tenth of a Run. */
+    g_autofree char *stack = g_malloc(MIB);
+    Child child = {bytes ? file : input[0], output[1], execute, data};
+    pid_t pid = clone(run_child, stack + MIB, CLONE_VM | CLONE_VFORK | SIGCHLD, &child);
+    if (pid < 0)
+        return fail_errno(error, "cannot start the command");
+    fd_clear(&output[1]);
+    relay(output[0], pid);
 }

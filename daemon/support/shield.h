@@ -5,8 +5,7 @@
 
 #include "common/cleanup.h"
 
-/* For a confined process whose stdout is a socket. It returns in a child, which has pipes for its
- * standard descriptors. The parent copies their output to the socket, and exits as the child does.
- */
-/* The child's stdin has the bytes of `input`, which may be NULL. */
-bool shield_output(GVariant *input, GError **error);
+/* For a confined process whose stdout is a socket. A child with pipes for its standard descriptors
+ * calls `execute`, which may not return; its stdin has the bytes of `input`, if that is not NULL.
+ * The caller copies its output to the socket, and exits as it does. Returns only on failure. */
+bool shield_run(GVariant *input, int (*execute)(void *), void *data, GError **error);

@@ -113,6 +113,7 @@ def flood(user: str) -> Iterator[bool]:
         times = []
         while flooder.poll() is None:
             times.append(milliseconds(ask))
+    print(f"Another user's median call in a flood: {statistics.median(times):.0f} ms")
     yield at_most(
         f"ms for another user's slowest of {len(times)} calls in a flood", max(times), 100
     )

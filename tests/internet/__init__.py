@@ -33,7 +33,7 @@ ip route add 10.9.0.0/24 via 198.51.100.2
 echo nameserver 203.0.113.53 >/etc/resolv.conf
 
 new_key="-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
-openssl req -x509 $new_key -subj /CN=mock-ca -keyout ca.key -out ca.pem
+openssl req -x509 $new_key -subj /CN=mock-ca -keyout ca.key -out ca.pem -addext keyUsage=keyCertSign
 openssl req -x509 $new_key -subj /CN=mock -keyout server.key -out server.pem \\
     -CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE \\
     -addext subjectAltName=DNS:allowed.test,DNS:other.test,DNS:six.test,DNS:proxied.test

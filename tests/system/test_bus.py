@@ -117,7 +117,7 @@ def test_run_is_bounded(ana):
         ("{'env': <{1: 2}>}", "InvalidArgument: env"),
         ("{'project': <'relative'>}", "InvalidArgument: cannot mount relative"),
         ("{'workspace.image': <'ubuntu'>}", "NotSupported: workspace.image"),
-        ("{'sandbox.sudo': <true>}", "NotSupported: sandbox.sudo"),
+        ("{'sandbox.sudo': <true>}", "Refused: sandbox.sudo"),
         ("{'user': <'nobody-at-all'>}", "NotFound: there is no user"),
         ("{'env': " + "<" * 30 + "1" + ">" * 30 + "}", "LimitExceeded"),
     ],

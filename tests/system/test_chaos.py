@@ -106,7 +106,19 @@ def test_a_flood_that_is_never_read_shuts_nobody_out(ana, bob, demo):
         assert flood.stdout.readline() == "flooding\n"
         assert bob.inside("own", "echo served") == "served\n"
         bob.cordon("create", "other")
-        assert flood.poll() is None
+        wait_for(lambda: "come faster" in ana.cordon("ls", status=None).stderr, "a refusal")
         flood.kill()
+    wait_for(lambda: ana.cordon("ls", status=None).returncode == 0, "the flood's end")
     assert root.run("busctl", "get-property", BUS, ROOT, f"{BUS}.Manager", "Version").stdout
     assert unit_property("cordond", "MainPID") == pid
+
+
+def test_prompts_left_open_shut_nobody_out(ana, bob, terminal):
+    bob.cordon("create", "own")
+    script = f"""cat < <(exec pkttyagent --process $$ --notify-fd 3 3>&1 >/dev/tty)
+        exec cordon status {bob.name}/own"""
+    for _ in range(4):
+        terminal(("bash", "-c", script)).expect("Password:")
+    terminal(("bash", "-c", script)).expect("too many password prompts")
+    bob.cordon("create", "other")
+    assert bob.inside("own", "echo served") == "served\n"

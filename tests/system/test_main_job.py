@@ -135,8 +135,8 @@ def test_ls(ana, bob, demo):
     ana.cordon("stop", "another")
     rows = [line.split() for line in ana.cordon("ls").stdout.splitlines()]
     assert rows[1:] == [
-        ["another", "stopped", "none", "none"],
-        ["demo", "running", "none", "none", str(ana.home / "project")],
+        ["another", "stopped", "none", "none", "systemd"],
+        ["demo", "running", "none", "none", "systemd", str(ana.home / "project")],
     ]
     assert json.loads(bob.cordon("ls", "--json").stdout) == []
 
