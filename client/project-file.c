@@ -313,6 +313,10 @@ Spec *project_read(const Project *project, GPtrArray *entries, GError **error) {
     /* Klangk's workspaces have sudo whenever the administrator allows it. */
     if (spec && g_str_has_suffix(project->file, file_names[1]))
         spec_set_text(spec, KEY_SUDO_IF_ALLOWED, "true", NULL);
+    if (spec && unwanted->len > 0)
+        warning_print(
+            "this uses only the top-level settings of %s; cordon sandbox makes its " STACK_KEY,
+            project->file);
     FOR_EACH (char, warning, warnings)
         warning_print("%s", warning);
     return spec;

@@ -212,7 +212,7 @@ static bool read_spec(sd_bus_message *message, Admission *admission, GError **er
 static int admit(sd_bus_message *message, Admission *admission, const Workspace *workspace,
                  const GError *failure) {
     g_autoptr(GError) error = NULL;
-    if (failure || !(admission->call = call_hold(message, &error))) {
+    if (failure || !admission->spec || !(admission->call = call_hold(message, &error))) {
         admission_free(admission);
         return message_fail(message, failure ? failure : error);
     }

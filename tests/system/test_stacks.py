@@ -147,3 +147,10 @@ def test_init_converts_clarvis_settings(ana):
             "sandbox.pass-env",
         )
     ] == ["none", "on", "optional", "workspace-read-only", ["TOKEN"]]
+
+
+def test_run_and_explain_say_that_they_leave_the_entries_out(ana):
+    project = ana.project("env: {TOP: top}\nsandboxes: [{name: x, env: {TOP: entry}}]")
+    result = ana.run_in(project, "echo $TOP")
+    assert result.stdout == "top\n" and "only the top-level" in result.stderr
+    assert "only the top-level" in ana.cordon("explain", project).stderr
