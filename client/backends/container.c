@@ -153,10 +153,11 @@ static void add_flags(GStrvBuilder *argv, const Instance *instance) {
         "--user=%u:%u --network=%s --hostname=%s --label=cordon.workspace=%s", plan->owner->uid,
         plan->owner->gid, network_is_private(plan->network) ? "none" : "host", instance->name,
         instance->name);
+    /* As a quota, since Docker refuses --cpus above what the machine has. */
     g_autofree char *limits = g_strdup_printf(
-        "--cpus=%.2f --memory=%" G_GUINT64_FORMAT " --memory-swap=%" G_GUINT64_FORMAT
-        " --pids-limit=%" G_GUINT64_FORMAT,
-        plan->limits.cpus, plan->limits.memory, plan->limits.memory, plan->limits.tasks);
+        "--cpu-period=100000 --cpu-quota=%.0f --memory=%" G_GUINT64_FORMAT
+        " --memory-swap=%" G_GUINT64_FORMAT " --pids-limit=%" G_GUINT64_FORMAT,
+        plan->limits.cpus * 100000, plan->limits.memory, plan->limits.memory, plan->limits.tasks);
     g_autofree char *all =
         g_strjoin(" ", text, instance->abilities & ABILITY_LIMITS ? limits : NULL, NULL);
     g_auto(GStrv) flags = g_strsplit(all, " ", -1);

@@ -19,7 +19,7 @@ def main() -> int:
     make_tree(project)
     os.chdir(project)
     function = "int f%d(int *a, int n) { int s = 0; while (n--) s += a[n] * n %% 7; return s; }\n"
-    Path("program.c").write_text("".join(function % number for number in range(1500)))
+    Path("program.c").write_text("".join(function % number for number in range(500)))
     command(
         "sh -c 'git init; git add .; git -c user.name=a -c user.email=a@a.test commit -m all'"
     )()

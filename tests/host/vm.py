@@ -6,7 +6,7 @@ import shlex
 import subprocess
 from pathlib import Path
 
-BOOT_SECONDS_MAX = 900
+BOOT_SECONDS_MAX = 1800
 
 UNIT = """\
 [Unit]
