@@ -55,6 +55,8 @@ def boot(root: Path, disk: Path, number: int) -> int:
     nested = subprocess.run(["systemd-detect-virt", "--quiet", "--vm"]).returncode == 0
     accelerator = "kvm" if os.access("/dev/kvm", os.R_OK | os.W_OK) and not nested else "tcg"
     arguments = f"root=/dev/vda rw console=ttyS0 quiet panic=-1 mitigations=off tests_boot={number}"
+    # The image has no AppArmor tools, and Docker would need them.
+    arguments += " apparmor=0"
     # One CPU: with two emulated ones, the guest now and then hangs with both spinning.
     subprocess.run(
         [f"qemu-system-{platform.machine()}", "-accel", accelerator]
