@@ -11,7 +11,7 @@
 #include "common/path.h"
 #include "common/plan-network.h"
 #include "common/quantity.h"
-#include "common/spec-value.h"
+#include "common/spec-entry.h"
 #include "common/text.h"
 #include "common/variant.h"
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "client/project-file.h"
+#include "client/project.h"
 
 /* Of (sss): key, source or value, options. `spec` has its sources resolved, and `own` is what the
  * user has set elsewhere. Floating. */

@@ -4,10 +4,7 @@
 #include "common/error.h"
 #include "common/names.h"
 
-#define BACKEND_VARIABLE "CORDON_BACKEND"
-#define SANDBOX_VARIABLE "CORDON_SANDBOX"
-
-static bool demand_is(const char *word) {
+bool demand_is(const char *word) {
     return g_getenv(SANDBOX_VARIABLE) && g_ascii_strcasecmp(g_getenv(SANDBOX_VARIABLE), word) == 0;
 }
 
@@ -70,9 +67,8 @@ static bool make_caller_the_owner(Draft *draft, GError **error) {
         return fail(error, ERROR_NOT_SUPPORTED,
                     "only the back end " DAEMON_BACKEND " can act for another user") ||
                hint(error, "Run this as %s.", draft->owner->name);
-    g_autofree char *uid = g_strdup_printf("%u", draft->caller->uid);
     account_free(draft->owner);
-    return (draft->owner = account_lookup(uid, error));
+    return (draft->owner = account_of(draft->caller->uid, error));
 }
 
 /* A new one would hide it. A run's name is its own. */

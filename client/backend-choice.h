@@ -3,6 +3,12 @@
 
 #include "client/draft.h"
 
+#define BACKEND_VARIABLE "CORDON_BACKEND"
+#define SANDBOX_VARIABLE "CORDON_SANDBOX"
+
+/* Whether the second has that value. */
+bool demand_is(const char *word);
+
 /* Before the layers are read: the variables count as flags that were not given. */
 bool backend_take_variables(Spec *flags, GError **error);
 /* After that. It connects the draft, and notes in its layers any choice of Cordon's own. */

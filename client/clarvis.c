@@ -7,6 +7,7 @@
 #include "common/error.h"
 #include "common/process.h"
 #include "common/settings.h"
+#include "common/spec-entry.h"
 #include "common/spec-keys.h"
 #include "common/spec.h"
 #include "common/yaml-tree.h"

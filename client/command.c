@@ -8,6 +8,7 @@
 #include "client/relay.h"
 #include "client/terminal.h"
 #include "client/variables.h"
+#include "common/bus-message.h"
 #include "common/error.h"
 #include "common/names.h"
 #include "common/text.h"

@@ -2,12 +2,9 @@
 
 #include <string.h>
 
-#include "client/places.h"
+#include "common/bus-message.h"
 #include "common/error.h"
 #include "common/names.h"
-#include "common/path.h"
-#include "common/summary.h"
-#include "common/text.h"
 #include "common/variant.h"
 
 sd_bus *daemon_connect(GError **error) {
@@ -115,7 +112,7 @@ bool daemon_wake(sd_bus *bus, GError **error) {
     return reply != NULL;
 }
 
-static GVariant *get_all(sd_bus *bus, const char *path, GError **error) {
+GVariant *daemon_get_all(sd_bus *bus, const char *path, GError **error) {
     g_autoptr(GVariant) reply = daemon_call(bus, path, INTERFACE_PROPERTIES, "GetAll",
                                             g_variant_new("(s)", INTERFACE_WORKSPACE), error);
     return reply ? g_variant_get_child_value(reply, 0) : NULL;
@@ -132,7 +129,7 @@ GPtrArray *daemon_list(sd_bus *bus, bool all, GError **error) {
         const char *path = NULL;
         g_autoptr(GError) failure = NULL;
         g_variant_get_child(row, 3, "&o", &path);
-        GVariant *properties = get_all(bus, path, &failure);
+        GVariant *properties = daemon_get_all(bus, path, &failure);
         if (properties) {
             g_ptr_array_add(list, properties);
         } else if (!g_error_matches(failure, CORDON_ERROR, ERROR_NOT_FOUND)) {
@@ -148,106 +145,4 @@ char *daemon_name_of(GVariant *properties) {
         return g_strdup(dict_string(properties, "Name"));
     return g_strconcat(dict_string(properties, "Owner"), "/", dict_string(properties, "Name"),
                        NULL);
-}
-
-bool remote_open(Remote *workspace, const char *name, GError **error) {
-    g_free(workspace->name);
-    if (!(workspace->name = workspace_choose_name(name, error)))
-        return false;
-    if (backends_hold(workspace->name)) {
-        sd_bus_unref(workspace->bus);
-        workspace->bus = backends_connect(error);
-    } else if (!workspace->bus) {
-        workspace->bus = daemon_connect(error);
-    }
-    workspace->path =
-        workspace->bus
-            ? daemon_call_for_path(workspace->bus, BUS_ROOT, INTERFACE_MANAGER, "GetWorkspace",
-                                   g_variant_new("(s)", workspace->name), error)
-            : NULL;
-    workspace_explain_absence(workspace->name, error);
-    return workspace->path != NULL;
-}
-
-void remote_clear(Remote *workspace) {
-    workspace->bus = sd_bus_flush_close_unref(workspace->bus);
-    g_clear_pointer(&workspace->path, g_free);
-    g_clear_pointer(&workspace->name, g_free);
-}
-
-GVariant *remote_property(const Remote *workspace, const char *name, GError **error) {
-    g_autoptr(GVariant) reply =
-        daemon_call(workspace->bus, workspace->path, INTERFACE_PROPERTIES, "Get",
-                    g_variant_new("(ss)", INTERFACE_WORKSPACE, name), error);
-    GVariant *value = NULL;
-    if (reply)
-        g_variant_get(reply, "(v)", &value);
-    return value;
-}
-
-GVariant *remote_properties(const Remote *workspace, GError **error) {
-    static const char *const unlisted[] = {"Spec", "Boundary", "Covers"};
-    g_autoptr(GVariant) listed = get_all(workspace->bus, workspace->path, error);
-    if (!listed)
-        return NULL;
-    g_auto(GVariantBuilder) all = DICT_BUILDER;
-    FOR_EACH_CHILD (entry, listed)
-        g_variant_builder_add_value(&all, entry);
-    for (size_t i = 0; i < G_N_ELEMENTS(unlisted); i++) {
-        g_autoptr(GVariant) value = remote_property(workspace, unlisted[i], error);
-        if (!value)
-            return NULL;
-        dict_put(&all, unlisted[i], value);
-    }
-    return g_variant_ref_sink(g_variant_builder_end(&all));
-}
-
-Spec *remote_spec(const Remote *workspace, GError **error) {
-    g_autoptr(GVariant) dict = remote_property(workspace, "Spec", error);
-    return dict ? spec_from_variant(dict, error) : NULL;
-}
-
-bool remote_change_network(const Remote *workspace, const char *change, const char *const *entries,
-                           GError **error) {
-    g_autoptr(GVariant) reply =
-        daemon_call(workspace->bus, workspace->path, INTERFACE_WORKSPACE, "ChangeNetwork",
-                    g_variant_new("(s^asa{sv})", change, entries, NULL), error);
-    return reply != NULL;
-}
-
-bool remote_call(const Remote *workspace, const char *method, GError **error) {
-    g_autoptr(GVariant) reply = daemon_call(workspace->bus, workspace->path, INTERFACE_WORKSPACE,
-                                            method, NO_OPTIONS, error);
-    return reply != NULL;
-}
-
-GVariant *tool_method_arguments(const Tool *tool, GVariant *given) {
-    g_auto(GVariantDict) options = G_VARIANT_DICT_INIT(given);
-    GVariantBuilder tuple = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_TUPLE);
-    for (const ToolParameter *each = tool->parameters; each->required; each++) {
-        g_variant_builder_add(&tuple, "s", dict_string(given, each->name));
-        g_variant_dict_remove(&options, each->name);
-    }
-    g_variant_builder_add_value(&tuple, g_variant_dict_end(&options));
-    return g_variant_builder_end(&tuple);
-}
-
-bool remote_remove(const Remote *workspace, GError **error) {
-    g_autofree char *job = daemon_call_for_path(workspace->bus, workspace->path,
-                                                INTERFACE_WORKSPACE, "Remove", NO_OPTIONS, error);
-    g_autoptr(GVariant) result =
-        job ? daemon_call(workspace->bus, job, INTERFACE_JOB, "Wait", NULL, error) : NULL;
-    return result != NULL;
-}
-
-void print_summary(GVariant *properties) {
-    g_auto(GStrv) lines = summary_lines(properties);
-    g_autofree char *text = g_strjoinv("\n", lines);
-    message_print(text);
-}
-
-void print_warnings(GVariant *properties) {
-    g_autofree const char **warnings = dict_strings(properties, "Warnings");
-    for (size_t i = 0; warnings[i]; i++)
-        warning_print("%s", warnings[i]);
 }

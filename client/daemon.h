@@ -30,38 +30,10 @@ int rows_by_name(const void *a, const void *b);
 /* Returns once the daemon has answered, which starts it if it must. */
 bool daemon_wake(sd_bus *bus, GError **error);
 
+/* The listed properties of the workspace at that path. */
+GVariant *daemon_get_all(sd_bus *bus, const char *path, GError **error);
+
 /* Of the listed properties of each workspace on this connection. */
 GPtrArray *daemon_list(sd_bus *bus, bool all, GError **error);
 /* NAME, or OWNER/NAME for another user's. */
 char *daemon_name_of(GVariant *properties);
-
-typedef struct {
-    sd_bus *bus;
-    char *path;
-    char *name;
-} Remote;
-
-/* Connects unless `bus` is set, and finds the workspace as workspace_choose_name() does. On
- * failure, `bus` may still be set. */
-bool remote_open(Remote *workspace, const char *name, GError **error);
-void remote_clear(Remote *workspace);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Remote, remote_clear)
-
-GVariant *remote_property(const Remote *workspace, const char *name, GError **error);
-GVariant *remote_properties(const Remote *workspace, GError **error);
-
-Spec *remote_spec(const Remote *workspace, GError **error);
-bool remote_change_network(const Remote *workspace, const char *change, const char *const *entries,
-                           GError **error);
-
-/* For a method that takes only options, and returns nothing. */
-bool remote_call(const Remote *workspace, const char *method, GError **error);
-/* The arguments of a tool's method, as a floating tuple, from an a{sv} of all that were given. */
-GVariant *tool_method_arguments(const Tool *tool, GVariant *given);
-/* Returns once its files are gone. */
-bool remote_remove(const Remote *workspace, GError **error);
-
-/* To stderr, at each start. */
-void print_summary(GVariant *properties);
-/* To stderr, from the Warnings property. */
-void print_warnings(GVariant *properties);

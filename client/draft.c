@@ -9,7 +9,6 @@
 #include "client/follow.h"
 #include "client/initializers.h"
 #include "client/repository.h"
-#include "client/sources.h"
 #include "client/toolchains.h"
 #include "client/user-lists.h"
 #include "client/variables.h"
@@ -18,8 +17,9 @@
 #include "common/names.h"
 #include "common/path.h"
 #include "common/process.h"
+#include "common/spec-entry.h"
+#include "common/summary.h"
 #include "common/text.h"
-#include "common/variant.h"
 
 static gboolean on_flag(const char *flag, const char *value, void *spec, GError **error) {
     KeyId id = 0;

@@ -5,6 +5,8 @@
 #include "client/flags.h"
 #include "client/layers.h"
 #include "client/project-file.h"
+#include "client/project.h"
+#include "client/remote.h"
 #include "common/account.h"
 #include "common/spec.h"
 

@@ -9,7 +9,6 @@
 #include "common/plan.h"
 #include "common/quantity.h"
 #include "common/summary.h"
-#include "common/text.h"
 #include "common/variant.h"
 
 typedef enum {
@@ -46,16 +45,14 @@ typedef struct {
 
 static GVariant *row_to_variant(Row row) {
     GVariantBuilder dict = DICT_BUILDER;
-    dict_put(&dict, "value",
-             g_variant_new_take_string(text_from_bytes(row.value, strlen(row.value))));
+    dict_put(&dict, "value", variant_new_text(row.value));
     if (row.state)
         dict_add(&dict, "state", "s", row.state);
     if (row.inside)
-        dict_put(&dict, "inside",
-                 g_variant_new_take_string(text_from_bytes(row.inside, strlen(row.inside))));
+        dict_put(&dict, "inside", variant_new_text(row.inside));
     dict_add(&dict, "setting", "s", row.setting ? row.setting : "");
     const char *origin = row.origin ? row.origin : "default";
-    dict_put(&dict, "from", g_variant_new_take_string(text_from_bytes(origin, strlen(origin))));
+    dict_put(&dict, "from", variant_new_text(origin));
     return g_variant_builder_end(&dict);
 }
 

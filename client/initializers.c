@@ -7,6 +7,7 @@
 #include "common/plan-network.h"
 #include "common/quantity.h"
 #include "common/settings.h"
+#include "common/spec-entry.h"
 
 enum { INSTALL, READY, TIMEOUT, SUDO, NEEDS, PATH, ENV, ALLOW, FIELD_COUNT };
 static const char *const field_names[] = {"install", "ready", "timeout",       "sudo", "needs",

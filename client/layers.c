@@ -3,6 +3,7 @@
 #include "client/approval.h"
 #include "client/sources.h"
 #include "common/names.h"
+#include "common/spec-entry.h"
 
 void layers_clear(Layers *layers) {
     for (Layer layer = 0; layer < LAYER_COUNT; layer++) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/project-file.h"
+#include "client/project.h"
 #include "common/account.h"
 #include "common/spec-keys.h"
 #include "common/spec.h"

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "client/daemon.h"
+#include "client/remote.h"
 
 typedef struct {
     const char *method; /* ReadLog or ReadNetworkLog */

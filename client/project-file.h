@@ -1,22 +1,9 @@
-/* Finds and reads .cordon.yaml, which may come from a stranger. */
+/* Reads .cordon.yaml, which may come from a stranger. */
 #pragma once
 
+#include "client/project.h"
 #include "common/spec.h"
 #include "common/yaml-tree.h"
-
-typedef struct {
-    char *folder;    /* canonical */
-    char *file;      /* NULL if the folder has none */
-    bool is_archive; /* so it shares no approval with its folder's own file */
-} Project;
-
-/* `path` is a folder, or the project file in it. */
-bool project_find(Project *project, const char *path, GError **error);
-/* The nearest folder, from the current one upward, that has a project file or is a repository's
- * top; or else the current one. */
-bool project_find_around(Project *project, GError **error);
-void project_clear(Project *project);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Project, project_clear)
 
 /* One of `sandboxes`, with the file's own settings under it. */
 typedef struct {

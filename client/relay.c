@@ -15,12 +15,7 @@
 #include "common/quantity.h"
 #include "common/session.h"
 
-enum {
-    CHUNK_BYTES = 65536,
-    BULK_BYTES = 16 * CHUNK_BYTES,
-    PIPE_CHUNKS_MAX = 64,
-    BACKGROUND_MILLISECONDS = 100
-};
+enum { BULK_BYTES = 16 * CHUNK_BYTES, PIPE_CHUNKS_MAX = 64, BACKGROUND_MILLISECONDS = 100 };
 
 static volatile sig_atomic_t control_pipe = -1;
 

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "client/daemon.h"
+#include "client/remote.h"
 
 /* To stdout or stderr. */
 bool review_print(const Remote *workspace, bool only_summary, FILE *to, bool *has_changes,

@@ -2,6 +2,7 @@
 
 #include "common/error.h"
 #include "common/path.h"
+#include "common/spec-entry.h"
 #include "common/text.h"
 
 /* Links are resolved before "..", as the kernel does it. */

@@ -1,9 +1,8 @@
 #include "client/ssh-agent.h"
 
-#include <poll.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 
+#include "common/address.h"
 #include "common/error.h"
 #include "common/file.h"
 
@@ -13,13 +12,7 @@ static gint connections;
 
 static int connect_to_agent(void) {
     const char *path = g_getenv("SSH_AUTH_SOCK");
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    g_strlcpy(address.sun_path, path ? path : "", sizeof address.sun_path);
-    auto_fd agent = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    return *address.sun_path &&
-                   connect(agent, (const struct sockaddr *)&address, sizeof address) == 0
-               ? g_steal_fd(&agent)
-               : -1;
+    return unix_connect(path ? path : "", SOCK_STREAM);
 }
 
 bool ssh_agent_check(GError **error) {

@@ -8,6 +8,7 @@
 #include "common/error.h"
 #include "common/names.h"
 #include "common/path.h"
+#include "common/spec-entry.h"
 #include "common/text.h"
 
 typedef struct {

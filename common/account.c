@@ -55,6 +55,11 @@ Account *account_lookup(const char *user, GError **error) {
     return account;
 }
 
+Account *account_of(uid_t uid, GError **error) {
+    g_autofree char *number = g_strdup_printf("%u", uid);
+    return account_lookup(number, error);
+}
+
 /* A path that is not text can neither be a mount's source nor lie above one. */
 static void add_resolved(GStrvBuilder *paths, const char *folder, const char *rest) {
     g_autofree char *resolved = path_resolve(folder);

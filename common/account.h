@@ -22,9 +22,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Account, account_free)
 
 bool account_stands_in_for_root(const Account *account);
 
-/* `user` is a name or a uid. These two may wait on the network, so the daemon leaves them to a
+/* `user` is a name or a uid. These may wait on the network, so the daemon leaves them to a
  * helper program. */
 Account *account_lookup(const char *user, GError **error);
+Account *account_of(uid_t uid, GError **error);
 void account_resolve_paths(Account *account, const char *const *mount_roots);
 
 #define ACCOUNT_VARIANT_TYPE G_VARIANT_TYPE("(uussausasas)")

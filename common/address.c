@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 
 enum { V4_OFFSET = 12 };
 
@@ -114,4 +115,27 @@ int listener_open(const Address *address, unsigned port, int type) {
         bind(fd, &own.any, length) < 0 || (stream && listen(fd, SOMAXCONN) < 0))
         return -1;
     return g_steal_fd(&fd);
+}
+
+static int unix_open(const char *path, int type, bool listens) {
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    const struct sockaddr *generic = (const struct sockaddr *)&address;
+    if (!*path ||
+        g_strlcpy(address.sun_path, path, sizeof address.sun_path) >= sizeof address.sun_path) {
+        errno = *path ? ENAMETOOLONG : ENOENT;
+        return -1;
+    }
+    auto_fd fd = socket(AF_UNIX, type | SOCK_CLOEXEC, 0);
+    bool is_open =
+        fd >= 0 && (listens ? bind(fd, generic, sizeof address) == 0 && listen(fd, SOMAXCONN) == 0
+                            : connect(fd, generic, sizeof address) == 0);
+    return is_open ? g_steal_fd(&fd) : -1;
+}
+
+int unix_listen(const char *path, int type) {
+    return unix_open(path, type, true);
+}
+
+int unix_connect(const char *path, int type) {
+    return unix_open(path, type, false);
 }

@@ -1,4 +1,5 @@
-/* IP addresses. IPv4 is always held in its mapped form, so no check can miss that spelling. */
+/* Addresses and sockets. IPv4 is always held in its mapped form, so no check can miss that
+ * spelling. */
 #pragma once
 
 #include <netinet/in.h>
@@ -44,3 +45,7 @@ int listener_open(const Address *address, unsigned port, int type);
 
 /* Closes with a reset, so that the other end fails at once. */
 void socket_reset(int *fd);
+
+/* Of a UNIX socket at a path. They set errno on failure. `type` may have SOCK_NONBLOCK. */
+int unix_listen(const char *path, int type);
+int unix_connect(const char *path, int type);

@@ -8,7 +8,6 @@
 #include "common/path.h"
 #include "common/plan.h"
 #include "common/process.h"
-#include "common/text.h"
 #include "common/variant.h"
 
 static GVariant *mounts_of(GVariant *boundary) {
@@ -90,7 +89,7 @@ GVariant *cover_describe(GVariant *entry) {
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         const char *text = NULL;
         g_variant_get_child(entry, i, "&s", &text);
-        dict_put(&dict, names[i], g_variant_new_take_string(text_from_bytes(text, strlen(text))));
+        dict_put(&dict, names[i], variant_new_text(text));
     }
     return g_variant_builder_end(&dict);
 }

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <glib.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <systemd/sd-bus.h>
 #include <systemd/sd-event.h>
 #include <unistd.h>
@@ -27,6 +28,7 @@ static inline void fd_pair_clear(int (*fds)[2]) {
     fd_clear_all(*fds, 2);
 }
 
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
 #define auto_fd __attribute__((cleanup(fd_clear))) int
 #define auto_fd_pair __attribute__((cleanup(fd_pair_clear))) int
 #define auto_bus_error __attribute__((cleanup(sd_bus_error_free))) sd_bus_error

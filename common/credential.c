@@ -7,9 +7,6 @@
 #include "common/names.h"
 #include "common/net-rule.h"
 #include "common/process.h"
-#include "common/settings.h"
-#include "common/text.h"
-#include "common/variant.h"
 
 enum { SECRET, UPSTREAM, HEADER, URL_ENV, KEY_ENV_NAME };
 static const char *const field_names[] = {"secret",  "upstream", "header",
@@ -48,7 +45,6 @@ bool credential_parse(GVariant *input, GVariant **value, GError **error) {
 }
 
 char *https_host_of(const char *url) {
-    enum { HTTPS_PORT = 443 };
     g_autofree char *host = NULL;
     int port = -1;
     if (g_strcmp0(g_uri_peek_scheme(url), "https") != 0 ||

@@ -3,22 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "common/names.h"
 #include "common/text.h"
-
-static const char *const bus_names[] = {
-    [ERROR_FAILED] = BUS_NAME ".Error.Failed",
-    [ERROR_INVALID_ARGUMENT] = BUS_NAME ".Error.InvalidArgument",
-    [ERROR_NOT_FOUND] = BUS_NAME ".Error.NotFound",
-    [ERROR_EXISTS] = BUS_NAME ".Error.Exists",
-    [ERROR_NOT_AUTHORIZED] = BUS_NAME ".Error.NotAuthorized",
-    [ERROR_REFUSED] = BUS_NAME ".Error.Refused",
-    [ERROR_NOT_SUPPORTED] = BUS_NAME ".Error.NotSupported",
-    [ERROR_LIMIT_EXCEEDED] = BUS_NAME ".Error.LimitExceeded",
-    [ERROR_CANCELLED] = BUS_NAME ".Error.Cancelled",
-    [ERROR_NEEDS_ANSWER] = BUS_NAME ".Error.NeedsAnswer",
-    [ERROR_UNAVAILABLE] = BUS_NAME ".Error.Unavailable",
-};
 
 enum { LINE_MAX_CHARACTERS = 2048 };
 
@@ -68,37 +53,21 @@ void error_add_context(GError **error, const char *format, ...) {
     g_prefix_error(error, "%s: ", line);
 }
 
-static ErrorCode code_of(const GError *error) {
+ErrorCode error_code_of(const GError *error) {
     return error->domain == CORDON_ERROR ? (ErrorCode)error->code : ERROR_FAILED;
-}
-
-int error_to_bus(const GError *error, sd_bus_error *bus_error) {
-    g_autofree char *message = text_from_bytes(error->message, strlen(error->message));
-    return sd_bus_error_set(bus_error, bus_names[code_of(error)], message);
-}
-
-void error_from_bus(GError **error, const sd_bus_error *bus_error) {
-    const char *message = bus_error->message ? bus_error->message : bus_error->name;
-    for (size_t code = 0; code < G_N_ELEMENTS(bus_names); code++) {
-        if (sd_bus_error_has_name(bus_error, bus_names[code])) {
-            g_set_error_literal(error, CORDON_ERROR, (int)code, message);
-            return;
-        }
-    }
-    error_set(error, ERROR_FAILED, "%s", message);
 }
 
 GVariant *error_to_variant(const GError *error) {
     g_autofree char *message = text_from_bytes(error->message, strlen(error->message));
-    return g_variant_new("(us)", code_of(error), message);
+    return g_variant_new("(us)", error_code_of(error), message);
 }
 
 void error_from_variant(GError **error, GVariant *variant) {
     guint32 code = 0;
     const char *message = NULL;
     g_variant_get(variant, "(u&s)", &code, &message);
-    g_set_error_literal(error, CORDON_ERROR,
-                        code < G_N_ELEMENTS(bus_names) ? (int)code : ERROR_FAILED, message);
+    g_set_error_literal(error, CORDON_ERROR, code < ERROR_COUNT ? (int)code : ERROR_FAILED,
+                        message);
 }
 
 void message_print(const char *message) {

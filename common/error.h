@@ -17,6 +17,7 @@ typedef enum {
     ERROR_CANCELLED,
     ERROR_NEEDS_ANSWER,
     ERROR_UNAVAILABLE, /* there is no daemon, or no such back end on this machine */
+    ERROR_COUNT,
 } ErrorCode;
 
 /* Exit statuses that are not a command's own. */
@@ -52,9 +53,12 @@ static inline bool succeeded(int result, const char *what, GError **error) {
     return fail_errno(error, "cannot %s", what);
 }
 
-/* Returns what a method handler should. */
-int error_to_bus(const GError *error, sd_bus_error *bus_error);
-void error_from_bus(GError **error, const sd_bus_error *bus_error);
+ErrorCode error_code_of(const GError *error);
+
+/* NULL if it has that code. */
+static inline const GError *error_unless(const GError *error, ErrorCode code) {
+    return g_error_matches(error, CORDON_ERROR, (int)code) ? NULL : error;
+}
 
 /* For an error that crosses from one process to another. */
 GVariant *error_to_variant(const GError *error);

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "common/error.h"
 #include "common/file.h"

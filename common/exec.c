@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "common/error.h"
+#include "common/signals.h"
 
 bool exec_pipe_open(int role, int *near, int *far, GError **error) {
     auto_fd_pair ends[2] = {-1, -1};
@@ -76,10 +77,8 @@ GStrv exec_arguments(GVariant *command, bool raw) {
 }
 
 void exec_command(char **argv, GStrv environment) {
-    sigset_t none;
-    sigemptyset(&none);
     signal(SIGPIPE, SIG_DFL);
-    sigprocmask(SIG_SETMASK, &none, NULL);
+    signals_unblock_all();
     environ = environment;
     execvp(argv[0], argv);
 

@@ -7,6 +7,10 @@ enum { EXEC_STDIN, EXEC_STDOUT, EXEC_STDERR, EXEC_CONTROL, EXEC_STATUS, EXEC_FD_
 /* ExecSession's socket follows them. */
 enum { EXEC_SESSION = EXEC_FD_COUNT };
 
+/* How its output is read. What it leaves behind may write for ever, so only so many chunks are read
+ * after its end. */
+enum { CHUNK_BYTES = 65536, LAST_CHUNKS_MAX = 16 };
+
 /* Makes the pipe for one of the five: `near` stays with the caller, and does not block; `far` goes
  * to the workspace. */
 bool exec_pipe_open(int role, int *near, int *far, GError **error);

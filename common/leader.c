@@ -7,26 +7,20 @@
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <sys/wait.h>
 #include <termios.h>
 
+#include "common/address.h"
 #include "common/error.h"
 #include "common/exec.h"
 #include "common/session.h"
 #include "common/variant.h"
 
 static bool offer_ssh_agent(int session, const char *path, GError **error) {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    if (g_strlcpy(address.sun_path, path, sizeof address.sun_path) >= sizeof address.sun_path)
-        return fail(error, ERROR_LIMIT_EXCEEDED, "the path %s is too long for a socket", path);
-    auto_fd listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     /* An earlier connection's, to the same window. */
     unlink(path);
-    return (listener >= 0 &&
-            bind(listener, (const struct sockaddr *)&address, sizeof address) == 0 &&
-            listen(listener, SOMAXCONN) == 0 &&
-            session_send(session, SESSION_SSH_AGENT, listener)) ||
+    auto_fd listener = unix_listen(path, SOCK_STREAM);
+    return (listener >= 0 && session_send(session, SESSION_SSH_AGENT, listener)) ||
            fail_errno(error, "cannot forward the ssh-agent to %s", path);
 }
 

@@ -1,7 +1,6 @@
 #include "common/names.h"
 
 #include <string.h>
-#include <systemd/sd-id128.h>
 
 #include "common/error.h"
 
@@ -30,10 +29,10 @@ bool fail_name_taken(const char *name, GError **error) {
 }
 
 char *id_new(void) {
-    sd_id128_t random;
-    if (sd_id128_randomize(&random) < 0)
+    guint64 random = 0;
+    if (getentropy(&random, sizeof random) < 0)
         g_error("the kernel gives no random numbers");
-    return g_strndup(SD_ID128_TO_STRING(random), ID_LENGTH);
+    return g_strdup_printf("%0*" G_GINT64_MODIFIER "x", ID_LENGTH, random >> (64 - 4 * ID_LENGTH));
 }
 
 bool id_is_valid(const char *id) {

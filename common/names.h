@@ -16,7 +16,15 @@
 #define INTERFACE_OBJECT_MANAGER "org.freedesktop.DBus.ObjectManager"
 #define INTERFACE_PROPERTIES "org.freedesktop.DBus.Properties"
 
+/* The bus itself: its name and interface, and its path. */
+#define BUS_DRIVER "org.freedesktop.DBus"
+#define BUS_DRIVER_PATH "/org/freedesktop/DBus"
+
+/* Large, and so left out of GetAll. */
+#define UNLISTED_PROPERTIES "Spec", "Boundary", "Covers"
+
 #define SCANNER_PROGRAM LIBEXEC_DIR "/cordon-scanner"
+#define STORE_PROGRAM LIBEXEC_DIR "/cordon-store"
 #define TOOL_PROGRAM LIBEXEC_DIR "/cordon-tool"
 
 #define POLICY_FILE "/etc/cordon/cordond.yaml"
@@ -40,6 +48,8 @@
 
 /* On the host, an image's users and groups have these ids, which no account has. */
 enum { IMAGE_FIRST_ID = 0x71000000, IMAGE_ID_COUNT = 65536 };
+
+enum { NOBODY = 65534 };
 
 #define AGENT_NAME "clanker"
 #define AGENT_HOME "/home/" AGENT_NAME

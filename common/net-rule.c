@@ -165,7 +165,7 @@ char *publication_format(const Publication *publication) {
 }
 
 char *upstream_normalize(const char *url, GError **error) {
-    enum { URL_MAX = 1024, HTTPS_PORT = 443 };
+    enum { URL_MAX = 1024 };
     g_autoptr(GUri) uri =
         strlen(url) > URL_MAX ? NULL : g_uri_parse(url, G_URI_FLAGS_ENCODED, NULL);
     const char *written = uri ? g_uri_get_host(uri) : NULL;

@@ -3,7 +3,7 @@
 
 #include "common/address.h"
 
-enum { HOST_NAME_LENGTH_MAX = 253, PORT_MAX = 65535 };
+enum { HOST_NAME_LENGTH_MAX = 253, PORT_MAX = 65535, HTTP_PORT = 80, HTTPS_PORT = 443 };
 
 typedef enum {
     RULE_EXACT,      /* host */

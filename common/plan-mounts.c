@@ -7,7 +7,7 @@
 #include "common/names.h"
 #include "common/path.h"
 #include "common/plan.h"
-#include "common/spec-value.h"
+#include "common/spec-entry.h"
 
 /* Under a home. A mount of one of these is kept from the agent unless it is marked shared. */
 static const char *const key_places[] = {

@@ -1,7 +1,6 @@
 #include "common/plan-network.h"
 
 #include "common/error.h"
-#include "common/names.h"
 #include "common/net-lists.h"
 #include "common/net-rule.h"
 #include "common/variant.h"

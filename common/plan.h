@@ -8,6 +8,9 @@
 #include "common/policy.h"
 #include "common/spec.h"
 
+/* What MOUNT_SYSTEM shows. All but /usr are links into it, except on older machines. */
+#define SYSTEM_PATHS "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"
+
 typedef enum { VIEW_OWNER, VIEW_AGENT, VIEW_COUNT } View;
 
 typedef enum {

@@ -52,7 +52,6 @@ static bool set_ca_bundle(NetworkPolicy *network, char **paths, GError **error) 
 }
 
 static bool set_proxy(NetworkPolicy *network, const char *url, GError **error) {
-    enum { HTTP_PORT = 80 };
     g_autoptr(GUri) uri = g_uri_parse(url, G_URI_FLAGS_NONE, NULL);
     if (!uri || !g_str_equal(g_uri_get_scheme(uri), "http") || !g_uri_get_host(uri) ||
         !*g_uri_get_host(uri))

@@ -1,10 +1,10 @@
-/* What a home has already is kept. The agent gets no file that would make bash skip ~/.profile. */
 #include "common/setup-steps.h"
 
 #include "common/boundary.h"
 #include "common/error.h"
 #include "common/quantity.h"
 
+/* What a home has already is kept. The agent gets no file that would make bash skip ~/.profile. */
 static const char skeleton_script[] =
     "shopt -s dotglob nullglob\n"
     "for home; do\n"
@@ -75,12 +75,14 @@ SetupStep setup_step(const Plan *plan, guint index, bool was_done) {
     } else if (initializer != G_MAXUINT) {
         step.what = g_strconcat("the initializer ", plan->initializer_names[initializer], NULL);
         parse_seconds(plan->initializer_timeouts[initializer], &step.timeout, NULL);
+        step.timeout_setting = "its timeout";
         g_strv_builder_add_many(
             argv, "-lc", initializer_script, "cordon", plan->initializer_installs[initializer],
             plan->initializer_checks[initializer], was_done ? "done" : "", NULL);
     } else {
         step.what = g_strdup("setup");
         step.timeout = plan->setup_timeout;
+        step.timeout_setting = keys[KEY_SETUP_TIMEOUT].name;
         g_strv_builder_add_many(argv, "-lc", setup_script, "cordon", NULL);
         g_strv_builder_addv(argv, (const char **)plan->setup);
     }
@@ -93,15 +95,10 @@ void setup_step_clear(SetupStep *step) {
     g_strfreev(step->argv);
 }
 
-bool setup_check_report(const Plan *plan, guint index, const ExecReport *report, GError **error) {
-    g_auto(SetupStep) step = setup_step(plan, index, false);
-    guint initializer = setup_initializer_at(plan, index);
-    if (report->timed_out && initializer != G_MAXUINT)
-        return fail(error, ERROR_FAILED, "%s timed out: its timeout is %s", step.what,
-                    plan->initializer_timeouts[initializer]);
+bool setup_check_report(const SetupStep *step, const ExecReport *report, GError **error) {
     if (report->timed_out)
-        return fail(error, ERROR_FAILED, "setup timed out: sandbox.setup-timeout is %g s",
-                    plan->setup_timeout);
+        return fail(error, ERROR_FAILED, "%s timed out: %s is %g s", step->what,
+                    step->timeout_setting, step->timeout);
     return report->exit_code == 0 ||
-           fail(error, ERROR_FAILED, "%s failed with exit code %d", step.what, report->exit_code);
+           fail(error, ERROR_FAILED, "%s failed with exit code %d", step->what, report->exit_code);
 }

@@ -8,7 +8,8 @@
 typedef struct {
     char *what;
     GStrv argv;
-    double timeout;          /* 0 for none */
+    double timeout; /* 0 for none */
+    const char *timeout_setting;
     const char *copy_source; /* which the command expects as descriptor 3; or NULL */
     bool copy_is_mounted;    /* a folder is then read inside, where its secrets are hidden */
 } SetupStep;
@@ -20,5 +21,5 @@ guint setup_initializer_at(const Plan *plan, guint step);
 SetupStep setup_step(const Plan *plan, guint index, bool was_done);
 void setup_step_clear(SetupStep *step);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SetupStep, setup_step_clear)
-bool setup_check_report(const Plan *plan, guint index, const ExecReport *report, GError **error);
+bool setup_check_report(const SetupStep *step, const ExecReport *report, GError **error);
 char *initializer_digest(const char *install, const char *check);

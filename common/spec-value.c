@@ -12,6 +12,7 @@
 #include "common/process.h"
 #include "common/quantity.h"
 #include "common/settings.h"
+#include "common/spec-entry.h"
 #include "common/text.h"
 #include "common/tools.h"
 #include "common/variant.h"
@@ -19,7 +20,7 @@
 /* The kernel takes 128 KiB in one argument or variable. */
 enum { TEXT_MAX = 64 * 1024 };
 
-static char *single_text(GVariant *input, GError **error) {
+char *value_text(GVariant *input, GError **error) {
     g_autoptr(GVariant) value = variant_unwrap(input);
     g_autofree char *text = variant_to_text(value);
     if (!text) {
@@ -33,7 +34,7 @@ static char *single_text(GVariant *input, GError **error) {
     return NULL;
 }
 
-static bool check_path(const char *path, GError **error) {
+bool value_check_path(const char *path, GError **error) {
     if (strlen(path) >= PATH_MAX)
         return fail(error, ERROR_LIMIT_EXCEEDED, "a path is longer than %d bytes", PATH_MAX - 1);
     if (path[0] == '~' && path[1] != '/' && path[1] != '\0')
@@ -76,7 +77,7 @@ static bool parse_amount(const Key *key, const char *text, GVariant **value, GEr
 }
 
 static bool parse_single(const Key *key, GVariant *input, GVariant **value, GError **error) {
-    g_autofree char *text = single_text(input, error);
+    g_autofree char *text = value_text(input, error);
     if (!text)
         return false;
     bool enabled = false;
@@ -90,7 +91,7 @@ static bool parse_single(const Key *key, GVariant *input, GVariant **value, GErr
         return true;
     case KIND_DESTINATION:
     case KIND_TEXT:
-        if (key->kind == KIND_DESTINATION && !check_path(text, error))
+        if (key->kind == KIND_DESTINATION && !value_check_path(text, error))
             return false;
         *value = g_variant_new_string(text);
         return true;
@@ -99,144 +100,14 @@ static bool parse_single(const Key *key, GVariant *input, GVariant **value, GErr
     }
 }
 
-bool mount_options_parse(const char *text, MountOptions *options, GError **error) {
-    /* Docker's, for SELinux labels and macOS file sharing. */
-    static const char *const ignored[] = {"",       "z",         "nocopy", "consistent",
-                                          "cached", "delegated", NULL};
-    g_auto(GStrv) words = g_strsplit(text, ",", -1);
-    bool writable = false;
-    *options = (MountOptions){0};
-    for (char **each = words; *each; each++) {
-        g_autofree char *word = g_strstrip(key_normalize(*each));
-        bool *option = g_str_equal(word, "ro")       ? &options->read_only
-                       : g_str_equal(word, "rw")     ? &writable
-                       : g_str_equal(word, "owner")  ? &options->owner
-                       : g_str_equal(word, "shared") ? &options->shared
-                                                     : NULL;
-        if (option)
-            *option = true;
-        else if (!g_strv_contains(ignored, word))
-            return fail(error, ERROR_INVALID_ARGUMENT, "unknown option '%s'", *each) ||
-                   hint(error, "The options are ro, rw, owner and shared. For a path that holds "
-                               "':', write {source: ..., destination: ...}.");
-    }
-    if ((writable && options->read_only) || (options->owner && options->shared))
-        return fail(error, ERROR_INVALID_ARGUMENT, "the options '%s' contradict each other", text);
-    return true;
-}
-
-enum { PART_SOURCE, PART_DESTINATION, PART_OPTIONS, PART_COUNT };
-
-static char *joined_text(GVariant *input, GError **error) {
-    if (!g_variant_is_of_type(input, G_VARIANT_TYPE_ARRAY))
-        return single_text(input, error);
-    g_autoptr(GString) joined = g_string_new(NULL);
-    FOR_EACH_CHILD (child, input) {
-        g_autofree char *text = single_text(child, error);
-        if (!text)
-            return NULL;
-        g_string_append_printf(joined, "%s,", text);
-    }
-    return g_strdup(joined->str);
-}
-
-static bool parts_from_mapping(const Key *key, GVariant *input, char **parts, GError **error) {
-    FOR_EACH_CHILD (entry, input) {
-        const char *written = NULL;
-        g_autoptr(GVariant) wrapped = NULL;
-        g_variant_get(entry, "{&s*}", &written, &wrapped);
-        g_autoptr(GVariant) value = variant_unwrap(wrapped);
-        g_autofree char *name = key_normalize(written);
-        bool source =
-            g_str_equal(name, "source") || (key->kind == KIND_VOLUMES && g_str_equal(name, "name"));
-        int part = source                             ? PART_SOURCE
-                   : g_str_equal(name, "destination") ? PART_DESTINATION
-                   : g_str_equal(name, "options")     ? PART_OPTIONS
-                                                      : -1;
-        if (part < 0 || parts[part])
-            return fail(error, ERROR_INVALID_ARGUMENT, "%s key '%s' in an entry",
-                        part < 0 ? "unknown" : "repeated", written) ||
-                   hint(error, "Write source:destination with no space after the colon, or use "
-                               "the keys source, destination and options.");
-        parts[part] = part == PART_OPTIONS ? joined_text(value, error) : single_text(value, error);
-        if (!parts[part])
-            return false;
-    }
-    return true;
-}
-
-static bool split_entry(const Key *key, GVariant *input, char **parts, GError **error) {
-    if (g_variant_is_of_type(input, G_VARIANT_TYPE("a{s*}")))
-        return parts_from_mapping(key, input, parts, error);
-    if (g_variant_is_of_type(input, G_VARIANT_TYPE("(ss)")) ||
-        g_variant_is_of_type(input, G_VARIANT_TYPE("(sss)"))) {
-        for (size_t i = 0; i < g_variant_n_children(input); i++)
-            g_variant_get_child(input, i, "s", &parts[i]);
-        return true;
-    }
-    g_autofree char *text = single_text(input, error);
-    if (!text)
-        return false;
-    g_auto(GStrv) split = g_strsplit(text, ":", PART_COUNT);
-    for (size_t i = 0; split[i]; i++)
-        parts[i] = g_strdup(g_strstrip(split[i]));
-    return true;
-}
-
-static bool entry_from_parts(const Key *key, char **parts, GVariant **value, GError **error) {
-    const char *source = parts[PART_SOURCE] ? parts[PART_SOURCE] : "";
-    const char *destination = parts[PART_DESTINATION] ? parts[PART_DESTINATION] : "";
-    const char *written_options = parts[PART_OPTIONS] ? parts[PART_OPTIONS] : "";
-    if (!*source || !*destination)
-        return fail(error, ERROR_INVALID_ARGUMENT, "'%s%s' needs both a source and a destination",
-                    source, destination) ||
-               hint(error, "Write it as %s.", key->placeholder);
-    if (g_str_equal(destination, "ro") || g_str_equal(destination, "rw"))
-        return fail(error, ERROR_INVALID_ARGUMENT,
-                    "'%s:%s' has an option where its destination "
-                    "belongs",
-                    source, destination) ||
-               hint(error, "Write it as %s.", key->placeholder);
-    if (!(key->kind == KIND_VOLUMES ? name_check("volume", source, error)
-                                    : check_path(source, error)) ||
-        !check_path(destination, error))
-        return false;
-    if (key->kind == KIND_COPIES) {
-        if (*written_options)
-            return fail(error, ERROR_INVALID_ARGUMENT, "a copy takes no options, but has '%s'",
-                        written_options);
-        *value = g_variant_new("(ss)", source, destination);
-        return true;
-    }
-    MountOptions options;
-    if (!mount_options_parse(written_options, &options, error))
-        return false;
-    g_autofree char *normal = g_strconcat(options.read_only ? "ro" : "rw",
-                                          options.owner    ? ",owner"
-                                          : options.shared ? ",shared"
-                                                           : "",
-                                          NULL);
-    *value = g_variant_new("(sss)", source, destination, normal);
-    return true;
-}
-
-static bool parse_entry(const Key *key, GVariant *input, GVariant **value, GError **error) {
-    char *parts[PART_COUNT] = {NULL};
-    bool parsed =
-        split_entry(key, input, parts, error) && entry_from_parts(key, parts, value, error);
-    for (size_t i = 0; i < PART_COUNT; i++)
-        g_free(parts[i]);
-    return parsed;
-}
-
 static bool parse_variable(GVariant *input, GVariant **value, GError **error) {
     g_autofree char *name = NULL;
     g_autofree char *text = NULL;
     if (g_variant_is_of_type(input, G_VARIANT_TYPE("{s*}"))) {
         g_autoptr(GVariant) child = NULL;
         g_variant_get(input, "{s*}", &name, &child);
-        text = single_text(child, error);
-    } else if ((name = single_text(input, error))) {
+        text = value_text(child, error);
+    } else if ((name = value_text(input, error))) {
         char *equals = strchr(name, '=');
         if (!equals)
             return fail(error, ERROR_INVALID_ARGUMENT, "'%s' is not NAME=VALUE", name);
@@ -274,7 +145,7 @@ static char *normal_text_entry(const Key *key, const char *text, GError **error)
         return normal_pattern(key, text, error);
     if (kind == KIND_PATHS)
         return (*text || fail(error, ERROR_INVALID_ARGUMENT, "an entry is empty")) &&
-                       check_path(text, error)
+                       value_check_path(text, error)
                    ? g_strdup(text)
                    : NULL;
     if (kind == KIND_NAMES)
@@ -302,7 +173,7 @@ static char *normal_text_entry(const Key *key, const char *text, GError **error)
 }
 
 static bool parse_text_entry(const Key *key, GVariant *input, GVariant **value, GError **error) {
-    g_autofree char *text = single_text(input, error);
+    g_autofree char *text = value_text(input, error);
     char *normal = text ? normal_text_entry(key, g_strstrip(text), error) : NULL;
     *value = normal ? g_variant_new_take_string(normal) : NULL;
     return *value != NULL;
@@ -327,7 +198,7 @@ bool value_parse(const Key *key, GVariant *input, GVariant **value, GError **err
     case KIND_COPIES:
     case KIND_MOUNTS:
     case KIND_VOLUMES:
-        return parse_entry(key, plain, value, error);
+        return spec_entry_parse(key, plain, value, error);
     case KIND_ENV:
         return parse_variable(plain, value, error);
     case KIND_STEPS:

@@ -4,7 +4,7 @@
 
 #include "common/error.h"
 #include "common/quantity.h"
-#include "common/settings.h"
+#include "common/spec-entry.h"
 #include "common/spec-value.h"
 #include "common/text.h"
 #include "common/variant.h"
@@ -204,11 +204,4 @@ bool spec_switch(const Spec *spec, KeyId id) {
 bool spec_is_wide(const Spec *spec, KeyId id) {
     g_autofree char *text = keys[id].wide ? value_as_text(spec, id) : NULL;
     return text && g_str_equal(text, keys[id].wide);
-}
-
-SpecEntry spec_entry(GVariant *entry) {
-    const char *parts[] = {"", "", ""};
-    for (size_t i = 0; i < MIN(g_variant_n_children(entry), G_N_ELEMENTS(parts)); i++)
-        g_variant_get_child(entry, i, "&s", &parts[i]);
-    return (SpecEntry){parts[0], parts[1], parts[2]};
 }

@@ -46,12 +46,3 @@ bool spec_switch(const Spec *spec, KeyId id);
 
 /* Whether the key has the value that needs approval and a polkit action. */
 bool spec_is_wide(const Spec *spec, KeyId id);
-
-/* The parts of a mount, volume or copy. They point into `entry`. */
-typedef struct {
-    const char *source;
-    const char *destination;
-    const char *options;
-} SpecEntry;
-
-SpecEntry spec_entry(GVariant *entry);

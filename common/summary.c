@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/boundary.h"
+#include "common/error.h"
 #include "common/names.h"
 #include "common/path.h"
 #include "common/plan.h"
@@ -163,4 +164,16 @@ GStrv summary_notes(GVariant *properties) {
             g_ptr_array_add(
                 notes, g_utf8_substring(*line, 0, MIN(g_utf8_strlen(*line, -1), NOTE_CHARACTERS)));
     return (GStrv)g_ptr_array_free(notes, false);
+}
+
+void print_summary(GVariant *properties) {
+    g_auto(GStrv) lines = summary_lines(properties);
+    g_autofree char *text = g_strjoinv("\n", lines);
+    message_print(text);
+}
+
+void print_warnings(GVariant *properties) {
+    g_autofree const char **warnings = dict_strings(properties, "Warnings");
+    for (size_t i = 0; warnings[i]; i++)
+        warning_print("%s", warnings[i]);
 }

@@ -12,3 +12,8 @@ GStrv summary_notes(GVariant *properties);
 char *summary_name_source(GVariant *mount);
 /* What the workspace may do to them. */
 const char *summary_name_access(GVariant *boundary, GVariant *mount);
+
+/* To stderr, at each start. */
+void print_summary(GVariant *properties);
+/* To stderr, from the Warnings property. */
+void print_warnings(GVariant *properties);

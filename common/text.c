@@ -96,3 +96,16 @@ const char *text_nearest(const char *word, const char *const *candidates) {
     }
     return nearest;
 }
+
+GStrv text_split_at_nuls(GBytes *list) {
+    g_autoptr(GStrvBuilder) pieces = g_strv_builder_new();
+    size_t size = 0;
+    const char *bytes = list ? g_bytes_get_data(list, &size) : NULL;
+    for (size_t at = 0; at < size && bytes[size - 1] == '\0'; at += strlen(bytes + at) + 1)
+        g_strv_builder_add(pieces, bytes + at);
+    return g_strv_builder_end(pieces);
+}
+
+int strings_compare(const void *a, const void *b) {
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}

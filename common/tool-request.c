@@ -73,3 +73,14 @@ GVariant *tool_reply(const Tool *tool, const ExecReport *report, const char *out
                             *output ? output : "the tool was killed");
     return report->exit_code == 0 ? g_variant_new("(s)", output) : NULL;
 }
+
+GVariant *tool_method_arguments(const Tool *tool, GVariant *given) {
+    g_auto(GVariantDict) options = G_VARIANT_DICT_INIT(given);
+    GVariantBuilder tuple = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_TUPLE);
+    for (const ToolParameter *each = tool->parameters; each->required; each++) {
+        g_variant_builder_add(&tuple, "s", dict_string(given, each->name));
+        g_variant_dict_remove(&options, each->name);
+    }
+    g_variant_builder_add_value(&tuple, g_variant_dict_end(&options));
+    return g_variant_builder_end(&tuple);
+}

@@ -20,3 +20,6 @@ GVariant *tool_reply(const Tool *tool, const ExecReport *report, const char *out
 enum { TOOL_SECONDS = 120, GIT_SECONDS = 3600 };
 /* `asked` is zero for the workspace's limit. */
 bool tool_choose_timeout(const Plan *plan, double asked, double *timeout, GError **error);
+
+/* The arguments of a tool's method, as a floating tuple, from an a{sv} of all that were given. */
+GVariant *tool_method_arguments(const Tool *tool, GVariant *given);

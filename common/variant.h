@@ -3,13 +3,8 @@
 
 #include "common/cleanup.h"
 
-/* Reads the message's next complete value. Returns a full reference. */
-GVariant *variant_read(sd_bus_message *message, GError **error);
-
-/* Appends a value, and consumes it if it is floating. Returns as sd-bus does. */
-int variant_append(sd_bus_message *message, GVariant *value);
-/* Appends each member of a tuple. */
-int variant_append_all(sd_bus_message *message, GVariant *tuple);
+/* A floating string of any bytes: see text_from_bytes(). */
+GVariant *variant_new_text(const char *bytes);
 
 /* The value inside any number of variants. Returns a full reference. */
 GVariant *variant_unwrap(GVariant *value);

@@ -1,6 +1,5 @@
 #include "common/yaml-tree.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -219,8 +218,6 @@ YamlNode *yaml_parse(const char *path, const char *bytes, size_t size, GError **
     }
     return root ? g_steal_pointer(&root) : node_new(NODE_NULL, 1);
 }
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
 
 static bool read_bounded(const char *path, char *buffer, size_t *size, GError **error) {
     struct stat status;

@@ -1,9 +1,12 @@
 /* The guard's verdicts, and its questions while they wait for an answer. */
 
+#include "common/bus-message.h"
 #include "common/error.h"
 #include "common/guard.h"
 #include "common/names.h"
 #include "common/variant.h"
+#include "daemon/broadcast.h"
+#include "daemon/options.h"
 #include "daemon/support/timer.h"
 #include "daemon/tool-call.h"
 

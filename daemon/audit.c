@@ -1,6 +1,7 @@
 /* A tool call's line in the journal, without files' contents or the secrets that Cordon knows. */
 #include <string.h>
 
+#include "common/spec-entry.h"
 #include "common/text.h"
 #include "common/variant.h"
 #include "daemon/tool-call.h"

@@ -1,6 +1,6 @@
-/* The one gate that every method call passes, property reads included. It learns who is calling,
- * and holds a call on another user's object until polkit has allowed it. A held call is put back
- * in the queue, so its handler always sees the present state. */
+/* The one gate that every method call passes, property reads included. It holds a call on
+ * another user's object until polkit has allowed it. A held call is dispatched again, so its
+ * handler always sees the present state. */
 #pragma once
 
 #include "common/cleanup.h"

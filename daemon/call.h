@@ -27,24 +27,6 @@ void gather_done(void *gather, const GError *error);
 /* Frees the call and leaves it unanswered. */
 void call_release(Call *call);
 
-/* For a call that is answered at once. They return what a method handler should. */
-int message_return(sd_bus_message *message, GVariant *values);
-int message_fail(sd_bus_message *message, const GError *error);
-
-/* Reads an a{sv} of options and gives each its key's type. `allowed` ends with an empty key. */
-GVariant *options_read(sd_bus_message *message, const Key *allowed, GError **error);
-bool options_read_none(sd_bus_message *message, GError **error);
-
-/* Everyone on the bus can hear these, so they carry only state and health words; sd-bus's own
- * versions would send every property. They consume their floating argument. */
-void broadcast(const char *path, const char *interface, const char *member, GVariant *values);
-void broadcast_added(const char *path, const char *interface, GVariant *properties);
-void broadcast_changed(const char *path, const char *interface, GVariant *properties);
-void broadcast_removed(const char *path, const char *interface);
-
-/* A system bus connection on the daemon's loop; the daemon ends if it is lost. */
-bool bus_open(sd_bus **bus, GError **error);
-
 /* The bouncer decides who may call; sd-bus's own check would block. */
 #define METHOD(name, arguments, results, handler)                                                  \
     SD_BUS_METHOD_WITH_ARGS(name, SD_BUS_ARGS(arguments), SD_BUS_ARGS(results), handler,           \

@@ -4,16 +4,14 @@
 #include <sys/socket.h>
 
 #include "common/error.h"
-#include "common/text.h"
+#include "common/tail.h"
 #include "common/variant.h"
-
-enum { BYTES_PER_CHARACTER = 4, CHUNK_BYTES = 65536, PIPE_CHUNKS_MAX = 16 };
 
 struct Capture {
     int fds[EXEC_FD_COUNT];
     sd_event_source *output_source;
     sd_event_source *status_source;
-    GByteArray *tail;
+    Tail tail;
     CaptureSink sink;
 };
 
@@ -23,16 +21,13 @@ void capture_free(Capture *capture) {
     source_clear(&capture->output_source);
     source_clear(&capture->status_source);
     fd_clear_all(capture->fds, EXEC_FD_COUNT);
-    g_byte_array_unref(capture->tail);
+    tail_clear(&capture->tail);
     g_free(capture);
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Capture, capture_free)
 
 static void keep(Capture *capture, const void *bytes, size_t size) {
-    size_t needed = (capture->sink.characters + 1) * BYTES_PER_CHARACTER;
-    g_byte_array_append(capture->tail, bytes, size);
-    if (capture->tail->len > 2 * needed)
-        g_byte_array_remove_range(capture->tail, 0, capture->tail->len - needed);
+    tail_add(&capture->tail, bytes, size);
     if (capture->sink.on_output)
         capture->sink.on_output(capture->sink.data, bytes, size);
 }
@@ -54,7 +49,7 @@ static int on_output(sd_event_source *source, int fd, uint32_t events, void *dat
 
 static int on_status(sd_event_source *source, int fd, uint32_t events, void *data) {
     g_autoptr(Capture) capture = data;
-    for (int chunk = 0; chunk < PIPE_CHUNKS_MAX && read_output(capture) > 0; chunk++)
+    for (int chunk = 0; chunk < LAST_CHUNKS_MAX && read_output(capture) > 0; chunk++)
         continue;
     g_auto(ExecReport) report = {0};
     exec_report_read(fd, &report);
@@ -62,8 +57,7 @@ static int on_status(sd_event_source *source, int fd, uint32_t events, void *dat
         g_autofree char *line = g_strdup_printf("cordon: %s\n", *note);
         keep(capture, line, strlen(line));
     }
-    g_autofree char *output =
-        text_tail(capture->tail->data, capture->tail->len, capture->sink.characters);
+    g_autofree char *output = tail_text(&capture->tail);
     capture->sink.on_done(capture->sink.data, &report, output);
     return 0;
 }
@@ -80,7 +74,8 @@ static bool open_output(int *near, int *far, GError **error) {
 Capture *capture_start(Workspace *workspace, GVariantBuilder *request, const char *const *argv,
                        CaptureSink sink, GError **error) {
     g_autoptr(Capture) capture = g_new(Capture, 1);
-    *capture = (Capture){.fds = {-1, -1, -1, -1, -1}, .tail = g_byte_array_new(), .sink = sink};
+    *capture =
+        (Capture){.fds = {-1, -1, -1, -1, -1}, .tail.characters = sink.characters, .sink = sink};
     int *near = capture->fds;
     auto_fd output = -1;
     auto_fd control = -1;

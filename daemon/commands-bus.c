@@ -2,14 +2,15 @@
 
 #include <string.h>
 
+#include "common/bus-message.h"
 #include "common/error.h"
-#include "common/names.h"
+#include "common/exec.h"
 #include "common/path.h"
 #include "common/quantity.h"
 #include "common/summary.h"
 #include "common/variant.h"
-#include "daemon/capture.h"
 #include "daemon/lifecycle.h"
+#include "daemon/options.h"
 #include "daemon/workspace-properties.h"
 
 #define ARGUMENTS_MAX (2 * MIB)

@@ -1,17 +1,14 @@
 /* Runs a workspace's health check, and judges its results. */
 #pragma once
 
+#include "common/service-rules.h"
 #include "daemon/capture.h"
-
-typedef enum { HEALTH_STARTING, HEALTH_HEALTHY, HEALTH_UNHEALTHY } HealthState;
 
 struct Health {
     Workspace *workspace;
-    HealthState state;
+    Standing standing;
     int exit_code; /* -1 before the first result */
     char *output;
-    unsigned failures; /* in a row, after the grace period */
-    gint64 grace_end;
     sd_event_source *timer;
     Capture *check;
 };

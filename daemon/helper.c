@@ -3,12 +3,13 @@
 #include <signal.h>
 #include <spawn.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 
+#include "common/bus-message.h"
 #include "common/error.h"
 #include "common/variant.h"
 #include "daemon/call.h"
 #include "daemon/manager.h"
+#include "daemon/options.h"
 #include "daemon/turnstile.h"
 
 typedef struct {

@@ -2,18 +2,19 @@
 
 #include <string.h>
 
+#include "common/bus-message.h"
 #include "common/error.h"
 #include "common/image.h"
 #include "common/process.h"
 #include "common/text.h"
 #include "common/variant.h"
+#include "daemon/options.h"
 #include "daemon/polkit.h"
 #include "daemon/scratch.h"
 #include "daemon/task.h"
 
-#define STORE_PROGRAM LIBEXEC_DIR "/cordon-store"
 #define ACTION_MANAGE_IMAGES "org.cordon.manage-images"
-enum { NOBODY = 65534, VARIABLES_MAX = 256, VARIABLE_BYTES_MAX = 8192 };
+enum { VARIABLES_MAX = 256, VARIABLE_BYTES_MAX = 8192 };
 
 typedef struct {
     Call *call;

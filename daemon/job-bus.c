@@ -1,4 +1,5 @@
 /* org.cordon.Cordon1.Job */
+#include "common/bus-message.h"
 #include "common/error.h"
 #include "common/names.h"
 #include "daemon/job.h"

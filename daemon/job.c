@@ -4,7 +4,7 @@
 #include "common/names.h"
 #include "common/quantity.h"
 #include "common/text.h"
-#include "common/variant.h"
+#include "daemon/broadcast.h"
 #include "daemon/support/timer.h"
 
 enum { FINISHED_PER_OWNER = 256 };

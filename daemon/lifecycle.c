@@ -4,11 +4,11 @@
 #include "common/error.h"
 #include "common/names.h"
 #include "common/variant.h"
-#include "daemon/health.h"
-#include "daemon/helper.h"
+#include "daemon/folder.h"
 #include "daemon/operation.h"
 #include "daemon/owner-slice.h"
 #include "daemon/provision.h"
+#include "daemon/scratch.h"
 #include "daemon/service-steps.h"
 #include "daemon/snapshots.h"
 #include "daemon/units.h"
@@ -261,7 +261,8 @@ static const Step discard[] = {retire_record, HALT, delete_files, NULL};
 static const Step clean_up[] = {find_out_why, HALT, NULL};
 
 void lifecycle_create(Workspace *workspace, Plan *plan, LifecycleFunc done, void *data) {
-    static const Step steps[] = {save_record, BUILD, mark_created, mark_started, provision, NULL};
+    static const Step steps[] = {save_record, BUILD,     mark_created,
+                                 mark_started,    provision, NULL};
     operation_submit(
         (Operation){workspace, steps, discard, .done = done, .data = data, .plan = plan});
 }
@@ -304,6 +305,7 @@ void lifecycle_stop(Workspace *workspace, LifecycleFunc done, void *data) {
 }
 
 void lifecycle_remove(Workspace *workspace, LifecycleFunc done, void *data) {
+    /* It is listed for as long as it holds its ports and volumes. */
     static const Step kept[] = {HALT, retire_record, mark_removed, delete_files, NULL};
     /* Its holder does not wait, so it leaves the listings first. */
     static const Step throwaway[] = {retire_record, mark_removed, HALT, delete_files, NULL};

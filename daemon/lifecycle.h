@@ -21,14 +21,6 @@ void lifecycle_stop(Workspace *workspace, LifecycleFunc done, void *data);
 void lifecycle_restart(Workspace *workspace, LifecycleFunc done, void *data);
 void lifecycle_remove(Workspace *workspace, LifecycleFunc done, void *data);
 
-/* Starts the service and its checks anew, if the workspace is running and set up. */
-void lifecycle_restart_service(Workspace *workspace, LifecycleFunc done, void *data);
-
-/* These three fail if there is no service to run. The first two start a stopped workspace. */
-void lifecycle_service_start(Workspace *workspace, LifecycleFunc done, void *data);
-void lifecycle_service_restart(Workspace *workspace, LifecycleFunc done, void *data);
-void lifecycle_service_stop(Workspace *workspace, LifecycleFunc done, void *data);
-
 /* When its keeper has said that it is idle. */
 void lifecycle_stop_if_idle(Workspace *workspace);
 

@@ -5,8 +5,8 @@
 
 #include "common/error.h"
 #include "common/names.h"
+#include "common/signals.h"
 #include "daemon/bouncer.h"
-#include "daemon/call.h"
 #include "daemon/job.h"
 #include "daemon/manager.h"
 #include "daemon/polkit.h"
@@ -31,11 +31,7 @@ static void take_name(void) {
 }
 
 static bool make_loop(GError **error) {
-    sigset_t handled;
-    sigemptyset(&handled);
-    sigaddset(&handled, SIGTERM);
-    sigaddset(&handled, SIGCHLD);
-    sigprocmask(SIG_BLOCK, &handled, NULL);
+    signals_block(SIGTERM, SIGCHLD);
     signal(SIGPIPE, SIG_IGN);
     return succeeded(sd_event_default(&manager.loop), "make an event loop", error) &&
            succeeded(sd_event_add_signal(manager.loop, NULL, SIGTERM, NULL, NULL), "watch signals",

@@ -1,6 +1,7 @@
 /* org.cordon.Cordon1.Manager */
 #include <string.h>
 
+#include "common/bus-message.h"
 #include "common/error.h"
 #include "common/names.h"
 #include "common/variant.h"
@@ -12,6 +13,7 @@
 #include "daemon/helper.h"
 #include "daemon/images.h"
 #include "daemon/network-change.h"
+#include "daemon/options.h"
 #include "daemon/owner-slice.h"
 #include "daemon/secrets.h"
 #include "daemon/volumes.h"

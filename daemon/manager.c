@@ -124,3 +124,10 @@ bool manager_check_room(const Plan *plan, GError **error) {
                     "Remove one, or ask an administrator to raise ceilings in " POLICY_FILE ".");
     return true;
 }
+
+bool bus_open(sd_bus **bus, GError **error) {
+    return succeeded(sd_bus_open_system(bus), "connect to the system bus", error) &&
+           succeeded(sd_bus_attach_event(*bus, manager.loop, SD_EVENT_PRIORITY_NORMAL),
+                     "watch the bus", error) &&
+           succeeded(sd_bus_set_exit_on_disconnect(*bus, true), "watch the bus", error);
+}

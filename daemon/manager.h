@@ -32,6 +32,9 @@ Workspace *manager_resolve(uid_t caller, const char *name, GError **error);
 /* That a new workspace's name is free, its owner is below the ceiling, and its image is there. */
 bool manager_check_room(const Plan *plan, GError **error);
 
+/* A system bus connection on the daemon's loop; the daemon ends if it is lost. */
+bool bus_open(sd_bus **bus, GError **error);
+
 /* manager-bus.c */
 bool manager_bus_serve(GError **error);
 

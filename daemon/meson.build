@@ -1,6 +1,6 @@
 subdir('support')
 
-record_source = files('record.c')
+record_sources = files('folder.c', 'record.c')
 
 programs = {
   'cordond': files(
@@ -8,15 +8,17 @@ programs = {
     'approvals.c',
     'audit.c',
     'bouncer.c',
+    'broadcast.c',
     'call.c',
     'capture.c',
     'commands-bus.c',
-    'flood.c',
+    'folder.c',
     'git-unit.c',
     'health.c',
     'helper.c',
     'images.c',
     'initializers.c',
+    'intake.c',
     'job-bus.c',
     'job.c',
     'lifecycle.c',
@@ -25,6 +27,7 @@ programs = {
     'manager.c',
     'network-change.c',
     'operation.c',
+    'options.c',
     'owner-slice.c',
     'polkit.c',
     'provision.c',

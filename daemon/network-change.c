@@ -1,10 +1,12 @@
 #include "daemon/network-change.h"
 
+#include "common/bus-message.h"
 #include "common/error.h"
 #include "common/names.h"
 #include "common/net-policy.h"
 #include "common/variant.h"
 #include "daemon/operation.h"
+#include "daemon/options.h"
 
 typedef struct {
     const char *name;

@@ -55,7 +55,7 @@ void operation_end(Operation *operation) {
 }
 
 void operation_next_unless_missing(void *operation, const GError *error) {
-    operation_next(operation, g_error_matches(error, CORDON_ERROR, ERROR_NOT_FOUND) ? NULL : error);
+    operation_next(operation, error_unless(error, ERROR_NOT_FOUND));
 }
 
 static void on_account(void *data, GVariant *result, const GError *failure) {

@@ -30,7 +30,7 @@ static void on_synced(void *data, const GError *error) {
     Sync *next = first_for(sync->owner);
     if (next)
         run(next);
-    sync->done(sync->data, g_error_matches(error, CORDON_ERROR, ERROR_NOT_FOUND) ? NULL : error);
+    sync->done(sync->data, error_unless(error, ERROR_NOT_FOUND));
 }
 
 static void on_started(void *data, const GError *error) {

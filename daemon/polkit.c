@@ -1,6 +1,7 @@
 #include "daemon/polkit.h"
 
 #include "common/error.h"
+#include "daemon/manager.h"
 #include "daemon/turnstile.h"
 
 enum { PROMPTS_MAX = 32, ALLOW_INTERACTION = 1 };

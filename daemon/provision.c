@@ -2,14 +2,14 @@
 
 #include <string.h>
 
-#include "common/boundary.h"
 #include "common/error.h"
 #include "common/quantity.h"
 #include "common/setup-steps.h"
 #include "common/variant.h"
 #include "daemon/capture.h"
 #include "daemon/initializers.h"
-#include "daemon/lifecycle.h"
+#include "daemon/job.h"
+#include "daemon/service-steps.h"
 
 enum { JOURNALLED_CHARACTERS = 1024 };
 
@@ -17,6 +17,7 @@ struct Provision {
     Workspace *workspace;
     Job *job;
     guint step;
+    SetupStep present;
     Capture *command;
 };
 
@@ -43,6 +44,7 @@ static void finish(Provision *provision, SetupState outcome, GError *failure, co
     workspace->provision = NULL;
     job->cancel = NULL;
     capture_free(provision->command);
+    setup_step_clear(&provision->present);
     g_free(provision);
 
     record->setup = outcome;
@@ -91,7 +93,8 @@ static void on_step_done(void *data, const ExecReport *report, const char *outpu
                         : report->exit_code ? "failed"
                                             : "done");
     GError *error = NULL;
-    if (setup_check_report(plan, provision->step++, report, &error))
+    provision->step++;
+    if (setup_check_report(&provision->present, report, &error))
         run_step(provision);
     else
         finish(provision, SETUP_FAILED, error, output);
@@ -104,9 +107,11 @@ static void run_step(Provision *provision) {
         return;
     }
     guint initializer = setup_initializer_at(plan, provision->step);
-    g_auto(SetupStep) step = setup_step(plan, provision->step,
-                                        initializer != G_MAXUINT &&
-                                            initializer_begin(provision->workspace, initializer));
+    SetupStep step = setup_step(plan, provision->step,
+                                initializer != G_MAXUINT &&
+                                    initializer_begin(provision->workspace, initializer));
+    setup_step_clear(&provision->present);
+    provision->present = step;
     job_set_progress(provision->job, (double)provision->step / setup_count_steps(plan), step.what);
 
     g_auto(GVariantBuilder) request = DICT_BUILDER;

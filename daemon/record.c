@@ -6,6 +6,7 @@
 #include "common/error.h"
 #include "common/names.h"
 #include "common/variant.h"
+#include "daemon/folder.h"
 
 enum { RECORD_VERSION = 1 };
 
@@ -114,21 +115,22 @@ void record_mark_interrupted(Record *record, const char *why) {
     record->setup_error = g_strconcat("setup was interrupted: ", why, NULL);
 }
 
-bool sync_folder(const char *path, GError **error) {
-    auto_fd folder = open(path, O_DIRECTORY | O_CLOEXEC);
-    return (folder >= 0 && fsync(folder) == 0) || fail_errno(error, "cannot write %s", path);
+/* The folder appears whole, so a crash leaves none that could pass for a damaged one. */
+static bool save_first(const Record *record, const char *folder, GError **error) {
+    g_autofree char *draft = g_strconcat(folder, DRAFT_SUFFIX, NULL);
+    if (g_mkdir_with_parents(draft, 0700) < 0)
+        return fail_errno(error, "cannot make %s", folder);
+    if (record_save_in(record, draft, "", error) &&
+        (rename(draft, folder) == 0 || fail_errno(error, "cannot make %s", folder)))
+        return sync_folder(WORKSPACES_DIR, error);
+    remove_flat_folder(draft, NULL);
+    return false;
 }
 
 bool record_save(const Record *record, GError **error) {
     g_autofree char *folder = path_of(record->id, NULL);
-    g_autofree char *path = path_of(record->id, RECORD_FILE);
-    if (access(folder, F_OK) < 0) {
-        if (g_mkdir_with_parents(folder, 0700) < 0)
-            return fail_errno(error, "cannot make %s", folder);
-        if (!sync_folder(WORKSPACES_DIR, error))
-            return false;
-    }
-    return variant_save(path, record_to_variant(record), true, error);
+    return access(folder, F_OK) == 0 ? record_save_in(record, folder, "", error)
+                                     : save_first(record, folder, error);
 }
 
 bool record_save_in(const Record *record, const char *folder, const char *label, GError **error) {
@@ -169,16 +171,6 @@ bool record_retire(const char *id, GError **error) {
     if (rename(current, retired) < 0)
         return errno == ENOENT || fail_errno(error, "cannot remove %s", current);
     return sync_folder(folder, error);
-}
-
-bool remove_flat_folder(const char *path, GError **error) {
-    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
-    for (const char *name = NULL; folder && (name = g_dir_read_name(folder));) {
-        g_autofree char *entry = g_build_filename(path, name, NULL);
-        if (remove(entry) < 0)
-            return fail_errno(error, "cannot remove %s", entry);
-    }
-    return rmdir(path) == 0 || errno == ENOENT || fail_errno(error, "cannot remove %s", path);
 }
 
 bool record_erase(const char *id, GError **error) {

@@ -37,6 +37,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Record, record_free)
 GVariant *record_to_variant(const Record *record);
 Record *record_from_variant(const char *id, GVariant *dict, GError **error);
 
+/* Of a workspace's folder, until its first record is whole. */
+#define DRAFT_SUFFIX ".new"
+
 bool record_save(const Record *record, GError **error);
 Record *record_load(const char *id, bool *removed, GError **error);
 
@@ -56,7 +59,3 @@ bool record_retire(const char *id, GError **error);
 
 /* Removes what is left once the owner's files are gone. */
 bool record_erase(const char *id, GError **error);
-
-/* Removes a folder that only root writes to, with the files and empty folders in it. */
-bool remove_flat_folder(const char *path, GError **error);
-bool sync_folder(const char *path, GError **error);

@@ -3,6 +3,7 @@
 
 #include "common/error.h"
 #include "common/names.h"
+#include "daemon/folder.h"
 #include "daemon/lifecycle.h"
 #include "daemon/network-change.h"
 #include "daemon/owner-slice.h"
@@ -49,30 +50,19 @@ static int become_ready(sd_event_source *source, uint64_t now, void *data) {
     return 0;
 }
 
-static void on_adopted(void *data, Workspace *workspace, const GError *error) {
+static void report(void *data, const GError *error) {
     if (error)
         message_print(error->message);
+}
+
+static void on_adopted(void *data, Workspace *workspace, const GError *error) {
+    report(NULL, error);
     if (--adopting == 0)
         become_ready(NULL, 0, NULL);
 }
 
 static void on_removed(void *data, Workspace *workspace, const GError *error) {
-    if (error)
-        message_print(error->message);
-}
-
-/* A creation that got no further leaves an empty folder, or the first record's temporary file. */
-static bool remove_if_never_made(const char *path) {
-    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
-    for (const char *name = NULL; folder && (name = g_dir_read_name(folder));)
-        if (!g_pattern_match_simple("record.??????", name))
-            return false;
-    return folder && remove_flat_folder(path, NULL);
-}
-
-static void on_slice_synced(void *data, const GError *error) {
-    if (error)
-        message_print(error->message);
+    report(NULL, error);
 }
 
 /* The last daemon may have ended between stopping an owner's last workspace and that owner's slice.
@@ -82,12 +72,15 @@ static void sync_owner_slices(GPtrArray *workspaces) {
     FOR_EACH (Workspace, workspace, workspaces)
         if (!workspace->in_slice &&
             g_hash_table_add(seen, GUINT_TO_POINTER(workspace->record->owner)))
-            owner_slice_sync(workspace->record->owner, on_slice_synced, NULL);
+            owner_slice_sync(workspace->record->owner, report, NULL);
 }
 
 static Workspace *load(const char *id, bool *removed) {
     g_autofree char *folder = g_build_filename(WORKSPACES_DIR, id, NULL);
-    if (!id_is_valid(id) || remove_if_never_made(folder))
+    if (g_str_has_suffix(id, DRAFT_SUFFIX) && strlen(id) == ID_LENGTH + strlen(DRAFT_SUFFIX))
+        remove_flat_folder(folder, NULL);
+    /* An interrupted removal or import leaves an empty one. */
+    if (!id_is_valid(id) || rmdir(folder) == 0)
         return NULL;
     g_autoptr(GError) error = NULL;
     Record *record = record_load(id, removed, &error);

@@ -1,7 +1,9 @@
 #include "daemon/review-bus.h"
 
+#include "common/bus-message.h"
 #include "common/error.h"
 #include "common/variant.h"
+#include "daemon/options.h"
 #include "daemon/task.h"
 
 static void run_worker(Operation *operation) {

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 #include "common/error.h"
-#include "daemon/record.h"
+#include "daemon/folder.h"
 #include "daemon/turnstile.h"
 #include "daemon/units.h"
 

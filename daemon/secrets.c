@@ -3,12 +3,15 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "common/bus-message.h"
 #include "common/credential.h"
 #include "common/error.h"
 #include "common/names.h"
 #include "common/net-rule.h"
 #include "common/variant.h"
 #include "daemon/call.h"
+#include "daemon/folder.h"
+#include "daemon/options.h"
 #include "daemon/units.h"
 #include "daemon/workspace.h"
 
@@ -91,7 +94,7 @@ int method_list_secrets(sd_bus_message *message, void *data, sd_bus_error *unuse
 }
 
 static void on_gate_stopped(void *gather, const GError *error) {
-    gather_done(gather, g_error_matches(error, CORDON_ERROR, ERROR_NOT_FOUND) ? NULL : error);
+    gather_done(gather, error_unless(error, ERROR_NOT_FOUND));
 }
 
 /* A gate gets its keys when it starts, and the next connection starts it again. */

@@ -12,7 +12,7 @@ static bool may_serve(const Workspace *workspace) {
 }
 
 static void unless_existing(void *operation, const GError *error) {
-    operation_next(operation, g_error_matches(error, CORDON_ERROR, ERROR_EXISTS) ? NULL : error);
+    operation_next(operation, error_unless(error, ERROR_EXISTS));
 }
 
 static bool has_run(const Workspace *workspace) {

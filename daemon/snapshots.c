@@ -3,12 +3,14 @@
 #include <fcntl.h>
 
 #include "common/archive-format.h"
+#include "common/bus-message.h"
 #include "common/error.h"
 #include "common/path.h"
 #include "common/variant.h"
+#include "daemon/folder.h"
+#include "daemon/options.h"
 #include "daemon/scratch.h"
 
-#define STORE_PROGRAM LIBEXEC_DIR "/cordon-store"
 enum { SNAPSHOTS_MAX = 64 };
 
 static const char *const portable_parts[] = {PORTABLE_PARTS, NULL};

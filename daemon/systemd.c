@@ -1,7 +1,7 @@
 #include "daemon/systemd.h"
 
+#include "common/bus-message.h"
 #include "common/error.h"
-#include "common/variant.h"
 #include "daemon/manager.h"
 #include "daemon/support/timer.h"
 #include "daemon/turnstile.h"

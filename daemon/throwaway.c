@@ -2,8 +2,6 @@
 
 #include "daemon/lifecycle.h"
 
-#define BUS_DRIVER "org.freedesktop.DBus"
-
 /* One for all, since the bus allows only so many; and none while it is not needed, since it hears
  * of every client that leaves. */
 static sd_bus_slot *match;
@@ -48,6 +46,6 @@ void throwaway_watch(Workspace *workspace) {
                                "',member='NameOwnerChanged',arg2=''",
                                on_name_lost, NULL, NULL);
     /* It may have left already. */
-    sd_bus_call_method_async(manager.bus, NULL, BUS_DRIVER, "/org/freedesktop/DBus", BUS_DRIVER,
+    sd_bus_call_method_async(manager.bus, NULL, BUS_DRIVER, BUS_DRIVER_PATH, BUS_DRIVER,
                              "NameHasOwner", on_has_owner, g_strdup(holder), "s", holder);
 }

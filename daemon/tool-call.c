@@ -2,12 +2,14 @@
 
 #include <string.h>
 
+#include "common/bus-message.h"
 #include "common/error.h"
 #include "common/tool-request.h"
 #include "common/variant.h"
 #include "daemon/commands-bus.h"
 #include "daemon/git-unit.h"
 #include "daemon/lifecycle.h"
+#include "daemon/options.h"
 #include "daemon/units.h"
 #include "daemon/workspace-properties.h"
 

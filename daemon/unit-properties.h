@@ -3,12 +3,12 @@
 
 #include <linux/capability.h>
 
+#include "daemon/support/privilege.h"
 #include "daemon/systemd.h"
 
 #define PROPERTIES G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(sv)"))
 #define put(properties, name, value) g_variant_builder_add(properties, "(sv)", name, value)
 #define set(properties, name, ...) put(properties, name, g_variant_new(__VA_ARGS__))
-#define BIT(capability) (1ULL << (capability))
 
 #define ENTER_PROGRAM (LIBEXEC_DIR "/cordon-enter")
 /* To make folders for a user, and a user namespace, which for root's files maps uid 0. */

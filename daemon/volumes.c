@@ -3,12 +3,15 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "common/bus-message.h"
 #include "common/error.h"
 #include "common/names.h"
+#include "common/spec-entry.h"
 #include "common/variant.h"
 #include "daemon/helper.h"
 #include "daemon/job.h"
 #include "daemon/manager.h"
+#include "daemon/options.h"
 #include "daemon/turnstile.h"
 #include "daemon/units.h"
 #include "daemon/workspace.h"

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "common/names.h"
-#include "common/text.h"
 #include "common/variant.h"
 #include "daemon/health.h"
 #include "daemon/initializers.h"
@@ -12,7 +11,7 @@
 #include "daemon/support/kernel-file.h"
 
 static GVariant *text(const char *value) {
-    return g_variant_new_take_string(text_from_bytes(value, value ? strlen(value) : 0));
+    return variant_new_text(value ? value : "");
 }
 
 static GVariant *describe_service(const Workspace *workspace) {

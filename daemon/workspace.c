@@ -4,7 +4,6 @@
 #include <sys/ioctl.h>
 
 #include "common/error.h"
-#include "common/exec.h"
 #include "common/names.h"
 #include "common/variant.h"
 #include "daemon/health.h"

@@ -18,8 +18,6 @@ enum {
 };
 #define EDITED_MAX (64 * MIB)
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
-
 static bool check_file(const char *path, struct stat *status, GError **error) {
     if (stat(path, status) < 0)
         return fail_on_path("open", path, error);

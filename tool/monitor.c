@@ -9,13 +9,15 @@
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <sys/wait.h>
 
+#include "common/address.h"
 #include "common/error.h"
+#include "common/exec.h"
 #include "common/file.h"
 #include "common/names.h"
 #include "common/process.h"
+#include "common/signals.h"
 #include "tool/tool.h"
 
 /* Elsewhere where /run is the host's. */
@@ -31,12 +33,6 @@ typedef struct {
     GByteArray *unread;
     guint64 dropped;
 } Watcher;
-
-static struct sockaddr_un address_of(const char *id) {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    g_snprintf(address.sun_path, sizeof address.sun_path, "%s/%s", monitors_folder, id);
-    return address;
-}
 
 static bool take_output(Watcher *watcher) {
     guint8 bytes[65536];
@@ -76,8 +72,7 @@ static void stop(Watcher *watcher) {
 }
 
 static void report(Watcher *watcher, int asker, bool stopped) {
-    enum { CHUNKS_MAX = 16 };
-    for (int chunk = 0; chunk < CHUNKS_MAX && take_output(watcher); chunk++)
+    for (int chunk = 0; chunk < LAST_CHUNKS_MAX && take_output(watcher); chunk++)
         continue;
     if (watcher->exit_code < 0)
         dprintf(asker, "It is running.\n");
@@ -120,9 +115,6 @@ G_NORETURN static void run_watcher(const char *command, int listener, const char
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         dup2(nothing, fd);
     prctl(PR_SET_NAME, "cordon-monitor");
-    sigset_t children;
-    sigemptyset(&children);
-    sigaddset(&children, SIGCHLD);
     Watcher watcher = {.exit_code = -1, .unread = g_byte_array_new()};
     if (setsid() < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 || pipe2(ends, O_CLOEXEC) < 0 ||
         (watcher.child = fork()) < 0)
@@ -134,19 +126,15 @@ G_NORETURN static void run_watcher(const char *command, int listener, const char
     }
     close(ends[1]);
     signal(SIGPIPE, SIG_IGN);
-    sigprocmask(SIG_BLOCK, &children, NULL);
-    watcher.child_signals = signalfd(-1, &children, SFD_NONBLOCK);
+    watcher.child_signals = signals_watch(SIGCHLD);
     watcher.output = ends[0];
     fcntl(watcher.output, F_SETFL, O_NONBLOCK);
     watch(&watcher, listener, socket);
 }
 
 static int connect_to(const char *id) {
-    struct sockaddr_un address = address_of(id);
-    auto_fd watcher = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    return id_is_valid(id) && connect(watcher, (struct sockaddr *)&address, sizeof address) == 0
-               ? g_steal_fd(&watcher)
-               : -1;
+    g_autofree char *path = g_build_filename(monitors_folder, id, NULL);
+    return id_is_valid(id) ? unix_connect(path, SOCK_STREAM) : -1;
 }
 
 static GPtrArray *list_monitors(void) {
@@ -170,15 +158,14 @@ bool tool_monitor_start(const Request *request, GError **error) {
     if (chdir(cwd) < 0)
         return fail_on_path("enter", cwd, error);
     g_autofree char *id = id_new();
-    struct sockaddr_un address = address_of(id);
-    auto_fd listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    g_autofree char *path = g_build_filename(monitors_folder, id, NULL);
+    auto_fd listener = -1;
     pid_t watcher = -1;
     if (g_mkdir_with_parents(monitors_folder, 0700) < 0 ||
-        bind(listener, (struct sockaddr *)&address, sizeof address) < 0 ||
-        listen(listener, SOMAXCONN) < 0 || (watcher = fork()) < 0)
+        (listener = unix_listen(path, SOCK_STREAM)) < 0 || (watcher = fork()) < 0)
         return fail_errno(error, "cannot start the monitor");
     if (watcher == 0)
-        run_watcher(dict_string(request->arguments, "command"), listener, address.sun_path);
+        run_watcher(dict_string(request->arguments, "command"), listener, path);
     printf("Started the monitor %s\n", id);
     return true;
 }

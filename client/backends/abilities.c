@@ -66,6 +66,13 @@ GVariant *abilities_describe(Abilities abilities) {
     return g_variant_builder_end(&names);
 }
 
+bool controllers_suffice(const char *names) {
+    g_auto(GStrv) words = g_strsplit_set(names, " \n", -1);
+    const char *const *controllers = (const char *const *)words;
+    return g_strv_contains(controllers, "cpu") && g_strv_contains(controllers, "memory") &&
+           g_strv_contains(controllers, "pids");
+}
+
 static bool asks_for(const Spec *spec, KeyId key, const char *wanted) {
     FOR_EACH (GVariant, value, spec->values[key]) {
         g_autofree char *text = variant_to_text(value);
@@ -133,8 +140,7 @@ static bool check_plan(const Instance *instance, const Plan *plan, GError **erro
 
 /* It can reach only what its caller can, so there are no mount roots to keep to. */
 static Account *find_caller(GError **error) {
-    g_autofree char *uid = g_strdup_printf("%u", geteuid());
-    Account *caller = account_lookup(uid, error);
+    Account *caller = account_of(geteuid(), error);
     if (!caller)
         return NULL;
     account_resolve_paths(caller, ARGV("/"));

@@ -11,6 +11,7 @@
 #include "common/file.h"
 #include "common/filter.h"
 #include "common/process.h"
+#include "common/text.h"
 
 #define HOLDER_LATCH "holder"
 #define HOLDER_INFO "holder.json"
@@ -26,11 +27,8 @@ static bool has_user_manager(void) {
         "/sys/fs/cgroup/user.slice/user-%1$u.slice/user@%1$u.service/cgroup.controllers",
         geteuid());
     g_autofree char *text = NULL;
-    g_auto(GStrv) words =
-        g_strsplit_set(g_file_get_contents(path, &text, NULL, NULL) ? text : "", " \n", -1);
-    const char *const *controllers = (const char *const *)words;
-    return g_getenv("XDG_RUNTIME_DIR") && g_strv_contains(controllers, "cpu") &&
-           g_strv_contains(controllers, "memory") && g_strv_contains(controllers, "pids");
+    return g_getenv("XDG_RUNTIME_DIR") && g_file_get_contents(path, &text, NULL, NULL) &&
+           controllers_suffice(text);
 }
 
 static bool probe(const Backend *backend, Abilities *abilities, GError **error) {
@@ -144,19 +142,18 @@ static bool stop(const Instance *instance, GError **error) {
 
 static bool mask_closed(GStrvBuilder *words, const Instance *instance, GBytes *list,
                         const char *prefix, GError **error) {
-    size_t size = 0;
-    const char *paths = list ? g_bytes_get_data(list, &size) : NULL;
-    for (size_t at = 0; at < size; at += strlen(paths + at) + 1) {
-        g_autofree char *mask = layout_mask(instance, g_file_test(paths + at, G_FILE_TEST_IS_DIR));
-        g_autofree char *inside = g_strconcat(prefix, paths + at, NULL);
-        if (access(paths + at, F_OK) == 0)
+    g_auto(GStrv) paths = text_split_at_nuls(list);
+    for (char **path = paths; *path; path++) {
+        g_autofree char *mask = layout_mask(instance, g_file_test(*path, G_FILE_TEST_IS_DIR));
+        g_autofree char *inside = g_strconcat(prefix, *path, NULL);
+        if (access(*path, F_OK) == 0)
             add_words(words, "--ro-bind", mask, inside);
     }
     return list || fail(error, ERROR_FAILED, "cannot list the files that only root may read");
 }
 
 static bool add_system(GStrvBuilder *words, const Instance *instance, GError **error) {
-    static const char *const paths[] = {"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"};
+    static const char *const paths[] = {SYSTEM_PATHS};
     for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
         g_autofree char *target = g_file_read_link(paths[i], NULL);
         add_words(words, target ? "--symlink" : "--ro-bind-try", target ? target : paths[i],

@@ -4,6 +4,7 @@
 #include "client/backends/container.h"
 
 #include <fcntl.h>
+#include <mntent.h>
 #include <sys/stat.h>
 
 #include "common/error.h"
@@ -58,10 +59,7 @@ static bool probe(const Backend *backend, Abilities *abilities, GError **error) 
         (*error)->code = ERROR_UNAVAILABLE;
         return false;
     }
-    g_auto(GStrv) words = g_strsplit(info, " ", -1);
-    const char *const *controllers = (const char *const *)words;
-    if (!g_strv_contains(controllers, "cpu") || !g_strv_contains(controllers, "memory") ||
-        !g_strv_contains(controllers, "pids"))
+    if (!controllers_suffice(info))
         *abilities &= ~ABILITY_LIMITS;
     if (engine_is_remote(backend))
         *abilities &= ~(ABILITY_MOUNTS | ABILITY_TOOLS);
@@ -85,16 +83,14 @@ void mount_add(GStrvBuilder *argv, const char *type, const char *source, const c
 
 /* An engine makes only the top of a tree read-only. */
 static bool check_no_submount(const char *source, GError **error) {
-    g_autofree char *table = NULL;
-    g_auto(GStrv) lines = g_strsplit(
-        g_file_get_contents("/proc/self/mounts", &table, NULL, NULL) ? table : "", "\n", -1);
-    for (char **line = lines; *line && **line; line++) {
-        g_auto(GStrv) fields = g_strsplit(*line, " ", 3);
-        g_autofree char *point = g_strcompress(fields[1]);
-        if (path_is_below_any(point, (char *[]){(char *)source, NULL}))
+    g_autoptr(FILE) table = setmntent("/proc/self/mounts", "r");
+    if (!table)
+        return fail_errno(error, "cannot read the mount table");
+    for (const struct mntent *mount = NULL; (mount = getmntent(table));)
+        if (path_is_below_any(mount->mnt_dir, (char *[]){(char *)source, NULL}))
             return fail(error, ERROR_NOT_SUPPORTED,
-                        "cannot mount %s read-only, since %s is mounted in it", source, point);
-    }
+                        "cannot mount %s read-only, since %s is mounted in it", source,
+                        mount->mnt_dir);
     return true;
 }
 

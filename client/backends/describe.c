@@ -107,7 +107,7 @@ GVariant *instance_property(const Instance *instance, const char *name, GError *
 }
 
 GVariant *instance_describe_all(const Instance *instance, GError **error) {
-    static const char *const large[] = {"Spec", "Boundary", "Covers"};
+    static const char *const large[] = {UNLISTED_PROPERTIES};
     g_autoptr(GVariant) listed = g_variant_ref_sink(instance_describe(instance));
     g_auto(GVariantDict) all = G_VARIANT_DICT_INIT(listed);
     for (size_t i = 0; i < G_N_ELEMENTS(large); i++) {

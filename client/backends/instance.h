@@ -4,6 +4,7 @@
 
 #include "client/backends/backend.h"
 #include "common/exec.h"
+#include "common/tail.h"
 #include "common/tools.h"
 
 /* instance.c */
@@ -46,8 +47,7 @@ bool supervisor_start(const Instance *instance, Entrance entrance, const int *fd
 /* run.c: a command that this process waits for. Closing it kills the command. */
 typedef struct {
     int output, control, status;
-    GString *tail;
-    size_t characters;
+    Tail tail;
 } Run;
 
 #define NO_RUN ((Run){-1, -1, -1})

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "client/backend-choice.h"
 #include "client/backends/instance.h"
 #include "common/error.h"
 #include "common/process.h"
@@ -53,11 +54,9 @@ static bool reload(Instance *instance, GError **error) {
 }
 
 bool instance_ensure_running(Instance *instance, bool *was_started, GError **error) {
-    const char *demand = g_getenv("CORDON_SANDBOX");
-    if (!(instance->abilities & ABILITY_FILES) && demand &&
-        g_ascii_strcasecmp(demand, "required") == 0)
-        return fail(error, ERROR_REFUSED, "%s has no boundary, and CORDON_SANDBOX is required",
-                    instance->name);
+    if (!(instance->abilities & ABILITY_FILES) && demand_is("required"))
+        return fail(error, ERROR_REFUSED,
+                    "%s has no boundary, and " SANDBOX_VARIABLE " is required", instance->name);
     auto_fd lock = instance_lock(instance);
     if (!reload(instance, error))
         return false;

@@ -6,8 +6,10 @@
 #include <sys/stat.h>
 
 #include "client/backends/instance.h"
+#include "common/bus-message.h"
 #include "common/error.h"
 #include "common/file.h"
+#include "common/signals.h"
 #include "common/variant.h"
 
 typedef struct {
@@ -35,15 +37,10 @@ static GVariant *read_arguments(sd_bus_message *message, int *fds, GError **erro
 }
 
 static void reply(sd_bus_message *message, GVariant *values, const GError *error) {
-    auto_bus_error failure = SD_BUS_ERROR_NULL;
-    g_autoptr(sd_bus_message) answer = NULL;
-    if (error) {
-        error_to_bus(error, &failure);
-        sd_bus_reply_method_error(message, &failure);
-    } else if (sd_bus_message_new_method_return(message, &answer) >= 0 &&
-               (!values || variant_append_all(answer, values) >= 0)) {
-        sd_bus_send(NULL, answer, NULL);
-    }
+    if (error)
+        message_fail(message, error);
+    else
+        message_return(message, values);
 }
 
 static int on_answered(sd_event_source *source, const siginfo_t *info, void *data) {
@@ -68,9 +65,7 @@ static int on_answered(sd_event_source *source, const siginfo_t *info, void *dat
 
 G_NORETURN static void answer(const Request *request, int file) {
     GError *error = NULL;
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
+    signals_unblock_all();
     GVariant *values = request_answer(request, &error);
     GVariant *wrapped =
         g_variant_ref_sink(g_variant_new_variant(values ? values : error_to_variant(error)));
@@ -132,10 +127,8 @@ static bool serve(GError **error) {
     g_autoptr(sd_event) loop = NULL;
     g_autoptr(sd_bus) bus = NULL;
     sd_id128_t id;
-    sigset_t children;
-    sigemptyset(&children);
-    sigaddset(&children, SIGCHLD);
-    sigprocmask(SIG_SETMASK, &children, NULL);
+    signals_unblock_all();
+    signals_block(SIGCHLD);
     return succeeded(sd_event_new(&loop), "make an event loop", error) &&
            succeeded(sd_id128_randomize(&id), "make an id", error) &&
            succeeded(sd_bus_new(&bus), "serve", error) &&

@@ -14,7 +14,7 @@
 #include "common/net-rule.h"
 #include "common/variant.h"
 
-enum { LATCH = 3, FIRST_LISTENER, CONNECTIONS_MAX = 64, CHUNK_BYTES = 65536 };
+enum { LATCH = 3, FIRST_LISTENER, CONNECTIONS_MAX = 64 };
 
 static const char connect_script[] =
     "exec 3<>/dev/tcp/127.0.0.1/$1 || exec 3<>/dev/tcp/::1/$1 || exit\n"

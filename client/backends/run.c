@@ -1,16 +1,13 @@
 #include <poll.h>
 
 #include "client/backends/instance.h"
-#include "common/text.h"
-
-enum { BYTES_PER_CHARACTER = 4, CHUNK_BYTES = 65536, PIPE_CHUNKS_MAX = 16 };
 
 bool run_start(Run *run, const Instance *instance, Entrance entrance, int input, size_t characters,
                GError **error) {
     auto_fd output = -1;
     auto_fd control = -1;
     auto_fd status = -1;
-    *run = (Run){-1, -1, -1, g_string_new(NULL), characters};
+    *run = (Run){-1, -1, -1, {.characters = characters}};
     return exec_pipe_open(EXEC_STDOUT, &run->output, &output, error) &&
            exec_pipe_open(EXEC_CONTROL, &run->control, &control, error) &&
            exec_pipe_open(EXEC_STATUS, &run->status, &status, error) &&
@@ -26,16 +23,13 @@ GBytes *run_read(Run *run) {
         fd_clear(&run->output);
     if (size <= 0)
         return NULL;
-    size_t needed = (run->characters + 1) * BYTES_PER_CHARACTER;
-    if (g_string_append_len(run->tail, bytes, size)->len > 2 * needed)
-        g_string_erase(run->tail, 0, (gssize)(run->tail->len - needed));
+    tail_add(&run->tail, bytes, size);
     return g_bytes_new(bytes, size);
 }
 
 char *run_finish(Run *run, void (*on_output)(const Instance *, GBytes *), const Instance *instance,
                  ExecReport *report) {
-    /* Bounded after its end, since what it left behind may write for ever. */
-    for (int chunks_after = 0; chunks_after < PIPE_CHUNKS_MAX;) {
+    for (int chunks_after = 0; chunks_after < LAST_CHUNKS_MAX;) {
         struct pollfd watched[] = {{run->status, POLLIN, 0}, {run->output, POLLIN, 0}};
         poll(watched, G_N_ELEMENTS(watched), -1);
         g_autoptr(GBytes) bytes = run_read(run);
@@ -44,16 +38,17 @@ char *run_finish(Run *run, void (*on_output)(const Instance *, GBytes *), const 
         chunks_after += watched[0].revents != 0;
     }
     exec_report_read(run->status, report);
-    for (char **note = report->notes; *note; note++)
-        g_string_append_printf(run->tail, "cordon: %s\n", *note);
-    char *output = text_tail(run->tail->str, run->tail->len, run->characters);
+    for (char **note = report->notes; *note; note++) {
+        g_autofree char *line = g_strdup_printf("cordon: %s\n", *note);
+        tail_add(&run->tail, line, strlen(line));
+    }
+    char *output = tail_text(&run->tail);
     run_clear(run);
     return output;
 }
 
 void run_clear(Run *run) {
     fd_clear_all((int[]){run->output, run->control, run->status}, 3);
-    if (run->tail)
-        g_string_free(run->tail, true);
+    tail_clear(&run->tail);
     *run = NO_RUN;
 }

@@ -6,24 +6,19 @@
 
 #include "client/backends/instance.h"
 #include "common/process.h"
-#include "common/restart.h"
+#include "common/service-rules.h"
 #include "common/variant.h"
 
-enum {
-    OUTPUT_CHARACTERS = 512,
-    FAILURES_BEFORE_RESTART = 3,
-    LATCH = 3,
-    STEADY_SECONDS = 10,
-    GRACE_MILLISECONDS = 3000
-};
+enum { LATCH = 3, GRACE_MILLISECONDS = 3000 };
 #define NEVER G_MAXINT64
 
 typedef struct {
     const Instance *instance;
     Run service, check;
     gint64 start_at, check_at, started_at;
-    const char *state, *health;
-    guint32 runs, quick_exits, failures;
+    const char *state;
+    Standing standing;
+    guint32 runs, quick_exits;
     gint32 exit_code, check_exit_code;
     char *check_output;
 } Warden;
@@ -34,13 +29,15 @@ static gint64 after(double seconds) {
 
 static void save(const Warden *warden) {
     g_autofree char *path = instance_runtime_path(warden->instance, SERVICE_STATE);
-    variant_save(path,
-                 g_variant_new_parsed(
-                     "{'state': <%s>, 'restarts': <%u>, 'exit-code': <%i>, 'health': <%s>, "
-                     "'health-exit-code': <%i>, 'health-output': <%s>}",
-                     warden->state, MAX(warden->runs, 1) - 1, warden->exit_code, warden->health,
-                     warden->check_exit_code, warden->check_output ? warden->check_output : ""),
-                 false, NULL);
+    variant_save(
+        path,
+        g_variant_new_parsed(
+            "{'state': <%s>, 'restarts': <%u>, 'exit-code': <%i>, 'health': <%s>, "
+            "'health-exit-code': <%i>, 'health-output': <%s>}",
+            warden->state, MAX(warden->runs, 1) - 1, warden->exit_code,
+            *warden->instance->plan->health_check ? standing_word(&warden->standing) : "none",
+            warden->check_exit_code, warden->check_output ? warden->check_output : ""),
+        false, NULL);
 }
 
 static void start(Run *run, const Instance *instance, const char *flags, char *script,
@@ -48,7 +45,7 @@ static void start(Run *run, const Instance *instance, const char *flags, char *s
     GError *error = NULL;
     char *argv[] = {"/bin/bash", (char *)flags, "--", script, NULL};
     if (!run_start(run, instance, (Entrance){argv, VIEW_AGENT, "~", .timeout = timeout}, -1,
-                   OUTPUT_CHARACTERS, &error))
+                   CHECK_OUTPUT_CHARACTERS, &error))
         _exit(EXIT_FAILURE);
 }
 
@@ -58,8 +55,7 @@ static void start_service(Warden *warden) {
     warden->start_at = NEVER;
     warden->started_at = g_get_monotonic_time();
     warden->state = "running";
-    warden->health = *plan->health_check ? "starting" : "none";
-    warden->failures = 0;
+    warden->standing = standing_new(plan);
     warden->runs++;
 }
 
@@ -68,9 +64,7 @@ static void on_service_end(Warden *warden) {
     g_auto(ExecReport) report = {0};
     g_free(run_finish(&warden->service, log_append, warden->instance, &report));
     warden->exit_code = report.exit_code;
-    warden->quick_exits = warden->started_at < after(0) - (gint64)usec_from_seconds(STEADY_SECONDS)
-                              ? 0
-                              : warden->quick_exits + 1;
+    warden->quick_exits = service_count_quick_exits(warden->quick_exits, warden->started_at);
     warden->state = service_state_after(restart, report.exit_code);
     if (g_str_equal(warden->state, "restarting"))
         warden->start_at = g_get_monotonic_time() + (gint64)service_pause_usec(warden->quick_exits);
@@ -82,13 +76,8 @@ static void on_check_end(Warden *warden) {
     g_free(warden->check_output);
     warden->check_output = run_finish(&warden->check, NULL, NULL, &report);
     warden->check_exit_code = report.exit_code;
-    bool has_grace = g_str_equal(warden->health, "starting") &&
-                     after(0) < warden->started_at + (gint64)usec_from_seconds(plan->health_grace);
-    warden->health = report.exit_code == 0 ? "healthy" : has_grace ? "starting" : "unhealthy";
-    warden->failures = report.exit_code == 0 || has_grace ? 0 : warden->failures + 1;
-    warden->check_at = after(report.exit_code != 0 && has_grace ? MIN(plan->health_interval, 1)
-                                                                : plan->health_interval);
-    if (warden->failures >= FAILURES_BEFORE_RESTART && g_str_equal(plan->restart, "unhealthy"))
+    warden->check_at = after(standing_judge(&warden->standing, plan, report.exit_code));
+    if (standing_needs_restart(&warden->standing, plan))
         fd_clear(&warden->service.control);
 }
 
@@ -150,10 +139,10 @@ bool service_start(const Instance *instance, GError **error) {
                      NO_RUN,
                      NO_RUN,
                      *plan->service_command ? 0 : NEVER,
-                     *plan->health_check ? after(0.1) : NEVER,
+                     *plan->health_check ? after(FIRST_CHECK_SECONDS) : NEVER,
                      after(0),
                      "starting",
-                     *plan->health_check ? "starting" : "none",
+                     standing_new(plan),
                      .exit_code = -1,
                      .check_exit_code = -1};
     save(&warden);

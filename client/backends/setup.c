@@ -69,7 +69,7 @@ static bool run_step(Instance *instance, guint index, GError **error) {
         g_strfreev(instance->installed);
         instance->installed = g_strv_builder_end(installed);
     }
-    return setup_check_report(plan, index, &report, error);
+    return setup_check_report(&step, &report, error);
 }
 
 bool setup_run(Instance *instance, GError **error) {

@@ -12,6 +12,7 @@
 #include "common/leader.h"
 #include "common/path.h"
 #include "common/process.h"
+#include "common/signals.h"
 
 enum { LATCH = EXEC_SESSION + 1, GRACE_SECONDS = 3 };
 
@@ -89,12 +90,7 @@ static void end_descendants(void) {
 
 /* Until the last of them has ended, or the workspace stops. */
 static void linger(void) {
-    sigset_t children;
-    sigemptyset(&children);
-    sigaddset(&children, SIGCHLD);
-    sigprocmask(SIG_BLOCK, &children, NULL);
-    struct pollfd watched[] = {{signalfd(-1, &children, SFD_NONBLOCK), POLLIN, 0},
-                               {LATCH, POLLIN, 0}};
+    struct pollfd watched[] = {{signals_watch(SIGCHLD), POLLIN, 0}, {LATCH, POLLIN, 0}};
     for (pid_t reaped = 0; !watched[1].revents && (reaped = waitpid(-1, NULL, WNOHANG)) >= 0;) {
         poll(watched, G_N_ELEMENTS(watched), reaped ? 0 : -1);
         G_GNUC_UNUSED ssize_t size =

@@ -1,22 +1,11 @@
 /* cordon cp. The files cross as a tar stream, to or from tar inside the workspace. */
 #pragma once
 
-#include <archive.h>
-#include <archive_entry.h>
-
 #include "common/error.h"
+#include "common/libarchive.h"
 
-typedef struct archive Archive;
-typedef struct archive_entry ArchiveEntry;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Archive, archive_free)
-
-static inline bool fail_archive(Archive *archive, const char *path, GError **error) {
-    const char *cause = archive_error_string(archive);
-    int number = archive_errno(archive);
-    bool is_system = number > 0 && number != EILSEQ;
-    return fail(error, ERROR_FAILED, "cannot copy %s: %s%s%s", path,
-                cause ? cause : "the archive is damaged", is_system ? ": " : "",
-                is_system ? strerror(number) : "");
+static inline bool fail_to_copy(Archive *archive, const char *path, GError **error) {
+    return fail_archive(archive, path, error) || context(error, "cannot copy");
 }
 
 /* pack.c. Writes `source` as `top`. */

@@ -6,8 +6,8 @@
 
 #include "client/command.h"
 #include "client/cp/cp.h"
-#include "client/daemon.h"
 #include "client/flags.h"
+#include "client/remote.h"
 #include "client/verbs.h"
 #include "common/boundary.h"
 #include "common/exec.h"

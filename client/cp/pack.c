@@ -26,7 +26,7 @@ bool pack(const char *source, const char *top, int to, GError **error) {
     g_autoptr(Archive) stream = archive_write_new();
     if (archive_write_set_format_gnutar(stream) != ARCHIVE_OK ||
         archive_write_open_fd(stream, to) != ARCHIVE_OK)
-        return fail_archive(stream, source, error);
+        return fail_to_copy(stream, source, error);
     ArchiveEntry *entry = NULL;
     int result = 0;
     while ((result = archive_read_next_header(tree, &entry)) == ARCHIVE_OK) {
@@ -40,10 +40,10 @@ bool pack(const char *source, const char *top, int to, GError **error) {
         }
         archive_entry_copy_pathname(entry, renamed);
         if (archive_write_header(stream, entry) < ARCHIVE_WARN)
-            return fail_archive(stream, path, error);
+            return fail_to_copy(stream, path, error);
         if (type == AE_IFREG && !progress_copy(tree, stream, -1, path, error))
             return false;
     }
-    return (result == ARCHIVE_EOF || fail_archive(tree, source, error)) &&
-           (archive_write_close(stream) == ARCHIVE_OK || fail_archive(stream, source, error));
+    return (result == ARCHIVE_EOF || fail_to_copy(tree, source, error)) &&
+           (archive_write_close(stream) == ARCHIVE_OK || fail_to_copy(stream, source, error));
 }

@@ -28,7 +28,7 @@ bool progress_copy(Archive *from, Archive *to, int file, const char *path, GErro
     static char bytes[256 * 1024];
     for (la_ssize_t size = 0; (size = archive_read_data(from, bytes, sizeof bytes)) != 0;) {
         if (size < 0 || (to && archive_write_data(to, bytes, size) < 0))
-            return fail_archive(size < 0 ? from : to, path, error);
+            return fail_to_copy(size < 0 ? from : to, path, error);
         if (!to && !file_write_all(file, bytes, size))
             return fail_errno(error, "cannot copy %s", path);
         done += size;

@@ -86,5 +86,5 @@ bool unpack(int from, int destination, const char *top, GError **error) {
         else if (!make(stream, entry, destination, path, error))
             return false;
     }
-    return result == ARCHIVE_EOF || fail_archive(stream, top, error);
+    return result == ARCHIVE_EOF || fail_to_copy(stream, top, error);
 }

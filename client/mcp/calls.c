@@ -2,10 +2,13 @@
 #include <string.h>
 
 #include "client/mcp/mcp.h"
+#include "common/bus-message.h"
 #include "common/error.h"
 #include "common/names.h"
 #include "common/process.h"
+#include "common/spec-entry.h"
 #include "common/text.h"
+#include "common/tool-request.h"
 #include "common/variant.h"
 
 enum { CALLS_MAX = 64 };

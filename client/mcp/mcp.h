@@ -4,6 +4,7 @@
 
 #include "client/daemon.h"
 #include "client/json.h"
+#include "client/remote.h"
 
 typedef struct {
     Remote remote;

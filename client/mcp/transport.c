@@ -2,11 +2,11 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/signalfd.h>
 
 #include "client/mcp/mcp.h"
 #include "common/error.h"
 #include "common/file.h"
+#include "common/signals.h"
 
 #define LINE_BYTES_MAX (32 * MIB)
 enum { TICK_MILLISECONDS = 250, OWN_SOURCES = 3 };
@@ -56,17 +56,6 @@ static void read_input(Input *input) {
     }
 }
 
-static int watch_signals(void) {
-    sigset_t ending;
-    sigemptyset(&ending);
-    sigaddset(&ending, SIGTERM);
-    sigaddset(&ending, SIGINT);
-    sigaddset(&ending, SIGHUP);
-    sigprocmask(SIG_BLOCK, &ending, NULL);
-    signal(SIGPIPE, SIG_IGN);
-    return signalfd(-1, &ending, SFD_CLOEXEC);
-}
-
 static bool process_bus(GError **error) {
     int result = 0;
     FOR_EACH (Served, workspace, server.workspaces)
@@ -76,7 +65,8 @@ static bool process_bus(GError **error) {
 }
 
 bool mcp_serve(GError **error) {
-    auto_fd signals = watch_signals();
+    signal(SIGPIPE, SIG_IGN);
+    auto_fd signals = signals_watch(SIGTERM, SIGINT, SIGHUP);
     g_autoptr(GString) line = g_string_new(NULL);
     Input input = {line};
     server.calls = g_ptr_array_new();

@@ -1,3 +1,4 @@
+#include "client/backend-choice.h"
 #include "client/json.h"
 #include "client/ssh/ssh.h"
 #include "client/verbs.h"
@@ -23,7 +24,7 @@ static char *ask(const Connection *connection, const char *const *flags, const c
 }
 
 char *remote_script(const char *folder, char **arguments) {
-    static const char *const passed[] = {"CORDON_BACKEND", "CORDON_SANDBOX", "NO_COLOR"};
+    static const char *const passed[] = {BACKEND_VARIABLE, SANDBOX_VARIABLE, "NO_COLOR"};
     g_autofree char *place = folder ? g_shell_quote(folder) : NULL;
     GString *script = g_string_new(NULL);
     if (place)

@@ -3,6 +3,7 @@
 #include "client/daemon.h"
 #include "client/flags.h"
 #include "client/json.h"
+#include "client/remote.h"
 #include "client/verbs.h"
 #include "common/error.h"
 #include "common/names.h"

@@ -2,6 +2,7 @@
 #include "client/json.h"
 #include "client/log-reader.h"
 #include "client/verbs.h"
+#include "common/spec-entry.h"
 #include "common/text.h"
 #include "common/variant.h"
 

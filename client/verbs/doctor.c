@@ -8,6 +8,7 @@
 #include "client/flags.h"
 #include "client/json.h"
 #include "client/places.h"
+#include "client/remote.h"
 #include "client/table.h"
 #include "client/verbs.h"
 #include "common/error.h"

@@ -9,7 +9,6 @@
 #include "common/error.h"
 #include "common/names.h"
 #include "common/path.h"
-#include "common/process.h"
 #include "common/text.h"
 #include "common/variant.h"
 

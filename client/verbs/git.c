@@ -1,9 +1,12 @@
 #include "client/daemon.h"
 #include "client/flags.h"
+#include "client/remote.h"
 #include "client/verbs.h"
 #include "common/error.h"
 #include "common/names.h"
+#include "common/spec-entry.h"
 #include "common/text.h"
+#include "common/tool-request.h"
 #include "common/variant.h"
 
 static bool call(const Remote *workspace, const Tool *tool, const char *url, const char *path,

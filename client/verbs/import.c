@@ -14,8 +14,8 @@
 #include "common/variant.h"
 
 static Spec *read_settings(const char *path, GError **error) {
-    g_autofree char *text = process_check(
-        (Process){ARGV(own_path(LIBEXEC_DIR "/cordon-store"), path), .name = "the import"}, error);
+    g_autofree char *text =
+        process_check((Process){ARGV(own_path(STORE_PROGRAM), path), .name = "the import"}, error);
 
     g_autoptr(GVariant) settings =
         text ? g_variant_parse(G_VARIANT_TYPE_VARDICT, text, NULL, NULL, NULL) : NULL;

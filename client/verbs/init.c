@@ -5,7 +5,7 @@
 
 #include "client/clarvis.h"
 #include "client/flags.h"
-#include "client/project-file.h"
+#include "client/project.h"
 #include "client/verbs.h"
 #include "common/error.h"
 #include "common/file.h"
@@ -89,7 +89,7 @@ static bool write_file(const Project *project, const char *from, GError **error)
     if (project->file)
         return fail(error, ERROR_EXISTS, "%s is there already", project->file) ||
                hint(error, "Edit it, or move it away first.");
-    g_autofree char *path = g_build_filename(project->folder, ".cordon.yaml", NULL);
+    g_autofree char *path = g_build_filename(project->folder, PROJECT_FILE, NULL);
     g_autofree char *text = from ? clarvis_convert(from, error) : compose(project->folder);
     if (!text)
         return false;

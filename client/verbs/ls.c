@@ -6,7 +6,6 @@
 #include "client/places.h"
 #include "client/table.h"
 #include "client/verbs.h"
-#include "common/names.h"
 #include "common/variant.h"
 
 static void print_table(GPtrArray *list) {

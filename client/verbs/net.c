@@ -7,7 +7,6 @@
 #include "client/user-lists.h"
 #include "client/verbs.h"
 #include "common/account.h"
-#include "common/error.h"
 #include "common/net-policy.h"
 #include "common/variant.h"
 
@@ -52,8 +51,7 @@ static bool change_rules(const Remote *workspace, const char *change, char **rul
     for (; *rules; rules++)
         if (!spec_set_text(spec, id, *rules, error))
             return false;
-    g_autofree char *self = g_strdup_printf("%u", geteuid());
-    g_autoptr(Account) caller = account_lookup(self, error);
+    g_autoptr(Account) caller = account_of(geteuid(), error);
     if (!caller || !user_lists_expand(spec, caller->home, error))
         return false;
     g_autofree const char **entries = spec_strings(spec, id);

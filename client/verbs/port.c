@@ -1,5 +1,5 @@
-#include "client/daemon.h"
 #include "client/flags.h"
+#include "client/remote.h"
 #include "client/verbs.h"
 #include "common/spec.h"
 

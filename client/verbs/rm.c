@@ -1,4 +1,3 @@
-#include "client/daemon.h"
 #include "client/flags.h"
 #include "client/follow.h"
 #include "client/prompt.h"

@@ -5,7 +5,6 @@
 #include "client/flags.h"
 #include "client/table.h"
 #include "client/verbs.h"
-#include "common/error.h"
 #include "common/names.h"
 #include "common/net-rule.h"
 #include "common/variant.h"

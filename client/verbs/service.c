@@ -1,14 +1,9 @@
-/* service and wait */
-
-#include "client/daemon.h"
 #include "client/flags.h"
 #include "client/json.h"
+#include "client/remote.h"
 #include "client/status.h"
 #include "client/table.h"
 #include "client/verbs.h"
-#include "common/error.h"
-#include "common/quantity.h"
-#include "common/spec-keys.h"
 #include "common/variant.h"
 
 static void print_status(const Remote *workspace, bool json, GError **error) {
@@ -45,71 +40,5 @@ int verb_service(int argc, char **argv) {
         print_status(&workspace, json, &error);
     else
         remote_call(&workspace, method, &error);
-    return verb_result(error);
-}
-
-/* With no check, a running service is the best sign there is. */
-static bool is_ready(GVariant *properties, bool has_check, const char *service) {
-    if (has_check)
-        return g_str_equal(dict_string(properties, "Health"), "healthy");
-    return g_str_equal(dict_string(properties, "State"), "running") &&
-           !*dict_string(properties, "SetupError") &&
-           !g_str_equal(dict_string(properties, "Setup"), "running") &&
-           (g_str_equal(service, "running") || g_str_equal(service, "none"));
-}
-
-static bool may_become_ready(GVariant *properties, const char *service, GError **error) {
-    const char *name = dict_string(properties, "Name");
-    const char *state = dict_string(properties, "State");
-    if (*dict_string(properties, "SetupError"))
-        return fail(error, ERROR_FAILED, "%s will not become healthy: %s", name,
-                    dict_string(properties, "SetupError"));
-    if (dict_bool(properties, "Changing"))
-        return true;
-    if (!g_str_equal(state, "running"))
-        return fail(error, ERROR_FAILED, "%s is not running: it has %s", name, state) ||
-               hint(error, "Start it with cordon start %s.", name);
-    /* While its grace period lasts, a check may yet pass, or the service be on its way back. */
-    if (g_strv_contains((const char *[]){"exited", "failed", "stopped", NULL}, service) &&
-        !g_str_equal(dict_string(properties, "Health"), "starting"))
-        return fail(error, ERROR_FAILED, "the service of %s has %s", name, service) ||
-               hint(error, "cordon logs %s shows its output.", name);
-    return true;
-}
-
-static bool wait_until_ready(const Remote *workspace, double timeout, GError **error) {
-    enum { POLL_USEC = 100000 };
-    gint64 deadline =
-        timeout > 0 ? g_get_monotonic_time() + (gint64)usec_from_seconds(timeout) : G_MAXINT64;
-    for (;; g_usleep(POLL_USEC)) {
-        /* A second try outlasts a restart of the daemon. */
-        g_autoptr(GVariant) properties = remote_properties(workspace, NULL);
-        if (!properties && !(properties = remote_properties(workspace, error)))
-            return false;
-
-        g_autoptr(GVariant) service = g_variant_lookup_value(properties, "Service", NULL);
-        if (is_ready(properties, dict_bool(service, "has-check"), dict_string(service, "state")))
-            return true;
-        if (!may_become_ready(properties, dict_string(service, "state"), error))
-            return false;
-        if (g_get_monotonic_time() >= deadline)
-            return fail(error, ERROR_FAILED, "%s is not healthy after %g s", workspace->name,
-                        timeout) ||
-                   hint(error, "cordon status %s shows its last check.", workspace->name);
-    }
-}
-
-int verb_wait(int argc, char **argv) {
-    g_autofree char *written = NULL;
-    const char *name = flags_parse_name(
-        (const GOptionEntry[]){FLAG_TEXT("timeout", &written, "TIME", "Fail after this long"), {0}},
-        argc, argv);
-    g_autoptr(GError) error = NULL;
-    g_auto(Remote) workspace = {0};
-    double timeout = 0;
-    if (written && !parse_seconds(written, &timeout, &error))
-        flags_fail("wait", error->message);
-    if (remote_open(&workspace, name, &error))
-        wait_until_ready(&workspace, timeout, &error);
     return verb_result(error);
 }

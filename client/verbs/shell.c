@@ -1,26 +1,19 @@
-/* shell and windows */
-
 #include <string.h>
 
 #include "client/command.h"
 #include "client/flags.h"
-#include "client/json.h"
-#include "client/log-reader.h"
+#include "client/remote.h"
 #include "client/ssh-agent.h"
-#include "client/table.h"
 #include "client/terminal.h"
 #include "client/verbs.h"
 #include "common/error.h"
 #include "common/names.h"
-#include "common/variant.h"
 
 /* The server outlives this, since the command may linger. Another may make the window meanwhile. */
 #define MAKE_WINDOW                                                                                \
     "command -v tmux >/dev/null || exit 127\n"                                                     \
     "tmux has-session -t =%1$s 2>/dev/null || tmux new-session -d -s %1$s || tmux has-session -t " \
     "=%1$s"
-#define LIST_WINDOWS                                                                               \
-    "tmux list-sessions -F '#{session_attached} #{session_created} #{session_name}' 2>/dev/null"
 
 static bool check_window(const char *window, GError **error) {
     if (!name_check("window", window, error))
@@ -101,50 +94,4 @@ int verb_shell(int argc, char **argv) {
     command.workspace = name;
     command.argv = window ? attach : login;
     return command_run(&command);
-}
-
-static bool add_windows(const Remote *workspace, bool agent, GPtrArray *list, GError **error) {
-    g_autofree char *output = command_capture(
-        (Command){workspace->name, .cwd = "/", .agent = agent}, LIST_WINDOWS, NULL, error);
-    g_auto(GStrv) lines = g_strsplit(output ? output : "", "\n", -1);
-    for (char **line = lines; *line; line++) {
-        g_auto(GStrv) words = g_strsplit(*line, " ", 3);
-        guint64 created = 0;
-        if (g_strv_length(words) == 3 &&
-            g_ascii_string_to_unsigned(words[1], 10, 0, G_MAXUINT32, &created, NULL))
-            g_ptr_array_add(
-                list, g_variant_ref_sink(g_variant_new_parsed(
-                          "{'name': <%s>, 'agent': <%b>, 'attached': <%b>, 'created': <%t>}",
-                          words[2], agent, !g_str_equal(words[0], "0"), created * G_USEC_PER_SEC)));
-    }
-    return output != NULL;
-}
-
-static void print_windows(GPtrArray *list) {
-    g_autoptr(GPtrArray) table = table_new();
-    table_row(table, "WINDOW", "FOR", "STATE", "SINCE");
-    FOR_EACH (GVariant, window, list) {
-        g_autofree char *since = log_format_time((guint64)dict_number(window, "created"));
-        table_row(table, dict_string(window, "name"),
-                  dict_bool(window, "agent") ? "agent" : "owner",
-                  dict_bool(window, "attached") ? "attached" : "detached", since);
-    }
-    table_print(table);
-}
-
-int verb_windows(int argc, char **argv) {
-    gboolean json = false;
-    const char *name = flags_parse_name(
-        (const GOptionEntry[]){FLAG_SWITCH("json", 0, &json, "Print JSON"), {0}}, argc, argv);
-    g_autoptr(GError) error = NULL;
-    g_auto(Remote) workspace = {0};
-    g_autoptr(GPtrArray) list = g_ptr_array_new_with_free_func((GDestroyNotify)g_variant_unref);
-    g_autoptr(GVariant) state =
-        remote_open(&workspace, name, &error) ? remote_property(&workspace, "State", &error) : NULL;
-    /* A stopped workspace has none, and asking would start it. */
-    if (state && (!g_str_equal(g_variant_get_string(state, NULL), "running") ||
-                  (add_windows(&workspace, false, list, &error) &&
-                   add_windows(&workspace, true, list, &error))))
-        (json ? json_print_list : print_windows)(list);
-    return verb_result(error);
 }

@@ -1,10 +1,9 @@
 /* start, stop and restart */
-#include "client/daemon.h"
 #include "client/flags.h"
 #include "client/stacks.h"
 #include "client/verbs.h"
 #include "common/error.h"
-#include "common/names.h"
+#include "common/summary.h"
 #include "common/variant.h"
 
 static bool change_one(const Remote *workspace, const char *method, GError **error) {

@@ -1,14 +1,13 @@
 #include <string.h>
 
-#include "client/daemon.h"
 #include "client/flags.h"
 #include "client/json.h"
+#include "client/remote.h"
 #include "client/status.h"
 #include "client/table.h"
 #include "client/verbs.h"
-#include "common/names.h"
-#include "common/path.h"
 #include "common/quantity.h"
+#include "common/spec-keys.h"
 #include "common/summary.h"
 #include "common/variant.h"
 

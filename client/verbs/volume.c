@@ -69,14 +69,11 @@ int verb_volume(int argc, char **argv) {
         (json && !is_list) || (if_exists && !is_remove))
         flags_fail("volume", "write ls [--json], create VOLUME or rm VOLUME [--if-exists]");
     g_autoptr(GError) error = NULL;
-    g_autofree char *self = g_strdup_printf("%u", geteuid());
     g_autoptr(sd_bus) bus = daemon_connect(&error);
-    g_autoptr(Account) owner = bus && daemon_wake(bus, &error)
-                                   ? account_lookup(user             ? user
-                                                    : geteuid() == 0 ? ROOTS_STAND_IN
-                                                                     : self,
-                                                    &error)
-                                   : NULL;
+    g_autoptr(Account) owner = !bus || !daemon_wake(bus, &error) ? NULL
+                               : user || geteuid() == 0
+                                   ? account_lookup(user ? user : ROOTS_STAND_IN, &error)
+                                   : account_of(geteuid(), &error);
     g_autoptr(GVariant) options =
         owner ? g_variant_ref_sink(g_variant_new_parsed("{'owner': <%u>}", owner->uid)) : NULL;
     if (options && is_list)

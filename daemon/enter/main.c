@@ -15,8 +15,6 @@
 #include "daemon/support/user-namespace.h"
 #include "daemon/support/work.h"
 
-enum { NOBODY = 65534 };
-
 /* An account may be gone while its files are still to be deleted. */
 static Account *account_for(const char *uid) {
     Account *account = account_lookup(uid, NULL);

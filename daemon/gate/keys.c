@@ -6,7 +6,6 @@
 #include "common/variant.h"
 #include "daemon/gate/exchange.h"
 #include "daemon/gate/gate.h"
-#include "daemon/support/timer.h"
 
 enum { CONNECTIONS_MAX = 256, CONNECTION_MEMORY = 128 * 1024 };
 

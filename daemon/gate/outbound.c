@@ -10,7 +10,7 @@
 #include "daemon/gate/sniff.h"
 #include "daemon/support/netlink.h"
 
-enum { DNS_PORT = 53, HTTP_PORT = 80 };
+enum { DNS_PORT = 53 };
 
 typedef struct {
     Address address;

@@ -6,7 +6,7 @@
 #include "daemon/gate/gate.h"
 #include "daemon/support/timer.h"
 
-enum { HTTPS_PORT = 443, CONNECT_SECONDS = 30 };
+enum { CONNECT_SECONDS = 30 };
 
 static CURLM *transfers;
 static GPtrArray *running; /* of Transfer */

@@ -10,7 +10,6 @@
 #include "common/git-exchange.h"
 #include "common/git.h"
 #include "common/process.h"
-#include "common/text.h"
 #include "common/variant.h"
 
 /* Moved from stdout, which GLib cannot pass on to a child in its own place. */
@@ -148,7 +147,7 @@ static GVariant *describe_failure(const GError *error) {
         g_string_append(
             message, "\nIt needs a key. The workspace's owner can add one for this host to git.");
     }
-    return g_variant_new_take_string(text_from_bytes(message->str, message->len));
+    return variant_new_text(message->str);
 }
 
 int main(void) {

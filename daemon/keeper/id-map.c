@@ -1,13 +1,9 @@
 /* The user namespaces that a workspace needs. */
 
-#include <fcntl.h>
 #include <sys/fsuid.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
 
 #include "common/error.h"
 #include "daemon/keeper/keeper.h"
-#include "daemon/support/kernel-file.h"
 #include "daemon/support/tree.h"
 #include "daemon/support/user-namespace.h"
 

@@ -1,11 +1,11 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <systemd/sd-daemon.h>
 
 #include "common/error.h"
 #include "common/names.h"
+#include "common/signals.h"
 #include "common/variant.h"
 #include "daemon/keeper/keeper.h"
 #include "daemon/support/timer.h"
@@ -54,13 +54,9 @@ static bool start(Keeper *keeper, GError **error) {
         return false;
     keeper->plan = plan;
 
-    sigset_t handled;
-    sigemptyset(&handled);
-    sigaddset(&handled, SIGTERM);
-    sigaddset(&handled, SIGCHLD);
     pid_t init = 0;
     return cgroups_open(keeper, error) && cgroups_check_limits(keeper, error) &&
-           namespaces_build(keeper, &init, error) && sigprocmask(SIG_BLOCK, &handled, NULL) == 0 &&
+           namespaces_build(keeper, &init, error) && signals_block(SIGTERM, SIGCHLD) &&
            succeeded(sd_event_default(&keeper->loop), "make an event loop", error) &&
            succeeded(sd_event_add_signal(keeper->loop, NULL, SIGTERM, on_stop, keeper),
                      "watch for signals", error) &&

@@ -9,7 +9,6 @@
 
 #include "common/boundary.h"
 #include "common/error.h"
-#include "common/file.h"
 #include "common/text.h"
 #include "common/variant.h"
 #include "daemon/keeper/keeper.h"

@@ -4,11 +4,9 @@
 #include <signal.h>
 
 #include "common/error.h"
-#include "common/restart.h"
+#include "common/service-rules.h"
 #include "common/variant.h"
 #include "daemon/keeper/keeper.h"
-
-#define STEADY_RUN_USEC (10LL * G_USEC_PER_SEC)
 
 static void admit(Keeper *keeper, Peer *launcher) {
     Service *service = &keeper->service;
@@ -31,9 +29,9 @@ static void record_start(Keeper *keeper) {
 
 static void record_exit(Keeper *keeper, int exit_code, bool asked_to_stop) {
     Service *service = &keeper->service;
-    bool steady = asked_to_stop || g_get_monotonic_time() - service->started_at >= STEADY_RUN_USEC;
     service->launcher = NULL;
-    service->quick_exits = steady ? 0 : service->quick_exits + 1;
+    service->quick_exits =
+        asked_to_stop ? 0 : service_count_quick_exits(service->quick_exits, service->started_at);
     service->exit_code = exit_code;
     service->state =
         asked_to_stop ? "stopped" : service_state_after(keeper->plan->restart, exit_code);

@@ -13,37 +13,6 @@ static const char *const kernel_file_systems[] = {
     "bpf",  "debugfs", "tracefs", "securityfs", "nsfs",     NULL,
 };
 
-typedef struct libmnt_iter MountIterator;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(MountIterator, mnt_free_iter)
-
-MountTable *mount_table_read(GError **error) {
-    MountTable *table = mnt_new_table_from_file("/proc/self/mountinfo");
-    if (!table)
-        error_set_errno(error, "cannot read the mount table");
-    return table;
-}
-
-void mount_table_free(MountTable *table) {
-    mnt_unref_table(table);
-}
-
-static GPtrArray *entries_of(MountTable *table) {
-    GPtrArray *entries = g_ptr_array_new();
-    g_autoptr(MountIterator) iterator = mnt_new_iter(MNT_ITER_FORWARD);
-    for (struct libmnt_fs *entry = NULL; mnt_table_next_fs(table, iterator, &entry) == 0;)
-        g_ptr_array_add(entries, entry);
-    return entries;
-}
-
-GPtrArray *mount_points_read(GError **error) {
-    g_autoptr(MountTable) table = mount_table_read(error);
-    g_autoptr(GPtrArray) entries = table ? entries_of(table) : NULL;
-    GPtrArray *points = table ? g_ptr_array_new_with_free_func(g_free) : NULL;
-    FOR_EACH (struct libmnt_fs, entry, entries)
-        g_ptr_array_add(points, g_strdup(mnt_fs_get_target(entry)));
-    return points;
-}
-
 /* The planned mount that `entry` is, or came with. */
 static const PlanMount *origin_of(const Builder *builder, GHashTable *parents,
                                   struct libmnt_fs *entry) {
@@ -88,8 +57,8 @@ bool view_check(const Builder *builder, MountTable *host, GError **error) {
     g_autoptr(MountTable) view = mount_table_read(error);
     if (!view)
         return false;
-    g_autoptr(GPtrArray) host_entries = entries_of(host);
-    g_autoptr(GPtrArray) entries = entries_of(view);
+    g_autoptr(GPtrArray) host_entries = mount_table_entries(host);
+    g_autoptr(GPtrArray) entries = mount_table_entries(view);
     g_autoptr(GArray) places = forbidden_places(builder->plan->owner);
     g_autoptr(GHashTable) parents = g_hash_table_new(NULL, NULL);
     FOR_EACH (struct libmnt_fs, entry, entries)

@@ -14,8 +14,7 @@ bool view_bind(Builder *builder, const char *path, const char *destination, Tree
 }
 
 bool view_add_system(Builder *builder, GError **error) {
-    /* Links into /usr on most machines, and folders of their own on older ones. */
-    static const char *const paths[] = {"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"};
+    static const char *const paths[] = {SYSTEM_PATHS};
     for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
         g_autofree char *target = g_file_read_link(paths[i], NULL);
         if (target && symlinkat(target, builder->root, paths[i] + 1) < 0)

@@ -63,11 +63,6 @@ static int open_mount_point(const Builder *builder, const char *destination, boo
     return g_steal_fd(&at);
 }
 
-static bool attach_at(int tree, int folder, const char *path, GError **error) {
-    auto_fd point = open_without_links(folder, path);
-    return tree >= 0 && tree_attach(tree, point, error);
-}
-
 /* Tells the view's check which planned mount a tree is. `is_folder` may be NULL. */
 static bool note_origin(Builder *builder, int tree, bool *is_folder, GError **error) {
     struct statx source;
@@ -156,7 +151,8 @@ static bool add_reviewed(Builder *builder, const PlanMount *mount, GError **erro
     auto_fd project = open_without_links(AT_FDCWD, STAGED_PROJECT);
     auto_fd tree = tree_clone(project, TREE_READ_ONLY, error);
     mkdirat(covers, "reviewed", 0700);
-    return attach_at(tree, covers, "reviewed", error) && note_origin(builder, tree, NULL, error) &&
+    return tree_attach_at(tree, covers, "reviewed", error) &&
+           note_origin(builder, tree, NULL, error) &&
            view_bind(builder, STAGED_REVIEW, mount->destination, 0, error);
 }
 
@@ -245,7 +241,7 @@ static bool make_root(Builder *builder, GError **error) {
     if (unshare(CLONE_NEWNS) < 0 || (builder->scratch = open_without_links(AT_FDCWD, STAGE)) < 0)
         return fail_errno(error, "cannot make a mount namespace");
     builder->root = tree_new("tmpfs", (const char *[]){"mode", "0755", NULL}, 0, error);
-    if (builder->root < 0 || !attach_at(builder->root, builder->scratch, "root", error))
+    if (builder->root < 0 || !tree_attach_at(builder->root, builder->scratch, "root", error))
         return false;
     if (fstat(builder->root, &status) < 0)
         return fail_errno(error, "cannot examine the new root");
@@ -285,45 +281,9 @@ static int build_view(Builder builder, MountTable *host, GError **error) {
     return namespace;
 }
 
-/* Apart from the scratch, which a workspace can fill. Only the scanner is shown the stand-ins. */
-static bool add_covers_to_stage(int stage, GError **error) {
-    auto_fd covers = tree_new(
-        "tmpfs", (const char *[]){"mode", "0700", "size", "64m", "nr_inodes", "65536", NULL}, 0,
-        error);
-    if (covers >= 0 && (mkdirat(stage, "covers", 0700) < 0 || mkdirat(covers, "empty", 0555) < 0 ||
-                        mkdirat(covers, "stand-ins", 0777) < 0))
-        return fail_errno(error, "cannot make a place for masks");
-    return attach_at(covers, stage, "covers", error);
-}
-
-/* One tmpfs backs /tmp, /dev/shm and the like, capped at half of the memory limit: files cannot be
- * killed, so they must never be all that is left. An inode costs about a kilobyte. */
-static GStrv scratch_options(guint64 memory) {
-    g_autofree char *text = g_strdup_printf(
-        "size %" G_GUINT64_FORMAT " nr_inodes %" G_GUINT64_FORMAT, memory / 2, memory / 16384);
-    return g_strsplit(text, " ", -1);
-}
-
-bool view_resize_scratch(guint64 memory, GError **error) {
-    g_auto(GStrv) options = scratch_options(memory);
-    auto_fd scratch = fspick(AT_FDCWD, "/tmp", FSPICK_CLOEXEC | FSPICK_SYMLINK_NOFOLLOW);
-    return tree_configure(scratch, (const char *const *)options, FSCONFIG_CMD_RECONFIGURE) ||
-           fail_errno(error, "cannot fit /tmp into half of the new limits.memory") ||
-           hint(error, "Delete files there, or restart the workspace first.");
-}
-
-static bool make_stage(const Plan *plan, GError **error) {
-    g_auto(GStrv) options = scratch_options(plan->limits.memory);
-    if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
-        return fail_errno(error, "cannot make a mount namespace");
-    auto_fd scratch = tree_new("tmpfs", (const char *const *)options, 0, error);
-    return attach_at(scratch, AT_FDCWD, STAGE, error) && add_covers_to_stage(scratch, error) &&
-           (mkdirat(scratch, "root", 0755) == 0 || fail_errno(error, "cannot make a new root"));
-}
-
 bool views_build(const Plan *plan, const Account *init, Views *views, GError **error) {
     g_autoptr(MountTable) host = mount_table_read(error);
-    if (!host || !make_stage(plan, error))
+    if (!host || !view_make_stage(plan, error))
         return false;
     auto_fd stage = open_own_namespace(error);
     if (stage < 0 || !privilege_keep_mounting(plan->owner, error) ||

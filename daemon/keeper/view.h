@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/plan.h"
+#include "daemon/keeper/mount-table.h"
 #include "daemon/support/tree.h"
 
 /* The scanner's follows the workspace's own, if the plan needs one. */
@@ -60,6 +61,9 @@ typedef struct {
 /* view.c. Takes `tree`, which is -1 if making it has already set `error`. */
 bool view_attach(Builder *builder, int tree, const char *destination, GError **error);
 
+/* view-stage.c. Leaves the caller in a new mount namespace, with STAGE covered. */
+bool view_make_stage(const Plan *plan, GError **error);
+
 /* view-system.c */
 bool view_add_system(Builder *builder, GError **error);
 bool view_add_etc(Builder *builder, GError **error);
@@ -80,12 +84,5 @@ bool layers_build(const Plan *plan, const IdMaps *maps, GError **error);
 #define AGENTS_PASSWD "/etc/.passwd-of-agent"
 bool image_adapt(const Plan *plan, GVariant *files, GError **error);
 
-/* view-check.c */
-typedef struct libmnt_table MountTable;
-MountTable *mount_table_read(GError **error);
-void mount_table_free(MountTable *table);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(MountTable, mount_table_free)
-/* Of paths. */
-GPtrArray *mount_points_read(GError **error);
-/* Once the view is the root. */
+/* view-check.c. Once the view is the root. */
 bool view_check(const Builder *builder, MountTable *host, GError **error);

@@ -8,7 +8,6 @@
 #include "common/error.h"
 #include "common/path.h"
 #include "daemon/keeper/keeper.h"
-#include "daemon/keeper/view.h"
 #include "daemon/support/privilege.h"
 
 enum { GENERATION_MAX = 8192, READS_MAX = 512 };

@@ -16,6 +16,7 @@
 #include "common/error.h"
 #include "common/exec.h"
 #include "common/names.h"
+#include "common/signals.h"
 #include "common/variant.h"
 #include "daemon/support/channel.h"
 #include "daemon/support/privilege.h"
@@ -68,7 +69,7 @@ static bool open_journal(Launcher *launcher) {
 
 /* Returns what read() did. */
 static ssize_t relay(Launcher *launcher) {
-    char bytes[65536];
+    char bytes[CHUNK_BYTES];
     ssize_t size = read(launcher->output, bytes, sizeof bytes);
     /* A journal that was stopped and started again needs a new stream. */
     if (size > 0 && write(launcher->journal, bytes, size) < 0 && open_journal(launcher))
@@ -125,8 +126,7 @@ static bool supervise(Launcher *launcher, int *exit_code, GError **error) {
     sd_notify(false, "READY=1");
     *exit_code = sd_event_loop(loop);
     source_clear(&stop);
-    /* Bounded, since what the service left behind may write for ever. */
-    for (int reads = 0; reads < 16 && relay(launcher) > 0; reads++)
+    for (int reads = 0; reads < LAST_CHUNKS_MAX && relay(launcher) > 0; reads++)
         continue;
     wait_for_journal(launcher);
     return succeeded(*exit_code, "supervise the service", error);
@@ -140,11 +140,7 @@ static bool launch(Launcher *launcher, const char *id, int *exit_code, GError **
     launcher->name = launcher->plan->name;
     g_usleep((gulong)dict_number(reply.body, "pause"));
 
-    sigset_t handled;
-    sigemptyset(&handled);
-    sigaddset(&handled, SIGTERM);
-    sigaddset(&handled, SIGCHLD);
-    sigprocmask(SIG_BLOCK, &handled, NULL);
+    signals_block(SIGTERM, SIGCHLD);
     if (!spawn(launcher, reply.fds, error))
         return false;
     message_clear(&reply);
@@ -169,9 +165,7 @@ int main(int argc, char **argv) {
     channel_send(launcher.keeper, "exited", &report, NULL, 0, NULL);
     /* To systemd this is a clean stop, or after `systemctl kill` a reason to restart. */
     if (launcher.asked_to_stop) {
-        sigset_t none;
-        sigemptyset(&none);
-        sigprocmask(SIG_SETMASK, &none, NULL);
+        signals_unblock_all();
         raise(SIGTERM);
     }
     return exit_code;

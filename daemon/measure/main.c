@@ -17,7 +17,7 @@ static int add_entry(const char *path, const struct stat *status, int type, stru
 }
 
 int main(int argc, char **argv) {
-    enum { OPEN_FOLDERS = 64, NOBODY = 65534 };
+    enum { OPEN_FOLDERS = 64 };
     guint64 owner = 0;
     if (argc != 2 || !g_ascii_string_to_unsigned(argv[1], 10, 1, G_MAXUINT32, &owner, NULL))
         return EXIT_USAGE;

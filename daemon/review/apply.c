@@ -7,7 +7,6 @@
 #include <sys/sendfile.h>
 
 #include "common/error.h"
-#include "common/file.h"
 #include "common/path.h"
 #include "common/quantity.h"
 #include "daemon/review/review.h"

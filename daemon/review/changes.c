@@ -1,65 +1,9 @@
 /* Finds what differs. It walks only the layer, and those of the project's folders that it hides. */
-#include <fcntl.h>
-#include <linux/openat2.h>
 #include <string.h>
-#include <sys/syscall.h>
 
 #include "common/error.h"
-#include "common/file.h"
+#include "common/text.h"
 #include "daemon/review/review.h"
-
-int open_below(int root, const char *path, int flags) {
-    struct open_how how = {.flags = flags | O_CLOEXEC,
-                           .resolve = RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV};
-    return (int)syscall(SYS_openat2, root, path, &how, sizeof how);
-}
-
-struct stat examine(int root, const char *path) {
-    struct stat status = {0};
-    auto_fd fd = open_below(root, *path ? path : ".", O_PATH | O_NOFOLLOW);
-    if (fd >= 0)
-        fstat(fd, &status);
-    return status;
-}
-
-static int by_name(const void *a, const void *b) {
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
-GPtrArray *list_folder(int root, const char *path) {
-    GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
-    auto_fd folder = open_below(root, *path ? path : ".", O_PATH | O_DIRECTORY);
-    g_autofree char *by_fd = g_strdup_printf("/proc/self/fd/%d", folder);
-    g_autoptr(GDir) entries = g_dir_open(by_fd, 0, NULL);
-    for (const char *name = NULL; entries && (name = g_dir_read_name(entries));)
-        g_ptr_array_add(names, g_strdup(name));
-    g_ptr_array_sort(names, by_name);
-    return names;
-}
-
-char *path_join(const char *folder, const char *name) {
-    return g_strconcat(folder, *folder ? "/" : "", name, NULL);
-}
-
-int open_parent(int root, const char *path, const char **name) {
-    g_autofree char *parent = g_path_get_dirname(path);
-    *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
-    return open_below(root, parent, O_PATH | O_DIRECTORY);
-}
-
-char *read_link(int root, const char *path) {
-    char target[PATH_MAX];
-    auto_fd link = open_below(root, path, O_PATH | O_NOFOLLOW);
-    ssize_t size = readlinkat(link, "", target, sizeof target);
-    return g_strndup(target, MAX(size, 0));
-}
-
-int open_file(int root, const char *path) {
-    struct stat status;
-    auto_fd file = open_below(root, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
-    return file >= 0 && fstat(file, &status) == 0 && S_ISREG(status.st_mode) ? g_steal_fd(&file)
-                                                                             : -1;
-}
 
 static bool has_same_content(const char *path, mode_t type) {
     if (S_ISLNK(type)) {
@@ -118,7 +62,7 @@ static bool compare(const char *path, bool is_hidden, GError **error) {
     g_autoptr(GPtrArray) names = list_folder(review.upper, path);
     if (is_hidden && S_ISDIR(before.st_mode)) {
         g_ptr_array_extend_and_steal(names, list_folder(review.project, path));
-        g_ptr_array_sort(names, by_name);
+        g_ptr_array_sort(names, strings_compare);
     }
     const char *last = "";
     FOR_EACH (char, name, names) {

@@ -4,6 +4,7 @@
 
 #include "common/boundary.h"
 #include "common/path.h"
+#include "common/text.h"
 #include "daemon/review/review.h"
 
 static const char *const running_later[] = {"Makefile",
@@ -121,10 +122,9 @@ bool path_is_protected(const char *path) {
 GHashTable *ask_git(const char *const *argv, const GString *input) {
     GHashTable *paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GBytes) output = process_run(argv, NULL, input->str, input->len);
-    size_t size = 0;
-    const char *bytes = output ? g_bytes_get_data(output, &size) : NULL;
-    for (size_t at = 0; at < size && bytes[size - 1] == '\0'; at += strlen(bytes + at) + 1) {
-        const char *path = bytes + at + (g_str_has_prefix(bytes + at, "./") ? 2 : 0);
+    g_auto(GStrv) listed = text_split_at_nuls(output);
+    for (char **each = listed; *each; each++) {
+        const char *path = *each + (g_str_has_prefix(*each, "./") ? 2 : 0);
         g_hash_table_add(paths, g_strndup(path, strlen(path) - g_str_has_suffix(path, "/")));
     }
     return paths;

@@ -6,7 +6,6 @@
 #include <sys/xattr.h>
 
 #include "common/error.h"
-#include "common/file.h"
 #include "daemon/review/review.h"
 
 #define OPAQUE "user.overlay.opaque"

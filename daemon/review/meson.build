@@ -1,6 +1,7 @@
 programs += {
   'cordon-review': files(
     'apply.c',
+    'below.c',
     'changes.c',
     'classify.c',
     'commits.c',

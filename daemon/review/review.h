@@ -49,7 +49,7 @@ typedef struct {
 
 extern Review review;
 
-/* changes.c */
+/* below.c */
 /* Through no link, and into no file system that is mounted in the project. */
 int open_below(int root, const char *path, int flags);
 
@@ -63,6 +63,8 @@ int open_parent(int root, const char *path, const char **name);
 char *read_link(int root, const char *path);
 /* For a regular file only. */
 int open_file(int root, const char *path);
+
+/* changes.c */
 bool changes_find(GError **error);
 
 /* layer.c */

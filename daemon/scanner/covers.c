@@ -2,7 +2,6 @@
 
 #include "common/names.h"
 #include "common/path.h"
-#include "common/text.h"
 #include "common/variant.h"
 #include "daemon/scanner/scanner.h"
 
@@ -141,10 +140,6 @@ void covers_flush(void) {
     g_variant_unref(keeper_ask("covers", &body));
 }
 
-static GVariant *as_text(const char *path) {
-    return g_variant_new_take_string(text_from_bytes(path, strlen(path)));
-}
-
 /* Sets `is_cut` if there are too many. */
 static GVariant *describe_planted(bool *is_cut) {
     GVariantBuilder list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(sb)"));
@@ -154,7 +149,7 @@ static GVariant *describe_planted(bool *is_cut) {
          node && !(*is_cut = size >= PLANTED_BYTES_MAX); node = g_tree_node_next(node)) {
         const Planted *each = g_tree_node_value(node);
         if (!g_str_equal(each->top, last)) {
-            g_variant_builder_add(&list, "(@sb)", as_text(each->top), each->certain);
+            g_variant_builder_add(&list, "(@sb)", variant_new_text(each->top), each->certain);
             size += 3 * strlen(each->top);
         }
         last = each->top;
@@ -175,7 +170,7 @@ GVariantBuilder *covers_report(void) {
             continue;
         GVariant *entry =
             g_variant_new("(s@ss)", cover->kind == COVER_HIDE ? "hidden" : "protected",
-                          as_text(cover->path), cover->rule);
+                          variant_new_text(cover->path), cover->rule);
         size += g_variant_get_size(entry);
         g_variant_builder_add_value(&list, entry);
     }

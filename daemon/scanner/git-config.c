@@ -9,6 +9,7 @@
 #include "common/git.h"
 #include "common/names.h"
 #include "common/path.h"
+#include "common/text.h"
 #include "common/variant.h"
 #include "daemon/scanner/scanner.h"
 
@@ -22,10 +23,9 @@ static GHashTable *parse(const char *text) {
         program_run((const char *[]){GIT_PROGRAM, "config", "--file", "-", "--no-includes",
                                      "--null", "--list", NULL},
                     text);
-    size_t size = 0;
-    const char *bytes = output ? g_bytes_get_data(output, &size) : NULL;
-    for (size_t at = 0; at < size && bytes[size - 1] == '\0'; at += strlen(bytes + at) + 1) {
-        g_auto(GStrv) pair = g_strsplit(bytes + at, "\n", 2);
+    g_auto(GStrv) entries = text_split_at_nuls(output);
+    for (char **entry = entries; *entry; entry++) {
+        g_auto(GStrv) pair = g_strsplit(*entry, "\n", 2);
         if (!pair[0])
             continue;
         if (!g_hash_table_contains(settings, pair[0]))

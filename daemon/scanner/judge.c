@@ -1,7 +1,6 @@
 /* What becomes of a file that a rule names depends on who wrote it. */
 
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <sys/xattr.h>
 
 #include "daemon/scanner/scanner.h"
@@ -68,13 +67,10 @@ void judge_protected(Found *found, const char *top, const char *rule) {
 /* A datagram socket reaches no listener, but is told whether anything is still bound there. */
 static bool is_abandoned(const char *path) {
     g_autofree char *folder = g_path_get_dirname(path);
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    auto_fd probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    return g_strlcpy(address.sun_path, strrchr(path, '/') + 1, sizeof address.sun_path) <
-               sizeof address.sun_path &&
-           chdir(folder) == 0 &&
-           connect(probe, (const struct sockaddr *)&address, sizeof address) < 0 &&
-           errno == ECONNREFUSED;
+    if (chdir(folder) < 0)
+        return false;
+    auto_fd probe = unix_connect(strrchr(path, '/') + 1, SOCK_DGRAM);
+    return probe < 0 && errno == ECONNREFUSED;
 }
 
 void judge_socket(const Found *found) {

@@ -2,16 +2,9 @@
  */
 #pragma once
 
-#include <archive.h>
-#include <archive_entry.h>
-
+#include "common/libarchive.h"
 #include "common/variant.h"
 #include "daemon/support/work.h"
-
-typedef struct archive Archive;
-typedef struct archive_entry ArchiveEntry;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Archive, archive_free)
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(ArchiveEntry, archive_entry_free)
 
 typedef bool Action(GVariant *request, GVariantBuilder *result, GError **error);
 
@@ -23,8 +16,6 @@ bool print_settings(const char *path, GError **error);
 /* image.c */
 Action fetch_image, unpack_image;
 
-/* tar.c */
-bool fail_archive(Archive *archive, const char *what, GError **error);
 Archive *tar_open(const char *path, GError **error);
 /* False at the end, with no error. */
 bool tar_next(Archive *archive, ArchiveEntry **entry, GError **error);

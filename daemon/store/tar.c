@@ -2,19 +2,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "common/error.h"
 #include "common/process.h"
 #include "daemon/store/store.h"
 
 enum { BLOCK = 256 * 1024 };
-
-bool fail_archive(Archive *archive, const char *what, GError **error) {
-    const char *cause = archive_error_string(archive);
-    int number = archive_errno(archive);
-    bool is_system = number > 0 && number != EILSEQ;
-    return fail(error, ERROR_FAILED, "%s: %s%s%s", what, cause ? cause : "the archive is damaged",
-                is_system ? ": " : "", is_system ? strerror(number) : "");
-}
 
 guint64 size_of_file(const char *path) {
     struct stat status;

@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 
+#include "common/address.h"
 #include "common/error.h"
 #include "common/file.h"
 #include "common/names.h"
@@ -88,23 +88,19 @@ bool channel_receive(int channel, Message *message) {
     return true;
 }
 
-static int open_socket(const char *id, const char *name, bool listening, GError **error) {
+static int open_socket(int (*how)(const char *, int), const char *id, const char *name,
+                       GError **error) {
     g_autofree char *path = runtime_path(id, name);
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    g_strlcpy(address.sun_path, path, sizeof address.sun_path);
-    const struct sockaddr *generic = (const struct sockaddr *)&address;
-    auto_fd fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (fd >= 0 && (listening ? bind(fd, generic, sizeof address) == 0 && listen(fd, SOMAXCONN) == 0
-                              : connect(fd, generic, sizeof address) == 0))
-        return g_steal_fd(&fd);
-    error_set_errno(error, "cannot open %s", path);
-    return -1;
+    int fd = how(path, SOCK_SEQPACKET | SOCK_NONBLOCK);
+    if (fd < 0)
+        error_set_errno(error, "cannot open %s", path);
+    return fd;
 }
 
 int channel_listen(const char *id, GError **error) {
-    return open_socket(id, KEEPER_SOCKET, true, error);
+    return open_socket(unix_listen, id, KEEPER_SOCKET, error);
 }
 
 int channel_connect(const char *id, const char *name, GError **error) {
-    return open_socket(id, name, false, error);
+    return open_socket(unix_connect, id, name, error);
 }

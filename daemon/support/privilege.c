@@ -7,7 +7,6 @@
 
 #include "common/error.h"
 
-#define BIT(capability) (1ULL << (capability))
 #define FILE_ACCESS (BIT(CAP_DAC_OVERRIDE) | BIT(CAP_FOWNER))
 #define FILE_OWNERS (FILE_ACCESS | BIT(CAP_CHOWN) | BIT(CAP_FSETID) | BIT(CAP_SYS_CHROOT))
 

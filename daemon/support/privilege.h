@@ -3,6 +3,9 @@
 
 #include "common/account.h"
 
+/* In a set of capabilities. */
+#define BIT(capability) (1ULL << (capability))
+
 /* Becomes the owner, keeping only the capabilities that mounting and changing ids need. None of
  * them overrides a file's permissions, so from here the kernel judges every path as the owner's. */
 bool privilege_keep_mounting(const Account *owner, GError **error);

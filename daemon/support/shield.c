@@ -11,9 +11,6 @@
 #include "common/exec.h"
 #include "common/file.h"
 #include "common/quantity.h"
-#include "daemon/support/sandbox.h"
-
-enum { CHUNK_BYTES = 65536, PIPE_CHUNKS_MAX = 16 };
 
 static bool copy_chunk(int output) {
     char bytes[CHUNK_BYTES];
@@ -29,8 +26,7 @@ G_NORETURN static void relay(int output, pid_t child) {
     while (TEMP_FAILURE_RETRY(poll(watched, 2, -1)) > 0 && !watched[1].revents)
         if (!copy_chunk(output) && (watched[0].revents & POLLHUP))
             watched[0].fd = -1;
-    /* Bounded, since what the command left behind may write for ever. */
-    for (int chunk = 0; chunk < PIPE_CHUNKS_MAX && copy_chunk(output); chunk++)
+    for (int chunk = 0; chunk < LAST_CHUNKS_MAX && copy_chunk(output); chunk++)
         continue;
     siginfo_t info = {0};
     _exit(waitid(P_PID, child, &info, WEXITED) < 0 ? EXIT_CORDON_FAILED : exit_code_of(&info));

@@ -100,3 +100,8 @@ int tree_new(const char *type, const char *const *options, TreeFlags flags, GErr
         error_set_errno(error, "cannot make a %s file system", type);
     return tree;
 }
+
+bool tree_attach_at(int tree, int folder, const char *path, GError **error) {
+    auto_fd point = open_without_links(folder, path);
+    return tree >= 0 && tree_attach(tree, point, error);
+}

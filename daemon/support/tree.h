@@ -25,6 +25,9 @@ bool tree_map_ids(int tree, int id_map, GError **error);
 /* `point` is a descriptor for the mount point. */
 bool tree_attach(int tree, int point, GError **error);
 
+/* The same at a path with no link in it. `tree` is -1 if making it has already set `error`. */
+bool tree_attach_at(int tree, int folder, const char *path, GError **error);
+
 /* A new file system. `options` is key, value, key, value, NULL; a flag has the value "". */
 int tree_new(const char *type, const char *const *options, TreeFlags flags, GError **error);
 

@@ -94,6 +94,16 @@ def test_an_unreadable_record_is_left_alone(ana, demo, damage, reported):
     assert ana.names() == [demo, "other"]
 
 
+def test_only_a_creation_that_was_cut_short_is_cleared_away(ana, demo):
+    draft, saved = STATE / "0123456789ab.new", STATE / "ba9876543210"
+    for folder in (draft, saved):
+        folder.mkdir()
+        (folder / "record.backup").write_text("text")
+    systemctl("restart", "cordond")
+    assert not draft.exists() and (saved / "record.backup").read_text() == "text"
+    root.run("rm", "-r", saved)
+
+
 def test_a_removal_that_was_cut_short_is_finished(ana, demo):
     folder = STATE / ana.status(demo)["id"]
     systemctl("stop", "cordond")

@@ -6,7 +6,7 @@ unit_tests = {
   'plan': [],
   'policy': [],
   'project-file': [],
-  'record': record_source,
+  'record': record_sources,
   'schema': [],
   'sniff': gate_parser_sources,
   'text': [],

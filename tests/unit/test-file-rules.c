@@ -1,5 +1,4 @@
 #include "common/file-rules.h"
-#include "tests/unit/helpers.h"
 
 static void test_patterns(void) {
     static const struct {

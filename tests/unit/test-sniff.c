@@ -1,6 +1,5 @@
 #include "daemon/gate/scrub.h"
 #include "daemon/gate/sniff.h"
-#include "tests/unit/helpers.h"
 
 static void assert_sniffed(const void *bytes, size_t size, const char *expected) {
     static const char *const words[] = {[SNIFF_MORE] = "more",

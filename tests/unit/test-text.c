@@ -1,7 +1,8 @@
+#include "common/bus-message.h"
+#include "common/error.h"
 #include "common/names.h"
 #include "common/quantity.h"
 #include "common/text.h"
-#include "tests/unit/helpers.h"
 
 static void assert_text(char *made, const char *expected) {
     g_assert_cmpstr(made, ==, expected);
@@ -32,7 +33,7 @@ static void test_errors_keep_their_lines(void) {
     error_add_context(&error, "in %s", "f");
     auto_bus_error on_bus = SD_BUS_ERROR_NULL;
     g_autoptr(GError) received = NULL;
-    g_assert_cmpint(error_to_bus(error, &on_bus), <, 0);
+    error_to_bus(error, &on_bus);
     error_from_bus(&received, &on_bus);
     g_assert_error(received, CORDON_ERROR, ERROR_REFUSED);
     g_assert_cmpstr(received->message, ==, "in f: bad x\\ny\ntry \\x1b");
