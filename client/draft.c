@@ -83,6 +83,7 @@ char *draft_full_name(const Draft *draft) {
 }
 
 bool draft_load(Draft *draft, GError **error) {
+    draft->git = repository_ask_for_settings(draft->project.folder);
     return name_check("workspace", draft->name, error) &&
            backend_take_variables(draft->layers.specs[LAYER_FLAGS], error) &&
            find_owner(draft, error) &&
@@ -93,6 +94,11 @@ bool draft_load(Draft *draft, GError **error) {
 bool draft_look_for_existing(Draft *draft, GError **error) {
     g_autofree char *name = draft_full_name(draft);
     g_autoptr(GError) failure = NULL;
+    /* A run's name is its own. */
+    if (draft->program) {
+        draft->workspace.name = g_steal_pointer(&name);
+        return true;
+    }
     if (remote_open(&draft->workspace, name, &failure))
         return draft->force || fail_name_taken(draft->name, error);
     if (g_error_matches(failure, CORDON_ERROR, ERROR_NOT_FOUND))
@@ -125,7 +131,7 @@ static bool has_mount_at(const Spec *spec, const char *destination) {
     return false;
 }
 
-static bool discover(const Draft *draft, const Spec *spec, Spec *found, GError **error) {
+static bool discover(Draft *draft, const Spec *spec, Spec *found, GError **error) {
     const char *project = draft->project.folder;
     const char *home = draft->owner->home;
     g_autofree char *workdir = path_expand(spec_text(spec, KEY_MOUNT_AT), home, home);
@@ -146,10 +152,10 @@ static bool discover(const Draft *draft, const Spec *spec, Spec *found, GError *
     if (is_bare ||
         (draft->owner->uid != draft->caller->uid && !account_stands_in_for_root(draft->owner)))
         return true;
-    return repository_add_settings(found, project, error) &&
-           ((has_own_tools && !spec_has(spec, KEY_TOOLCHAINS)) ||
+    return ((has_own_tools && !spec_has(spec, KEY_TOOLCHAINS)) ||
             toolchains_find(&(ToolchainQuery){home, project, workdir, draft->program, spec}, found,
-                            error));
+                            error)) &&
+           repository_add_settings(found, &draft->git, error);
 }
 
 bool draft_complete(Draft *draft, GError **error) {
@@ -210,6 +216,7 @@ bool draft_make(Draft *draft, GError **error) {
 }
 
 void draft_clear(Draft *draft) {
+    g_autoptr(GBytes) unused = process_finish(&draft->git);
     project_clear(&draft->project);
     layers_clear(&draft->layers);
     g_clear_pointer(&draft->spec, spec_free);

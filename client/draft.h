@@ -8,6 +8,7 @@
 #include "client/project.h"
 #include "client/remote.h"
 #include "common/account.h"
+#include "common/process.h"
 #include "common/spec.h"
 
 typedef struct {
@@ -21,6 +22,7 @@ typedef struct {
     Spec *spec; /* all layers together */
     Account *caller;
     Account *owner;
+    Started git;         /* it reads the caller's settings while the rest is loaded */
     bool is_callers_own; /* it is on a back end other than the daemon */
     Remote workspace;    /* its path is set if it exists already */
 } Draft;

@@ -40,6 +40,8 @@ int main(int argc, char **argv) {
     bool is_remote = is_for_remote_host(argv + 1);
     if (!is_remote && g_str_equal(argv[1], "exec"))
         return verb_exec(argc - 1, argv + 1);
+    if (!is_remote && g_str_equal(argv[1], "run"))
+        return verb_run(argc - 1, argv + 1);
 
     const char *program =
         own_path(is_remote ? LIBEXEC_DIR "/cordon-ssh" : LIBEXEC_DIR "/cordon-verbs");

@@ -57,37 +57,29 @@ bool repository_add_mount(Spec *found, const char *project, bool read_only, GErr
     return true;
 }
 
-bool repository_add_settings(Spec *found, const char *project, GError **error) {
+Started repository_ask_for_settings(const char *project) {
+    enum { PATIENCE_SECONDS = 5 };
     /* Reading settings runs nothing that they name. A repository's own are seen inside anyway. */
-    const char *const argv[] = {"/usr/bin/timeout",
-                                "5",
-                                GIT_PROGRAM,
-                                "-C",
-                                project ? project : "/",
-                                "config",
-                                "--show-scope",
-                                "--null",
-                                "--get-regexp",
-                                "^(user\\.(name|email)|core\\.hookspath)$",
-                                NULL};
-    g_autoptr(GBytes) output = process_run(argv, NULL, "", 0);
-    size_t size = 0;
-    const char *bytes = output ? g_bytes_get_data(output, &size) : NULL;
-    const char *scope = NULL;
-    for (size_t at = 0; at < size && bytes[size - 1] == '\0'; at += strlen(bytes + at) + 1) {
-        const char *value = strchr(bytes + at, '\n');
-        bool is_callers = g_strcmp0(scope, "global") == 0;
-        scope = scope ? NULL : bytes + at;
-        if (!is_callers || !value++ || !text_is_valid(value))
+    return process_start(ARGV(GIT_PROGRAM, "-C", project ? project : "/", "config", "--show-scope",
+                              "--null", "--get-regexp", "^(user\\.(name|email)|core\\.hookspath)$"),
+                         PATIENCE_SECONDS);
+}
+
+bool repository_add_settings(Spec *found, Started *git, GError **error) {
+    g_autoptr(GBytes) output = process_finish(git);
+    g_auto(GStrv) fields = text_split_at_nuls(output);
+    for (char **scope = fields; scope[0] && scope[1]; scope += 2) {
+        const char *key = scope[1];
+        const char *value = strchr(key, '\n');
+        if (!g_str_equal(*scope, "global") || !value++ || !text_is_valid(value))
             continue;
         g_autofree char *pattern = g_strconcat("/", value, NULL);
-        if (g_str_has_prefix(bytes + at, "user.") &&
-            !spec_set_text(found,
-                           g_str_has_prefix(bytes + at, "user.name") ? KEY_GIT_NAME : KEY_GIT_EMAIL,
+        if (g_str_has_prefix(key, "user.") &&
+            !spec_set_text(found, g_str_has_prefix(key, "user.name") ? KEY_GIT_NAME : KEY_GIT_EMAIL,
                            value, error))
             return false;
         /* One that is no pattern lies outside the project. */
-        if (g_str_has_prefix(bytes + at, "core.") && !strchr("/~", *value))
+        if (g_str_has_prefix(key, "core.") && !strchr("/~", *value))
             spec_set_text(found, KEY_PROTECT, pattern, NULL);
     }
     return true;

@@ -1,5 +1,7 @@
 #include "client/stacks.h"
 
+#include <sys/wait.h>
+
 #include "client/approval.h"
 #include "client/follow.h"
 #include "client/places.h"
@@ -152,11 +154,15 @@ G_NORETURN static void submit(Draft *draft) {
 static bool submit_all(const GPtrArray *drafts, GError **error) {
     guint made = 0;
     job_hold_signals();
-    FOR_EACH (Draft, draft, drafts)
-        if (fork() == 0)
-            submit(draft);
-    for (int status = 0; wait(&status) > 0;)
-        made += status == 0;
+    g_autofree pid_t *children = g_new(pid_t, drafts->len);
+    for (guint i = 0; i < drafts->len; i++)
+        if ((children[i] = fork()) == 0)
+            submit(drafts->pdata[i]);
+    for (guint i = 0; i < drafts->len; i++) {
+        int status = -1;
+        made += children[i] > 0 && TEMP_FAILURE_RETRY(waitpid(children[i], &status, 0)) > 0 &&
+                status == 0;
+    }
     return made == drafts->len ||
            fail(error, ERROR_FAILED, "%u of the stack's %u entries failed", drafts->len - made,
                 drafts->len) ||

@@ -1,5 +1,5 @@
-/* The verbs. `cordon` runs exec itself, and hands the rest to cordon-verbs, so that the hot path
- * loads no library that it does not need. */
+/* The verbs. `cordon` runs exec and run itself, and hands the rest to cordon-verbs, so that the hot
+ * path loads no library that it does not need. */
 #pragma once
 
 #include <stdio.h>

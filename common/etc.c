@@ -1,5 +1,6 @@
 #include "common/etc.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <grp.h>
 #include <string.h>
@@ -10,6 +11,8 @@
 #include "common/names.h"
 #include "common/stack.h"
 #include "common/variant.h"
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 
 static const char profile[] =
     PROFILE_START "[ ! -r " HOST_ETC "/profile ] || . " HOST_ETC "/profile" PROFILE_END;
@@ -71,8 +74,7 @@ static char *make_git_config(const Plan *plan) {
     return g_string_free(text, false);
 }
 
-static bool is_mounted_over(const Builder *builder, const char *name) {
-    g_autofree char *path = g_build_filename("/etc", name, NULL);
+static bool is_mounted_over(const Builder *builder, const char *path) {
     FOR_EACH (PlanMount, mount, builder->plan->mounts)
         if (mount->in_view[builder->view] && g_str_equal(mount->destination, path))
             return true;
@@ -127,16 +129,18 @@ static bool write_own_files(const Builder *builder, int etc, GError **error) {
 }
 
 static bool link_host_files(const Builder *builder, int etc, GError **error) {
-    g_autoptr(GDir) host = g_dir_open("/etc", 0, error);
+    g_autoptr(DIR) host = opendir("/etc");
     if (!host)
-        return false;
-    for (const char *name = NULL; (name = g_dir_read_name(host));) {
-        g_autofree char *path = g_build_filename("/etc", name, NULL);
+        return fail_errno(error, "cannot read /etc");
+    for (const struct dirent *entry = NULL; (entry = readdir(host));) {
+        g_autofree char *target = g_strconcat(HOST_ETC "/", entry->d_name, NULL);
+        const char *path = target + strlen(HOST_DIR);
         /* The host's own links are copied: programs read where /etc/localtime points. */
-        g_autofree char *link = g_file_read_link(path, NULL);
-        g_autofree char *target = g_build_filename(HOST_ETC, name, NULL);
-        if (!is_mounted_over(builder, name) && symlinkat(link ? link : target, etc, name) < 0 &&
-            errno != EEXIST)
+        g_autofree char *link = entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN
+                                    ? g_file_read_link(path, NULL)
+                                    : NULL;
+        if (!is_mounted_over(builder, path) &&
+            symlinkat(link ? link : target, etc, entry->d_name) < 0 && errno != EEXIST)
             return fail_errno(error, "cannot link %s", path);
     }
     return true;

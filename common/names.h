@@ -97,5 +97,5 @@ char *runtime_path(const char *id, const char *file);
 /* The folder that holds a workspace's homes, work folder and layers. */
 char *files_path(const char *id);
 char *volume_path(uid_t owner, const char *name);
-/* A folder that goes with a kept home, and that no volume's name can reach. */
+/* A file or folder that goes with a kept home, and that no volume's name can reach. */
 char *volume_companion_path(uid_t owner, const char *name, const char *kind);

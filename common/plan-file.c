@@ -125,16 +125,21 @@ static GVariant *field_get(const Plan *plan, const Field *field) {
     }
 }
 
-static void field_set(Plan *plan, const Field *field, GVariant *dict) {
-    if (field->type == 's')
-        MEMBER(char *, plan, field) = g_strdup(dict_string(dict, field->name));
-    else if (field->type == 'b')
-        MEMBER(bool, plan, field) = dict_bool(dict, field->name);
-    else if (field->type != 'a')
-        g_variant_lookup(dict, field->name, field->type == 'd' ? "d" : "t",
-                         G_STRUCT_MEMBER_P(plan, field->offset));
-    else if (!g_variant_lookup(dict, field->name, "^as", &MEMBER(GStrv, plan, field)))
+static void field_set(Plan *plan, const Field *field, GVariantDict *dict) {
+    const char *text = "";
+    gboolean flag = false;
+    if (field->type == 's') {
+        g_variant_dict_lookup(dict, field->name, "&s", &text);
+        MEMBER(char *, plan, field) = g_strdup(text);
+    } else if (field->type == 'b') {
+        g_variant_dict_lookup(dict, field->name, "b", &flag);
+        MEMBER(bool, plan, field) = flag;
+    } else if (field->type != 'a') {
+        g_variant_dict_lookup(dict, field->name, field->type == 'd' ? "d" : "t",
+                              G_STRUCT_MEMBER_P(plan, field->offset));
+    } else if (!g_variant_dict_lookup(dict, field->name, "^as", &MEMBER(GStrv, plan, field))) {
         MEMBER(GStrv, plan, field) = g_new0(char *, 1);
+    }
 }
 
 bool plan_save(const Plan *plan, const char *path, GError **error) {
@@ -149,18 +154,29 @@ bool plan_save(const Plan *plan, const char *path, GError **error) {
     dict_put(&dict, "network", plan->network);
     dict_put(&dict, "owner", account_to_variant(plan->owner));
     dict_add(&dict, "mounts", "a" MOUNT_FORMAT, &mounts);
-    return variant_save(path, g_variant_builder_end(&dict), false, error);
+    /* In binary, since parsing the text would take a millisecond of each start. */
+    g_autoptr(GVariant) whole = g_variant_ref_sink(g_variant_builder_end(&dict));
+    return g_file_set_contents_full(path, g_variant_get_data(whole),
+                                    (gssize)g_variant_get_size(whole),
+                                    G_FILE_SET_CONTENTS_CONSISTENT, 0600, error);
 }
 
 Plan *plan_load(const char *path, GError **error) {
-    g_autoptr(GVariant) dict = variant_load(path, G_VARIANT_TYPE_VARDICT, error);
-    if (!dict)
+    char *data = NULL;
+    size_t size = 0;
+    if (!g_file_get_contents(path, &data, &size, error))
         return NULL;
-    g_autoptr(GVariant) owner = g_variant_lookup_value(dict, "owner", ACCOUNT_VARIANT_TYPE);
+    g_autoptr(GBytes) bytes = g_bytes_new_take(data, size);
+    g_autoptr(GVariant) whole = variant_from_bytes(G_VARIANT_TYPE_VARDICT, bytes);
+    /* First, since GLib then checks none of its parts again. */
+    bool is_whole = g_variant_is_normal_form(whole);
+    g_autoptr(GVariantDict) dict = g_variant_dict_new(whole);
+    g_autoptr(GVariant) owner = g_variant_dict_lookup_value(dict, "owner", ACCOUNT_VARIANT_TYPE);
     g_autoptr(GVariant) mounts =
-        g_variant_lookup_value(dict, "mounts", G_VARIANT_TYPE("a" MOUNT_FORMAT));
-    g_autoptr(GVariant) network = g_variant_lookup_value(dict, "network", G_VARIANT_TYPE_VARDICT);
-    if (!owner || !mounts || !network) {
+        g_variant_dict_lookup_value(dict, "mounts", G_VARIANT_TYPE("a" MOUNT_FORMAT));
+    g_autoptr(GVariant) network =
+        g_variant_dict_lookup_value(dict, "network", G_VARIANT_TYPE_VARDICT);
+    if (!is_whole || !owner || !mounts || !network) {
         error_set(error, ERROR_FAILED, "%s is not a plan", path);
         return NULL;
     }

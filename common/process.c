@@ -8,21 +8,44 @@
 #include "common/file.h"
 #include "common/text.h"
 
-GBytes *process_run(const char *const *argv, const char *const *environment, const void *input,
-                    size_t size) {
+static void set_alarm(void *seconds) {
+    signal(SIGALRM, SIG_DFL);
+    alarm(GPOINTER_TO_UINT(seconds));
+}
+
+static Started start(const char *const *argv, const char *const *environment, const void *input,
+                     size_t size, unsigned seconds) {
     auto_fd from = file_in_memory(input, size);
     auto_fd to = file_in_memory("", 0);
     GPid pid = 0;
-    int status = -1;
     if (from < 0 || to < 0 ||
-        !g_spawn_async_with_fds(NULL, (char **)argv, (char **)environment,
-                                G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDERR_TO_DEV_NULL |
-                                    G_SPAWN_LEAVE_DESCRIPTORS_OPEN,
-                                NULL, NULL, &pid, from, to, -1, NULL) ||
-        TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 || status != 0)
+        !g_spawn_async_with_fds(
+            NULL, (char **)argv, (char **)environment,
+            G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDERR_TO_DEV_NULL | G_SPAWN_LEAVE_DESCRIPTORS_OPEN,
+            seconds ? set_alarm : NULL, GUINT_TO_POINTER(seconds), &pid, from, to, -1, NULL))
+        return (Started){0};
+    return (Started){pid, g_steal_fd(&to)};
+}
+
+Started process_start(const char *const *argv, unsigned seconds) {
+    return start(argv, NULL, "", 0, seconds);
+}
+
+GBytes *process_finish(Started *started) {
+    GPid pid = started->pid;
+    auto_fd to = pid ? started->output : -1;
+    int status = -1;
+    *started = (Started){0};
+    if (!pid || TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 || status != 0)
         return NULL;
     g_autoptr(GMappedFile) output = g_mapped_file_new_from_fd(to, false, NULL);
     return output ? g_mapped_file_get_bytes(output) : NULL;
+}
+
+GBytes *process_run(const char *const *argv, const char *const *environment, const void *input,
+                    size_t size) {
+    Started started = start(argv, environment, input, size, 0);
+    return process_finish(&started);
 }
 
 static char *read_all(int fd) {

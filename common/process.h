@@ -7,6 +7,15 @@
 GBytes *process_run(const char *const *argv, const char *const *environment, const void *input,
                     size_t size);
 
+/* The same in two halves, for a program with no input. It is killed after `seconds`. */
+typedef struct {
+    GPid pid; /* 0 if it did not start, or has been waited for */
+    int output;
+} Started;
+
+Started process_start(const char *const *argv, unsigned seconds);
+GBytes *process_finish(Started *started);
+
 typedef struct {
     const char *const *argv; /* its program is looked for on the PATH */
     const char *input;       /* text; or NULL, to use `input_fd` */

@@ -9,9 +9,11 @@
 #include "daemon/lifecycle.h"
 #include "daemon/options.h"
 #include "daemon/polkit.h"
+#include "daemon/provision.h"
 #include "daemon/quota.h"
 #include "daemon/secrets.h"
 #include "daemon/snapshots.h"
+#include "daemon/spare.h"
 #include "daemon/throwaway.h"
 #include "daemon/update.h"
 
@@ -27,6 +29,8 @@ typedef struct {
     uid_t owner_uid;
 
     bool is_authorized;
+    unsigned waits;   /* for the owner's account, and for polkit */
+    GError *refusal;  /* the first from those two */
     GPtrArray *later; /* set only for an update */
     Spec *spec;
     Account *owner;
@@ -39,6 +43,7 @@ static void admission_free(Admission *admission) {
     record_free(admission->origin);
     spec_free(admission->spec);
     account_free(admission->owner);
+    g_clear_error(&admission->refusal);
     g_clear_pointer(&admission->later, g_ptr_array_unref);
     g_free(admission);
 }
@@ -64,6 +69,8 @@ static void on_built(void *data, Workspace *workspace, const GError *error) {
         refuse(admission, error);
         return;
     }
+    if (workspace->record->holder && workspace->plan)
+        spare_order(workspace->plan);
     if (admission->later)
         call_return(
             admission->call,
@@ -98,19 +105,38 @@ static bool start_task(Admission *admission, Workspace *workspace, Plan *plan, G
     return true;
 }
 
-static bool create(Admission *admission, Workspace *called, GError **error) {
-    g_autofree char *id = id_new();
+static Plan *plan_as(const char *id, const Admission *admission, GError **error) {
     const Policy *policy = manager_policy(error);
     g_autoptr(Plan) plan =
         policy ? plan_make(id, admission->name, admission->spec, admission->owner, policy, error)
                : NULL;
-    if (!plan || !manager_check_room(plan, error))
+    return plan && manager_check_room(plan, error) ? g_steal_pointer(&plan) : NULL;
+}
+
+/* `spare` gets the connection of a keeper that is running already, if one fits. */
+static Plan *plan_new_workspace(const Admission *admission, int *spare, GError **error) {
+    const char *spares =
+        spec_switch(admission->spec, KEY_THROWAWAY) ? spare_id(admission->owner_uid) : NULL;
+    g_autoptr(Plan) plan = spares ? plan_as(spares, admission, NULL) : NULL;
+    if (plan && (*spare = spare_claim(plan)) >= 0)
+        return g_steal_pointer(&plan);
+    g_autofree char *id = id_new();
+    return plan_as(id, admission, error);
+}
+
+static bool create(Admission *admission, Workspace *called, GError **error) {
+    int spare = -1;
+    g_autoptr(Plan) plan = plan_new_workspace(admission, &spare, error);
+    if (!plan)
         return false;
     if (admission->purpose != CREATE)
         return start_task(admission, called, g_steal_pointer(&plan), error);
     Workspace *workspace = workspace_new(record_new(plan, g_steal_pointer(&admission->spec)));
     if (spec_switch(workspace->record->spec, KEY_THROWAWAY))
         workspace->record->holder = g_strdup(sd_bus_message_get_sender(admission->call->message));
+    workspace->spare = spare;
+    if (provision_is_needless(workspace->record, plan))
+        workspace->record->setup = SETUP_NONE;
     throwaway_watch(workspace);
     lifecycle_create(workspace, g_steal_pointer(&plan), on_built, admission);
     return true;
@@ -162,8 +188,12 @@ static bool check_caller(const Admission *admission, GError **error) {
                 "only root can give settings to a workspace of " ROOTS_STAND_IN);
 }
 
-static void on_verdict(void *data, const GError *denial) {
-    Admission *admission = data;
+static void decide_when_heard(Admission *admission, const GError *failure) {
+    if (failure && !admission->refusal)
+        admission->refusal = g_error_copy(failure);
+    if (--admission->waits > 0)
+        return;
+    const GError *denial = admission->refusal;
     g_autoptr(GError) error = NULL;
     admission->is_authorized = !denial;
     if (admission->purpose == PLAN)
@@ -172,6 +202,10 @@ static void on_verdict(void *data, const GError *denial) {
              !secrets_check(admission->owner_uid, admission->spec, &error) ||
              !carry_out(admission, &error))
         refuse(admission, denial ? denial : error);
+}
+
+static void on_verdict(void *admission, const GError *denial) {
+    decide_when_heard(admission, denial);
 }
 
 static void ask_polkit(Admission *admission) {
@@ -188,10 +222,18 @@ static void ask_polkit(Admission *admission) {
     for (KeyId id = 0; id < KEY_COUNT && admission->purpose != PLAN; id++)
         if (keys[id].action && spec_is_wide(admission->spec, id))
             actions[count++] = keys[id].action;
+    admission->waits++;
     polkit_check(admission->call, actions, on_verdict, admission);
 }
 
-static void on_account(void *data, GVariant *result, const GError *error) {
+static void on_own_account(void *data, GVariant *result, const GError *error) {
+    Admission *admission = data;
+    admission->owner = error ? NULL : account_from_variant(result);
+    decide_when_heard(admission, error);
+}
+
+/* Only now is it known whether the owner is another user. */
+static void on_named_account(void *data, GVariant *result, const GError *error) {
     Admission *admission = data;
     if (error) {
         refuse(admission, error);
@@ -200,6 +242,21 @@ static void on_account(void *data, GVariant *result, const GError *error) {
     admission->owner = account_from_variant(result);
     admission->owner_uid = admission->owner->uid;
     ask_polkit(admission);
+}
+
+static void ask_about_owner(Admission *admission) {
+    bool is_named = spec_has(admission->spec, KEY_USER);
+    g_autofree char *user = is_named ? g_strdup(spec_text(admission->spec, KEY_USER))
+                                     : g_strdup_printf("%u", admission->owner_uid);
+    spec_unset(admission->spec, KEY_USER);
+    if (is_named) {
+        helper_find_account(manager.caller, user, on_named_account, admission);
+        return;
+    }
+    /* Both at once. The account is counted first, since polkit may answer at once. */
+    admission->waits = 1;
+    ask_polkit(admission);
+    helper_find_account(manager.caller, user, on_own_account, admission);
 }
 
 static bool read_spec(sd_bus_message *message, Admission *admission, GError **error) {
@@ -222,13 +279,9 @@ static int admit(sd_bus_message *message, Admission *admission, const Workspace 
     if (workspace && !admission->name) {
         admission->name = g_strdup(workspace->record->name);
         ask_polkit(admission);
-        return 1;
+    } else {
+        ask_about_owner(admission);
     }
-    g_autofree char *user = spec_has(admission->spec, KEY_USER)
-                                ? g_strdup(spec_text(admission->spec, KEY_USER))
-                                : g_strdup_printf("%u", admission->owner_uid);
-    spec_unset(admission->spec, KEY_USER);
-    helper_find_account(manager.caller, user, on_account, admission);
     return 1;
 }
 

@@ -7,7 +7,8 @@
 void broadcast(const char *path, const char *interface, const char *member, GVariant *values) {
     g_autoptr(GVariant) tuple = g_variant_ref_sink(values);
     g_autoptr(sd_bus_message) signal = NULL;
-    if (sd_bus_message_new_signal(manager.bus, &signal, path, interface, member) >= 0 &&
+    if (manager.is_named &&
+        sd_bus_message_new_signal(manager.bus, &signal, path, interface, member) >= 0 &&
         variant_append_all(signal, tuple) >= 0)
         sd_bus_send(NULL, signal, NULL);
 }

@@ -11,6 +11,7 @@
 #include "daemon/scratch.h"
 #include "daemon/service-steps.h"
 #include "daemon/snapshots.h"
+#include "daemon/spare.h"
 #include "daemon/units.h"
 
 static const char *id_of(const Operation *operation) {
@@ -58,17 +59,33 @@ static GError *keepers_error(const Operation *operation) {
     return error;
 }
 
-static void on_keeper_started(void *operation, const GError *failure) {
+static void on_keeper_heard(void *operation, const GError *failure) {
     g_autoptr(GError) error = failure ? keepers_error(operation) : NULL;
     operation_next(operation, error ? error : failure);
 }
 
 static void start_keeper(Operation *operation) {
-    units_start_keeper(operation->workspace->plan, on_keeper_started, operation);
+    units_start_keeper(operation->workspace->plan, on_keeper_heard, operation);
+}
+
+static void wake_spare(Operation *operation) {
+    g_autoptr(GError) error = NULL;
+    spare_wake(id_of(operation), g_steal_fd(&operation->workspace->spare), &error);
+    operation_next(operation, error);
+}
+
+/* While the keeper builds; or for a daemon that ended just before this step. */
+static void start_gate(Operation *operation) {
+    const Plan *plan = operation->workspace->plan;
+    g_autofree char *socket = runtime_path(plan->id, GATE_SOCKET);
+    if (network_is_private(plan->network) && access(socket, F_OK) < 0)
+        units_start_gate(plan, operation_next_unless_existing, operation);
+    else
+        operation_next(operation, NULL);
 }
 
 static void connect_keeper(Operation *operation) {
-    workspace_connect(operation->workspace, operation_next, operation);
+    workspace_connect(operation->workspace, on_keeper_heard, operation);
 }
 
 static void link_stack(Operation *operation) {
@@ -88,7 +105,7 @@ static void expect_running(Operation *operation) {
     operation_next(operation, error);
 }
 
-#define BUILD write_plan, sync_owner_slice, start_keeper, connect_keeper, link_stack
+#define BUILD write_plan, sync_owner_slice, start_keeper, start_gate, connect_keeper, link_stack
 
 /* Stopping */
 
@@ -261,8 +278,12 @@ static const Step discard[] = {retire_record, HALT, delete_files, NULL};
 static const Step clean_up[] = {find_out_why, HALT, NULL};
 
 void lifecycle_create(Workspace *workspace, Plan *plan, LifecycleFunc done, void *data) {
-    static const Step steps[] = {save_record, BUILD,     mark_created,
-                                 mark_started,    provision, NULL};
+    static const Step anew[] = {save_record, BUILD, mark_created, mark_started, provision, NULL};
+    static const Step from_spare[] = {save_record,    write_plan, wake_spare,   start_gate,
+                                      connect_keeper, link_stack, mark_created, mark_started,
+                                      provision,      NULL};
+    const Step *steps = workspace->spare >= 0 ? from_spare : anew;
+    workspace->in_slice = workspace->spare >= 0;
     operation_submit(
         (Operation){workspace, steps, discard, .done = done, .data = data, .plan = plan});
 }
@@ -332,8 +353,8 @@ void lifecycle_stop_if_idle(Workspace *workspace) {
 }
 
 void lifecycle_adopt(Workspace *workspace, LifecycleFunc done, void *data) {
-    static const Step steps[] = {load_plan, connect_keeper, service_start_if_new,
-                                 service_resume_checks, NULL};
+    static const Step steps[] = {
+        load_plan, start_gate, connect_keeper, service_start_if_new, service_resume_checks, NULL};
     operation_submit((Operation){workspace, steps, clean_up, .done = done, .data = data});
 }
 

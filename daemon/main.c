@@ -26,6 +26,7 @@ static int on_name_reply(sd_bus_message *reply, void *data, sd_bus_error *unused
 
 /* Only now, so that the first answer about a running workspace is already true. */
 static void take_name(void) {
+    manager.is_named = true;
     if (sd_bus_request_name_async(manager.bus, NULL, BUS_NAME, 0, on_name_reply, NULL) < 0)
         sd_event_exit(manager.loop, EXIT_FAILURE);
 }

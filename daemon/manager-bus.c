@@ -16,6 +16,7 @@
 #include "daemon/options.h"
 #include "daemon/owner-slice.h"
 #include "daemon/secrets.h"
+#include "daemon/spare.h"
 #include "daemon/volumes.h"
 
 /* Reads a name. NULL means that the call has been dealt with. */
@@ -77,6 +78,7 @@ static int method_reload(sd_bus_message *message, void *data, sd_bus_error *unus
     if (error || !manager_load_policy(&error) || !manager_policy(&error) ||
         !(call = call_hold(message, &error)))
         return message_fail(message, error);
+    spares_dismiss_all();
     Gather *gather = gather_new(call);
     g_autoptr(GHashTable) owners = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) list = manager_list(0);

@@ -9,6 +9,7 @@ typedef struct Workspace Workspace;
 typedef struct {
     sd_event *loop;
     sd_bus *bus;
+    bool is_named;  /* until then, nobody would take a signal for Cordon's */
     Policy *policy; /* NULL while the administrator's file cannot be read */
     GError *policy_error;
     GHashTable *workspaces; /* by id */

@@ -38,6 +38,7 @@ programs = {
     'secrets.c',
     'service-steps.c',
     'snapshots.c',
+    'spare.c',
     'systemd.c',
     'task.c',
     'throwaway.c',
@@ -57,6 +58,7 @@ subdir('account')
 subdir('enter')
 subdir('gate')
 subdir('git')
+subdir('init')
 subdir('keeper')
 subdir('launcher')
 subdir('log')

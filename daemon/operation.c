@@ -58,6 +58,10 @@ void operation_next_unless_missing(void *operation, const GError *error) {
     operation_next(operation, error_unless(error, ERROR_NOT_FOUND));
 }
 
+void operation_next_unless_existing(void *operation, const GError *error) {
+    operation_next(operation, error_unless(error, ERROR_EXISTS));
+}
+
 static void on_account(void *data, GVariant *result, const GError *failure) {
     Operation *operation = data;
     const Record *record = operation->workspace->record;

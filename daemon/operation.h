@@ -31,6 +31,8 @@ void operation_submit(Operation operation);
 void operation_next(void *operation, const GError *error);
 /* The same, but it is no failure that a unit is not there. */
 void operation_next_unless_missing(void *operation, const GError *error);
+/* Nor that it is there already. */
+void operation_next_unless_existing(void *operation, const GError *error);
 void operation_end(Operation *operation);
 
 /* Steps that more than one file uses. */

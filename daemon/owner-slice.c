@@ -3,6 +3,7 @@
 #include "common/error.h"
 #include "common/names.h"
 #include "daemon/manager.h"
+#include "daemon/spare.h"
 #include "daemon/units.h"
 #include "daemon/workspace.h"
 
@@ -48,7 +49,8 @@ static gboolean is_in_slice_of(void *id, void *value, void *owner) {
 
 static void run(Sync *sync) {
     g_autofree char *slice = unit_owner_slice(sync->owner);
-    if (!g_hash_table_find(manager.workspaces, is_in_slice_of, GUINT_TO_POINTER(sync->owner)))
+    if (!spare_is_in_slice_of(sync->owner) &&
+        !g_hash_table_find(manager.workspaces, is_in_slice_of, GUINT_TO_POINTER(sync->owner)))
         units_stop(slice, on_synced, sync);
     else if (manager.policy)
         units_start_owner_slice(sync->owner, &manager.policy->user_ceiling, on_started, sync);

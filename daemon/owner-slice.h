@@ -7,5 +7,5 @@
 
 #include "daemon/systemd.h"
 
-/* Makes the slice match the policy, and whether any of the owner's workspaces is `in_slice`. */
+/* Makes the slice match the policy, and whether the owner has a spare or a workspace `in_slice`. */
 void owner_slice_sync(uid_t owner, SystemdFunc done, void *data);

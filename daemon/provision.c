@@ -1,6 +1,7 @@
 #include "daemon/provision.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #include "common/error.h"
 #include "common/quantity.h"
@@ -20,6 +21,18 @@ struct Provision {
     SetupStep present;
     Capture *command;
 };
+
+/* Beside a kept home, once that has its skeleton. NULL if there is no such home. */
+static char *filled_marker(const Record *record) {
+    const char *home = spec_text(record->spec, KEY_KEPT_HOME);
+    return home ? volume_companion_path(record->owner, home, "filled") : NULL;
+}
+
+bool provision_is_needless(const Record *record, const Plan *plan) {
+    g_autofree char *marker = filled_marker(record);
+    return record->holder && setup_count_steps(plan) == 1 && !*plan->service_command &&
+           !*plan->health_check && marker && access(marker, F_OK) == 0;
+}
 
 static void add_recovery_hint(const Record *record, GError **error) {
     const char *project = spec_text(record->spec, KEY_PROJECT);
@@ -93,7 +106,10 @@ static void on_step_done(void *data, const ExecReport *report, const char *outpu
                         : report->exit_code ? "failed"
                                             : "done");
     GError *error = NULL;
-    provision->step++;
+    g_autofree char *marker =
+        provision->step++ == 0 ? filled_marker(provision->workspace->record) : NULL;
+    if (marker && report->exit_code == 0)
+        mknod(marker, S_IFREG | 0600, 0);
     if (setup_check_report(&provision->present, report, &error))
         run_step(provision);
     else
@@ -130,10 +146,14 @@ static void run_step(Provision *provision) {
 
 void provision_start(Workspace *workspace) {
     Job *job = job_new(workspace->record->owner, "setup");
-    job->cancel = on_cancel;
-    job->cancel_data = workspace;
     g_free(workspace->job);
     workspace->job = g_strdup(job->path);
+    if (workspace->record->setup == SETUP_NONE) {
+        job_finish(job, NULL);
+        return;
+    }
+    job->cancel = on_cancel;
+    job->cancel_data = workspace;
     workspace->provision = g_new(Provision, 1);
     *workspace->provision = (Provision){workspace, .job = job};
     run_step(workspace->provision);

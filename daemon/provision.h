@@ -4,6 +4,9 @@
 
 #include "daemon/workspace.h"
 
+/* A throwaway workspace has no step to run, if all it would do is fill a kept home again. */
+bool provision_is_needless(const Record *record, const Plan *plan);
+
 void provision_start(Workspace *workspace);
 
 /* Does nothing if no such job is running. */

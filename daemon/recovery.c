@@ -8,6 +8,7 @@
 #include "daemon/network-change.h"
 #include "daemon/owner-slice.h"
 #include "daemon/scratch.h"
+#include "daemon/spare.h"
 #include "daemon/support/timer.h"
 #include "daemon/throwaway.h"
 
@@ -50,19 +51,14 @@ static int become_ready(sd_event_source *source, uint64_t now, void *data) {
     return 0;
 }
 
-static void report(void *data, const GError *error) {
-    if (error)
-        message_print(error->message);
-}
-
 static void on_adopted(void *data, Workspace *workspace, const GError *error) {
-    report(NULL, error);
+    systemd_report(NULL, error);
     if (--adopting == 0)
         become_ready(NULL, 0, NULL);
 }
 
 static void on_removed(void *data, Workspace *workspace, const GError *error) {
-    report(NULL, error);
+    systemd_report(NULL, error);
 }
 
 /* The last daemon may have ended between stopping an owner's last workspace and that owner's slice.
@@ -72,7 +68,7 @@ static void sync_owner_slices(GPtrArray *workspaces) {
     FOR_EACH (Workspace, workspace, workspaces)
         if (!workspace->in_slice &&
             g_hash_table_add(seen, GUINT_TO_POINTER(workspace->record->owner)))
-            owner_slice_sync(workspace->record->owner, report, NULL);
+            owner_slice_sync(workspace->record->owner, systemd_report, NULL);
 }
 
 static Workspace *load(const char *id, bool *removed) {
@@ -110,6 +106,7 @@ void recovery_start(void (*ready)(void)) {
     /* Only now that all are loaded is it known which owners' slices are in use. */
     on_ready = ready;
     scratch_delete_all();
+    spares_clear_away();
     /* Reads the named lists. */
     manager_policy(NULL);
     sync_owner_slices(kept);

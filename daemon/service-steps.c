@@ -11,10 +11,6 @@ static bool may_serve(const Workspace *workspace) {
     return workspace->status && (setup == SETUP_NONE || setup == SETUP_DONE);
 }
 
-static void unless_existing(void *operation, const GError *error) {
-    operation_next(operation, error_unless(error, ERROR_EXISTS));
-}
-
 static bool has_run(const Workspace *workspace) {
     return workspace->status && dict_number(workspace->status, "service-runs") > 0;
 }
@@ -30,7 +26,7 @@ void service_stop(Operation *operation) {
 void service_start(Operation *operation) {
     const Workspace *workspace = operation->workspace;
     if (may_serve(workspace) && *workspace->plan->service_command)
-        units_start_service(workspace->plan, unless_existing, operation);
+        units_start_service(workspace->plan, operation_next_unless_existing, operation);
     else
         operation_next(operation, NULL);
 }

@@ -161,6 +161,11 @@ void systemd_call(const char *method, GVariant *arguments, SystemdFunc done, voi
     turnstile_enter(&calls, 0, send_call, request);
 }
 
+void systemd_report(void *data, const GError *error) {
+    if (error)
+        message_print(error->message);
+}
+
 bool systemd_connect(GError **error) {
     waiting_for_jobs = g_ptr_array_new();
     /* systemd announces a job's end to whoever queued it, with no need to subscribe. */

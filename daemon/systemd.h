@@ -11,3 +11,6 @@ typedef void (*SystemdFunc)(void *data, const GError *error);
 
 /* Consumes the floating tuple, whose first member is the unit's name. */
 void systemd_call(const char *method, GVariant *arguments, SystemdFunc done, void *data);
+
+/* A SystemdFunc for a result that nobody waits for: a failure goes to the journal. */
+void systemd_report(void *data, const GError *error);

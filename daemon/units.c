@@ -10,6 +10,9 @@
 #include "daemon/secrets.h"
 #include "daemon/unit-properties.h"
 
+#define KEEPER_PROGRAM (LIBEXEC_DIR "/cordon-keeper")
+#define LAUNCHER_PROGRAM (LIBEXEC_DIR "/cordon-launcher")
+#define OTHER_UNITS G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(sa(sv))"))
 #define PERCENT_USEC (G_USEC_PER_SEC / 100)
 
 static const guint64 entering_capabilities = BIT(CAP_SYS_ADMIN) | BIT(CAP_SYS_CHROOT) | /* setns */
@@ -47,10 +50,9 @@ void unit_add_command(GVariantBuilder *properties, const char *const *argv, bool
 }
 
 /* What the keeper and the launcher have in common. */
-static void set_program(GVariantBuilder *properties, const Plan *plan, const char *program,
+static void set_program(GVariantBuilder *properties, const char *slice, const char *const *argv,
                         guint64 capabilities, bool with_sudo) {
-    g_autofree char *slice = unit_slice(plan->owner->uid, plan->id);
-    unit_add_command(properties, (const char *[]){program, plan->id, NULL}, false);
+    unit_add_command(properties, argv, false);
     set(properties, "Slice", "s", slice);
     set(properties, "Type", "s", "notify");
     set(properties, "CapabilityBoundingSet", "t", capabilities);
@@ -141,22 +143,12 @@ void unit_confine(GVariantBuilder *properties) {
     set(properties, "SystemCallErrorNumber", "i", EPERM);
 }
 
-static void add_gate(GVariantBuilder *keeper, GVariantBuilder *others, const Plan *plan) {
+void units_start_gate(const Plan *plan, SystemdFunc done, void *data) {
     g_autofree char *slice = unit_slice(plan->owner->uid, plan->id);
-    g_autofree char *socket = unit_gate(plan->id, "socket");
-    g_autofree char *path = runtime_path(plan->id, GATE_SOCKET);
-    GVariantBuilder properties = PROPERTIES;
-    unit_set_description(&properties, "gate socket of workspace", plan->id);
-    set(&properties, "Slice", "s", slice);
-    put(&properties, "Listen", g_variant_new_parsed("[('SequentialPacket', %s)]", path));
-    g_variant_builder_add(others, "(sa(sv))", socket, &properties);
-    put(keeper, "Wants", g_variant_new_parsed("[%s]", socket));
-    put(keeper, "After", g_variant_new_parsed("[%s]", socket));
-
     g_autofree char *service = unit_gate(plan->id, "service");
-    g_variant_builder_init(&properties, G_VARIANT_TYPE("a(sv)"));
+    GVariantBuilder properties = PROPERTIES;
     unit_set_description(&properties, "gate of workspace", plan->id);
-    unit_add_command(&properties, (const char *[]){LIBEXEC_DIR "/cordon-gate", NULL}, false);
+    unit_add_command(&properties, ARGV(LIBEXEC_DIR "/cordon-gate"), false);
     set(&properties, "Slice", "s", slice);
     /* Two for each connection, and a few for each look-up. */
     set(&properties, "LimitNOFILE", "t", (guint64)16384);
@@ -164,31 +156,49 @@ static void add_gate(GVariantBuilder *keeper, GVariantBuilder *others, const Pla
     set(&properties, "StartLimitIntervalUSec", "t", (guint64)0);
     unit_confine(&properties);
     give_keys(&properties, plan);
-    g_variant_builder_add(others, "(sa(sv))", service, &properties);
+    GVariantBuilder others = OTHER_UNITS;
+    g_variant_builder_add(&others, "(sa(sv))", service, &properties);
+
+    g_autofree char *socket = unit_gate(plan->id, "socket");
+    g_autofree char *path = runtime_path(plan->id, GATE_SOCKET);
+    g_variant_builder_init(&properties, G_VARIANT_TYPE("a(sv)"));
+    unit_set_description(&properties, "gate socket of workspace", plan->id);
+    set(&properties, "Slice", "s", slice);
+    put(&properties, "Listen", g_variant_new_parsed("[('SequentialPacket', %s)]", path));
+    unit_start(socket, &properties, &others, done, data);
 }
 
-void units_start_keeper(const Plan *plan, SystemdFunc done, void *data) {
-    g_autofree char *slice = unit_slice(plan->owner->uid, plan->id);
+static void start_keeper(uid_t owner, const char *const *argv, const Limits *limits, bool with_sudo,
+                         SystemdFunc done, void *data) {
+    const char *id = argv[1];
+    g_autofree char *slice = unit_slice(owner, id);
     GVariantBuilder slice_properties = PROPERTIES;
-    unit_set_description(&slice_properties, "limits of workspace", plan->id);
-    set_limits(&slice_properties, &plan->limits);
-    GVariantBuilder others = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(sa(sv))"));
+    unit_set_description(&slice_properties, "limits of workspace", id);
+    set_limits(&slice_properties, limits);
+    GVariantBuilder others = OTHER_UNITS;
     g_variant_builder_add(&others, "(sa(sv))", slice, &slice_properties);
 
-    g_autofree char *keeper = unit_keeper(plan->id);
+    g_autofree char *keeper = unit_keeper(id);
     GVariantBuilder properties = PROPERTIES;
-    unit_set_description(&properties, "workspace", plan->id);
-    set_program(&properties, plan, LIBEXEC_DIR "/cordon-keeper",
-                entering_capabilities | building_capabilities, plan->sudo);
+    unit_set_description(&properties, "workspace", id);
+    set_program(&properties, slice, argv, entering_capabilities | building_capabilities, with_sudo);
     set(&properties, "Delegate", "b", true);
     /* The keeper ends its commands; init has no handler, and needs SIGKILL. */
     set(&properties, "KillMode", "s", "mixed");
     set(&properties, "LimitNOFILESoft", "t", (guint64)4096);
     set(&properties, "LimitNOFILE", "t", (guint64)524288);
     set(&properties, "TimeoutStartUSec", "t", usec_from_seconds(60));
-    if (network_is_private(plan->network))
-        add_gate(&properties, &others, plan);
     unit_start(keeper, &properties, &others, done, data);
+}
+
+void units_start_keeper(const Plan *plan, SystemdFunc done, void *data) {
+    start_keeper(plan->owner->uid, ARGV(KEEPER_PROGRAM, plan->id), &plan->limits, plan->sudo, done,
+                 data);
+}
+
+void units_start_spare(uid_t owner, const char *id, const Limits *limits, SystemdFunc done,
+                       void *data) {
+    start_keeper(owner, ARGV(KEEPER_PROGRAM, id, "spare"), limits, false, done, data);
 }
 
 void units_start_service(const Plan *plan, SystemdFunc done, void *data) {
@@ -197,7 +207,8 @@ void units_start_service(const Plan *plan, SystemdFunc done, void *data) {
     const char *const after[] = {keeper, NULL};
     GVariantBuilder properties = PROPERTIES;
     unit_set_description(&properties, "service of workspace", plan->id);
-    set_program(&properties, plan, LIBEXEC_DIR "/cordon-launcher", entering_capabilities, false);
+    g_autofree char *slice = unit_slice(plan->owner->uid, plan->id);
+    set_program(&properties, slice, ARGV(LAUNCHER_PROGRAM, plan->id), entering_capabilities, false);
     set(&properties, "BindsTo", "^as", after);
     set(&properties, "After", "^as", after);
     if (!g_str_equal(plan->restart, "never")) {

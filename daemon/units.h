@@ -7,8 +7,13 @@
 void units_start_owner_slice(uid_t owner, const Limits *limits, SystemdFunc done, void *data);
 void units_limit_owner_slice(uid_t owner, const Limits *limits, SystemdFunc done, void *data);
 
-/* With the workspace's slice, and the socket that starts its gate. */
+/* With the workspace's slice. A keeper is done once it listens, and goes on to build. */
 void units_start_keeper(const Plan *plan, SystemdFunc done, void *data);
+void units_start_spare(uid_t owner, const char *id, const Limits *limits, SystemdFunc done,
+                       void *data);
+
+/* The gate's socket, which starts its service. */
+void units_start_gate(const Plan *plan, SystemdFunc done, void *data);
 void units_start_service(const Plan *plan, SystemdFunc done, void *data);
 
 void units_limit_workspace(const Plan *plan, SystemdFunc done, void *data);

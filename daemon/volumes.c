@@ -154,6 +154,8 @@ static bool retire(uid_t owner, const char *name, GError **error) {
                                : fail_errno(error, "cannot remove %s", path);
     set_aside(owner, git);
     set_aside(owner, ledger);
+    g_autofree char *filled = volume_companion_path(owner, name, "filled");
+    unlink(filled);
     return true;
 }
 

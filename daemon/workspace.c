@@ -33,7 +33,7 @@ Workspace *workspace_new(Record *record) {
     Workspace *workspace = g_new0(Workspace, 1);
     workspace->record = record;
     workspace->path = g_build_filename(BUS_WORKSPACES, record->id, NULL);
-    workspace->keeper = workspace->network = -1;
+    workspace->keeper = workspace->network = workspace->spare = -1;
     g_autofree char *failure = failure_path(workspace);
     g_file_get_contents(failure, &workspace->failure, NULL, NULL);
     workspace->announced_state = workspace_state(workspace);
@@ -65,6 +65,7 @@ void workspace_disconnect(Workspace *workspace) {
     g_clear_pointer(&workspace->health, health_free);
     source_clear(&workspace->keeper_source);
     fd_clear(&workspace->keeper);
+    fd_clear(&workspace->spare);
     fd_clear(&workspace->network);
     workspace->is_linked = false;
     g_clear_pointer(&workspace->status, g_variant_unref);

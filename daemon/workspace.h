@@ -23,6 +23,7 @@ struct Workspace {
 
     Plan *plan;
     int keeper;
+    int spare; /* the connection of one that it has claimed, until that is woken */
     sd_event_source *keeper_source;
     int network;      /* its namespace, if it is in a stack */
     bool is_linked;   /* to those members that ran before it */

@@ -20,7 +20,8 @@ static int make_child(int parent, const char *name) {
     return mkdirat(parent, name, 0755) < 0 ? -1 : openat(parent, name, O_DIRECTORY | O_CLOEXEC);
 }
 
-static bool reserve_tasks(const Keeper *keeper, int unit) {
+static bool reserve_tasks(const Keeper *keeper) {
+    auto_fd unit = openat(keeper->cgroups.commands, "..", O_DIRECTORY | O_CLOEXEC);
     if (faccessat(unit, "pids.max", F_OK, 0) < 0)
         return true;
     guint64 tasks = keeper->plan->limits.tasks;
@@ -44,7 +45,7 @@ bool cgroups_open(Keeper *keeper, GError **error) {
     auto_fd leaf = unit < 0 ? -1 : make_child(unit, "keeper");
     if (cgroups->slice < 0 || leaf < 0 || !kernel_file_write(leaf, "cgroup.procs", "0") ||
         (cgroups->commands = make_child(unit, "commands")) < 0 ||
-        (cgroups->checks = make_child(unit, "checks")) < 0 || !reserve_tasks(keeper, unit))
+        (cgroups->checks = make_child(unit, "checks")) < 0)
         return fail_errno(error, "cannot set up the cgroup %s", path);
     return true;
 }
@@ -78,6 +79,8 @@ static void list_unenforced(int cgroup, const Limits *limits, const char *prefix
 }
 
 bool cgroups_check_limits(Keeper *keeper, GError **error) {
+    if (!reserve_tasks(keeper))
+        return fail_errno(error, "cannot set tasks aside for the service");
     g_autoptr(GString) list = g_string_new(NULL);
     auto_fd owner_slice = openat(keeper->cgroups.slice, "..", O_DIRECTORY | O_CLOEXEC);
     list_unenforced(keeper->cgroups.slice, &keeper->plan->limits, "", list);
@@ -112,8 +115,7 @@ bool cgroups_change_limits(Keeper *keeper, Limits limits, GError **error) {
         return fail(error, ERROR_FAILED, "the cgroup did not take the new limits on %s",
                     unenforced->str + strlen(", "));
     keeper->plan->limits = limits;
-    auto_fd unit = openat(keeper->cgroups.commands, "..", O_DIRECTORY | O_CLOEXEC);
-    return reserve_tasks(keeper, unit) || fail_errno(error, "cannot change the limit on tasks");
+    return reserve_tasks(keeper) || fail_errno(error, "cannot change the limit on tasks");
 }
 
 static bool freeze(int cgroup, bool frozen) {

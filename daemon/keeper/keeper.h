@@ -43,6 +43,7 @@ typedef struct {
     int listeners[3]; /* DNS, then TCP for each family */
     sd_event_source *listener_sources[3];
     size_t listener_count;
+    pid_t ip, nft; /* while they install the redirect */
     guint64 sent, received;
 } GateLink;
 
@@ -80,6 +81,7 @@ typedef struct {
 
 typedef struct {
     const char *id;
+    bool is_prepared; /* as a spare */
     Plan *plan;
     sd_event *loop;
     int sandbox[SANDBOX_FD_COUNT];
@@ -114,6 +116,7 @@ G_NORETURN void keeper_fail(const Keeper *keeper, const GError *error);
 
 /* cgroups.c */
 bool cgroups_open(Keeper *keeper, GError **error);
+/* Reads them back, and sets some tasks aside. */
 bool cgroups_check_limits(Keeper *keeper, GError **error);
 /* First, since a lower limit than /tmp holds would have everything killed. */
 bool cgroups_fit_scratch(Keeper *keeper, guint64 memory, GError **error);
@@ -127,7 +130,12 @@ bool cgroups_freeze(const Keeper *keeper, bool frozen, GError **error);
 void idle_update(Keeper *keeper);
 void idle_reset(Keeper *keeper);
 
-/* namespaces.c: fills keeper->sandbox, and starts init. */
+/* namespaces.c */
+
+/* What a spare does ahead: a gated network with no peers. */
+bool namespaces_prepare(Keeper *keeper, GError **error);
+
+/* Fills keeper->sandbox, and starts init. redirect_finish() must follow. */
 bool namespaces_build(Keeper *keeper, pid_t *init, GError **error);
 
 /* nesting.c */
@@ -193,7 +201,10 @@ bool memory_watch(Keeper *keeper, GError **error);
 void memory_check(Keeper *keeper);
 
 /* redirect.c */
-bool redirect_install(Keeper *keeper, GError **error);
+
+/* Its programs run meanwhile. */
+bool redirect_begin(Keeper *keeper, char *const *peers, GError **error);
+bool redirect_finish(Keeper *keeper, GError **error);
 /* In the present network namespace. */
 bool network_run_ip(const char *commands, GError **error);
 

@@ -1,5 +1,7 @@
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
@@ -44,19 +46,33 @@ static int on_init_exit(sd_event_source *source, const siginfo_t *info, void *da
     return sd_event_exit(keeper->loop, keeper->stopping ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
-static bool start(Keeper *keeper, GError **error) {
-    const char *id = keeper->id;
-    /* First, so that a daemon which restarts meanwhile finds this keeper. */
-    int listener = channel_listen(id, error);
-    g_autofree char *plan_path = runtime_path(id, "plan");
-    Plan *plan = listener < 0 ? NULL : plan_load(plan_path, error);
-    if (!plan)
-        return false;
-    keeper->plan = plan;
+/* A spare ends with its daemon's connection, unless it is told to build first. */
+static void wait_for_claim(int listener) {
+    enum { PATIENCE_MILLISECONDS = 60000 };
+    g_auto(Message) claim = {0};
+    auto_fd daemon = poll(&(struct pollfd){listener, POLLIN, 0}, 1, PATIENCE_MILLISECONDS) > 0
+                         ? accept4(listener, NULL, NULL, SOCK_CLOEXEC)
+                         : -1;
+    if (daemon < 0 || !channel_receive(daemon, &claim) || !message_is(&claim, "build"))
+        exit(EXIT_SUCCESS);
+}
 
+static bool start(Keeper *keeper, bool is_spare, GError **error) {
+    /* First, so that a daemon which restarts meanwhile finds this keeper. */
+    int listener = channel_listen(keeper->id, error);
+    if (listener < 0 || !cgroups_open(keeper, error) ||
+        (is_spare && !namespaces_prepare(keeper, error)))
+        return false;
+    /* The daemon starts the gate's socket meanwhile, and then asks how the building went. */
+    sd_notify(false, "READY=1");
+    if (is_spare)
+        wait_for_claim(listener);
+
+    g_autofree char *plan_path = runtime_path(keeper->id, "plan");
+    const Plan *plan = keeper->plan = plan_load(plan_path, error);
     pid_t init = 0;
-    return cgroups_open(keeper, error) && cgroups_check_limits(keeper, error) &&
-           namespaces_build(keeper, &init, error) && signals_block(SIGTERM, SIGCHLD) &&
+    return plan && cgroups_check_limits(keeper, error) && namespaces_build(keeper, &init, error) &&
+           signals_block(SIGTERM, SIGCHLD) &&
            succeeded(sd_event_default(&keeper->loop), "make an event loop", error) &&
            succeeded(sd_event_add_signal(keeper->loop, NULL, SIGTERM, on_stop, keeper),
                      "watch for signals", error) &&
@@ -64,12 +80,13 @@ static bool start(Keeper *keeper, GError **error) {
                      "watch init", error) &&
            memory_watch(keeper, error) && nesting_watch(keeper, error) &&
            singles_watch(keeper, error) && scanner_start(keeper, error) &&
-           gate_watch(keeper, error) && ports_apply(keeper, plan->network, error) &&
-           peers_serve(keeper, listener, error);
+           redirect_finish(keeper, error) && gate_watch(keeper, error) &&
+           ports_apply(keeper, plan->network, error) && peers_serve(keeper, listener, error);
 }
 
 int main(int argc, char **argv) {
-    if (argc != 2 || !id_is_valid(argv[1])) {
+    bool is_spare = argc == 3 && g_str_equal(argv[2], "spare");
+    if (argc != 2 + is_spare || !id_is_valid(argv[1])) {
         message_print("the keeper is started by cordond, not by hand");
         return EXIT_USAGE;
     }
@@ -86,9 +103,8 @@ int main(int argc, char **argv) {
     keeper.peers = g_ptr_array_new();
     keeper.commands = g_ptr_array_new();
     g_autoptr(GError) error = NULL;
-    if (!start(&keeper, &error))
+    if (!start(&keeper, is_spare, &error))
         keeper_fail(&keeper, error);
-    sd_notify(false, "READY=1");
     if (sd_event_loop(keeper.loop) != 0)
         return EXIT_FAILURE;
     /* So that the last files which it wrote are still its own after a restart. */

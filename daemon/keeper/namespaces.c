@@ -1,5 +1,5 @@
 /* Makes the workspace's namespaces. The keeper moves into all of them but the mount and user ones;
- * its first child builds the views and then stays as init. */
+ * its first child builds the views and then becomes init. */
 #include <fcntl.h>
 #include <net/if.h>
 #include <sched.h>
@@ -19,6 +19,8 @@
 #include "daemon/keeper/view.h"
 #include "daemon/support/kernel-file.h"
 #include "daemon/support/privilege.h"
+
+#define INIT_PROGRAM LIBEXEC_DIR "/cordon-init"
 
 /* Only root can write to the folders around these, so their paths are safe to use. */
 static bool make_folder(const Plan *plan, const char *path, GError **error) {
@@ -47,12 +49,15 @@ static bool raise_loopback(void) {
     return control >= 0 && ioctl(control, SIOCSIFFLAGS, &request) == 0;
 }
 
+static bool leave_host_network(GError **error) {
+    return (unshare(CLONE_NEWNET) == 0 && raise_loopback()) ||
+           fail_errno(error, "cannot make the workspace's network");
+}
+
 static bool leave_host_namespaces(const Plan *plan, GError **error) {
-    int network = network_is_private(plan->network) ? CLONE_NEWNET : 0;
-    if (unshare(CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS | network) < 0 ||
-        sethostname(plan->name, strlen(plan->name)) < 0 || (network && !raise_loopback()))
-        return fail_errno(error, "cannot make the workspace's namespaces");
-    return true;
+    return (unshare(CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS) == 0 &&
+            sethostname(plan->name, strlen(plan->name)) == 0) ||
+           fail_errno(error, "cannot make the workspace's namespaces");
 }
 
 /* Through a /proc of its own, since a container's /proc/sys is read-only. */
@@ -92,21 +97,19 @@ G_NORETURN static void run_init(const Keeper *keeper, int channel) {
     Views views = {keeper->maps, .warnings = g_ptr_array_new()};
     g_autoptr(GError) error = NULL;
     GVariantBuilder report = DICT_BUILDER;
-    if (!prepare_init(keeper->plan, &views, &error)) {
+    int program = open(INIT_PROGRAM, O_PATH | O_CLOEXEC);
+    if (!(program >= 0 || fail_errno(&error, "cannot run " INIT_PROGRAM)) ||
+        !prepare_init(keeper->plan, &views, &error)) {
         dict_put(&report, "error", error_to_variant(error));
         channel_send(channel, "failed", &report, NULL, 0, NULL);
         _exit(EXIT_FAILURE);
     }
-    prctl(PR_SET_NAME, "cordon-init");
-    /* The kernel reaps the children of a process that ignores SIGCHLD. */
-    signal(SIGCHLD, SIG_IGN);
     dict_put(&report, "warnings",
              g_variant_new_strv((const char **)views.warnings->pdata, views.warnings->len));
-    if (!channel_send(channel, "built", &report, views.namespaces, views.count, NULL) ||
-        close_range(0, ~0U, 0) < 0)
-        _exit(EXIT_FAILURE);
-    for (;;)
-        pause();
+    if (channel_send(channel, "built", &report, views.namespaces, views.count, NULL) &&
+        close_range(0, ~0U, CLOSE_RANGE_CLOEXEC) == 0)
+        fexecve(program, (char *[]){"cordon-init", NULL}, (char *[]){NULL});
+    _exit(EXIT_FAILURE);
 }
 
 static bool receive_views(Keeper *keeper, int channel, GError **error) {
@@ -137,12 +140,11 @@ static bool start_init(Keeper *keeper, pid_t *init, GError **error) {
         run_init(keeper, ends[1]);
     fd_clear(&ends[1]);
 
-    /* While init mounts. If init fails, it takes the redirect's programs with it, so its error is
-     * the cause. */
+    /* While init mounts. If init fails, its error is the cause. */
     g_autoptr(GError) own_error = NULL;
-    if ((keeper->sandbox[SANDBOX_FILTER] = filter_compile(keeper->plan, &own_error)) >= 0 &&
-        network_is_gated(keeper->plan->network))
-        redirect_install(keeper, &own_error);
+    if (keeper->is_prepared || !network_is_gated(keeper->plan->network) ||
+        redirect_begin(keeper, keeper->plan->peers, &own_error))
+        keeper->sandbox[SANDBOX_FILTER] = filter_compile(keeper->plan, &own_error);
     if (!receive_views(keeper, ends[0], error))
         return false;
     if (!own_error)
@@ -165,10 +167,25 @@ static bool remember_host(Host *host, GError **error) {
             fail_errno(error, "cannot open /proc"));
 }
 
+bool namespaces_prepare(Keeper *keeper, GError **error) {
+    keeper->is_prepared = true;
+    return remember_host(&keeper->host, error) && leave_host_network(error) &&
+           redirect_begin(keeper, (char *[]){NULL}, error) && redirect_finish(keeper, error);
+}
+
+static bool choose_network(Keeper *keeper, GError **error) {
+    const Plan *plan = keeper->plan;
+    if (keeper->is_prepared)
+        return (network_is_gated(plan->network) && !plan->peers[0]) ||
+               fail(error, ERROR_FAILED, "its keeper was started for another kind of network");
+    return remember_host(&keeper->host, error) &&
+           (!network_is_private(plan->network) || leave_host_network(error));
+}
+
 bool namespaces_build(Keeper *keeper, pid_t *init, GError **error) {
     int *sandbox = keeper->sandbox;
     return make_storage(keeper->plan, error) && id_maps_make(keeper, error) &&
-           remember_host(&keeper->host, error) && leave_host_namespaces(keeper->plan, error) &&
+           choose_network(keeper, error) && leave_host_namespaces(keeper->plan, error) &&
            start_init(keeper, init, error) &&
            open_namespace("pid_for_children", &sandbox[SANDBOX_PID], error) &&
            open_namespace("ipc", &sandbox[SANDBOX_IPC], error) &&

@@ -8,6 +8,7 @@
 #include "common/error.h"
 #include "common/file.h"
 #include "common/plan-network.h"
+#include "common/process.h"
 #include "common/stack.h"
 #include "daemon/keeper/keeper.h"
 
@@ -31,27 +32,35 @@ static const char routes_v6[] = "address add " INSIDE_ADDRESS_V6 "/128 dev lo no
     "chain refuse { type filter hook output priority 0; policy drop; %s" OWN_ADDRESSES "}\n"       \
     "}\n"
 
-static bool run(char *const *argv, const char *input, const char *package, GError **error) {
+/* -1 if it cannot be run. */
+static pid_t spawn(const char *const *argv, const char *input) {
     auto_fd file = file_in_memory(input, strlen(input));
-    if (file < 0)
-        return fail_errno(error, "cannot run %s", argv[0]);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, file, STDIN_FILENO);
     pid_t pid = 0;
-    int status = 0;
-    int failure = posix_spawnp(&pid, argv[0], &actions, NULL, argv, (char *[]){NULL});
+    bool runs = file >= 0 && posix_spawnp(&pid, argv[0], &actions, NULL, (char *const *)argv,
+                                          (char *[]){NULL}) == 0;
     posix_spawn_file_actions_destroy(&actions);
-    if (failure == 0 && waitpid(pid, &status, 0) == pid && status == 0)
-        return true;
-    return fail(error, ERROR_FAILED, "cannot set up the workspace's network: %s %s", argv[0],
-                failure ? "cannot be run" : "failed; the journal has its message") ||
+    return runs ? pid : -1;
+}
+
+/* 0 is one that was not needed. */
+static bool finish(pid_t pid, const char *program, const char *package, GError **error) {
+    int status = 0;
+    return pid == 0 || (pid > 0 && waitpid(pid, &status, 0) == pid && status == 0) ||
+           fail(error, ERROR_FAILED, "cannot set up the workspace's network: %s %s", program,
+                pid < 0 ? "cannot be run" : "failed; the journal has its message") ||
            hint(error, "It needs the package %s and the kernel's NAT. The mode none needs neither.",
                 package);
 }
 
+static pid_t spawn_ip(const char *commands) {
+    return spawn(ARGV("ip", "-batch", "-"), commands);
+}
+
 bool network_run_ip(const char *commands, GError **error) {
-    return run((char *[]){"ip", "-batch", "-", NULL}, commands, "iproute2", error);
+    return finish(spawn_ip(commands), "ip", "iproute2", error);
 }
 
 static unsigned port_of(int listener) {
@@ -62,7 +71,7 @@ static unsigned port_of(int listener) {
     return port;
 }
 
-bool redirect_install(Keeper *keeper, GError **error) {
+bool redirect_begin(Keeper *keeper, char *const *members, GError **error) {
     int *listeners = keeper->gate.listeners;
     if ((listeners[0] = listener_open(&loopbacks[0], 0, SOCK_DGRAM)) < 0 ||
         (listeners[1] = listener_open(&loopbacks[0], 0, SOCK_STREAM)) < 0)
@@ -73,7 +82,7 @@ bool redirect_install(Keeper *keeper, GError **error) {
     g_autoptr(GString) routes =
         g_string_append(g_string_new(routes_v4), listeners[2] < 0 ? "" : routes_v6);
     g_autoptr(GString) peers = g_string_new(NULL);
-    for (char **peer = keeper->plan->peers; *peer; peer++) {
+    for (char *const *peer = members; *peer; peer++) {
         g_autofree char *address = stack_address_of(*peer);
         /* While that member is stopped. */
         g_string_append_printf(routes, "route add unreachable %s metric 1\n", address);
@@ -82,6 +91,15 @@ bool redirect_install(Keeper *keeper, GError **error) {
     g_autofree char *rules =
         g_strdup_printf(RULES, peers->str, port_of(listeners[0]), port_of(listeners[1]),
                         port_of(listeners[keeper->gate.listener_count - 1]), peers->str);
-    return network_run_ip(routes->str, error) &&
-           run((char *[]){"nft", "-f", "-", NULL}, rules, "nftables", error);
+    keeper->gate.nft = spawn(ARGV("nft", "-f", "-"), rules);
+    keeper->gate.ip = spawn_ip(routes->str);
+    return true;
+}
+
+bool redirect_finish(Keeper *keeper, GError **error) {
+    GateLink *gate = &keeper->gate;
+    bool done =
+        finish(gate->ip, "ip", "iproute2", error) && finish(gate->nft, "nft", "nftables", error);
+    gate->ip = gate->nft = 0;
+    return done;
 }

@@ -180,8 +180,9 @@ bool scanner_start(Keeper *keeper, GError **error) {
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel) < 0 ||
         pipe2(requests, O_CLOEXEC | O_NONBLOCK) < 0)
         return fail_errno(error, "cannot make a socket");
-    if (!watchers_open(&watches, &keeper->writes.events, error) || !writes_watch(keeper, error) ||
-        !spawn(keeper, (int[]){channel[1], requests[0], watches}, error))
+    if (!watchers_open(&watches, &keeper->writes.events, error) ||
+        !spawn(keeper, (int[]){channel[1], requests[0], watches}, error) ||
+        !writes_watch(keeper, error))
         return false;
     fd_clear(&channel[1]);
     scanner->channel = g_steal_fd(&channel[0]);

@@ -17,6 +17,7 @@ ROUNDS = 40
 
 def main() -> int:
     run = command("cordon run -- true")
+    stop_spare_keeper = command(f"systemctl stop cordon-u{os.getuid()}.slice")
     peers = {
         "podman run": command(f"{PODMAN_RUN} localhost/tiny true"),
         "systemd-run": command(f"{SYSTEMD_RUN} true"),
@@ -27,6 +28,7 @@ def main() -> int:
     for _, name in itertools.product(range(ROUNDS), works):
         if name == "run, first":
             os.chdir(tempfile.mkdtemp(dir=os.environ["HOME"]))
+            stop_spare_keeper()
         # Longer for the others, so that none pays for a neighbour's clean-up.
         time.sleep(0.1 if name == "run, again" else 0.3)
         samples[name].append(milliseconds(works[name]))

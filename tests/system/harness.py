@@ -218,6 +218,16 @@ def wait_for_workers():
     )
 
 
+def spares():
+    """The ids of the keepers that wait for a cordon run."""
+    return [marker.parent.name for marker in Path("/run/cordon").glob("*/spare")]
+
+
+def dismiss_spares():
+    systemctl("reload-or-restart", "cordond")
+    wait_for(lambda: not spares(), "the spares' end")
+
+
 def shared_folder(parent, owner):
     folder = Path(tempfile.mkdtemp(dir=parent))
     os.chown(folder, owner.uid, owner.gid)

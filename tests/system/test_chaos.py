@@ -3,10 +3,22 @@
 import contextlib
 import json
 import os
+import signal
+import subprocess
 import time
 from pathlib import Path
 
-from harness import BUS, ROOT, processes, root, systemctl, unit_property, wait_for, wait_for_workers
+from harness import (
+    BUS,
+    ROOT,
+    dismiss_spares,
+    processes,
+    root,
+    systemctl,
+    unit_property,
+    wait_for,
+    wait_for_workers,
+)
 
 VERBS = [
     ("create", "{}", "--force", "--service-command=exec sleep 7400"),
@@ -70,6 +82,7 @@ def test_every_workspace_is_whole_or_gone_and_nothing_leaks(ana, rounds):
     ana.cordon("create", "first")
     ana.cordon("rm", "--yes", "first")
     wait_for_workers()
+    dismiss_spares()
     before = traces()
     for chance in rounds:
         name = chance.choice("ab")
@@ -86,6 +99,7 @@ def test_every_workspace_is_whole_or_gone_and_nothing_leaks(ana, rounds):
         assert result.stdout == "whole\n" or name not in ana.names(), (verb, result.stderr)
     for name in "ab":
         ana.cordon("rm", "--yes", "--if-exists", name)
+    dismiss_spares()
     settles(traces, before)
     assert ana.names() == []
 
@@ -111,6 +125,51 @@ def test_a_flood_that_is_never_read_shuts_nobody_out(ana, bob, demo):
     wait_for(lambda: ana.cordon("ls", status=None).returncode == 0, "the flood's end")
     assert root.run("busctl", "get-property", BUS, ROOT, f"{BUS}.Manager", "Version").stdout
     assert unit_property("cordond", "MainPID") == pid
+
+
+def call_while_the_daemon_is_stopped(user, count, then):
+    """Sends CreateVolume for v0, v1 and so on, and gives what `then` gave."""
+    script = f"""import sys; sys.path.append("/src/tests/bench"); from timing import *
+bus = open_bus()
+for n in range({count}):
+    systemd.sd_bus_call_method_async(bus, None, BUS, b"{ROOT}", BUS + b".Manager",
+        b"CreateVolume", None, None, b"sa{{sv}}", b"v%d" % n, 0)
+systemd.sd_bus_call_method(bus, b"org.freedesktop.DBus", b"/", b"org.freedesktop.DBus", b"GetId",
+    None, None, b"")
+print(flush=True); input()"""
+    user.names()
+    daemon = int(unit_property("cordond", "MainPID"))
+    os.kill(daemon, signal.SIGSTOP)
+    try:
+        sender = user.spawn("python3", "-Bc", script, stdin=subprocess.PIPE)
+        assert sender.stdout.readline() == "\n"
+        return sender, then()
+    finally:
+        os.kill(daemon, signal.SIGCONT)
+
+
+def volumes_of(user):
+    return len(json.loads(user.cordon("volume", "ls", "--json").stdout))
+
+
+def test_users_are_served_in_turns(ana):
+    def ask_for_her_last_volume():
+        call = ("CreateVolume", "sa{sv}", "v199", "1", "owner", "u", str(ana.uid))
+        client = root.spawn("busctl", "call", BUS, ROOT, f"{BUS}.Manager", *call)
+        wait_for(lambda: "poll" in Path(f"/proc/{client.pid}/wchan").read_text(), "its call")
+        time.sleep(0.5)
+        return client
+
+    sender, later = call_while_the_daemon_is_stopped(ana, 200, ask_for_her_last_volume)
+    assert (later.communicate()[1], later.returncode) == ("", 0)
+    assert volumes_of(ana) == 200
+    sender.communicate("\n")
+
+
+def test_a_line_that_overflows_is_refused_whole(ana):
+    sender, _ = call_while_the_daemon_is_stopped(ana, 300, lambda: None)
+    assert volumes_of(ana) == 0
+    sender.communicate("\n")
 
 
 def test_prompts_left_open_shut_nobody_out(ana, bob, terminal):

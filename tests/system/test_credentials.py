@@ -80,9 +80,8 @@ def test_events_arrive_one_by_one_and_the_key_is_nowhere(ana, world, keyed):
         "demo", "env; grep -rsa . ~ /run /tmp /proc/self/environ /etc/cordon*; true"
     )
     units = systemctl("show", f"cordon-{ana.status('demo')['id']}-gate.service")
-    stored = root.run(
-        "grep", "-ra", ".", "/var/lib/cordon/secrets", "/run/cordon", "/run/systemd/transient"
-    ).stdout
+    places = ("/var/lib/cordon/secrets", "/run/cordon", "/run/systemd/transient")
+    stored = root.run("grep", "-ra", ".", *places, errors="replace").stdout
     assert "cordon-placeholder" in inside and "model" in stored and "model" not in units
     for text in (
         quoted,

@@ -1,5 +1,7 @@
 """cordon run."""
 
+import json
+
 import pytest
 
 from harness import kill_daemon, processes, root, shared_folder, tree, wait_for
@@ -102,6 +104,17 @@ def test_a_browser_login_is_remembered_for_the_project(ana):
     ana.run_in(project, absent, "--fresh")
     ana.run_in("another", absent)
     assert ana.run(*argv, cwd=project).stdout == "logged in with c0de\n"
+
+
+def test_each_new_home_gets_the_skeleton(ana):
+    is_filled = "cmp /etc/skel/.profile ~/.profile"
+    ana.run_in("project", f"{is_filled}; rm ~/.profile")
+    ana.run_in("project", is_filled, "--fresh")
+    ana.run_in("project", "test ! -e ~/.profile")
+    (home,) = json.loads(ana.cordon("volume", "ls", "--json").stdout)
+    remove = ("volume", "rm", "--yes", home["name"])
+    wait_for(lambda: ana.cordon(*remove, status=None).returncode == 0, "the home's removal")
+    ana.run_in("project", is_filled)
 
 
 def test_an_env_from_one_run_is_usable_in_the_next(ana):

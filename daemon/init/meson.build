@@ -1,0 +1,9 @@
+executable(
+  'cordon-init',
+  'main.c',
+  link_args: '-static-pie',
+  override_options: ['b_pie=false', 'b_sanitize=none'],
+  c_args: '-fPIE',
+  install: true,
+  install_dir: libexec_dir,
+)
