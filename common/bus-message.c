@@ -160,6 +160,8 @@ int message_return(sd_bus_message *message, GVariant *values) {
     g_autoptr(sd_bus_message) reply = NULL;
     if (!sd_bus_message_get_expect_reply(message))
         return 1;
+    if (g_variant_get_size(tuple) > REPLY_BYTES_MAX)
+        return -ENOBUFS;
     int result = sd_bus_message_new_method_return(message, &reply);
     if (result >= 0)
         result = variant_append_all(reply, tuple);

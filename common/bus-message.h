@@ -15,6 +15,9 @@ int variant_append_all(sd_bus_message *message, GVariant *tuple);
 void error_to_bus(const GError *error, sd_bus_error *bus_error);
 void error_from_bus(GError **error, const sd_bus_error *bus_error);
 
+/* The bus cuts off a connection that sends 32 MiB at once. The rest is for padding. */
+enum { REPLY_BYTES_MAX = 16 * 1024 * 1024 };
+
 /* They answer a call, and return what a method handler should. `values` is a tuple, which may be
  * floating, or NULL. */
 int message_return(sd_bus_message *message, GVariant *values);

@@ -6,6 +6,7 @@
 #include "daemon/job.h"
 #include "daemon/manager.h"
 #include "daemon/polkit.h"
+#include "daemon/reply-size.h"
 #include "daemon/workspace.h"
 
 static GHashTable *granted; /* messages that are on their way back from polkit */
@@ -47,6 +48,9 @@ static int on_message(sd_bus_message *message, void *data, sd_bus_error *unused)
     if (!intake_is_due(message, &manager.caller))
         return 1;
     current_is_granted = g_hash_table_remove(granted, message);
+    g_autoptr(GError) error = NULL;
+    if (!reply_size_check(message, &error))
+        return message_fail(message, error);
     /* It shows only the interface, which is public. */
     if (sd_bus_message_is_method_call(message, "org.freedesktop.DBus.Introspectable", NULL) > 0)
         return 0;

@@ -10,7 +10,7 @@ enum { CALLERS_KEPT = 4096, PLACES_MAX = 256, TAKING_USEC = 5000 };
 /* A line that overflows is closed until the flood has ended. */
 enum { CLOSED_USEC = 500000, CALLS_THAT_KEEP_CLOSED = 128 };
 
-/* A large call takes several places, and the largest that the bus carries takes half of them. */
+/* A large call takes several places, up to half of them. */
 #define PLACE_BYTES (256 * KIB)
 
 typedef struct {

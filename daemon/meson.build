@@ -33,6 +33,7 @@ programs = {
     'provision.c',
     'record.c',
     'recovery.c',
+    'reply-size.c',
     'review-bus.c',
     'scratch.c',
     'secrets.c',

@@ -5,7 +5,8 @@
 #include "daemon/turnstile.h"
 
 enum { PROMPTS_MAX = 32, ALLOW_INTERACTION = 1 };
-#define PROMPT_USEC (300ULL * G_USEC_PER_SEC)
+/* A prompt has no time-out: the bus counts the call as open until polkit answers. */
+#define PROMPT_USEC UINT64_MAX
 
 static sd_bus *connection;
 static Quota prompts = {.limit = 4};
@@ -25,9 +26,9 @@ bool polkit_connect(GError **error) {
     return bus_open(&connection, error);
 }
 
-/* Below UID_MIN, systemd's dynamic users, and nobody. */
+/* Below UID_MIN; and systemd's greeters and dynamic users, up to nobody. */
 static bool is_system_account(uid_t uid) {
-    return uid < 1000 || (uid >= 61184 && uid <= 65535);
+    return uid < 1000 || (uid >= 60578 && uid <= 65535);
 }
 
 static void finish(Check *check, const GError *error) {

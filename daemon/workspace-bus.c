@@ -223,6 +223,19 @@ static const sd_bus_vtable vtable[] = {
     SD_BUS_VTABLE_END,
 };
 
+size_t workspace_listed_size(const Workspace *workspace) {
+    size_t size = 0;
+    for (const sd_bus_vtable *entry = vtable; entry->type != _SD_BUS_VTABLE_END; entry++) {
+        if (entry->type != _SD_BUS_VTABLE_PROPERTY ||
+            entry->flags & SD_BUS_VTABLE_PROPERTY_EXPLICIT)
+            continue;
+        g_autoptr(GVariant) value =
+            g_variant_ref_sink(workspace_property(workspace, entry->x.property.member));
+        size += g_variant_get_size(value);
+    }
+    return size;
+}
+
 static void announce(const Workspace *workspace, const char *property, const char *word,
                      const char **last) {
     if (g_str_equal(word, *last))

@@ -63,6 +63,8 @@ bool workspace_exec(Workspace *workspace, GVariantBuilder *request, const int *f
 
 /* workspace-bus.c */
 bool workspace_bus_serve(GError **error);
+/* Of its properties in GetManagedObjects. */
+size_t workspace_listed_size(const Workspace *workspace);
 /* Broadcasts whichever of the state and the health has changed. */
 void workspace_announce(Workspace *workspace);
 void workspace_announce_added(Workspace *workspace);

@@ -223,6 +223,12 @@ def test_a_system_account_needs_a_rule(make_user, polkit_rule):
     assert runner.inside("job", "whoami") == "ci-runner\n"
 
 
+@pytest.mark.parametrize("uid", [60578, 61184])
+def test_a_dynamic_user_is_a_system_account(make_user, uid):
+    user = make_user("--system", "--uid", str(uid))
+    assert "system account" in user.refused("create", "job")
+
+
 def test_ceilings(ana, policy):
     policy("ceilings: {workspace: {memory: 1G, cpus: 1}, user: {tasks: 500, workspaces: 1}}")
     assert "ceiling of 1G for a workspace" in ana.refused("create", "big", "--memory=2G")

@@ -1,0 +1,34 @@
+#include "daemon/reply-size.h"
+
+#include "common/bus-message.h"
+#include "common/error.h"
+#include "common/names.h"
+#include "common/quantity.h"
+#include "daemon/manager.h"
+#include "daemon/workspace.h"
+
+#define NAMES_MAX (4 * KIB)
+
+/* An unknown name is quoted whole in the error. */
+static bool check_names(sd_bus_message *call, GError **error) {
+    bool fits = message_weigh(call, NAMES_MAX) < NAMES_MAX;
+    return (sd_bus_message_rewind(call, true) >= 0 && fits) ||
+           fail(error, ERROR_LIMIT_EXCEEDED, "no property or interface has so long a name");
+}
+
+static bool check_listing(GError **error) {
+    g_autoptr(GPtrArray) list = manager_list(manager.caller);
+    size_t size = 0;
+    FOR_EACH (Workspace, workspace, list)
+        if ((size += workspace_listed_size(workspace)) > REPLY_BYTES_MAX)
+            return fail(error, ERROR_LIMIT_EXCEEDED, "the listing would be larger than 16 MiB") ||
+                   hint(error, "Call ListWorkspaces, and then GetAll on each.");
+    return true;
+}
+
+bool reply_size_check(sd_bus_message *call, GError **error) {
+    if (sd_bus_message_is_method_call(call, INTERFACE_PROPERTIES, NULL) > 0)
+        return check_names(call, error);
+    return sd_bus_message_is_method_call(call, INTERFACE_OBJECT_MANAGER, NULL) <= 0 ||
+           check_listing(error);
+}
