@@ -115,6 +115,17 @@ static bool unpack_layout(const char *path, GStrvBuilder *environment, GError **
     return true;
 }
 
+static bool has_shell(void) {
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
+    auto_fd root = file_open_without_links(AT_FDCWD, "rootfs", O_PATH | O_DIRECTORY);
+    auto_fd shell = -1;
+    /* A link with ".." fails so if anything on the machine is mounted or renamed meanwhile. */
+    do
+        shell = (int)syscall(SYS_openat2, root, "/bin/bash", &how, sizeof how);
+    while (shell < 0 && errno == EAGAIN);
+    return shell >= 0;
+}
+
 bool unpack_image(GVariant *request, GVariantBuilder *result, GError **error) {
     g_autofree char *tarball =
         g_build_filename(dict_string(request, "from"), IMAGE_PART, TARBALL, NULL);
@@ -125,12 +136,7 @@ bool unpack_image(GVariant *request, GVariantBuilder *result, GError **error) {
         !(access(tarball, F_OK) == 0 ? unpack_tarball(tarball, error)
                                      : unpack_layout(layout, builder, error)))
         return false;
-    auto_fd root = file_open_without_links(AT_FDCWD, "rootfs", O_PATH | O_DIRECTORY);
-    auto_fd shell =
-        (int)syscall(SYS_openat2, root, "/bin/bash",
-                     &(struct open_how){.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT},
-                     sizeof(struct open_how));
-    if (shell < 0)
+    if (!has_shell())
         return fail(error, ERROR_NOT_SUPPORTED,
                     "it has no /bin/bash, which runs every command in a workspace") ||
                hint(
