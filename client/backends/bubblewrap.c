@@ -52,9 +52,14 @@ static char *slice_of(const Instance *instance) {
 static GStrvBuilder *command_in_scope(const Instance *instance) {
     GStrvBuilder *argv = g_strv_builder_new();
     g_autofree char *slice = slice_of(instance);
-    if (instance->abilities & ABILITY_LIMITS)
-        add_words(argv, "systemd-run", "--user", "--scope", "--quiet", "--collect",
-                  "--property=TasksMax=infinity", "--slice", slice, "--");
+    if (!(instance->abilities & ABILITY_LIMITS))
+        return argv;
+    /* From systemd 258 a command's ${...} is replaced without this flag, which 253 lacks. */
+    const char *literally = "--expand-environment=no";
+    bool has_flag = process_succeeds((Process){ARGV("systemd-run", literally, "--version")}, NULL);
+    add_words(argv, "systemd-run", "--user", "--scope", "--quiet", "--collect",
+              "--property=TasksMax=infinity", "--slice", slice, has_flag ? literally : "--quiet",
+              "--");
     return argv;
 }
 

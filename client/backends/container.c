@@ -17,10 +17,12 @@
 #define COVERS_FILE "covers"
 
 /* An engine neither passes on signals nor ends what a command has left, so each command's processes
- * are known by a variable. */
+ * are known by a variable. A process shows none, and no command line, while it is in execve. */
 #define SIGNAL_FUNCTION                                                                            \
-    "signal() { local p e s=1; for p in /proc/[0-9]*; do { mapfile -d '' e <$p/environ; } 2>&- "   \
-    "|| continue\n"                                                                                \
+    "look() { e=(); mapfile -d '' e <$p/environ; ((${#e[@]})); } 2>&-\n"                           \
+    "is_starting() { [[ -e $p/exe ]] && ! read -rd '' <$p/cmdline; } 2>&-\n"                       \
+    "signal() { local p e n s=1; for p in /proc/[0-9]*; do\n"                                      \
+    "look || { for ((n = 0; n < 9999; n++)); do is_starting || break; done; look; } || continue\n" \
     "[[ \" ${e[*]} \" != *\" CORDON_COMMAND=$2 \"* ]] || { kill -$1 ${p##*/} 2>&-; s=0; }; done; " \
     "return $s; }\n"
 static const char signal_script[] =

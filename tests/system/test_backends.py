@@ -53,12 +53,13 @@ def test_the_table_is_what_the_back_ends_declare(ana):
 
 def test_commands(ana, backend, terminal):
     ana.sandbox("demo", "env: {GREETING: \"a 'b'\\nc\"}", env={"KEY": "secret"})
-    script = 'cat; echo "$GREETING $KEY $(id -u) $TZ"; echo problem >&2; exit 7'
+    script = 'cat; echo "$GREETING $KEY $(id -u) ${TZ}"; echo problem >&2; exit 7'
     result = ana.shell("demo", script, input="in ", status=7, env={"KEY": "secret", "TZ": "UTC"})
     assert (result.stdout, result.stderr) == (f"in a 'b'\nc  {ana.uid} UTC\n", "problem\n")
     ana.cordon("exec", "demo", "--", "missing", status=127)
     ana.shell("demo", "sleep 7101 & sleep 7101", "--timeout", "2", status=124)
-    ana.inside("demo", "sleep 7101 >&- 2>&- &")
+    for _ in range(10):  # Some are then caught in execve.
+        ana.inside("demo", "sleep 7101 >&- 2>&- &")
     with ana.start_command("demo", "trap 'exit 9' TERM; echo ready; sleep 7101 & wait") as client:
         client.send_signal(signal.SIGTERM)
         assert client.wait() == 9
