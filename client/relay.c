@@ -201,7 +201,9 @@ bool relay_run(Relay *relay, ExecReport *report, GError **error) {
         if (watched[EXEC_CONTROL].revents)
             fd_clear(&relay->near[EXEC_CONTROL]);
         over = watched[EXEC_STATUS].revents != 0;
-        if (watched[EXEC_STDIN].revents && !over)
+        if (reading && watched[EXEC_STDIN].revents & POLLHUP && terminal_let_go())
+            fd_clear_all(relay->near, EXEC_STDOUT + 1);
+        else if (watched[EXEC_STDIN].revents && !over)
             pass_input(relay, &input);
         for (int role = EXEC_STDOUT; role <= EXEC_STDERR; role++)
             if (watched[role].revents)

@@ -150,6 +150,11 @@ void terminal_suspend(void) {
     make_raw(0);
 }
 
+bool terminal_let_go(void) {
+    fd_clear(&inner);
+    return state != NULL;
+}
+
 void terminal_release(void) {
     if (guardians_pipe < 0)
         return;

@@ -18,3 +18,7 @@ bool terminal_may_read(void);
 /* Stops this process's group, as that key would, and returns when it goes on. */
 void terminal_suspend(void);
 void terminal_release(void);
+
+/* For when the caller's terminal has hung up, so that the one inside can too: a shell may miss the
+ * signal alone. False if there is none inside. */
+bool terminal_let_go(void);

@@ -146,6 +146,14 @@ def test_a_login_shell_with_job_control(ana, demo, terminal):
     assert "needs a terminal" in ana.cordon("shell", demo, "main", status=125).stderr
 
 
+def test_a_closed_window_hangs_up_the_terminal_inside(ana, demo, terminal):
+    script = "trap '' HUP; echo ready; read || exit 7"
+    screen = terminal(("cordon", "exec", demo, "--", "bash", "-c", script))
+    screen.expect("ready")
+    screen.close()
+    assert screen.process.returncode == 7
+
+
 def test_the_agents_shell(ana, demo, terminal):
     ana.inside(demo, "echo MARK=profile >>~clanker/.profile; echo >~/private")
     screen = terminal(("cordon", "shell", demo, "--agent"))
