@@ -39,7 +39,8 @@ def base_image(only: list[str] | None = None) -> Path:
     """Returns the cached image. Programs built here run in this machine's release, or a later."""
     own = platform.freedesktop_os_release()["VERSION_CODENAME"]
     suite = os.environ.get("CORDON_TEST_RELEASE", own)
-    wanted = ",".join(only or packages())
+    # In Debian 13, Docker's client is a package of its own.
+    wanted = ",".join(only or packages() + (["docker-cli"] if suite == "trixie" else []))
     image = CACHE / f"{suite}-{hashlib.sha256(wanted.encode()).hexdigest()[:12]}"
     if image.exists():
         return image
