@@ -9,8 +9,9 @@ from timing import Samples, command, cordon, in_turns, print_table, ratios_at_mo
 
 WORKS = {
     "compile": ("{} gcc -O2 -c -o /dev/null program.c", 9),
-    "git status": ("{} git status", 15),
-    "1 GiB pipe": ("sh -c '{} head -c 1G /dev/zero | cat'", 9),
+    "git status": ("{} git status", 31),
+    "1 GiB pipe": ("{} sh -c 'head -c 1G /dev/zero | cat >/dev/null'", 21),
+    "1 GiB pipe to the caller": ("sh -c '{} head -c 1G /dev/zero | cat'", 21),
 }
 
 
