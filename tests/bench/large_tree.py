@@ -7,14 +7,10 @@ import sys
 import time
 from pathlib import Path
 
+from timing import at_most, command, cordon, milliseconds
+
 FOLDERS, FILES = 28000, 10
 SECRET = "SECRET"
-
-
-def run(*argv: str | Path) -> float:
-    start = time.perf_counter()
-    subprocess.run(argv, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    return (time.perf_counter() - start) * 1000
 
 
 def make_tree(top: Path) -> None:
@@ -25,8 +21,8 @@ def make_tree(top: Path) -> None:
             os.mknod(folder / f"source{name}.c")
 
 
-def medians(rounds: int, *steps: list[str]) -> list[float]:
-    samples = [[run(*step) for step in steps] for _ in range(rounds)]
+def medians(rounds: int, *lines: str) -> list[float]:
+    samples = [[milliseconds(command(line)) for line in lines] for _ in range(rounds)]
     return [statistics.median(column) for column in zip(*samples)]
 
 
@@ -54,27 +50,19 @@ def main() -> int:
     for project in projects:
         project.mkdir(exist_ok=True)
         (project / ".env").write_text(SECRET)
-        run("cordon", "sandbox", project.name, project)
-    commands = medians(500, *(["cordon", "exec", "--raw", p.name, "--", "true"] for p in projects))
+        cordon("sandbox", project.name, str(project))
+    commands = medians(500, *(f"cordon exec --raw {p.name} -- true" for p in projects))
     hiding = milliseconds_to_hide(projects[1])
-    steps = [["cordon", verb, p.name] for p in projects for verb in ("stop", "start")]
-    _, empty, _, large, find = medians(15, *steps, ["find", str(projects[1])])
+    steps = [f"cordon {verb} {p.name}" for p in projects for verb in ("stop", "start")]
+    _, empty, _, large, find = medians(15, *steps, f"find {projects[1]}")
     for project in projects:
-        run("cordon", "rm", "--yes", project.name)
-    results = {
-        f"a command as on an empty tree: {commands[1]:.2f} for {commands[0]:.2f} ms": (
-            commands[1] <= 1.05 * commands[0]
-        ),
-        f"a start adds at most a find: {large:.0f} - {empty:.0f}, for {find:.0f} ms": (
-            large - empty <= find
-        ),
-        f"hidden within 100 ms: median {statistics.median(hiding):.0f}, most {max(hiding):.0f}": (
-            max(hiding) < 100
-        ),
-    }
-    for text, met in results.items():
-        print(f"Target, {text}: {'met' if met else 'MISSED'}")
-    return 0 if all(results.values()) else 1
+        cordon("rm", "--yes", project.name)
+    results = [
+        at_most("a command / on an empty tree", commands[1] / commands[0], 1.05),
+        at_most(f"added to a start / a find of {find:.0f} ms", (large - empty) / find, 1),
+        at_most("ms until the slowest is hidden", max(hiding), 100),
+    ]
+    return not all(results)
 
 
 if __name__ == "__main__":

@@ -148,7 +148,7 @@ static void test_an_unquoted_exclamation_mark(void) {
     assert_reads_as("env: {A: !!str 1}", "{'env': <{'A': '1'}>}");
 }
 
-static void test_what_this_version_cannot_do(void) {
+static void test_choices_and_guard_entries(void) {
     assert_reads_as("sandbox: {sudo: no}\nguard: {mode: off, allow: []}\ntools: all\n",
                     "{'guard.mode': <'off'>, 'tools': <['all']>, 'sandbox.sudo': <false>}");
     assert_refused("sandbox: {filesystem: reviewed}", "'reviewed' is not one of its values");
@@ -197,9 +197,9 @@ int main(int argc, char **argv) {
     g_test_add_func("/file/quantities", test_quantities);
     g_test_add_func("/file/lists", test_lists);
     g_test_add_func("/file/mistakes", test_mistakes);
-    g_test_add_func("/file/unsupported", test_what_this_version_cannot_do);
+    g_test_add_func("/file/choices", test_choices_and_guard_entries);
     g_test_add_func("/file/limits", test_limits_of_the_reader);
     g_test_add_func("/file/truncated", test_every_truncation_gives_a_spec_or_an_error);
-    g_test_add_func("/project-file/tags", test_an_unquoted_exclamation_mark);
+    g_test_add_func("/file/tags", test_an_unquoted_exclamation_mark);
     return g_test_run();
 }
