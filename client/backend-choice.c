@@ -63,7 +63,7 @@ static const char *find_one_that_works(Draft *draft, const Spec *given, GError *
 
 /* Only the daemon can act for another user. */
 static bool make_caller_the_owner(Draft *draft, GError **error) {
-    if (draft->owner->uid != draft->caller->uid && !account_stands_in_for_root(draft->owner))
+    if (draft_is_another_users(draft))
         return fail(error, ERROR_NOT_SUPPORTED,
                     "only the back end " DAEMON_BACKEND " can act for another user") ||
                hint(error, "Run this as %s.", draft->owner->name);

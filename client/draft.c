@@ -72,6 +72,10 @@ static bool find_owner(Draft *draft, GError **error) {
            (draft->owner = account_lookup(user, error));
 }
 
+bool draft_is_another_users(const Draft *draft) {
+    return draft->owner->uid != draft->caller->uid && !account_stands_in_for_root(draft->owner);
+}
+
 static bool acts_for_another(const Draft *draft) {
     return !draft->is_callers_own &&
            (draft->owner->uid != draft->caller->uid || draft->caller->uid == 0);
@@ -83,11 +87,14 @@ char *draft_full_name(const Draft *draft) {
 }
 
 bool draft_load(Draft *draft, GError **error) {
-    draft->git = repository_ask_for_settings(draft->project.folder);
-    return name_check("workspace", draft->name, error) &&
-           backend_take_variables(draft->layers.specs[LAYER_FLAGS], error) &&
-           find_owner(draft, error) &&
-           layers_load(&draft->layers, &draft->project, draft->caller, draft->owner, error) &&
+    if (!name_check("workspace", draft->name, error) ||
+        !backend_take_variables(draft->layers.specs[LAYER_FLAGS], error) ||
+        !find_owner(draft, error))
+        return false;
+    /* Otherwise root would read a repository that the user's workspaces can write. */
+    if (!draft_is_another_users(draft))
+        draft->git = repository_ask_for_settings(draft->project.folder);
+    return layers_load(&draft->layers, &draft->project, draft->caller, draft->owner, error) &&
            backend_choose(draft, error);
 }
 
@@ -149,8 +156,7 @@ static bool discover(Draft *draft, const Spec *spec, Spec *found, GError **error
         has_mount_at(spec, spec_entry(found->values[KEY_MOUNTS]->pdata[0]).source))
         spec_unset(found, KEY_MOUNTS);
     /* The caller's tools and name are not another user's. */
-    if (is_bare ||
-        (draft->owner->uid != draft->caller->uid && !account_stands_in_for_root(draft->owner)))
+    if (is_bare || draft_is_another_users(draft))
         return true;
     return ((has_own_tools && !spec_has(spec, KEY_TOOLCHAINS)) ||
             toolchains_find(&(ToolchainQuery){home, project, workdir, draft->program, spec}, found,

@@ -55,3 +55,6 @@ char *draft_full_name(const Draft *draft);
 
 void draft_clear(Draft *draft);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Draft, draft_clear)
+
+/* Root's own workspaces are not, though another account owns them. */
+bool draft_is_another_users(const Draft *draft);

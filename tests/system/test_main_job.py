@@ -154,6 +154,13 @@ def test_root_acts_for_the_projects_owner(ana, bob):
     shutil.rmtree("/root/.local")
 
 
+def test_root_runs_no_git_in_another_users_project(ana, repository):
+    for user in (ana, root):
+        trace = {"GIT_TRACE": str(ana.home / f"trace-of-{user.name}")}
+        user.cordon("sandbox", f"by-{user.name}", repository, env=trace)
+    assert [path.name for path in ana.home.glob("trace-of-*")] == [f"trace-of-{ana.name}"]
+
+
 def test_every_event_is_in_the_journal_with_its_fields(ana):
     settings = (
         "{workspace: {service-command: sleep 600, health-check: 'true'}, sandbox: {setup: s}}"
