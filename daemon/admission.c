@@ -188,7 +188,8 @@ static bool check_caller(const Admission *admission, GError **error) {
                 "only root can give settings to a workspace of " ROOTS_STAND_IN);
 }
 
-static void decide_when_heard(Admission *admission, const GError *failure) {
+static void decide_when_heard(void *data, const GError *failure) {
+    Admission *admission = data;
     if (failure && !admission->refusal)
         admission->refusal = g_error_copy(failure);
     if (--admission->waits > 0)
@@ -202,10 +203,6 @@ static void decide_when_heard(Admission *admission, const GError *failure) {
              !secrets_check(admission->owner_uid, admission->spec, &error) ||
              !carry_out(admission, &error))
         refuse(admission, denial ? denial : error);
-}
-
-static void on_verdict(void *admission, const GError *denial) {
-    decide_when_heard(admission, denial);
 }
 
 static void ask_polkit(Admission *admission) {
@@ -223,7 +220,7 @@ static void ask_polkit(Admission *admission) {
         if (keys[id].action && spec_is_wide(admission->spec, id))
             actions[count++] = keys[id].action;
     admission->waits++;
-    polkit_check(admission->call, actions, on_verdict, admission);
+    polkit_check(admission->call, actions, decide_when_heard, admission);
 }
 
 static void on_own_account(void *data, GVariant *result, const GError *error) {

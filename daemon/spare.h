@@ -1,5 +1,5 @@
-/* A keeper that is started ahead for an owner's next throwaway workspace, since most of a start is
- * spent on its unit and its network. Until it is claimed it has no plan, and nothing of the
+/* A keeper that is started ahead for an owner's next throwaway workspace, since a third of a start
+ * is spent on its unit and its network. Until it is claimed it has no plan, and nothing of the
  * owner's. */
 #pragma once
 

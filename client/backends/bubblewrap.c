@@ -58,8 +58,8 @@ static GStrvBuilder *command_in_scope(const Instance *instance) {
     const char *literally = "--expand-environment=no";
     bool has_flag = process_succeeds((Process){ARGV("systemd-run", literally, "--version")}, NULL);
     add_words(argv, "systemd-run", "--user", "--scope", "--quiet", "--collect",
-              "--property=TasksMax=infinity", "--slice", slice, has_flag ? literally : "--quiet",
-              "--");
+              "--property=TasksMax=infinity", "--slice", slice, has_flag ? literally : NULL);
+    add_words(argv, "--");
     return argv;
 }
 

@@ -1,4 +1,3 @@
-/* With no check, a running service is the best sign there is. */
 #include "client/flags.h"
 #include "client/remote.h"
 #include "client/verbs.h"
@@ -6,6 +5,7 @@
 #include "common/quantity.h"
 #include "common/variant.h"
 
+/* With no check, a running service is the best sign there is. */
 static bool is_ready(GVariant *properties, bool has_check, const char *service) {
     if (has_check)
         return g_str_equal(dict_string(properties, "Health"), "healthy");
