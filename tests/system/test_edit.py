@@ -1,0 +1,39 @@
+"""cordon edit"""
+
+from harness import kill_daemon, unit_property
+
+
+def test_edit_changes_limits_at_once_and_says_what_waits(ana):
+    ana.sandbox("demo", "sandbox: {setup: setup.sh}\nenv: {A: a}", {"setup.sh": "echo >>~/setups"})
+    with ana.start_command("demo", "echo ready; read -r; df -m --output=size /tmp") as command:
+        assert (
+            ana.cordon("edit", "demo", "--memory=1G", "--cpus=0.5", "--publish=3456").stderr == ""
+        )
+        assert command.communicate("\n")[0].split()[-1] == "512"
+    status = ana.status("demo")
+    assert unit_property(status["slice"], "MemoryMax") == str(1 << 30)
+    assert status["published"] == ["3456:3456"]
+    said = ana.cordon("edit", "demo", "--env=B=b", "--unset=publish", "--network=none").stderr
+    assert "network.mode, network.publish, env needs a restart" in said
+    kill_daemon()
+    assert "cordon restart" in ana.cordon("status", "demo").stdout
+    assert ana.status("demo")["limits"]["cpus"] == 0.5
+    assert "wait for cordon restart" in ana.refused("port", "demo", "3457")
+    assert ana.inside("demo", "echo $A$B") == "a\n"
+    ana.cordon("restart", "demo")
+    assert ana.inside("demo", "echo $A$B; cat ~/setups") == "ab\n\n"
+    assert "cordon restart" not in ana.cordon("status", "demo").stdout
+
+
+def test_a_refused_edit_changes_nothing(ana, demo, host_server, policy, polkit_rule):
+    before = ana.status(demo)
+    ana.inside(demo, "head -c 20M /dev/zero >/tmp/large")
+    assert "cannot fit /tmp" in ana.refused("edit", demo, "--memory=32M")
+    assert "in use" in ana.refused("edit", demo, "--memory=1G", "--publish", str(host_server))
+    assert "whole home" in ana.refused("edit", demo, "--mount", "~:/home/all")
+    assert "mean 'mounts'" in ana.refused("edit", demo, "--unset", "mounds")
+    polkit_rule("polkit.addRule(function(a) { if (/host-net/.test(a.id)) return 'no'; });")
+    assert "host-network" in ana.refused("edit", demo, "--network=host")
+    after = ana.status(demo)
+    assert (after["spec"], after["limits"]) == (before["spec"], before["limits"])
+    assert unit_property(after["slice"], "MemoryMax") == str(4 << 30)

@@ -1,0 +1,57 @@
+"""The administrator's file."""
+
+import pytest
+
+from harness import POLICY_FILE, ROOT, root, systemctl, unit_property, wait_for
+
+
+def test_ceilings(ana, policy):
+    policy("ceilings: {workspace: {memory: 1G, cpus: 1}, user: {tasks: 500, workspaces: 1}}")
+    assert "ceiling of 1G for a workspace" in ana.refused("create", "big", "--memory=2G")
+    assert "ceiling of 500 for a user" in ana.refused("create", "big", "--tasks=501")
+    ana.cordon("create", "first")
+    assert ana.status("first")["limits"] == {"cpus": 1, "memory": 1 << 30, "tasks": 500}
+    assert "ceiling for a user" in ana.refused("create", "second")
+    policy("ceilings: {user: {tasks: 400}}")
+    assert unit_property(f"cordon-u{ana.uid}.slice", "TasksMax") == "400"
+
+
+def test_images(ana, policy):
+    policy("allowed-images: []")
+    assert "'host' is not an allowed image" in ana.refused("create", "demo")
+    policy("default-image: toolbox")
+    assert "no image 'toolbox'" in ana.refused("create", "demo")
+    ana.cordon("create", "demo", "--image=host")
+
+
+def test_a_bad_administrators_file_fails_closed(ana, demo, policy):
+    policy("allowed-mount-roots: [~]")
+    POLICY_FILE.write_text("allowed-mount-root: [/]\n")
+    assert root.run("systemctl", "reload", "cordond", status=1)
+    assert "outside the allowed" in ana.refused("create", "other", "--mount=/srv:/x")
+    assert "only root" in ana.gdbus(ROOT, "Manager.Reload", status=1).stderr
+
+    systemctl("restart", "cordond")
+    message = ana.refused("create", "other")
+    assert "cordond.yaml:1: unknown key" in message and "allowed-mount-roots" in message
+    assert ana.inside(demo, "echo still works") == "still works\n"
+
+
+@pytest.mark.no_controllers
+def test_limits_that_the_host_cannot_enforce(ana, policy):
+    policy("require-limits: true")
+    message = ana.refused("create", "demo")
+    assert (
+        "cannot enforce the limits on cpus, memory, tasks" in message
+        and "require-limits" in message
+    )
+    assert ana.names() == []
+    wait_for(lambda: f"u{ana.uid}" not in systemctl("list-units", "--all", "cordon*"), "no unit")
+
+    policy("require-limits: false")
+    assert "not enforced" in ana.cordon("create", "demo").stderr
+    assert "not enforced" in ana.cordon("status", "demo").stdout
+    assert "not enforced" in ana.cordon("restart", "demo").stderr
+    ana.cordon("stop", "demo")
+    assert "not enforced" in ana.shell("demo", "true").stderr
+    assert ana.shell("demo", "true").stderr == ""
