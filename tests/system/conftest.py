@@ -39,6 +39,15 @@ def no_test_hangs():
     signal.setitimer(signal.ITIMER_REAL, 0)
 
 
+@pytest.fixture(autouse=True)
+def no_image_is_left():
+    """Images belong to the whole host, so one that stayed would change the tests that follow."""
+    images = Path("/var/lib/cordon/images")
+    before = set(images.glob("*")) | {images / "small"}
+    yield
+    assert set(images.glob("*")) <= before
+
+
 @pytest.fixture
 def rounds(request, no_test_hangs):
     """Yields a random generator for each round, and gives each its own time."""

@@ -102,6 +102,8 @@ def test_the_toolbox_has_its_tools(ana):
             " done; tmux -V"
         ),
     )
+    ana.cordon("rm", "--yes", "own")
+    root.cordon("image", "rm", "toolbox")
 
 
 def test_images_are_the_administrators(ana, small_image, policy):

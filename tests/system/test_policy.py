@@ -19,8 +19,8 @@ def test_ceilings(ana, policy):
 def test_images(ana, policy):
     policy("allowed-images: []")
     assert "'host' is not an allowed image" in ana.refused("create", "demo")
-    policy("default-image: toolbox")
-    assert "no image 'toolbox'" in ana.refused("create", "demo")
+    policy("default-image: absent")
+    assert "no image 'absent'" in ana.refused("create", "demo")
     ana.cordon("create", "demo", "--image=host")
 
 
