@@ -252,23 +252,33 @@ static bool has_pin(const Plan *plan, const char *folder, View view) {
     return false;
 }
 
+/* Whether what is at `path` for the owner could be renamed by the agent. */
+static bool is_agents_to_rename(const Plan *plan, const char *path) {
+    g_autofree char *parent = g_path_get_dirname(path);
+    const PlanMount *around = plan_mount_showing(plan, VIEW_OWNER, parent);
+    return around && around->in_view[VIEW_AGENT] && !around->read_only &&
+           !has_pin(plan, path, VIEW_AGENT);
+}
+
 /* A workspace could rename a folder above one of the host's mounts. Later masks would then miss
- * that mount, and its own files could be put where the host expects the read-only ones. */
+ * that mount, and its own files could be put where the host expects the read-only ones. To the
+ * agent, the place of an owner's mount is no mount point, so that needs a pin too. */
 static bool add_pins(Plan *plan, GError **error) {
     enum { PINS_MAX = 1024 };
     for (guint i = 0, requested = plan->mounts->len; i < requested; i++) {
         const PlanMount *mount = plan->mounts->pdata[i];
-        g_autofree char *folder = g_strdup(mount->destination);
-        if (!*mount->setting || !(mount->read_only || mount->kind == MOUNT_HOST) ||
-            mount->kind == MOUNT_TOOLCHAIN)
+        g_autofree char *path = g_strdup(mount->destination);
+        if (!*mount->setting || mount->kind == MOUNT_TOOLCHAIN)
             continue;
-        for (*strrchr(folder, '/') = '\0'; *folder; *strrchr(folder, '/') = '\0') {
-            PlanMount pin = {MOUNT_PIN, NULL, folder, mount->setting};
+        for (; *path; *strrchr(path, '/') = '\0') {
+            PlanMount pin = {MOUNT_PIN, NULL, path, mount->setting};
             for (View view = 0; view < VIEW_COUNT; view++) {
-                const PlanMount *around = plan_mount_showing(plan, view, folder);
-                pin.in_view[view] = mount->in_view[view] && around && !around->read_only &&
-                                    !has_pin(plan, folder, view);
+                const PlanMount *around = plan_mount_showing(plan, view, path);
+                pin.in_view[view] = (mount->read_only || mount->kind == MOUNT_HOST) && around &&
+                                    !around->read_only && !has_pin(plan, path, view);
             }
+            if (!mount->in_view[VIEW_AGENT])
+                pin.in_view[VIEW_AGENT] = is_agents_to_rename(plan, path);
             if (plan->mounts->len - requested >= PINS_MAX)
                 return fail(error, ERROR_LIMIT_EXCEEDED,
                             "the mounts lie under more than %d folders", PINS_MAX);

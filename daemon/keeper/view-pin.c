@@ -19,13 +19,13 @@ bool view_pin(int covers, int folder, GError **error) {
     g_autofree char *name =
         known ? g_strdup_printf("pin-%llu-%lu-%lu", mount.stx_mnt_id, status.st_dev, status.st_ino)
               : NULL;
-    bool made = name && mkdirat(covers, name, 0700) == 0;
+    bool made = name && (S_ISDIR(status.st_mode) ? mkdirat(covers, name, 0500)
+                                                 : mknodat(covers, name, S_IFREG | 0400, 0)) == 0;
     bool pinned = !made && (errno == EEXIST || fail_errno(error, "cannot make a pin"));
     if (made) {
         auto_fd point = open_without_links(covers, name);
-        auto_fd empty = open_without_links(covers, "empty");
         auto_fd copy = tree_clone(folder, TREE_READ_ONLY, error);
-        auto_fd lid = copy < 0 ? -1 : tree_clone(empty, TREE_READ_ONLY, error);
+        auto_fd lid = copy < 0 ? -1 : tree_clone(point, TREE_READ_ONLY, error);
         pinned = lid >= 0 && tree_attach(copy, point, error) && tree_attach(lid, copy, error);
     }
     setfsuid(own);

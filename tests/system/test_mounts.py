@@ -83,6 +83,17 @@ def test_owner_mounts_and_keys_are_kept_from_the_agent(ana):
     assert ana.denied("demo", "cat /notes/file /keys/file", "--agent").count("No such file") == 2
 
 
+@pytest.mark.parametrize("place", ["~/work/deep", "/tmp/deep", "/home/clanker/deep"])
+def test_the_agent_cannot_replace_an_owner_mount(ana, place):
+    ana.write("notes/file", "mine ")
+    mounts = [f"~/notes:{place}/folder:owner", f"~/notes/file:{place}/file:owner"]
+    ana.sandbox("demo", f"mounts: {mounts}\nvolumes: ['own:{place}/volume:owner']")
+    for attempt in ("rmdir folder", "rmdir volume", "rm -f file", "mv folder a", "mv ../deep ../a"):
+        assert "busy" in ana.denied("demo", f"cd {place}; {attempt}", "--agent")
+    assert ana.inside("demo", f"cd {place}; cat file; ls -A folder", "--agent") == ""
+    assert ana.inside("demo", f"cd {place}; cat file folder/file") == "mine mine "
+
+
 def test_volumes_belong_to_one_user_and_survive_rm(ana, bob, policy):
     policy("allowed-mount-roots: []")
     ana.cordon("create", "first", "--volume", "cache:/cache")
