@@ -71,16 +71,14 @@ static void on_traffic(Keeper *keeper, GVariant *body) {
         false, NULL);
 }
 
-static int on_message(sd_event_source *source, int fd, uint32_t events, void *data) {
-    Keeper *keeper = data;
+static void receive(Keeper *keeper) {
     g_auto(Message) message = {0};
-    if (!channel_receive(fd, &message))
+    if (!channel_receive(keeper->gate.channel, &message))
         disconnect(&keeper->gate);
     else if (message_is(&message, "verdict"))
         on_verdict(keeper, message.body);
     else if (message_is(&message, "traffic"))
         on_traffic(keeper, message.body);
-    return 0;
 }
 
 void gate_drain(Keeper *keeper) {
@@ -89,7 +87,13 @@ void gate_drain(Keeper *keeper) {
     for (int count = 0; count < MESSAGES_MAX && gate->channel >= 0 &&
                         poll(&(struct pollfd){gate->channel, POLLIN, 0}, 1, 0) > 0;
          count++)
-        on_message(NULL, gate->channel, 0, keeper);
+        receive(keeper);
+}
+
+/* A command's start or end may have taken the message since the loop saw it. */
+static int on_message(sd_event_source *source, int fd, uint32_t events, void *keeper) {
+    gate_drain(keeper);
+    return 0;
 }
 
 void gate_send_settings(Keeper *keeper, GVariant *network) {

@@ -4,13 +4,14 @@
 
 #include <fcntl.h>
 #include <sys/fanotify.h>
+#include <sys/ioctl.h>
 
 #include "common/error.h"
 #include "common/path.h"
 #include "daemon/keeper/keeper.h"
 #include "daemon/support/privilege.h"
 
-enum { GENERATION_MAX = 8192, READS_MAX = 512 };
+enum { GENERATION_MAX = 8192 };
 
 typedef struct {
     FileIdentity file;
@@ -53,16 +54,21 @@ static void remember(Writes *writes, int fd) {
         g_memdup2(&(Write){identity_of(&status), g_get_monotonic_time()}, sizeof(Write)));
 }
 
-/* The kernel opens each file for its reader, so that is the owner, whom a network server knows. */
+/* The kernel opens each file for its reader, so that is the owner, whom a network server knows. It
+ * drops the event of a file that it cannot open, such as one with a lease, and only cuts the read
+ * short; so no more is asked for than is queued. */
 static int drain(sd_event_source *source, int fd, uint32_t ready, void *data) {
     Keeper *keeper = data;
     struct fanotify_event_metadata events[64];
+    int queued = 0;
+    if (ioctl(fd, FIONREAD, &queued) < 0)
+        remember(&keeper->writes, -1);
     privilege_visit(keeper->plan->owner);
-    for (int reads = 0; reads < READS_MAX; reads++) {
-        ssize_t size = read(fd, events, sizeof events);
-        if (size < 0 && errno == EAGAIN)
-            break;
-        if (size < 0)
+    while (queued > 0) {
+        ssize_t wanted = MIN(queued, (ssize_t)sizeof events);
+        ssize_t size = read(fd, events, wanted);
+        queued -= (int)(MAX(size, 0) + (size < wanted ? sizeof *events : 0));
+        if (size < wanted)
             remember(&keeper->writes, -1);
         for (struct fanotify_event_metadata *event = events; FAN_EVENT_OK(event, size);
              event = FAN_EVENT_NEXT(event, size)) {

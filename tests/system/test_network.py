@@ -2,13 +2,16 @@
 
 import json
 import os
+import signal
 import socket
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
 from harness import (
+    BUS,
     POLICY_FILE,
     cgroup_of,
     events,
@@ -490,3 +493,25 @@ def test_what_needs_approval_and_what_needs_a_gate(ana):
     ]
     assert "no effect" in ana.refused("create", "bad", "--network=none", "--allow=a.test")
     assert "no effect" in ana.refused("create", "bad", "--network=host", "--publish=3000")
+
+
+def test_a_command_that_starts_as_the_gate_reports_leaves_the_gate_running(ana):
+    allowlist(ana, "allowed.test")
+    assert reaches(ana, "allowed.test")
+    gate = unit_property(gate_of(ana), "MainPID")
+    keeper = int(unit_property(ana.status("demo")["unit"], "MainPID"))
+    path = ana.path_of("demo")
+    script = f"echo ready; while read -r; do ({GREET % 'denied.test'}) 2>/dev/null; echo; done"
+    with ana.start_command("demo", script) as client:
+        for _ in range(10):
+            # So that both wait for the keeper at once.
+            os.kill(keeper, signal.SIGSTOP)
+            call = ("call", BUS, path, f"{BUS}.Workspace", "Run", "sa{sv}", "true", "0")
+            with ana.spawn("busctl", *call) as run:
+                print(file=client.stdin, flush=True)
+                assert client.stdout.readline() == "\n"
+                time.sleep(0.1)
+                os.kill(keeper, signal.SIGCONT)
+                assert run.communicate()[0].startswith("ist 0 ")
+        client.kill()
+    assert reaches(ana, "allowed.test") and unit_property(gate_of(ana), "MainPID") == gate

@@ -102,6 +102,26 @@ def test_what_appears_from_inside_is_reported(ana, repository, demo, script, pat
     assert not names_it(ana.status(demo)["warnings"])
 
 
+def test_a_lease_does_not_make_a_planted_file_the_hosts(ana, demo):
+    """The kernel drops the event of a file that it cannot open at once."""
+    plant = """import fcntl, os, pathlib, signal, time
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGIO])
+for name in map(str, range(100)):
+    pathlib.Path("decoy").write_text("so that the keeper pauses"); time.sleep(0.002)
+    pathlib.Path(name).write_text("{}")
+    with open(name) as file:
+        try:
+            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        except BlockingIOError:
+            continue
+        if signal.sigtimedwait([signal.SIGIO], 0.2):
+            time.sleep(0.1); break
+else:
+    exit("the keeper never met the lease")
+os.rename(name, ".mcp.json")"""
+    assert "/.mcp.json " in ana.cordon("exec", demo, "--", "python3", "-c", plant).stderr
+
+
 def test_a_planted_file_is_still_named_after_a_restart(ana, demo):
     ana.inside(demo, "echo {} >.mcp.json; git init -q clone; ln -s elsewhere .idea")
     warnings = ana.cordon("restart", demo).stderr
