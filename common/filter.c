@@ -3,6 +3,7 @@
 #include "common/filter.h"
 
 #include <linux/netlink.h>
+#include <linux/seccomp.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
@@ -37,6 +38,11 @@ static int refuse_namespaces(scmp_filter_ctx filter) {
     int result = seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(clone3), 0);
     result |= seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(setns), 0);
     result |= seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(open_tree), 0);
+    /* A newer filter's listener would be asked first, and could allow what follows. The kernel
+     * refuses one only while ours is open. */
+    result |= seccomp_rule_add(
+        filter, SCMP_ACT_ERRNO(EBUSY), SCMP_SYS(seccomp), 1,
+        HAS_BITS(1, SECCOMP_FILTER_FLAG_NEW_LISTENER, SECCOMP_FILTER_FLAG_NEW_LISTENER));
     /* The keeper refuses these itself, so that it can name the setting: see its nesting.c. */
     for (size_t i = 0; i < G_N_ELEMENTS(namespace_flags); i++) {
         struct scmp_arg_cmp has_flag = HAS_BITS(0, namespace_flags[i], namespace_flags[i]);

@@ -59,6 +59,8 @@ static void set_program(GVariantBuilder *properties, const char *slice, const ch
     set(properties, "NoNewPrivileges", "b", !with_sudo);
     /* The slice's limit is the only one. */
     set(properties, "TasksMax", "t", UINT64_MAX);
+    set(properties, "LimitNOFILESoft", "t", (guint64)4096);
+    set(properties, "LimitNOFILE", "t", (guint64)524288);
     set(properties, "OOMPolicy", "s", "continue");
     set(properties, "OOMScoreAdjust", "i", -1000);
     set(properties, "TimeoutStopUSec", "t", usec_from_seconds(10));
@@ -185,8 +187,6 @@ static void start_keeper(uid_t owner, const char *const *argv, const Limits *lim
     set(&properties, "Delegate", "b", true);
     /* The keeper ends its commands; init has no handler, and needs SIGKILL. */
     set(&properties, "KillMode", "s", "mixed");
-    set(&properties, "LimitNOFILESoft", "t", (guint64)4096);
-    set(&properties, "LimitNOFILE", "t", (guint64)524288);
     set(&properties, "TimeoutStartUSec", "t", usec_from_seconds(60));
     unit_start(keeper, &properties, &others, done, data);
 }

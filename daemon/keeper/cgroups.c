@@ -115,7 +115,9 @@ bool cgroups_change_limits(Keeper *keeper, Limits limits, GError **error) {
         return fail(error, ERROR_FAILED, "the cgroup did not take the new limits on %s",
                     unenforced->str + strlen(", "));
     keeper->plan->limits = limits;
-    return reserve_tasks(keeper) || fail_errno(error, "cannot change the limit on tasks");
+    auto_fd proc = tree_new("proc", NULL, 0, error);
+    return proc >= 0 && ipc_fit(proc, limits.memory, error) &&
+           (reserve_tasks(keeper) || fail_errno(error, "cannot change the limit on tasks"));
 }
 
 static bool freeze(int cgroup, bool frozen) {

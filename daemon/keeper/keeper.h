@@ -126,6 +126,9 @@ bool cgroups_change_limits(Keeper *keeper, Limits limits, GError **error);
 /* Of commands and the service; the keeper and the gate go on. */
 bool cgroups_freeze(const Keeper *keeper, bool frozen, GError **error);
 
+/* ipc.c. In the caller's namespace; `proc` must be writable. */
+bool ipc_fit(int proc, guint64 memory, GError **error);
+
 /* idle.c */
 void idle_update(Keeper *keeper);
 void idle_reset(Keeper *keeper);

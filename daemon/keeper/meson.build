@@ -9,6 +9,7 @@ programs += {
     'id-map.c',
     'idle.c',
     'image-etc.c',
+    'ipc.c',
     'layers.c',
     'main.c',
     'memory.c',

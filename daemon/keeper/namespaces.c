@@ -63,22 +63,17 @@ static bool leave_host_namespaces(const Plan *plan, GError **error) {
 /* Through a /proc of its own, since a container's /proc/sys is read-only. */
 static bool tune_namespaces(const Plan *plan, GError **error) {
     auto_fd proc = tree_new("proc", NULL, 0, error);
-    if (proc < 0)
+    if (proc < 0 || !ipc_fit(proc, plan->limits.memory, error))
         return false;
-    /* System V memory outlives its process, so no kill could win it back. */
-    guint64 shared_pages = plan->limits.memory / 4 / (guint64)getpagesize();
-    if (!kernel_file_write(proc, "sys/kernel/shmall", "%" G_GUINT64_FORMAT, shared_pages) ||
-        (network_is_private(plan->network) &&
-         !kernel_file_write(proc, "sys/net/ipv4/ip_unprivileged_port_start", "0")))
-        return fail_errno(error, "cannot tune the workspace's namespaces");
+    if (!network_is_private(plan->network))
+        return true;
     /* Loopback has no congestion and no delay: BBR would pace it for nothing, and longer queues
      * would only fall out of the CPU's cache. */
-    if (network_is_private(plan->network)) {
-        kernel_file_write(proc, "sys/net/ipv4/tcp_congestion_control", "reno");
-        kernel_file_write(proc, "sys/net/ipv4/tcp_rmem", "4096 131072 1048576");
-        kernel_file_write(proc, "sys/net/ipv4/tcp_wmem", "4096 16384 2097152");
-    }
-    return true;
+    kernel_file_write(proc, "sys/net/ipv4/tcp_congestion_control", "reno");
+    kernel_file_write(proc, "sys/net/ipv4/tcp_rmem", "4096 131072 1048576");
+    kernel_file_write(proc, "sys/net/ipv4/tcp_wmem", "4096 16384 2097152");
+    return kernel_file_write(proc, "sys/net/ipv4/ip_unprivileged_port_start", "0") ||
+           fail_errno(error, "cannot tune the workspace's network");
 }
 
 static bool prepare_init(const Plan *plan, Views *views, GError **error) {

@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include "common/boundary.h"
@@ -26,6 +27,11 @@ static bool prepare_child(const Keeper *keeper, const int *fds, int settings, GE
         if (dup2(moved[i], SCANNER_CHANNEL + (int)i) < 0)
             return fail_errno(error, "cannot set up the scanner's descriptors");
     umask(022);
+    /* A sender fails once its uid has more descriptors in flight than this. Commands get half. */
+    struct rlimit files = {0};
+    if (getrlimit(RLIMIT_NOFILE, &files) < 0 ||
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max}) < 0)
+        return fail_errno(error, "cannot raise the scanner's limit on open files");
     return close_range(SCANNER_FD_END, ~0U, CLOSE_RANGE_CLOEXEC) == 0 &&
            privilege_drop(keeper->plan->owner, error);
 }

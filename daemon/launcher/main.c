@@ -50,7 +50,7 @@ static bool spawn(Launcher *launcher, const int *sandbox, GError **error) {
     if (launcher->child == 0) {
         /* On a pipe with no writer, since the unit's /dev/null is a mount of the host's. */
         int input[2];
-        if (pipe2(input, O_CLOEXEC) < 0)
+        if (pipe2(input, O_CLOEXEC) < 0 || fchown(input[0], launcher->plan->owner->uid, -1) < 0)
             _exit(EXIT_CORDON_FAILED);
         char *argv[] = {"/bin/bash", "-lc", "--", launcher->plan->service_command, NULL};
         Entry entry = {VIEW_AGENT, argv, AGENT_HOME, OOM_SCORE_SERVICE,

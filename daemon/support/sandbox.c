@@ -94,6 +94,8 @@ static bool close_the_rest(int kept, GError **error) {
     struct rlimit files;
     if (close_range(KEPT_FD + (kept >= 0), ~0U, 0) < 0 || getrlimit(RLIMIT_NOFILE, &files) < 0)
         return fail_errno(error, "cannot close descriptors");
+    /* Less than the scanner's, which could otherwise be kept from sending. */
+    files.rlim_max /= 2;
     files.rlim_cur = MIN(files.rlim_max, USUAL_OPEN_FILES);
     return setrlimit(RLIMIT_NOFILE, &files) == 0 || fail_errno(error, "cannot limit open files");
 }

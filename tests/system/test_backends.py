@@ -267,6 +267,12 @@ def test_nesting(ana, backend):
     if "files" in CAN[backend]:
         ana.sandbox("plain")
         assert "unshare failed" in ana.denied("plain", "unshare --user true")
+    if backend == "bubblewrap":
+        # Its filter has no listener, so one of the workspace's own could allow that.
+        ask = "import ctypes, os; libc = ctypes.CDLL(None, use_errno=True)\n"
+        ask += "number = ctypes.CDLL('libseccomp.so.2').seccomp_syscall_resolve_name(b'seccomp')\n"
+        ask += "libc.syscall(number, 1, 8, None); print(os.strerror(ctypes.get_errno()))"
+        assert "busy" in ana.cordon("exec", "plain", "--", "python3", "-c", ask).stdout
 
 
 def test_review(ana, backend):

@@ -27,6 +27,7 @@ FILTERED = {
     "call('clone', 0x10000000 | 0x200, 0, 0, 0, 0)": "EPERM",
     "call('clone3', 0, 0)": "ENOSYS",
     "call('setns', -1, 0)": "EPERM",
+    "call('seccomp', 1, 8, 0)": "EBUSY",  # a listener, which could answer for the two above
     "call('keyctl', -1)": "EPERM",
     "call('add_key', 0, 0, 0, 0, 0)": "EPERM",
     "call('bpf', -1, 0, 1 << 20)": "EPERM",
@@ -99,6 +100,51 @@ def test_the_seccomp_filter(ana, demo, who):
     usual = "[call('socket', *pair, 0) for pair in ((1, 1), (2, 1), (10, 2), (16, 3))]"
     out = ana.cordon("exec", *who, demo, "--", "python3", "probe.py", usual).stdout
     assert out.count("allowed") == 4
+
+
+def test_the_service_has_the_same_filter(ana):
+    command = 'python3 ~/work/probe.py "$(cat ~/work/calls)" >/tmp/new; mv /tmp/new /tmp/answers'
+    files = {"probe.py": PROBE, "calls": f"' '.join([{', '.join(FILTERED)}])"}
+    ana.sandbox("demo", "", files, "--service-command", command)
+    answers = wait_for(lambda: ana.inside("demo", "cat /tmp/answers; :"), "the service").split()
+    # Nobody listens for its new namespaces.
+    assert answers == ["ENOSYS", "ENOSYS", *list(FILTERED.values())[2:]]
+
+
+@pytest.mark.both_kernels
+def test_system_v_objects_cannot_fill_the_memory(ana):
+    def shares():
+        script = "cd /proc/sys/kernel; cat shmall msgmni; cut -f2 sem"
+        pages, queues, semaphores = map(int, ana.inside("demo", script).split())
+        return [size >> 20 for size in (pages * 4096, queues << 20, semaphores * 64)]
+
+    ana.cordon("create", "demo", "--memory=256M")
+    assert shares() == [64, 16, 8]
+    assert "No space left" in ana.denied("demo", "for n in {1..5}; do ipcmk -S 32000 || exit; done")
+    ana.cordon("edit", "demo", "--memory=128M")
+    assert shares() == [32, 8, 4]
+
+
+def test_descriptors_in_flight_do_not_end_the_scanner(ana, demo):
+    """The kernel counts them for the whole uid, against each sender's own limit."""
+    hoard = """import itertools, resource, socket, time
+resource.setrlimit(resource.RLIMIT_NOFILE, resource.getrlimit(resource.RLIMIT_NOFILE)[1:] * 2)
+pairs = [socket.socketpair() for _ in range(64)]
+try:
+    for sender, _ in itertools.cycle(pairs):
+        socket.send_fds(sender, [b"x"], [0] * 253)
+except OSError as error:
+    assert "Too many references" in str(error)
+    print("ready", flush=True); time.sleep(600)"""
+    ana.write("project/hoard.py", hoard)
+    path = ana.path_of(demo)
+    with ana.start_command(demo, "exec python3 hoard.py") as hoarder:
+        ana.write("project/.env", "KEY")
+        try:
+            answer = ana.call(path, "Workspace", "Run", "sa{sv}", "cat .env; echo ran", "0")
+        finally:
+            hoarder.kill()
+    assert answer[:2] == [0, "ran\n"]
 
 
 def test_init_is_out_of_reach_and_reaps(ana, demo):

@@ -25,6 +25,11 @@ def wait_for_log(user, text):
     return wait_for(lambda: text in (log := user.cordon("logs", "demo").stdout) and log, text)
 
 
+def test_it_can_open_its_input_again(ana):
+    workspace(ana, "service-command: 'cat /dev/stdin; echo \"cat gave $?\"; sleep infinity'")
+    assert "cat gave 0" in wait_for_log(ana, "cat gave")
+
+
 def test_it_runs_as_the_agent_in_a_unit_of_its_own(ana):
     settings = """
         sandbox: {setup: s}
