@@ -88,6 +88,9 @@ static int read_value(sd_bus_message *message, int depth, size_t *budget, GVaria
     const void *bytes = NULL;
     size_t size = 0;
     result = sd_bus_message_read_array(message, 'y', &bytes, &size);
+    /* In the other byte order, sd-bus reads even bytes only one by one. */
+    if (result == -EOPNOTSUPP)
+        return read_container(message, type, contents, depth, budget, value);
     if (result >= 0)
         *value = g_variant_new_fixed_array(G_VARIANT_TYPE_BYTE, bytes, size, 1);
     return result;

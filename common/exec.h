@@ -1,4 +1,4 @@
-/* The caller's side of a command's five pipes, which Workspace.Exec documents. */
+/* The caller's side of a command's five pipes, which Manager.Exec documents. */
 #pragma once
 
 #include "common/cleanup.h"

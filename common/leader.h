@@ -5,5 +5,5 @@
 #include "common/cleanup.h"
 
 /* For a confined process that leads a session. It returns in a child, and the parent exits as the
- * child does. `options` are those of Workspace.ExecSession. */
+ * child does. `options` are those of Manager.ExecSession. */
 bool leader_start(int session, GVariant *options, GError **error);

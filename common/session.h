@@ -1,4 +1,4 @@
-/* The socket between a command's session leader, inside, and its caller: see Workspace.ExecSession.
+/* The socket between a command's session leader, inside, and its caller: see Manager.ExecSession.
  * Each message is one byte, perhaps with a descriptor. */
 #pragma once
 

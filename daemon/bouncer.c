@@ -51,8 +51,9 @@ static int on_message(sd_bus_message *message, void *data, sd_bus_error *unused)
     g_autoptr(GError) error = NULL;
     if (!reply_size_check(message, &error))
         return message_fail(message, error);
-    /* It shows only the interface, which is public. */
-    if (sd_bus_message_is_method_call(message, "org.freedesktop.DBus.Introspectable", NULL) > 0)
+    /* These show nothing of the object but its interface, which is public. */
+    if (sd_bus_message_is_method_call(message, "org.freedesktop.DBus.Introspectable", NULL) > 0 ||
+        sd_bus_message_is_method_call(message, "org.freedesktop.DBus.Peer", NULL) > 0)
         return 0;
     return belongs_to_another(sd_bus_message_get_path(message)) &&
            !bouncer_admits_to_others(message);
@@ -60,6 +61,7 @@ static int on_message(sd_bus_message *message, void *data, sd_bus_error *unused)
 
 bool bouncer_install(GError **error) {
     granted = g_hash_table_new_full(NULL, NULL, message_unref, NULL);
-    return intake_start(error) && succeeded(sd_bus_add_filter(manager.bus, NULL, on_message, NULL),
-                                            "guard the bus", error);
+    intake_start();
+    return succeeded(sd_bus_add_filter(manager.bus, NULL, on_message, NULL), "guard the bus",
+                     error);
 }

@@ -34,6 +34,8 @@ static GHashTable *due;            /* of uids, by message */
 static GQueue turns;               /* of each user's Line that has calls */
 static sd_event_source *server;
 
+static void schedule_turn(void);
+
 static void refuse(sd_bus_message *message) {
     static const GError *refusal;
     GError *error = NULL;
@@ -88,7 +90,7 @@ static void join_line_of(uid_t uid, sd_bus_message *message) {
                             line = g_memdup2(&(Line){uid}, sizeof(Line)));
     if (join(line, message) && line->calls.length == 1) {
         g_queue_push_tail(&turns, line);
-        sd_event_source_set_enabled(server, SD_EVENT_ON);
+        schedule_turn();
     }
 }
 
@@ -145,28 +147,45 @@ bool intake_resume(sd_bus_message *message, uid_t caller) {
            g_hash_table_insert(due, sd_bus_message_ref(message), GUINT_TO_POINTER(caller));
 }
 
+/* After an error, the next read could begin in the middle of a caller's bytes. */
+static bool process_one(void) {
+    int result = sd_bus_process(manager.bus, NULL);
+    if (result < 0) {
+        message_print("cannot read from the bus");
+        sd_event_exit(manager.loop, EXIT_FAILURE);
+        sd_bus_close(manager.bus);
+    }
+    return result > 0;
+}
+
 /* One call for each turn of the loop, after taking in all that has arrived. */
 static int serve_next(sd_event_source *source, void *data) {
     gint64 end = g_get_monotonic_time() + TAKING_USEC;
-    while (sd_bus_process(manager.bus, NULL) > 0 && g_get_monotonic_time() < end)
+    while (process_one() && g_get_monotonic_time() < end)
         continue;
 
     Line *line = g_queue_pop_head(&turns);
     g_autoptr(sd_bus_message) message = line ? take_first(line) : NULL;
     if (line && line->calls.length > 0)
         g_queue_push_tail(&turns, line);
-    if (turns.length == 0)
-        sd_event_source_set_enabled(source, SD_EVENT_OFF);
+    source_clear(&server);
+    if (turns.length > 0)
+        schedule_turn();
     if (line && intake_resume(message, line->uid))
-        sd_bus_process(manager.bus, NULL);
+        process_one();
     return 0;
 }
 
-bool intake_start(GError **error) {
+/* A new source each time: sd-event runs the oldest first, so a lasting one would starve the rest.
+ */
+static void schedule_turn(void) {
+    if (!server && sd_event_add_defer(manager.loop, &server, serve_next, NULL) < 0)
+        g_error("cannot schedule a call");
+}
+
+void intake_start(void) {
     uid_by_sender = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     line_by_uid = g_hash_table_new(NULL, NULL);
     line_by_sender = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     due = g_hash_table_new_full(NULL, NULL, message_unref, NULL);
-    return succeeded(sd_event_add_defer(manager.loop, &server, serve_next, NULL), "take calls",
-                     error);
 }

@@ -4,7 +4,7 @@
 
 #include "common/error.h"
 
-bool intake_start(GError **error);
+void intake_start(void);
 
 /* For each method call that the bus dispatches. If this is false the call has been taken, and comes
  * again when it is due. */

@@ -257,10 +257,14 @@ static void delete_files(Operation *operation) {
         on_files_deleted(operation, NULL);
 }
 
-static void mark_removed(Operation *operation) {
-    log_event(operation, EVENT_REMOVED, "removed");
+static void announce_removed(Operation *operation) {
     workspace_announce_removed(operation->workspace);
     operation_next(operation, NULL);
+}
+
+static void mark_removed(Operation *operation) {
+    log_event(operation, EVENT_REMOVED, "removed");
+    announce_removed(operation);
 }
 
 static void load_plan(Operation *operation) {
@@ -274,7 +278,7 @@ static void load_plan(Operation *operation) {
 /* The operations */
 
 static const Step give_up[] = {HALT, mark_failed, NULL};
-static const Step discard[] = {retire_record, HALT, delete_files, NULL};
+static const Step discard[] = {retire_record, announce_removed, HALT, delete_files, NULL};
 static const Step clean_up[] = {find_out_why, HALT, NULL};
 
 void lifecycle_create(Workspace *workspace, Plan *plan, LifecycleFunc done, void *data) {

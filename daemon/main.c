@@ -41,7 +41,7 @@ static bool make_loop(GError **error) {
 }
 
 static bool serve(GError **error) {
-    return make_loop(error) && bus_open(&manager.bus, error) && polkit_connect(error) &&
+    return make_loop(error) && bus_open(&manager.bus, true, error) && polkit_connect(error) &&
            systemd_connect(error) && bouncer_install(error) && manager_bus_serve(error) &&
            workspace_bus_serve(error) && job_bus_serve(error) &&
            succeeded(sd_bus_add_object_manager(manager.bus, NULL, BUS_ROOT), "list objects", error);

@@ -125,8 +125,18 @@ bool manager_check_room(const Plan *plan, GError **error) {
     return true;
 }
 
-bool bus_open(sd_bus **bus, GError **error) {
-    return succeeded(sd_bus_open_system(bus), "connect to the system bus", error) &&
+static int connect_bus(sd_bus **bus, bool with_descriptors) {
+    int result = sd_bus_new(bus);
+    if (result < 0 ||
+        (result = sd_bus_set_address(*bus, "unix:path=/run/dbus/system_bus_socket")) < 0 ||
+        (result = sd_bus_set_bus_client(*bus, true)) < 0 ||
+        (result = sd_bus_negotiate_fds(*bus, with_descriptors)) < 0)
+        return result;
+    return sd_bus_start(*bus);
+}
+
+bool bus_open(sd_bus **bus, bool with_descriptors, GError **error) {
+    return succeeded(connect_bus(bus, with_descriptors), "connect to the system bus", error) &&
            succeeded(sd_bus_attach_event(*bus, manager.loop, SD_EVENT_PRIORITY_NORMAL),
                      "watch the bus", error) &&
            succeeded(sd_bus_set_exit_on_disconnect(*bus, true), "watch the bus", error);

@@ -34,7 +34,7 @@ Workspace *manager_resolve(uid_t caller, const char *name, GError **error);
 bool manager_check_room(const Plan *plan, GError **error);
 
 /* A system bus connection on the daemon's loop; the daemon ends if it is lost. */
-bool bus_open(sd_bus **bus, GError **error);
+bool bus_open(sd_bus **bus, bool with_descriptors, GError **error);
 
 /* manager-bus.c */
 bool manager_bus_serve(GError **error);

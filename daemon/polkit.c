@@ -23,7 +23,8 @@ typedef struct {
 } Check;
 
 bool polkit_connect(GError **error) {
-    return bus_open(&connection, error);
+    /* The bus's policy cannot keep a stranger's descriptors from a connection with no name. */
+    return bus_open(&connection, false, error);
 }
 
 /* Below UID_MIN; and systemd's greeters and dynamic users, up to nobody. */

@@ -4,10 +4,13 @@
 #include "common/error.h"
 #include "common/names.h"
 #include "common/quantity.h"
+#include "daemon/job.h"
 #include "daemon/manager.h"
 #include "daemon/workspace.h"
 
 #define NAMES_MAX (4 * KIB)
+/* Its path, and the names of its interfaces and properties. */
+#define JOB_BYTES 512
 
 /* An unknown name is quoted whole in the error. */
 static bool check_names(sd_bus_message *call, GError **error) {
@@ -18,12 +21,15 @@ static bool check_names(sd_bus_message *call, GError **error) {
 
 static bool check_listing(GError **error) {
     g_autoptr(GPtrArray) list = manager_list(manager.caller);
+    g_autoptr(GPtrArray) jobs = job_list(manager.caller);
     size_t size = 0;
+    FOR_EACH (Job, job, jobs)
+        size += JOB_BYTES + strlen(job->step) + (job->error ? strlen(job->error->message) : 0);
     FOR_EACH (Workspace, workspace, list)
-        if ((size += workspace_listed_size(workspace)) > REPLY_BYTES_MAX)
-            return fail(error, ERROR_LIMIT_EXCEEDED, "the listing would be larger than 16 MiB") ||
-                   hint(error, "Call ListWorkspaces, and then GetAll on each.");
-    return true;
+        size += size > REPLY_BYTES_MAX ? 0 : workspace_listed_size(workspace);
+    return size <= REPLY_BYTES_MAX ||
+           fail(error, ERROR_LIMIT_EXCEEDED, "the listing would be larger than 16 MiB") ||
+           hint(error, "Call ListWorkspaces, and then GetAll on each.");
 }
 
 bool reply_size_check(sd_bus_message *call, GError **error) {

@@ -159,12 +159,12 @@ static bool check_value(const char *bytes, size_t size, GError **error) {
 static bool read_secret(sd_bus_message *message, Storing *storing, GError **error) {
     static const Key allowed[] = {{.name = "upstream", .kind = KIND_TEXT}, {0}};
     const char *name = NULL;
-    const void *value = NULL;
-    size_t size = 0;
-    if (!read_name(message, &name, error) ||
-        !succeeded(sd_bus_message_read_array(message, 'y', &value, &size), "read the secret",
-                   error))
+    g_autoptr(GVariant) bytes =
+        read_name(message, &name, error) ? variant_read(message, error) : NULL;
+    if (!bytes)
         return false;
+    size_t size = 0;
+    const void *value = g_variant_get_fixed_array(bytes, &size, 1);
     /* GLib's byte strings end with a NUL. */
     size -= size > 0 && ((const char *)value)[size - 1] == '\0';
     g_autoptr(GVariant) options =

@@ -6,7 +6,6 @@
 #include "common/variant.h"
 #include "daemon/admission.h"
 #include "daemon/broadcast.h"
-#include "daemon/commands-bus.h"
 #include "daemon/health.h"
 #include "daemon/helper.h"
 #include "daemon/lifecycle.h"
@@ -21,6 +20,9 @@
 
 static int get_property(sd_bus *bus, const char *path, const char *interface, const char *name,
                         sd_bus_message *reply, void *workspace, sd_bus_error *unused) {
+    /* A word that lasts only during a change is otherwise not announced, and a cache would keep it.
+     */
+    workspace_announce(workspace);
     return variant_append(reply, workspace_property(workspace, name));
 }
 
@@ -192,14 +194,6 @@ static const sd_bus_vtable vtable[] = {
     METHOD("AnswerApproval", SD_BUS_ARGS("s", id, "s", answer, "a{sv}", options), SD_BUS_NO_RESULT,
            method_answer_approval),
     METHOD("ReadAudit", OPTIONS, SD_BUS_RESULT("aa{sv}", entries, "s", cursor), method_read_log),
-    METHOD("Exec",
-           SD_BUS_ARGS("aay", argv, "h", input, "h", output, "h", errors, "h", control, "h", status,
-                       "a{sv}", options),
-           SD_BUS_NO_RESULT, method_exec),
-    METHOD("ExecSession",
-           SD_BUS_ARGS("aay", argv, "h", input, "h", output, "h", errors, "h", control, "h", status,
-                       "h", session, "a{sv}", options),
-           SD_BUS_NO_RESULT, method_exec),
     METHOD("ReadLog", OPTIONS, SD_BUS_RESULT("a(tss)", entries, "s", cursor), method_read_log),
     METHOD("ReadNetworkLog", OPTIONS, SD_BUS_RESULT("aa{sv}", entries, "s", cursor),
            method_read_log),

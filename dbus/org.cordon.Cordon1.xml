@@ -6,7 +6,8 @@
   /org/cordon/Cordon1 is the Manager, and an ObjectManager that lists the caller's own workspaces
   and jobs; for root it lists everyone's. Any call on another user's object, reading a property
   included, needs the polkit action org.cordon.manage-others. Signals carry only state and health
-  words, since everyone can hear them.
+  words, since everyone can hear them; so after InterfacesAdded, call GetAll for the rest. A call
+  whose sender leaves the bus before its turn may not be carried out, so wait for the reply.
 
   An a{sv} of options or settings refuses keys that it does not know. A value may have its own
   type, or be a string as it would be typed in the project file ("5m", "4G", "yes").
@@ -18,6 +19,7 @@
 -->
 <node>
   <interface name="org.cordon.Cordon1.Manager">
+    <annotation name="org.freedesktop.DBus.Property.EmitsChangedSignal" value="const"/>
     <!-- Cordon's version. -->
     <property name="Version" type="s" access="read"/>
 
@@ -73,7 +75,19 @@
       <arg name="workspaces" type="a(ssso)" direction="out"/>
     </method>
 
-    <!-- GetWorkspace and Workspace.Exec in one call. -->
+    <!--
+      Starts a command in the workspace with that name, and returns at once. A stopped workspace is
+      started first. Only this object takes descriptors. All five are pipes; the first three become
+      the command's own, and it can open them again in either direction, so make new ones for it.
+
+      Each byte written to control is a signal for the command's process group, and closing it
+      kills the command. When the command and all that it started have ended, status gets one write
+      of KEY=VALUE lines: exit-code, perhaps timed-out=true, and any number of note lines for the
+      user. Ignore other keys.
+
+      Options: agent (b); cwd (s); env (a{ss}); linger (b); timeout (d, seconds), by default none; raw (b), to leave out the
+      login shell.
+    -->
     <method name="Exec">
       <arg name="name" type="s" direction="in"/>
       <arg name="argv" type="aay" direction="in"/>
@@ -85,7 +99,15 @@
       <arg name="options" type="a{sv}" direction="in"/>
     </method>
 
-    <!-- GetWorkspace and Workspace.ExecSession in one call. -->
+    <!--
+      As Exec, with a terminal or an ssh-agent. The session is a SOCK_SEQPACKET socket, with one byte
+      in each message. The caller gets "t" with the terminal's master, "a" with a listening socket
+      whose connections are for its ssh-agent, and "s" when the command has stopped; it sends "c" to
+      continue that.
+
+      More options: terminal (b), in place of the first three pipes; keep-errors (b), to leave stderr
+      on its pipe; rows and columns (t); ssh-agent (s), the path inside to listen at.
+    -->
     <method name="ExecSession">
       <arg name="name" type="s" direction="in"/>
       <arg name="argv" type="aay" direction="in"/>
@@ -200,26 +222,45 @@
   </interface>
 
   <interface name="org.cordon.Cordon1.Workspace">
+    <annotation name="org.freedesktop.DBus.Property.EmitsChangedSignal" value="false"/>
     <!-- Unique among its owner's workspaces. -->
-    <property name="Name" type="s" access="read"/>
+    <property name="Name" type="s" access="read">
+      <annotation name="org.freedesktop.DBus.Property.EmitsChangedSignal" value="const"/>
+    </property>
     <!-- Never reused. It is the last part of the object path, and is in the units' names. -->
-    <property name="Id" type="s" access="read"/>
+    <property name="Id" type="s" access="read">
+      <annotation name="org.freedesktop.DBus.Property.EmitsChangedSignal" value="const"/>
+    </property>
     <!-- The owner's login name. -->
-    <property name="Owner" type="s" access="read"/>
+    <property name="Owner" type="s" access="read">
+      <annotation name="org.freedesktop.DBus.Property.EmitsChangedSignal" value="const"/>
+    </property>
     <!-- The owner's uid. -->
-    <property name="OwnerUid" type="u" access="read"/>
+    <property name="OwnerUid" type="u" access="read">
+      <annotation name="org.freedesktop.DBus.Property.EmitsChangedSignal" value="const"/>
+    </property>
     <!-- Always systemd here; the CLI also lists workspaces on other back ends. -->
-    <property name="Backend" type="s" access="read"/>
+    <property name="Backend" type="s" access="read">
+      <annotation name="org.freedesktop.DBus.Property.EmitsChangedSignal" value="const"/>
+    </property>
     <!-- The spec's "stack": the name of the stack that it belongs to, or empty. -->
     <property name="Stack" type="s" access="read"/>
     <!-- The unit that holds the keeper, init and commands, while the workspace runs. -->
-    <property name="Unit" type="s" access="read"/>
+    <property name="Unit" type="s" access="read">
+      <annotation name="org.freedesktop.DBus.Property.EmitsChangedSignal" value="const"/>
+    </property>
     <!-- The unit that holds the service command, while that runs. -->
-    <property name="ServiceUnit" type="s" access="read"/>
+    <property name="ServiceUnit" type="s" access="read">
+      <annotation name="org.freedesktop.DBus.Property.EmitsChangedSignal" value="const"/>
+    </property>
     <!-- The slice around both, which carries the limits. -->
-    <property name="Slice" type="s" access="read"/>
+    <property name="Slice" type="s" access="read">
+      <annotation name="org.freedesktop.DBus.Property.EmitsChangedSignal" value="const"/>
+    </property>
     <!-- running, stopped or failed. -->
-    <property name="State" type="s" access="read"/>
+    <property name="State" type="s" access="read">
+      <annotation name="org.freedesktop.DBus.Property.EmitsChangedSignal" value="true"/>
+    </property>
     <!-- Whether a start, a stop or new settings are under way, or an auto-start is due. -->
     <property name="Changing" type="b" access="read"/>
     <!-- Why the state is failed; otherwise empty. -->
@@ -227,7 +268,9 @@
     <!-- Sentences about a running workspace, such as that it has planted a file, or has no limits. -->
     <property name="Warnings" type="as" access="read"/>
     <!-- none, starting, healthy or unhealthy. -->
-    <property name="Health" type="s" access="read"/>
+    <property name="Health" type="s" access="read">
+      <annotation name="org.freedesktop.DBus.Property.EmitsChangedSignal" value="true"/>
+    </property>
     <!-- The last check's exit code: 124 if it timed out, and -1 before the first. -->
     <property name="HealthExitCode" type="i" access="read"/>
     <!-- The last 512 characters of the last check's output. -->
@@ -346,49 +389,6 @@
       <arg name="exit_code" type="i" direction="out"/>
       <arg name="output" type="s" direction="out"/>
       <arg name="duration_usec" type="t" direction="out"/>
-    </method>
-
-    <!--
-      Starts a command, and returns at once. A stopped workspace is started first. All five
-      descriptors are pipes; the first three become the command's own, and it can open them again in
-      either direction, so make new ones for it.
-
-      Each byte written to control is a signal for the command's process group, and closing it
-      kills the command. When the command and all that it started have ended, status gets one write
-      of KEY=VALUE lines: exit-code, perhaps timed-out=true, and any number of note lines for the
-      user. Ignore other keys.
-
-      Options: agent (b); cwd (s); env (a{ss}); linger (b); timeout (d, seconds), by default none; raw (b), to leave out the
-      login shell.
-    -->
-    <method name="Exec">
-      <arg name="argv" type="aay" direction="in"/>
-      <arg name="input" type="h" direction="in"/>
-      <arg name="output" type="h" direction="in"/>
-      <arg name="errors" type="h" direction="in"/>
-      <arg name="control" type="h" direction="in"/>
-      <arg name="status" type="h" direction="in"/>
-      <arg name="options" type="a{sv}" direction="in"/>
-    </method>
-
-    <!--
-      As Exec, with a terminal or an ssh-agent. The session is a SOCK_SEQPACKET socket, with one byte
-      in each message. The caller gets "t" with the terminal's master, "a" with a listening socket
-      whose connections are for its ssh-agent, and "s" when the command has stopped; it sends "c" to
-      continue that.
-
-      More options: terminal (b), in place of the first three pipes; keep-errors (b), to leave stderr
-      on its pipe; rows and columns (t); ssh-agent (s), the path inside to listen at.
-    -->
-    <method name="ExecSession">
-      <arg name="argv" type="aay" direction="in"/>
-      <arg name="input" type="h" direction="in"/>
-      <arg name="output" type="h" direction="in"/>
-      <arg name="errors" type="h" direction="in"/>
-      <arg name="control" type="h" direction="in"/>
-      <arg name="status" type="h" direction="in"/>
-      <arg name="session" type="h" direction="in"/>
-      <arg name="options" type="a{sv}" direction="in"/>
     </method>
 
     <!--
@@ -662,13 +662,18 @@
 
   <!-- A job goes on if its caller leaves, and keeps its result for an hour or until cordond ends. -->
   <interface name="org.cordon.Cordon1.Job">
+    <annotation name="org.freedesktop.DBus.Property.EmitsChangedSignal" value="false"/>
     <!--
       setup, remove, diff, apply, discard, snapshot, rollback, duplicate, export, import or
       import-image.
     -->
-    <property name="Kind" type="s" access="read"/>
+    <property name="Kind" type="s" access="read">
+      <annotation name="org.freedesktop.DBus.Property.EmitsChangedSignal" value="const"/>
+    </property>
     <!-- running, done, failed or cancelled. -->
-    <property name="State" type="s" access="read"/>
+    <property name="State" type="s" access="read">
+      <annotation name="org.freedesktop.DBus.Property.EmitsChangedSignal" value="true"/>
+    </property>
     <!-- What it is doing now. -->
     <property name="Step" type="s" access="read"/>
     <!-- From 0 to 1. -->

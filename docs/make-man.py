@@ -40,7 +40,7 @@ def interfaces() -> Iterator[str]:
         yield f"## {interface.get('name')}"
         comment = ""
         for member in interface:
-            if member.get("name"):
+            if member.tag in ("method", "property", "signal"):
                 yield f"{signature(member)}\n\n" + re.sub("(?m)^", "> ", comment)
             comment = "" if member.get("name") else prose(member.text or "")
 

@@ -37,10 +37,9 @@ static GVariant *read_arguments(sd_bus_message *message, int *fds, GError **erro
 }
 
 static void reply(sd_bus_message *message, GVariant *values, const GError *error) {
-    if (error)
-        message_fail(message, error);
-    else
-        message_return(message, values);
+    int result = error ? message_fail(message, error) : message_return(message, values);
+    if (result < 0)
+        sd_bus_reply_method_errno(message, result, NULL);
 }
 
 static int on_answered(sd_event_source *source, const siginfo_t *info, void *data) {

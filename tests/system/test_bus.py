@@ -1,5 +1,7 @@
 """The D-Bus API, and who may call it."""
 
+import contextlib
+import itertools
 import re
 import xml.etree.ElementTree as ElementTree
 from pathlib import Path
@@ -20,15 +22,24 @@ def members(node):
             (a.get("name"), a.get("type"), a.get("direction", default)) for a in member.iter("arg")
         ]
 
+    def emits(*places):
+        for place in places:
+            for note in place.findall("annotation"):
+                if note.get("name").endswith("EmitsChangedSignal"):
+                    return note.get("value")
+        return "true"
+
     return {
         (interface.get("name"), member.tag, member.get("name")): (
             member.get("type"),
             member.get("access"),
             arguments(member),
+            member.tag == "property" and emits(member, interface),
         )
         for interface in node.iter("interface")
         if interface.get("name").startswith(BUS)
         for member in interface
+        if member.tag != "annotation"
     }
 
 
@@ -137,10 +148,51 @@ def test_unknown_options_and_other_descriptors_are_refused(ana, demo):
         in ana.gdbus(path, "Workspace.Stop", "{'now': <true>}", status=1).stderr
     )
     assert "Error.Exists" in ana.gdbus(ROOT, "Manager.CreateWorkspace", demo, "{}", status=1).stderr
-    call = (
-        f"gdbus call -y -d {BUS} -o {path} -m {BUS}.Workspace.Exec \"[b'true']\" 0 1 2 7 1 {{}} 7<."
-    )
+    call = f"gdbus call -y -d {BUS} -o {ROOT} -m {BUS}.Manager.Exec demo \"[b'true']\""
+    call += " 0 1 2 7 1 {} 7<."
     assert "descriptor 4 is not a pipe" in ana.run("sh", "-c", call, status=1).stderr
+
+
+@contextlib.contextmanager
+def signals(user):
+    with user.spawn("gdbus", "monitor", "--system", "--dest", BUS) as monitor:
+        try:
+            assert any("is owned by" in line for line in monitor.stdout)
+            yield monitor.stdout
+        finally:
+            monitor.kill()
+
+
+def test_a_state_that_was_read_is_followed_by_a_signal(ana, demo):
+    """Otherwise a client's cache would keep it."""
+    path = ana.path_of(demo)
+    with signals(ana) as heard, ana.start_command(demo, "trap '' TERM; echo ready; sleep 600"):
+        with ana.spawn("cordon", "restart", demo):
+            ana.wait_for_status(demo, lambda status: status["state"] == "stopped", "the restart")
+        ana.cordon("rm", "--yes", demo)
+        lines = itertools.takewhile(lambda line: f"Removed (objectpath '{path}'" not in line, heard)
+        assert re.findall(r"StateChanged \('(\w+)", "".join(lines))[:2] == ["stopped", "running"]
+
+
+def test_a_workspace_that_could_not_be_made_is_announced_as_gone(ana, demo):
+    with signals(ana) as heard:
+        assert (
+            "does not exist"
+            in ana.gdbus(
+                ROOT,
+                "Manager.CreateWorkspace",
+                "bad",
+                f"{{'project': <'{ana.home}/none'>}}",
+                status=1,
+            ).stderr
+        )
+        ana.cordon("stop", demo)
+        lines = itertools.takewhile(lambda line: "StateChanged" not in line, heard)
+        assert re.search(r"InterfacesRemoved .*/workspace/", "".join(lines))
+
+
+def test_a_ping_needs_no_right_to_its_path(ana, bob, demo):
+    assert bob.gdbus(ana.path_of(demo), "org.freedesktop.DBus.Peer.Ping").stdout == "()\n"
 
 
 def test_another_users_workspace(ana, bob, demo, polkit_rule):

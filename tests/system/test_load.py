@@ -72,6 +72,27 @@ def test_users_are_served_in_turns(ana):
     sender.communicate("\n")
 
 
+def test_steady_calls_within_the_limit_shut_nobody_out(ana, bob):
+    for number in range(10):
+        ana.cordon("create", f"w{number}")
+    script = f"""import sys; sys.path.append("/src/tests/bench"); from timing import *
+bus, end, answers = open_bus(), time.monotonic() + 30, 0
+@ctypes.CFUNCTYPE(ctypes.c_int)
+def call_again():
+    global answers; answers += 1
+    if answers == 200: print("calling", flush=True)
+    return systemd.sd_bus_call_method_async(bus, None, BUS, b"{ROOT}",
+        b"org.freedesktop.DBus.ObjectManager", b"GetManagedObjects", call_again, None, b"")
+for _ in range(100): call_again()
+while time.monotonic() < end:
+    systemd.sd_bus_process(bus, None) or systemd.sd_bus_wait(bus, ctypes.c_uint64(100000))"""
+    with ana.spawn("python3", "-Bc", script) as caller:
+        assert caller.stdout.readline() == "calling\n"
+        bob.cordon("create", "own")
+        assert caller.poll() is None
+        caller.kill()
+
+
 def test_a_line_that_overflows_is_refused_whole(ana):
     sender, _ = call_while_the_daemon_is_stopped(ana, 300, lambda: None)
     assert volumes_of(ana) == 0
@@ -84,6 +105,8 @@ def test_prompts_left_open_shut_nobody_out(ana, bob, terminal):
         exec cordon status {bob.name}/own"""
     for _ in range(4):
         terminal(("bash", "-c", script)).expect("Password:")
+    # Past a call's usual time-out: the bus would still count one that the daemon had given up.
+    time.sleep(26)
     terminal(("bash", "-c", script)).expect("too many password prompts")
     bob.cordon("create", "other")
     assert bob.inside("own", "echo served") == "served\n"
