@@ -14,8 +14,12 @@
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 
+/* Debian's profile runs id, which would take a fifth of a command's time. */
 static const char profile[] =
-    PROFILE_START "[ ! -r " HOST_ETC "/profile ] || . " HOST_ETC "/profile" PROFILE_END;
+    PROFILE_START "[ -z \"${BASH-}\" ] || id() { if [ \"$*\" = -u ]; then echo $EUID; else command "
+                  "id \"$@\"; fi; }\n"
+                  "[ ! -r " HOST_ETC "/profile ] || . " HOST_ETC "/profile\n"
+                  "unset -f id" PROFILE_END;
 
 typedef struct {
     const Plan *plan;

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -26,6 +27,16 @@ def test_a_login_shell_unless_raw(ana, demo):
     show = ("sh", "-c", 'echo "$PWD ${FROM-unset}"')
     assert ana.cordon("exec", demo, "--", *show).stdout == f"{ana.home}/work profile\n"
     assert ana.cordon("exec", "--raw", demo, "--", *show).stdout == f"{ana.home}/work unset\n"
+
+
+def test_the_hosts_profile_has_an_id_that_nothing_else_sees(ana, demo):
+    script = Path("/etc/profile.d/ids.sh")
+    script.write_text('IDS="$(id -u) $(id -un)"')
+    try:
+        shown = ana.cordon("exec", demo, "--", "bash", "-lc", 'echo "$IDS $(type -t id)"').stdout
+    finally:
+        script.unlink()
+    assert shown == f"{ana.uid} ana file\n"
 
 
 def test_the_environment_is_built_from_nothing(ana):
