@@ -12,16 +12,18 @@ bool id_maps_make(Keeper *keeper, GError **error) {
     IdMaps *maps = &keeper->maps;
     bool has_image = plan_has_image(plan);
     *maps = (IdMaps){-1, -1, -1, -1};
-    /* The agent has one in any case: the kernel lets no process look into one in another user
-     * namespace, even one with its own uid. */
-    return user_namespace_make(has_image ? MAP_IMAGE : MAP_ALL, plan->owner,
-                               &keeper->sandbox[SANDBOX_AGENT_USER], error) &&
-           (!account_stands_in_for_root(plan->owner) ||
+    return (!account_stands_in_for_root(plan->owner) ||
             user_namespace_make(MAP_ROOT_AS_OWNER, plan->owner, &maps->root, error)) &&
            (!has_image || user_namespace_make(MAP_IMAGE, plan->owner, &maps->image, error)) &&
            (!plan->sudo ||
             user_namespace_make(MAP_WITHOUT_IMAGE, NULL, &maps->without_image, error)) &&
            (!plan->review || user_namespace_make(MAP_OWN_FILES, plan->owner, &maps->review, error));
+}
+
+/* The kernel lets no process look into one in another user namespace, even one with its own uid. */
+bool id_map_make_agents(Keeper *keeper, GError **error) {
+    return user_namespace_make(plan_has_image(keeper->plan) ? MAP_IMAGE : MAP_ALL,
+                               keeper->plan->owner, &keeper->sandbox[SANDBOX_AGENT_USER], error);
 }
 
 bool id_map_try(const Keeper *keeper, const char *folder, GError **error) {

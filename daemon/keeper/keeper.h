@@ -86,6 +86,7 @@ typedef struct {
     sd_event *loop;
     int sandbox[SANDBOX_FD_COUNT];
     Host host;
+    Account *init_user;
     IdMaps maps;
     int filter_listeners[2];
     GPtrArray *warnings; /* from the start */
@@ -147,7 +148,9 @@ bool nesting_watch(Keeper *keeper, GError **error);
 void nesting_hand_over(const Keeper *keeper, const char *command, int listener);
 
 /* id-map.c */
+/* Those that the views need. */
 bool id_maps_make(Keeper *keeper, GError **error);
+bool id_map_make_agents(Keeper *keeper, GError **error);
 /* Whether a project of root's could be in that folder. */
 bool id_map_try(const Keeper *keeper, const char *folder, GError **error);
 
@@ -157,7 +160,10 @@ void visit_enter(int mount_namespace);
 void visit_end(const Keeper *keeper);
 
 /* scanner.c */
-bool scanner_start(Keeper *keeper, GError **error);
+/* As soon as it has its view. */
+bool scanner_spawn(Keeper *keeper, GError **error);
+/* Once all views are built: covers what its first scan found, and listens for more. */
+bool scanner_watch(Keeper *keeper, GError **error);
 /* Returns once every change that the host has made so far is covered. */
 void scanner_settle(Keeper *keeper);
 

@@ -79,7 +79,7 @@ static bool start(Keeper *keeper, bool is_spare, GError **error) {
            succeeded(sd_event_add_child(keeper->loop, NULL, init, WEXITED, on_init_exit, keeper),
                      "watch init", error) &&
            memory_watch(keeper, error) && nesting_watch(keeper, error) &&
-           singles_watch(keeper, error) && scanner_start(keeper, error) &&
+           singles_watch(keeper, error) && scanner_watch(keeper, error) &&
            redirect_finish(keeper, error) && gate_watch(keeper, error) &&
            ports_apply(keeper, plan->network, error) && peers_serve(keeper, listener, error);
 }

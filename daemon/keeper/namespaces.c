@@ -76,55 +76,76 @@ static bool tune_namespaces(const Plan *plan, GError **error) {
            fail_errno(error, "cannot tune the workspace's network");
 }
 
-static bool prepare_init(const Plan *plan, Views *views, GError **error) {
-    g_autoptr(Account) init = account_lookup(INIT_USER, error);
-    if (!init)
-        return hint(error, "An administrator can create it with systemd-sysusers.");
-    if (init->uid == plan->owner->uid)
+static bool prepare_init(const Keeper *keeper, Views *views, GError **error) {
+    const Plan *plan = keeper->plan;
+    if (keeper->init_user->uid == plan->owner->uid)
         return fail(error, ERROR_REFUSED, "the user " INIT_USER " is Cordon's own");
     if (unshare(CLONE_NEWCGROUP) < 0)
         return fail_errno(error, "cannot make a cgroup namespace");
-    return tune_namespaces(plan, error) && views_build(plan, init, views, error) &&
-           privilege_drop(init, error);
+    return tune_namespaces(plan, error) && views_build(plan, keeper->init_user, views, error) &&
+           privilege_drop(keeper->init_user, error);
+}
+
+static bool send_view(int view, int namespace, void *channel) {
+    GVariantBuilder body = DICT_BUILDER;
+    dict_add(&body, "view", "i", view);
+    return channel_send(*(int *)channel, "view", &body, &namespace, 1, NULL);
 }
 
 G_NORETURN static void run_init(const Keeper *keeper, int channel) {
-    Views views = {keeper->maps, .warnings = g_ptr_array_new()};
+    Views views = {keeper->maps, g_ptr_array_new(), send_view, &channel};
     g_autoptr(GError) error = NULL;
     GVariantBuilder report = DICT_BUILDER;
     int program = open(INIT_PROGRAM, O_PATH | O_CLOEXEC);
     if (!(program >= 0 || fail_errno(&error, "cannot run " INIT_PROGRAM)) ||
-        !prepare_init(keeper->plan, &views, &error)) {
+        !prepare_init(keeper, &views, &error)) {
         dict_put(&report, "error", error_to_variant(error));
         channel_send(channel, "failed", &report, NULL, 0, NULL);
         _exit(EXIT_FAILURE);
     }
     dict_put(&report, "warnings",
              g_variant_new_strv((const char **)views.warnings->pdata, views.warnings->len));
-    if (channel_send(channel, "built", &report, views.namespaces, views.count, NULL) &&
+    if (channel_send(channel, "built", &report, NULL, 0, NULL) &&
         close_range(0, ~0U, CLOSE_RANGE_CLOEXEC) == 0)
         fexecve(program, (char *[]){"cordon-init", NULL}, (char *[]){NULL});
     _exit(EXIT_FAILURE);
 }
 
-static bool receive_views(Keeper *keeper, int channel, GError **error) {
-    g_auto(Message) report = {0};
-    if (!channel_receive(channel, &report))
-        return fail(error, ERROR_FAILED, "the workspace's init ended while it was being built");
-    g_autoptr(GVariant) failure = g_variant_lookup_value(report.body, "error", ERROR_VARIANT_TYPE);
+static bool take_view(Keeper *keeper, Message *message, GError **error) {
+    int view = (int)dict_number(message->body, "view");
+    *(view == SCANNERS_VIEW ? &keeper->scanner.view : &keeper->sandbox[view]) =
+        g_steal_fd(&message->fds[0]);
+    return view != SCANNERS_VIEW || scanner_spawn(keeper, error);
+}
+
+static bool take_report(Keeper *keeper, const Message *report, GError **error) {
+    g_autoptr(GVariant) failure = g_variant_lookup_value(report->body, "error", ERROR_VARIANT_TYPE);
     if (failure) {
         error_from_variant(error, failure);
         return false;
     }
-    if (report.fd_count != (plan_needs_scanner(keeper->plan) ? ALL_VIEWS : (size_t)VIEW_COUNT))
-        return fail(error, ERROR_FAILED, "init sent no views");
-    for (size_t view = 0; view < report.fd_count; view++)
-        *(view == SCANNERS_VIEW ? &keeper->scanner.view : &keeper->sandbox[view]) =
-            g_steal_fd(&report.fds[view]);
-    g_autofree const char **warnings = dict_strings(report.body, "warnings");
+    g_autofree const char **warnings = dict_strings(report->body, "warnings");
     for (size_t i = 0; warnings[i]; i++)
         g_ptr_array_add(keeper->warnings, g_strdup(warnings[i]));
-    return true;
+    return message_is(report, "built") || fail(error, ERROR_FAILED, "a view was lost on its way");
+}
+
+static bool receive_views(Keeper *keeper, int channel, GError **error) {
+    for (;;) {
+        g_auto(Message) message = {0};
+        if (!channel_receive(channel, &message))
+            return fail(error, ERROR_FAILED, "the workspace's init ended while it was being built");
+        if (!message_is(&message, "view"))
+            return take_report(keeper, &message, error);
+        if (!take_view(keeper, &message, error))
+            return false;
+    }
+}
+
+static bool open_namespace(const char *name, int *fd, GError **error) {
+    g_autofree char *path = g_build_filename("/proc/self/ns", name, NULL);
+    return (*fd = open(path, O_RDONLY | O_CLOEXEC)) >= 0 ||
+           fail_errno(error, "cannot open %s", path);
 }
 
 static bool start_init(Keeper *keeper, pid_t *init, GError **error) {
@@ -134,11 +155,14 @@ static bool start_init(Keeper *keeper, pid_t *init, GError **error) {
     if (*init == 0)
         run_init(keeper, ends[1]);
     fd_clear(&ends[1]);
+    if (!open_namespace("pid_for_children", &keeper->sandbox[SANDBOX_PID], error))
+        return false;
 
     /* While init mounts. If init fails, its error is the cause. */
     g_autoptr(GError) own_error = NULL;
-    if (keeper->is_prepared || !network_is_gated(keeper->plan->network) ||
-        redirect_begin(keeper, keeper->plan->peers, &own_error))
+    if ((keeper->is_prepared || !network_is_gated(keeper->plan->network) ||
+         redirect_begin(keeper, keeper->plan->peers, &own_error)) &&
+        id_map_make_agents(keeper, &own_error))
         keeper->sandbox[SANDBOX_FILTER] = filter_compile(keeper->plan, &own_error);
     if (!receive_views(keeper, ends[0], error))
         return false;
@@ -148,13 +172,10 @@ static bool start_init(Keeper *keeper, pid_t *init, GError **error) {
     return false;
 }
 
-static bool open_namespace(const char *name, int *fd, GError **error) {
-    g_autofree char *path = g_build_filename("/proc/self/ns", name, NULL);
-    return (*fd = open(path, O_RDONLY | O_CLOEXEC)) >= 0 ||
-           fail_errno(error, "cannot open %s", path);
-}
-
-static bool remember_host(Host *host, GError **error) {
+static bool remember_host(Keeper *keeper, GError **error) {
+    Host *host = &keeper->host;
+    if (!(keeper->init_user = account_lookup(INIT_USER, error)))
+        return hint(error, "An administrator can create it with systemd-sysusers.");
     return open_namespace("net", &host->network, error) &&
            open_namespace("mnt", &host->mounts, error) &&
            open_namespace("pid", &host->processes, error) &&
@@ -164,7 +185,7 @@ static bool remember_host(Host *host, GError **error) {
 
 bool namespaces_prepare(Keeper *keeper, GError **error) {
     keeper->is_prepared = true;
-    return remember_host(&keeper->host, error) && leave_host_network(error) &&
+    return remember_host(keeper, error) && leave_host_network(error) &&
            redirect_begin(keeper, (char *[]){NULL}, error) && redirect_finish(keeper, error);
 }
 
@@ -173,7 +194,7 @@ static bool choose_network(Keeper *keeper, GError **error) {
     if (keeper->is_prepared)
         return (network_is_gated(plan->network) && !plan->peers[0]) ||
                fail(error, ERROR_FAILED, "its keeper was started for another kind of network");
-    return remember_host(&keeper->host, error) &&
+    return remember_host(keeper, error) &&
            (!network_is_private(plan->network) || leave_host_network(error));
 }
 
@@ -181,9 +202,7 @@ bool namespaces_build(Keeper *keeper, pid_t *init, GError **error) {
     int *sandbox = keeper->sandbox;
     return make_storage(keeper->plan, error) && id_maps_make(keeper, error) &&
            choose_network(keeper, error) && leave_host_namespaces(keeper->plan, error) &&
-           start_init(keeper, init, error) &&
-           open_namespace("pid_for_children", &sandbox[SANDBOX_PID], error) &&
-           open_namespace("ipc", &sandbox[SANDBOX_IPC], error) &&
+           start_init(keeper, init, error) && open_namespace("ipc", &sandbox[SANDBOX_IPC], error) &&
            open_namespace("uts", &sandbox[SANDBOX_UTS], error) &&
            open_namespace("net", &sandbox[SANDBOX_NET], error);
 }

@@ -176,25 +176,26 @@ void scanner_settle(Keeper *keeper) {
         keeper_fail(keeper, error);
 }
 
-bool scanner_start(Keeper *keeper, GError **error) {
+bool scanner_spawn(Keeper *keeper, GError **error) {
     Scanner *scanner = &keeper->scanner;
     auto_fd_pair channel[2] = {-1, -1};
     auto_fd_pair requests[2] = {-1, -1};
     auto_fd watches = -1;
-    if (scanner->view < 0)
-        return true;
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel) < 0 ||
         pipe2(requests, O_CLOEXEC | O_NONBLOCK) < 0)
         return fail_errno(error, "cannot make a socket");
     if (!watchers_open(&watches, &keeper->writes.events, error) ||
-        !spawn(keeper, (int[]){channel[1], requests[0], watches}, error) ||
-        !writes_watch(keeper, error))
+        !spawn(keeper, (int[]){channel[1], requests[0], watches}, error))
         return false;
-    fd_clear(&channel[1]);
     scanner->channel = g_steal_fd(&channel[0]);
     scanner->requests = g_steal_fd(&requests[1]);
-    return wait_until_settled(keeper, error) &&
-           succeeded(
-               sd_event_add_io(keeper->loop, NULL, scanner->channel, EPOLLIN, on_message, keeper),
-               "watch the scanner", error);
+    return true;
+}
+
+bool scanner_watch(Keeper *keeper, GError **error) {
+    return keeper->scanner.view < 0 ||
+           (writes_watch(keeper, error) && wait_until_settled(keeper, error) &&
+            succeeded(sd_event_add_io(keeper->loop, NULL, keeper->scanner.channel, EPOLLIN,
+                                      on_message, keeper),
+                      "watch the scanner", error));
 }

@@ -290,18 +290,24 @@ bool views_build(const Plan *plan, const Account *init, Views *views, GError **e
         !layers_build(plan, &views->maps, error))
         return false;
     g_autoptr(Plan) scanner = plan_for_scanner(plan);
-    views->count = plan_needs_scanner(plan) ? ALL_VIEWS : VIEW_COUNT;
-    for (size_t index = 0; index < views->count; index++) {
-        bool is_scanners = index == SCANNERS_VIEW;
-        Builder builder = {plan,      (is_scanners ? scanner : plan)->mounts, views,
-                           init,      is_scanners ? VIEW_OWNER : (View)index, .scratch = -1,
+    /* The owner's checks every source and makes every mount point in the user's folders. So the
+     * scanner can begin after it, and works while the agent's is built. */
+    static const int order[] = {VIEW_OWNER, SCANNERS_VIEW, VIEW_AGENT};
+    for (size_t i = 0; i < G_N_ELEMENTS(order); i++) {
+        bool is_scanners = order[i] == SCANNERS_VIEW;
+        if (is_scanners && !plan_needs_scanner(plan))
+            continue;
+        Builder builder = {plan,      (is_scanners ? scanner : plan)->mounts,    views,
+                           init,      is_scanners ? VIEW_OWNER : (View)order[i], .scratch = -1,
                            .root = -1};
         act_as_root(&builder, true);
         if (setns(stage, CLONE_NEWNS) < 0)
             return fail_errno(error, "cannot return to the host's mounts");
-        if ((views->namespaces[index] = build_view(builder, host, error)) < 0)
+        auto_fd namespace = build_view(builder, host, error);
+        if (namespace < 0)
             return false;
+        if (!views->on_built(order[i], namespace, views->data))
+            return fail_errno(error, "cannot hand a view to the keeper");
     }
-    return setns(views->namespaces[VIEW_AGENT], CLONE_NEWNS) == 0 ||
-           fail_errno(error, "cannot enter the agent's view");
+    return true;
 }

@@ -5,8 +5,8 @@
 #include "daemon/keeper/mount-table.h"
 #include "daemon/support/tree.h"
 
-/* The scanner's follows the workspace's own, if the plan needs one. */
-enum { SCANNERS_VIEW = VIEW_COUNT, ALL_VIEWS };
+/* Beside the workspace's own, if the plan needs one. */
+enum { SCANNERS_VIEW = VIEW_COUNT };
 
 /* User namespaces; each is -1 unless the plan needs it. */
 typedef struct {
@@ -18,12 +18,12 @@ typedef struct {
 
 typedef struct {
     IdMaps maps;
-    int namespaces[ALL_VIEWS];
-    size_t count;
     GPtrArray *warnings;
+    bool (*on_built)(int view, int namespace, void *data);
+    void *data;
 } Views;
 
-/* Fills all but the maps, and leaves the caller in the agent's view, with the owner's ids. */
+/* Leaves the caller in the agent's view, with the owner's ids. */
 bool views_build(const Plan *plan, const Account *init, Views *views, GError **error);
 
 /* For the view that the caller is in. */
