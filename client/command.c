@@ -46,11 +46,13 @@ static int append_arguments(sd_bus_message *call, const char *name, const Comman
     return result < 0 ? result : variant_append(call, options_of(command, relay));
 }
 
-/* The connection ends here: the bus allows each user only 256. */
+/* A new connection ends here: the bus allows each user only 256. */
 static bool submit(const Command *command, const Relay *relay, GError **error) {
     g_autofree char *name = workspace_choose_name(command->workspace, error);
-    g_autoptr(sd_bus) bus =
-        name ? (backends_hold(name) ? backends_connect : daemon_connect)(error) : NULL;
+    g_autoptr(sd_bus) own = name && !command->bus
+                                ? (backends_hold(name) ? backends_connect : daemon_connect)(error)
+                                : NULL;
+    sd_bus *bus = name && command->bus ? command->bus : own;
     g_autoptr(sd_bus_message) call =
         bus ? daemon_new_call(bus, BUS_ROOT, INTERFACE_MANAGER,
                               relay->far[EXEC_SESSION] < 0 ? "Exec" : "ExecSession", error)

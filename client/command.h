@@ -13,6 +13,7 @@ typedef struct {
     double timeout;
     const char *ssh_socket;  /* SSH_AUTH_SOCK inside, or NULL */
     bool forwards_ssh_agent; /* to that socket */
+    sd_bus *bus;             /* a connection that reaches the workspace, or NULL */
 } Command;
 
 /* Prints whatever Cordon has to say, and gives the exit status. */

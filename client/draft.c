@@ -20,6 +20,7 @@
 #include "common/spec-entry.h"
 #include "common/summary.h"
 #include "common/text.h"
+#include "common/variant.h"
 
 static gboolean on_flag(const char *flag, const char *value, void *spec, GError **error) {
     KeyId id = 0;
@@ -87,12 +88,14 @@ char *draft_full_name(const Draft *draft) {
 }
 
 bool draft_load(Draft *draft, GError **error) {
+    if (geteuid() != 0)
+        draft->git = repository_ask_for_settings(draft->project.folder);
     if (!name_check("workspace", draft->name, error) ||
         !backend_take_variables(draft->layers.specs[LAYER_FLAGS], error) ||
         !find_owner(draft, error))
         return false;
-    /* Otherwise root would read a repository that the user's workspaces can write. */
-    if (!draft_is_another_users(draft))
+    /* Only now: root must not read a repository that another user's workspaces can write. */
+    if (geteuid() == 0 && !draft_is_another_users(draft))
         draft->git = repository_ask_for_settings(draft->project.folder);
     return layers_load(&draft->layers, &draft->project, draft->caller, draft->owner, error) &&
            backend_choose(draft, error);
@@ -199,6 +202,9 @@ bool draft_submit(Draft *draft, GError **error) {
     if (!draft->quiet)
         print_summary(properties);
     print_warnings(properties);
+    /* A run has no service, so its job is over once there is no setup. */
+    if (draft->program && g_str_equal(dict_string(properties, "Setup"), "none"))
+        return true;
     const char *job = "/";
     g_variant_lookup(properties, "Job", "&o", &job);
     return job_follow(draft->workspace.bus, job, error);

@@ -12,12 +12,11 @@ static bool is_reviewed(const Draft *draft) {
     return draft->spec && g_str_equal(spec_text(draft->spec, KEY_FILESYSTEM), "review");
 }
 
-/* Its units and files go in the background, unless the next run could find a port still taken. */
+/* The daemon removes a throwaway when this process leaves the bus, but the next run could then find
+ * a port still taken. */
 static void remove_workspace(const Draft *draft) {
     if (draft->is_callers_own || is_reviewed(draft) || spec_has(draft->spec, KEY_PUBLISH))
         remote_remove(&draft->workspace, NULL);
-    else
-        remote_call(&draft->workspace, "Remove", NULL);
 }
 
 static bool prepare(Draft *draft, const OneOff *one_off, char **name, GError **error) {
@@ -55,6 +54,7 @@ int verb_run(int argc, char **argv) {
             below && text_is_valid(below) ? g_strconcat("./", below, NULL) : NULL;
         command.workspace = full_name;
         command.cwd = cwd;
+        command.bus = draft.workspace.bus;
         job_release_signals();
         status = command_run(&command);
         if (is_reviewed(&draft) && !review_conclude(&draft.workspace))
