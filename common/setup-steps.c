@@ -13,8 +13,9 @@ static const char skeleton_script[] =
     "    case $home/${file##*/} in \"$2\"/.bash_profile|\"$2\"/.bash_login) continue; esac\n"
     "    [[ -e $home/${file##*/} || -L $home/${file##*/} || ! -r $file ]] || missing+=(\"$file\")\n"
     "  done\n"
-    "  ((${#missing[@]} == 0)) || /bin/cp -RP -- \"${missing[@]}\" \"$home\" || exit\n"
-    "done\n";
+    "  ((${#missing[@]} == 0)) || { /bin/cp -RP -- \"${missing[@]}\" \"$home\" & copies+=($!); }\n"
+    "done\n"
+    "for copy in \"${copies[@]}\"; do wait $copy || exit; done\n";
 
 /* The source is descriptor 3, $1 is the destination, and $2 the source's name. A folder that is
  * mounted is not passed, and is read at $3, where its secrets are hidden. */

@@ -86,6 +86,7 @@ bool variant_save(const char *path, GVariant *value, bool durable, GError **erro
     g_autoptr(GVariant) owned = g_variant_ref_sink(value);
     g_autoptr(GString) text = g_string_append_c(g_variant_print_string(owned, NULL, true), '\n');
     GFileSetContentsFlags flags =
-        G_FILE_SET_CONTENTS_CONSISTENT | (durable ? G_FILE_SET_CONTENTS_DURABLE : 0);
+        G_FILE_SET_CONTENTS_CONSISTENT |
+        (durable ? G_FILE_SET_CONTENTS_DURABLE : G_FILE_SET_CONTENTS_ONLY_EXISTING);
     return g_file_set_contents_full(path, text->str, (gssize)text->len, flags, 0600, error);
 }

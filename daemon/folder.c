@@ -4,9 +4,9 @@
 
 #include "common/error.h"
 
-bool sync_folder(const char *path, GError **error) {
-    auto_fd folder = open(path, O_DIRECTORY | O_CLOEXEC);
-    return (folder >= 0 && fsync(folder) == 0) || fail_errno(error, "cannot write %s", path);
+bool sync_path(const char *path, GError **error) {
+    auto_fd fd = open(path, O_RDONLY | O_CLOEXEC);
+    return (fd >= 0 && fsync(fd) == 0) || fail_errno(error, "cannot write %s", path);
 }
 
 bool remove_flat_folder(const char *path, GError **error) {

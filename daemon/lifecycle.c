@@ -78,8 +78,10 @@ static void wake_spare(Operation *operation) {
 static void start_gate(Operation *operation) {
     const Plan *plan = operation->workspace->plan;
     g_autofree char *socket = runtime_path(plan->id, GATE_SOCKET);
+    g_autoptr(GVariant) credentials = g_variant_lookup_value(plan->network, "credentials", NULL);
     if (network_is_private(plan->network) && access(socket, F_OK) < 0)
-        units_start_gate(plan, operation_next_unless_existing, operation);
+        units_start_gate(plan->owner->uid, plan->id, credentials, operation_next_unless_existing,
+                         operation);
     else
         operation_next(operation, NULL);
 }
@@ -173,6 +175,18 @@ static void save_record(Operation *operation) {
     operation_next(operation, error);
 }
 
+static void begin_record(Operation *operation) {
+    g_autoptr(GError) error = NULL;
+    record_begin(operation->workspace->record, &error);
+    operation_next(operation, error);
+}
+
+static void finish_record(Operation *operation) {
+    g_autoptr(GError) error = NULL;
+    record_finish(operation->workspace->record, &error);
+    operation_next(operation, error);
+}
+
 static void replace_record(Operation *operation) {
     operation->old_record = operation->workspace->record;
     operation->workspace->record = record_new(operation->plan, g_steal_pointer(&operation->spec));
@@ -250,7 +264,8 @@ static void on_files_deleted(void *operation, const GError *ignored) {
 static void delete_files(Operation *operation) {
     g_autofree char *files = files_path(id_of(operation));
     snapshots_delete_all(operation->workspace->record);
-    if (access(files, F_OK) == 0)
+    /* Empty homes need no unit. */
+    if (!remove_flat_folder(files, NULL))
         units_delete_files(files, NULL, operation->workspace->record->owner, on_files_deleted,
                            operation);
     else
@@ -282,10 +297,11 @@ static const Step discard[] = {retire_record, announce_removed, HALT, delete_fil
 static const Step clean_up[] = {find_out_why, HALT, NULL};
 
 void lifecycle_create(Workspace *workspace, Plan *plan, LifecycleFunc done, void *data) {
-    static const Step anew[] = {save_record, BUILD, mark_created, mark_started, provision, NULL};
-    static const Step from_spare[] = {save_record,    write_plan, wake_spare,   start_gate,
-                                      connect_keeper, link_stack, mark_created, mark_started,
-                                      provision,      NULL};
+#define ONCE_IT_BUILDS                                                                             \
+    start_gate, finish_record, connect_keeper, link_stack, mark_created, mark_started, provision
+    static const Step anew[] = {begin_record, write_plan,     sync_owner_slice,
+                                start_keeper, ONCE_IT_BUILDS, NULL};
+    static const Step from_spare[] = {begin_record, write_plan, wake_spare, ONCE_IT_BUILDS, NULL};
     const Step *steps = workspace->spare >= 0 ? from_spare : anew;
     workspace->in_slice = workspace->spare >= 0;
     operation_submit(

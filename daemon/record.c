@@ -116,13 +116,14 @@ void record_mark_interrupted(Record *record, const char *why) {
 }
 
 /* The folder appears whole, so a crash leaves none that could pass for a damaged one. */
-static bool save_first(const Record *record, const char *folder, GError **error) {
+static bool save_first(const Record *record, const char *folder, bool durable, GError **error) {
     g_autofree char *draft = g_strconcat(folder, DRAFT_SUFFIX, NULL);
     if (g_mkdir_with_parents(draft, 0700) < 0)
         return fail_errno(error, "cannot make %s", folder);
-    if (record_save_in(record, draft, "", error) &&
+    g_autofree char *path = g_build_filename(draft, RECORD_FILE, NULL);
+    if (variant_save(path, record_to_variant(record), durable, error) &&
         (rename(draft, folder) == 0 || fail_errno(error, "cannot make %s", folder)))
-        return sync_folder(WORKSPACES_DIR, error);
+        return !durable || sync_path(WORKSPACES_DIR, error);
     remove_flat_folder(draft, NULL);
     return false;
 }
@@ -130,7 +131,17 @@ static bool save_first(const Record *record, const char *folder, GError **error)
 bool record_save(const Record *record, GError **error) {
     g_autofree char *folder = path_of(record->id, NULL);
     return access(folder, F_OK) == 0 ? record_save_in(record, folder, "", error)
-                                     : save_first(record, folder, error);
+                                     : save_first(record, folder, true, error);
+}
+
+bool record_begin(const Record *record, GError **error) {
+    g_autofree char *folder = path_of(record->id, NULL);
+    return record->holder ? save_first(record, folder, false, error) : record_save(record, error);
+}
+
+bool record_finish(const Record *record, GError **error) {
+    g_autofree char *path = path_of(record->id, RECORD_FILE);
+    return !record->holder || (sync_path(path, error) && sync_path(WORKSPACES_DIR, error));
 }
 
 bool record_save_in(const Record *record, const char *folder, const char *label, GError **error) {
@@ -150,7 +161,7 @@ bool record_take_from_files(const char *id, GError **error) {
     g_autofree char *folder = path_of(id, NULL);
     if (rename(carried, path) < 0)
         return errno == ENOENT || fail_errno(error, "cannot replace %s", path);
-    return sync_folder(folder, error);
+    return sync_path(folder, error);
 }
 
 Record *record_load(const char *id, bool *removed, GError **error) {
@@ -170,7 +181,7 @@ bool record_retire(const char *id, GError **error) {
     g_autofree char *retired = path_of(id, RETIRED_FILE);
     if (rename(current, retired) < 0)
         return errno == ENOENT || fail_errno(error, "cannot remove %s", current);
-    return sync_folder(folder, error);
+    return sync_path(folder, error);
 }
 
 bool record_erase(const char *id, GError **error) {

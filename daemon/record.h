@@ -41,6 +41,10 @@ Record *record_from_variant(const char *id, GVariant *dict, GError **error);
 #define DRAFT_SUFFIX ".new"
 
 bool record_save(const Record *record, GError **error);
+/* The same for a new workspace, in two steps. A throwaway's reaches the disk only in the second,
+ * while its keeper builds: it has nothing to lose, and is needed only to clear up after it. */
+bool record_begin(const Record *record, GError **error);
+bool record_finish(const Record *record, GError **error);
 Record *record_load(const char *id, bool *removed, GError **error);
 
 /* A folder of files carries its record while it is put in a workspace's place, so that one rename

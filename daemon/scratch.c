@@ -38,7 +38,7 @@ bool scratch_commit(const char *scratch, const char *path, GError **error) {
     if (g_mkdir_with_parents(parent, 0700) < 0 ||
         renameat2(AT_FDCWD, scratch, AT_FDCWD, path, RENAME_NOREPLACE) < 0)
         return fail_errno(error, "cannot make %s", path);
-    return sync_folder(parent, error);
+    return sync_path(parent, error);
 }
 
 typedef struct {

@@ -225,8 +225,7 @@ static bool add_workspace(Task *task, Spec *spec, GError **error) {
     Workspace *workspace = workspace_new(g_steal_pointer(&record));
     event_log(EVENT_CREATED, workspace_subject(workspace), NULL, "created");
     workspace_announce_added(workspace);
-    return record_take_from_files(workspace->record->id, error) &&
-           sync_folder(WORKSPACES_DIR, error);
+    return record_take_from_files(workspace->record->id, error) && sync_path(WORKSPACES_DIR, error);
 }
 
 static void commit_duplicate(Operation *operation) {

@@ -11,8 +11,8 @@
 #include "daemon/support/timer.h"
 #include "daemon/units.h"
 
-/* It waits for the command that is starting now, which it would slow down. */
-#define DELAY_USEC (G_USEC_PER_SEC / 40)
+/* So as not to slow the command that is starting, a spare waits for its end, or this long. */
+#define DELAY_USEC (G_USEC_PER_SEC / 4)
 #define LIFE_USEC (60ULL * G_USEC_PER_SEC)
 
 /* In its runtime folder, with the owner's uid. */
@@ -24,6 +24,7 @@ typedef struct {
     Limits limits;
     int connection; /* set while it is ready; the keeper ends with it */
     sd_event_source *source, *timer;
+    bool has_gate; /* which was given no keys */
     bool is_outdated;
 } Spare;
 
@@ -56,6 +57,11 @@ static Spare *find(uid_t owner) {
         if (spare->owner == owner && !spare->is_outdated)
             return spare;
     return NULL;
+}
+
+/* Nothing of it has been started. */
+static bool is_due(const Spare *spare) {
+    return spare->timer && spare->connection < 0;
 }
 
 static void on_stopped(void *data, const GError *failure) {
@@ -97,18 +103,27 @@ static void on_started(void *data, const GError *failure) {
         timer_set(&spare->timer, LIFE_USEC, on_unclaimed, spare);
 }
 
+static void on_keeper_started(void *data, const GError *failure) {
+    Spare *spare = data;
+    if (failure || !spare->has_gate)
+        on_started(spare, failure);
+    else
+        units_start_gate(spare->owner, spare->id, NULL, on_started, spare);
+}
+
 static void on_slice_ready(void *data, const GError *failure) {
     Spare *spare = data;
     if (failure)
         dismiss(spare);
     else
-        units_start_spare(spare->owner, spare->id, &spare->limits, on_started, spare);
+        units_start_spare(spare->owner, spare->id, &spare->limits, on_keeper_started, spare);
 }
 
 static int start(sd_event_source *source, uint64_t now, void *data) {
     Spare *spare = data;
     g_autofree char *folder = runtime_path(spare->id, NULL);
     g_autofree char *marker = runtime_path(spare->id, MARKER);
+    source_clear(&spare->timer);
     if (mkdir(folder, 0700) == 0 &&
         variant_save(marker, g_variant_new_uint32(spare->owner), false, NULL))
         owner_slice_sync(spare->owner, on_slice_ready, spare);
@@ -122,13 +137,25 @@ static bool is_usual(const Plan *plan) {
     return !plan->sudo && network_is_gated(plan->network) && !plan->peers[0];
 }
 
+static bool has_keys(const Plan *plan) {
+    g_autoptr(GVariant) credentials = g_variant_lookup_value(plan->network, "credentials", NULL);
+    return g_variant_n_children(credentials) > 0;
+}
+
 void spare_order(const Plan *plan) {
     if (!is_usual(plan) || find(plan->owner->uid))
         return;
     g_autofree char *id = id_new();
     Spare *spare = spare_new(id, plan->owner->uid);
     spare->limits = plan->limits;
+    spare->has_gate = !has_keys(plan);
     timer_set(&spare->timer, DELAY_USEC, start, spare);
+}
+
+void spare_hurry(uid_t owner) {
+    Spare *spare = find(owner);
+    if (spare && is_due(spare))
+        start(NULL, 0, spare);
 }
 
 const char *spare_id(uid_t owner) {
@@ -142,7 +169,7 @@ int spare_claim(const Plan *plan) {
         return -1;
     /* The next one is then made like this plan. */
     if (spare->limits.cpus != plan->limits.cpus || spare->limits.memory != plan->limits.memory ||
-        spare->limits.tasks != plan->limits.tasks) {
+        spare->limits.tasks != plan->limits.tasks || (spare->has_gate && has_keys(plan))) {
         dismiss(spare);
         return -1;
     }
@@ -172,6 +199,8 @@ void spares_dismiss_all(void) {
         spare->is_outdated = true;
         if (spare->connection >= 0)
             dismiss(spare);
+        else if (is_due(spare))
+            on_stopped(spare, NULL);
     }
 }
 

@@ -7,6 +7,8 @@
 
 /* Soon starts one like this plan's, unless the owner has one. */
 void spare_order(const Plan *plan);
+/* Starts it now. */
+void spare_hurry(uid_t owner);
 
 /* The id of the owner's spare, if it is ready; otherwise NULL. */
 const char *spare_id(uid_t owner);

@@ -1,6 +1,7 @@
 #include "daemon/throwaway.h"
 
 #include "daemon/lifecycle.h"
+#include "daemon/spare.h"
 
 /* One for all, since the bus allows only so many; and none while it is not needed, since it hears
  * of every client that leaves. */
@@ -11,10 +12,12 @@ static void remove_held_by(const char *name) {
     bool others = false;
     FOR_EACH (Workspace, workspace, list) {
         const char *holder = workspace->record->holder;
-        if (g_strcmp0(holder, name) == 0)
+        if (g_strcmp0(holder, name) == 0) {
+            spare_hurry(workspace->record->owner);
             lifecycle_remove(workspace, NULL, NULL);
-        else
+        } else {
             others = others || holder;
+        }
     }
     if (!others)
         match = sd_bus_slot_unref(match);

@@ -106,11 +106,10 @@ void unit_give_key(GVariantBuilder *properties, const char *id, uid_t owner, con
     put(properties, "SetCredential", g_variant_new_parsed("[(%s, [byte 0x2d])]", id));
 }
 
-static void give_keys(GVariantBuilder *properties, const Plan *plan) {
-    g_autoptr(GVariant) credentials = g_variant_lookup_value(plan->network, "credentials", NULL);
+static void give_keys(GVariantBuilder *properties, uid_t owner, GVariant *credentials) {
     FOR_EACH_CHILD (credential, credentials) {
         g_autofree char *id = credential_id(credential);
-        unit_give_key(properties, id, plan->owner->uid, dict_string(credential, "secret"));
+        unit_give_key(properties, id, owner, dict_string(credential, "secret"));
     }
 }
 
@@ -145,11 +144,12 @@ void unit_confine(GVariantBuilder *properties) {
     set(properties, "SystemCallErrorNumber", "i", EPERM);
 }
 
-void units_start_gate(const Plan *plan, SystemdFunc done, void *data) {
-    g_autofree char *slice = unit_slice(plan->owner->uid, plan->id);
-    g_autofree char *service = unit_gate(plan->id, "service");
+void units_start_gate(uid_t owner, const char *id, GVariant *credentials, SystemdFunc done,
+                      void *data) {
+    g_autofree char *slice = unit_slice(owner, id);
+    g_autofree char *service = unit_gate(id, "service");
     GVariantBuilder properties = PROPERTIES;
-    unit_set_description(&properties, "gate of workspace", plan->id);
+    unit_set_description(&properties, "gate of workspace", id);
     unit_add_command(&properties, ARGV(LIBEXEC_DIR "/cordon-gate"), false);
     set(&properties, "Slice", "s", slice);
     /* Two for each connection, and a few for each look-up. */
@@ -157,14 +157,15 @@ void units_start_gate(const Plan *plan, SystemdFunc done, void *data) {
     set(&properties, "LimitNOFILESoft", "t", (guint64)16384);
     set(&properties, "StartLimitIntervalUSec", "t", (guint64)0);
     unit_confine(&properties);
-    give_keys(&properties, plan);
+    if (credentials)
+        give_keys(&properties, owner, credentials);
     GVariantBuilder others = OTHER_UNITS;
     g_variant_builder_add(&others, "(sa(sv))", service, &properties);
 
-    g_autofree char *socket = unit_gate(plan->id, "socket");
-    g_autofree char *path = runtime_path(plan->id, GATE_SOCKET);
+    g_autofree char *socket = unit_gate(id, "socket");
+    g_autofree char *path = runtime_path(id, GATE_SOCKET);
     g_variant_builder_init(&properties, G_VARIANT_TYPE("a(sv)"));
-    unit_set_description(&properties, "gate socket of workspace", plan->id);
+    unit_set_description(&properties, "gate socket of workspace", id);
     set(&properties, "Slice", "s", slice);
     put(&properties, "Listen", g_variant_new_parsed("[('SequentialPacket', %s)]", path));
     unit_start(socket, &properties, &others, done, data);

@@ -12,8 +12,9 @@ void units_start_keeper(const Plan *plan, SystemdFunc done, void *data);
 void units_start_spare(uid_t owner, const char *id, const Limits *limits, SystemdFunc done,
                        void *data);
 
-/* The gate's socket, which starts its service. */
-void units_start_gate(const Plan *plan, SystemdFunc done, void *data);
+/* The gate's socket, which starts its service. `credentials` are the plan's, or NULL. */
+void units_start_gate(uid_t owner, const char *id, GVariant *credentials, SystemdFunc done,
+                      void *data);
 void units_start_service(const Plan *plan, SystemdFunc done, void *data);
 
 void units_limit_workspace(const Plan *plan, SystemdFunc done, void *data);

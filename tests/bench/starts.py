@@ -17,7 +17,7 @@ ROUNDS = 40
 
 def main() -> int:
     run = command("cordon run -- true")
-    stop_spare_keeper = command(f"systemctl stop cordon-u{os.getuid()}.slice")
+    stop_spare_keeper = command(f"systemctl stop cordon-u{os.getuid()}*.slice")
     peers = {
         "podman run": command(f"{PODMAN_RUN} localhost/tiny true"),
         "systemd-run": command(f"{SYSTEMD_RUN} true"),

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import kill_daemon, processes, root, spares, systemctl, unit_property, wait_for
+from internet.servers import KEY
 
 SHOW_ID = "echo $CORDON_WORKSPACE_ID"
 
@@ -15,7 +16,7 @@ def units_of(user):
     return [line.split()[0] for line in listed.splitlines()]
 
 
-def spare_after_a_run(user, *flags):
+def spare_after_a_run(user, *flags, folder="project"):
     def ready():
         for spare in spares():
             shown = systemctl("show", "-p", "Slice,ActiveState", f"cordon-{spare}.service")
@@ -23,7 +24,7 @@ def spare_after_a_run(user, *flags):
                 return spare
         return None
 
-    user.run_in("project", "true", *flags)
+    user.run_in(folder, "true", *flags)
     return wait_for(ready, "a spare")
 
 
@@ -65,6 +66,21 @@ def test_other_limits_replace_it(ana):
     wait_for(lambda: first not in spares(), "the first one's end")
     second = spare_after_a_run(ana, "--memory", "300M")
     assert unit_property(f"cordon-u{ana.uid}-{second}.slice", "MemoryMax") == str(300 << 20)
+
+
+def test_a_run_with_a_key_never_gets_a_gate_without_it(ana, network_policy):
+    upstream = "https://allowed.test/v1"
+    ana.cordon("secret", "set", "model", "--upstream", upstream, input=KEY)
+    ana.project(
+        f"credentials: [{{secret: model, upstream: '{upstream}', url-env: URL}}]", folder="keyed"
+    )
+    script = f"{SHOW_ID}; curl -fsS -d through $URL/echo"
+    keyless = spare_after_a_run(ana)
+    own, answer = ana.run_in("keyed", script, "--yes").stdout.split()
+    assert own != keyless and answer == "through"
+    wait_for(lambda: keyless not in spares(), "the first one's end")
+    spare = spare_after_a_run(ana, folder="keyed")
+    assert ana.run_in("keyed", script).stdout.split() == [spare, "through"]
 
 
 def restart_daemon(spare):
