@@ -36,7 +36,7 @@ def test_the_hosts_profile_has_an_id_that_nothing_else_sees(ana, demo):
         shown = ana.cordon("exec", demo, "--", "bash", "-lc", 'echo "$IDS $(type -t id)"').stdout
     finally:
         script.unlink()
-    assert shown == f"{ana.uid} ana file\n"
+    assert shown == f"{ana.uid} {ana.name} file\n"
 
 
 def test_the_environment_is_built_from_nothing(ana):
