@@ -28,11 +28,24 @@ echo 'polkit.addRule(function (action, subject) {
 """
 
 
+def busy_and_stolen_ticks() -> tuple[int, int]:
+    user, nice, system, _, _, irq, softirq, stolen = Path("/proc/stat").read_text().split()[1:9]
+    return sum(map(int, (user, nice, system, irq, softirq, stolen))), int(stolen)
+
+
+def run(name: str) -> int:
+    """A hypervisor that keeps the CPUs waiting costs most to work that passes between processes."""
+    before = busy_and_stolen_ticks()
+    status = subprocess.run(BENCHMARKS[name].split()).returncode
+    busy, stolen = (now - then for now, then in zip(busy_and_stolen_ticks(), before))
+    print(f"The hypervisor took {stolen / busy:.0%} of the CPU time in {name}.", flush=True)
+    return status
+
+
 def main(names: list[str]) -> int:
     os.environ.update(HOME="/home/ana", PYTHONPATH=f"{HERE.parent}:{HERE.parent}/system")
     subprocess.run(["sh", "-ec", PREPARE], check=True)
-    results = [subprocess.run(BENCHMARKS[name].split()) for name in names or BENCHMARKS]
-    return any(result.returncode for result in results)
+    return any([run(name) for name in names or BENCHMARKS])
 
 
 if __name__ == "__main__":
