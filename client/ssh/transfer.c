@@ -20,6 +20,7 @@ typedef struct {
     const Connection *connection;
     Copy *copy;
     bool pulls;
+    const char *replaced_here, *replaced_there; /* the latter is relative to the copy */
     FileRules *rules;
     GVariant *covers;
     GString *chosen, *held; /* paths, each with a NUL */
@@ -160,7 +161,8 @@ static char *run_rsync(const Transfer *transfer, const char *const *flags, int i
     g_autofree char *joined = g_strjoinv("' '", connection->ssh);
     g_autofree char *shell = g_strconcat("--rsh='", joined, "'", NULL);
     g_autofree char *prepare =
-        g_strconcat("--rsync-path=mkdir -p ", transfer->copy->there, " && rsync", NULL);
+        g_strdup_printf("--rsync-path=mkdir -p %s %s/%s && rsync", transfer->copy->there,
+                        transfer->copy->there, transfer->replaced_there);
     g_autofree char *here = g_strconcat(transfer->copy->project, "/", NULL);
     g_autofree char *there =
         g_strdup_printf(strchr(connection->target, ':') ? "[%s]:%s/" : "%s:%s/", connection->target,
@@ -208,9 +210,9 @@ static bool move(Transfer *transfer, GError **error) {
     if (transfer->held_count > 0)
         ask_about_held(transfer);
 
-    g_autofree char *backup =
-        g_strconcat("--backup-dir=", transfer->pulls ? transfer->connection->folder : "../..",
-                    "/replaced/", copy->name, NULL);
+    g_autofree char *backup = g_strconcat(
+        "--backup-dir=", transfer->pulls ? transfer->replaced_here : transfer->replaced_there,
+        NULL);
     auto_fd names = file_in_memory(transfer->chosen->str, transfer->chosen->len);
     g_autofree char *output = transfer->chosen->len == 0
                                   ? g_strdup("")
@@ -228,11 +230,22 @@ static bool move(Transfer *transfer, GError **error) {
 }
 
 bool transfer(const Connection *connection, Copy *copy, bool pulls, GError **error) {
+    /* Both are made before rsync needs them: two of its processes would race to, and one fail. */
+    g_autofree char *here = g_build_filename(connection->folder, "replaced", copy->name, NULL);
+    g_autofree char *there = g_build_filename("../../replaced", copy->name, NULL);
+    if (g_mkdir_with_parents(here, 0700) < 0)
+        return fail_errno(error, "cannot make %s", here);
     g_autoptr(GString) chosen = g_string_new(NULL);
     g_autoptr(GString) held = g_string_new(NULL);
     g_autoptr(GString) question = g_string_new(NULL);
-    Transfer state = {connection,       copy,         pulls,
-                      .chosen = chosen, .held = held, .question = question};
+    Transfer state = {.connection = connection,
+                      .copy = copy,
+                      .pulls = pulls,
+                      .replaced_here = here,
+                      .replaced_there = there,
+                      .chosen = chosen,
+                      .held = held,
+                      .question = question};
     bool moved = move(&state, error);
     g_clear_pointer(&state.rules, file_rules_free);
     g_clear_pointer(&state.covers, g_variant_unref);

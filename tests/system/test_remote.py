@@ -98,6 +98,9 @@ def test_sync_sends_no_secret_and_pulls_no_protected_file_unasked(ana, laptop):
         odd,
         "sub",
     }
+    # rsync can fail if it has to make these itself.
+    assert (ana.home / ".local/share/cordon/replaced/demo").is_dir()
+    (replaced_here,) = laptop.home.glob(".local/state/cordon/hosts/*/replaced/demo")
 
     laptop.inside(
         "demo",
@@ -117,10 +120,7 @@ def test_sync_sends_no_secret_and_pulls_no_protected_file_unasked(ana, laptop):
         )
         == "new\nnew\noldlocal\ninside\n"
     )
-    assert [
-        path.read_text()
-        for path in laptop.home.glob(".local/state/cordon/hosts/*/replaced/demo/edited")
-    ] == ["old"]
+    assert [(replaced_here / name).read_text() for name in ("edited", "kept")] == ["old", "old"]
 
     laptop.sh("rm gone made")
     laptop.inside("demo", "touch only-there")
@@ -131,6 +131,7 @@ def test_sync_sends_no_secret_and_pulls_no_protected_file_unasked(ana, laptop):
         True,
         True,
     ]
+    assert (ana.home / ".local/share/cordon/replaced/demo/made").read_text() == "new\n"
     laptop.cordon("sync", "demo", "--pull", "--yes")
     assert (laptop.home / "project/.vscode/tasks.json").exists()
 
