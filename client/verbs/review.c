@@ -45,14 +45,20 @@ static bool add_paths(const Remote *workspace, char **paths, GVariantBuilder *op
     return true;
 }
 
-static int settle(const char *method, GOptionContext *parser, const gboolean *force, int argc,
+typedef struct {
+    gboolean force, undo;
+} ApplyFlags;
+
+static int settle(const char *method, GOptionContext *parser, const ApplyFlags *flags, int argc,
                   char **argv) {
     flags_parse(parser, &argc, &argv);
     g_autoptr(GError) error = NULL;
     g_auto(Remote) workspace = {0};
     g_auto(GVariantBuilder) options = DICT_BUILDER;
-    if (force)
-        dict_add(&options, "force", "b", *force);
+    if (flags)
+        dict_add(&options, "force", "b", flags->force);
+    if (flags && flags->undo)
+        dict_add(&options, "undo", "b", true);
     g_autoptr(GVariant) state = remote_open(&workspace, argv[1], &error) &&
                                         add_paths(&workspace, argv + MIN(argc, 2), &options, &error)
                                     ? remote_property(&workspace, "State", &error)
@@ -65,12 +71,14 @@ static int settle(const char *method, GOptionContext *parser, const gboolean *fo
 }
 
 int verb_apply(int argc, char **argv) {
-    gboolean force = false;
+    ApplyFlags flags = {0};
     g_autoptr(GOptionContext) parser = flags_new(
         "apply",
         (const GOptionEntry[]){
-            FLAG_SWITCH("force", 'f', &force, "Replace files that the host has changed too"), {0}});
-    return settle("Apply", parser, &force, argc, argv);
+            FLAG_SWITCH("force", 'f', &flags.force, "Replace files that the host has changed too"),
+            FLAG_SWITCH("undo", 0, &flags.undo, "Take back the last apply"),
+            {0}});
+    return settle("Apply", parser, &flags, argc, argv);
 }
 
 int verb_discard(int argc, char **argv) {
