@@ -2,19 +2,9 @@
 
 #include <string.h>
 
+#include "common/file-list.h"
 #include "common/path.h"
 #include "common/spec-keys.h"
-
-static const char *const hidden[] = {
-    ".env*",  "!.env*.example",   "!.env*.sample", "!.env*.template", ".npmrc",         ".pypirc",
-    ".netrc", ".git-credentials", "kindgi.env",    "pack.env",        ".kindgirc.json", ".kindgi/",
-    NULL};
-
-/* The scanner adds git's own, which it finds by their place in a repository. */
-static const char *const protected[] = {
-    ".cordon.yaml",    ".cordon",   ".klangk-sandbox.yaml",     ".vscode",
-    ".idea",           ".mcp.json", "**/.claude/settings.json", "**/.claude/settings.local.json",
-    "kindgi.config.*", NULL};
 
 static void add(GPtrArray *list, const char *const *texts, const char *setting, bool negate) {
     for (; *texts; texts++) {
@@ -29,11 +19,13 @@ FileRules *file_rules_new(const char *const *hide, const char *const *show,
     FileRules *rules = g_new(FileRules, 1);
     *rules = (FileRules){g_ptr_array_new_with_free_func((GDestroyNotify)pattern_free),
                          g_ptr_array_new_with_free_func((GDestroyNotify)pattern_free),
+                         g_ptr_array_new_with_free_func((GDestroyNotify)pattern_free),
                          g_strdupv((char **)roots)};
-    add(rules->hiding, hidden, "", false);
+    GPtrArray *lists[] = {rules->hiding, rules->protecting, rules->flagging};
+    for (const FileListEntry *entry = file_list; entry->pattern; entry++)
+        g_ptr_array_add(lists[entry->kind], pattern_new(entry->pattern, ""));
     add(rules->hiding, hide, keys[KEY_HIDE].name, false);
     add(rules->hiding, show, keys[KEY_SHOW].name, true);
-    add(rules->protecting, protected, "", false);
     add(rules->protecting, protect, keys[KEY_PROTECT].name, false);
     return rules;
 }
@@ -41,6 +33,7 @@ FileRules *file_rules_new(const char *const *hide, const char *const *show,
 void file_rules_free(FileRules *rules) {
     g_ptr_array_unref(rules->hiding);
     g_ptr_array_unref(rules->protecting);
+    g_ptr_array_unref(rules->flagging);
     g_strfreev(rules->roots);
     g_free(rules);
 }

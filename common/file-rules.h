@@ -5,6 +5,7 @@
 
 typedef struct {
     GPtrArray *hiding, *protecting; /* of Pattern; the last that matches decides */
+    GPtrArray *flagging;            /* the same, for review: what runs when the user builds */
     GStrv roots;                    /* the folders that a pattern may be anchored at */
 } FileRules;
 

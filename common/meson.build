@@ -1,7 +1,14 @@
 common_dependencies = [glib, libseccomp, libsystemd, libyaml]
 
+file_list = custom_target(
+  input: '../data/file-list',
+  output: 'file-list.c',
+  command: [find_program('make-file-list.py'), '@INPUT@', '@OUTPUT@'],
+)
+
 common_library = static_library(
   'common',
+  file_list,
   files(
     'account.c',
     'address.c',

@@ -55,6 +55,8 @@ static void test_which_rule_decides(void) {
         g_autofree char *rule = pattern ? pattern_describe(pattern) : NULL;
         g_assert_cmpstr(rule, ==, cases[i][1]);
     }
+    g_assert_nonnull(file_rules_find(rules, rules->flagging, "/p/a/.github/x.yml", false));
+    g_assert_null(file_rules_find(rules, rules->flagging, "/p/a/main.c", false));
     g_assert_true(file_rules_lift_within(rules, rules->hiding, "/q/keys"));
     g_assert_false(file_rules_lift_within(rules, rules->hiding, "/q/.kindgi"));
 }
