@@ -30,8 +30,10 @@ static bool is_behind_hidden_link(const FileRules *rules, const char *source, co
     g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
     for (const char *name = NULL; entries && (name = g_dir_read_name(entries));) {
         g_autofree char *path = g_build_filename(folder, name, NULL);
-        g_autofree char *target =
-            file_rules_find(rules, rules->hiding, path, true) ? realpath(path, NULL) : NULL;
+        bool is_hidden = file_rules_find(rules, rules->hiding, path, true) ||
+                         (g_file_test(path, G_FILE_TEST_IS_SYMLINK) &&
+                          file_rules_find(rules, rules->hiding, path, false));
+        g_autofree char *target = is_hidden ? realpath(path, NULL) : NULL;
         if (target && path_is_within(source, target) && path_is_below_any(target, rules->roots))
             return true;
     }

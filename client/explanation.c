@@ -4,6 +4,7 @@
 
 #include "client/table.h"
 #include "common/boundary.h"
+#include "common/edition.h"
 #include "common/names.h"
 #include "common/path.h"
 #include "common/plan.h"
@@ -198,6 +199,9 @@ GVariant *explanation_make(GVariant *properties, const Layers *layers) {
     add_environment(&explainer);
     add_list(&explainer, WARNINGS, KEY_SHOW, "a secret is shown: ");
     add_list(&explainer, WARNINGS, KEY_PROTECT, "a protection is lifted: ");
+    g_autofree char *missing = edition_describe_missing(boundary);
+    if (missing)
+        add(&explainer, WARNINGS, (Row){missing, .origin = ""});
     if (dict_bool(boundary, "nesting"))
         add_setting(
             &explainer, WARNINGS, KEY_NESTING, NULL,

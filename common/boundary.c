@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/edition.h"
 #include "common/error.h"
 #include "common/names.h"
 #include "common/own-path.h"
@@ -34,7 +35,8 @@ FileRules *boundary_file_rules(GVariant *boundary) {
     g_autofree const char **show = dict_strings(boundary, "show");
     g_autofree const char **protect = dict_strings(boundary, "protect");
     g_auto(GStrv) roots = boundary_roots(boundary);
-    return file_rules_new(hide, show, protect, (const char *const *)roots);
+    return file_rules_new_at(edition_of_boundary(boundary), hide, show, protect,
+                             (const char *const *)roots);
 }
 
 GVariant *boundary_mount_showing(GVariant *boundary, const char *path) {

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "common/file-list.h"
 #include "common/path.h"
 #include "common/spec-keys.h"
 
@@ -14,23 +13,62 @@ static void add(GPtrArray *list, const char *const *texts, const char *setting, 
     }
 }
 
-FileRules *file_rules_new(const char *const *hide, const char *const *show,
-                          const char *const *protect, const char *const *roots) {
+static void index_names(FileRules *rules) {
+    g_autoptr(GPtrArray) all = g_ptr_array_new();
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    g_ptr_array_extend(all, rules->hiding, NULL, NULL);
+    g_ptr_array_extend(all, rules->protecting, NULL, NULL);
+    FOR_EACH (Pattern, pattern, all)
+        for (char **part = pattern->parts; pattern->has_folders && part[1]; part++)
+            if (!strpbrk(*part, "*?[") && g_hash_table_add(seen, *part)) {
+                /* So that a name that starts with '!' is no negation. */
+                g_autofree char *text = g_strconcat("/", *part, NULL);
+                g_ptr_array_add(rules->folders, pattern_new(text, ""));
+            }
+    g_ptr_array_extend(all, rules->folders, NULL, NULL);
+    rules->names = pattern_index_new(all);
+}
+
+FileRules *file_rules_new_at(unsigned edition, const char *const *hide, const char *const *show,
+                             const char *const *protect, const char *const *roots) {
+    GPtrArray *lists[FILES_LIST_COUNT];
+    for (size_t i = 0; i < FILES_LIST_COUNT; i++)
+        lists[i] = g_ptr_array_new_with_free_func((GDestroyNotify)pattern_free);
     FileRules *rules = g_new(FileRules, 1);
-    *rules = (FileRules){g_ptr_array_new_with_free_func((GDestroyNotify)pattern_free),
-                         g_ptr_array_new_with_free_func((GDestroyNotify)pattern_free),
-                         g_ptr_array_new_with_free_func((GDestroyNotify)pattern_free),
-                         g_strdupv((char **)roots)};
-    GPtrArray *lists[] = {rules->hiding, rules->protecting, rules->flagging};
-    for (const FileListEntry *entry = file_list; entry->pattern; entry++)
-        g_ptr_array_add(lists[entry->kind], pattern_new(entry->pattern, ""));
+    *rules = (FileRules){lists[FILES_HIDE],
+                         lists[FILES_PROTECT],
+                         lists[FILES_FLAG],
+                         g_strdupv((char **)roots),
+                         .folders = g_ptr_array_new_with_free_func((GDestroyNotify)pattern_free),
+                         .exceptions = g_hash_table_new(NULL, NULL)};
+    for (const FileListEntry *entry = file_list; entry->pattern; entry++) {
+        if (entry->edition > edition)
+            continue;
+        Pattern *pattern = pattern_new(entry->pattern, "");
+        g_ptr_array_add(lists[entry->kind], pattern);
+        if (*entry->exceptions)
+            g_hash_table_insert(rules->exceptions, pattern, (void *)entry->exceptions);
+    }
     add(rules->hiding, hide, keys[KEY_HIDE].name, false);
     add(rules->hiding, show, keys[KEY_SHOW].name, true);
     add(rules->protecting, protect, keys[KEY_PROTECT].name, false);
+    for (size_t i = 0; i < FILES_LIST_COUNT; i++)
+        rules->indexes[i] = pattern_index_new(lists[i]);
+    index_names(rules);
     return rules;
 }
 
+FileRules *file_rules_new(const char *const *hide, const char *const *show,
+                          const char *const *protect, const char *const *roots) {
+    return file_rules_new_at(file_list_edition, hide, show, protect, roots);
+}
+
 void file_rules_free(FileRules *rules) {
+    for (size_t i = 0; i < FILES_LIST_COUNT; i++)
+        pattern_index_free(rules->indexes[i]);
+    pattern_index_free(rules->names);
+    g_ptr_array_unref(rules->folders);
+    g_hash_table_unref(rules->exceptions);
     g_ptr_array_unref(rules->hiding);
     g_ptr_array_unref(rules->protecting);
     g_ptr_array_unref(rules->flagging);
@@ -39,13 +77,28 @@ void file_rules_free(FileRules *rules) {
 }
 
 bool file_rules_may_name(const FileRules *rules, const char *name) {
-    const GPtrArray *lists[] = {rules->hiding, rules->protecting};
-    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
-        FOR_EACH (Pattern, pattern, lists[i])
-            if (pattern_may_name(pattern, name) ||
-                (pattern->has_folders &&
-                 g_strv_contains((const char *const *)pattern->parts, name)))
-                return true;
+    return pattern_index_find(rules->names, name, NULL, NULL) != NULL;
+}
+
+/* Judged from the nearest root, so that the folders above a project cannot show its secrets. Few
+ * paths come this far, so the exceptions are not kept parsed. */
+static bool is_excepted(const FileRules *rules, const Pattern *pattern, const char *path,
+                        bool is_folder) {
+    const char *exceptions = g_hash_table_lookup(rules->exceptions, pattern);
+    if (!exceptions)
+        return false;
+    const char *nearest = NULL;
+    for (char **root = rules->roots; *root; root++) {
+        const char *relative = path_below(path, *root);
+        if (relative && *relative && (!nearest || strlen(relative) < strlen(nearest)))
+            nearest = relative;
+    }
+    g_auto(GStrv) texts = g_strsplit(exceptions, " ", -1);
+    for (char **text = texts; *text && nearest; text++) {
+        g_autoptr(Pattern) exception = pattern_new(*text, "");
+        if (pattern_matches(exception, nearest, is_folder))
+            return true;
+    }
     return false;
 }
 
@@ -61,12 +114,25 @@ static bool applies(const FileRules *rules, const Pattern *pattern, const char *
     return false;
 }
 
+typedef struct {
+    const FileRules *rules;
+    const char *path;
+    bool is_folder;
+} Question;
+
+static bool decides(const Pattern *pattern, const void *data) {
+    const Question *question = data;
+    return applies(question->rules, pattern, question->path, question->is_folder) &&
+           !is_excepted(question->rules, pattern, question->path, question->is_folder);
+}
+
 const Pattern *file_rules_match(const FileRules *rules, const GPtrArray *list, const char *path,
                                 bool is_folder) {
-    for (guint i = list->len; i-- > 0;)
-        if (applies(rules, list->pdata[i], path, is_folder))
-            return list->pdata[i];
-    return NULL;
+    FileListKind kind = list == rules->hiding       ? FILES_HIDE
+                        : list == rules->protecting ? FILES_PROTECT
+                                                    : FILES_FLAG;
+    return pattern_index_find(rules->indexes[kind], strrchr(path, '/') + 1, decides,
+                              &(Question){rules, path, is_folder});
 }
 
 const Pattern *file_rules_find(const FileRules *rules, const GPtrArray *list, const char *path,
@@ -95,11 +161,15 @@ bool file_rules_lift_within(const FileRules *rules, const GPtrArray *list, const
 }
 
 char *file_rules_path_within(const FileRules *rules, const Pattern *pattern, const char *path) {
-    for (char **part = pattern->parts; part[1] && !pattern->negated; part++) {
+    if (!pattern->has_folders || pattern->negated)
+        return NULL;
+    const char *name = strrchr(path, '/') + 1;
+    for (char **part = pattern->parts; part[1]; part++) {
+        if (!g_str_equal(*part, name))
+            continue;
         g_autofree char *rest = g_strjoinv("/", part + 1);
         g_autofree char *named = g_build_filename(path, rest, NULL);
-        if (g_str_equal(*part, strrchr(path, '/') + 1) && !strpbrk(rest, "*?[") &&
-            applies(rules, pattern, named, true))
+        if (!strpbrk(rest, "*?[") && applies(rules, pattern, named, true))
             return g_steal_pointer(&named);
     }
     return NULL;

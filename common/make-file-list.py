@@ -9,14 +9,29 @@ from pathlib import Path
 ROW = re.compile(r"(?:hide ([1-9]\d*)|(protect|flag)) (.+?)(?: unless (.+))?")
 
 
+def expand(text: str) -> list[str]:
+    """Splits at spaces, and then takes each choice in braces, as a shell does."""
+    words = []
+    for word in text.split():
+        braces = re.fullmatch(r"([^{}]*)\{([^{}]*)\}(.*)", word)
+        if braces:
+            before, choices, after = braces.groups()
+            words += expand(" ".join(before + choice + after for choice in choices.split(",")))
+        elif re.search("[{},]", word):
+            sys.exit(f"unbalanced braces in the file list: {word}")
+        else:
+            words.append(word)
+    return words
+
+
 def entries_of(line: str) -> list[tuple[str, int, str, list[str]]]:
     row = ROW.fullmatch(" ".join(line.split()))
     if not row or "#" in line:
         sys.exit(f"not a row of the file list: {line}")
     edition, kind, patterns, exceptions = row.groups("")
     return [
-        (kind or "hide", int(edition or 1), pattern, exceptions.split())
-        for pattern in patterns.split()
+        (kind or "hide", int(edition or 1), pattern, expand(exceptions))
+        for pattern in expand(patterns)
     ]
 
 

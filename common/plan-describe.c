@@ -1,5 +1,6 @@
 /* A plan as its owner is shown it, and as the scanner is told it. */
 
+#include "common/edition.h"
 #include "common/plan.h"
 #include "common/variant.h"
 
@@ -35,6 +36,7 @@ GVariant *plan_describe(const Plan *plan) {
     dict_add(&dict, "hide", "^as", plan->hide);
     dict_add(&dict, "show", "^as", plan->show);
     dict_add(&dict, "protect", "^as", plan->protect);
+    dict_add(&dict, EDITION_FIELD, "u", (guint32)plan->hidden_edition);
     dict_add(&dict, "nesting", "b", plan->nesting);
     dict_add(&dict, "review", "b", plan->review);
     dict_add(&dict, "sudo", "b", plan->sudo);

@@ -1,5 +1,6 @@
 /* A plan's memory and its stored form, both driven by one table of its fields. A running
  * workspace outlives an upgrade, so a field that a file lacks reads as empty. */
+#include "common/edition.h"
 #include "common/error.h"
 #include "common/plan.h"
 #include "common/variant.h"
@@ -44,6 +45,7 @@ static const Field fields[] = {
     FIELD(hide, 'a'),
     FIELD(show, 'a'),
     FIELD(protect, 'a'),
+    FIELD(hidden_edition, 't'),
     FIELD(ledger, 's'),
     FIELD(nesting, 'b'),
     FIELD(warnings, 'a'),
@@ -185,6 +187,7 @@ Plan *plan_load(const char *path, GError **error) {
     plan->network = g_steal_pointer(&network);
     for (const Field *field = fields; field < fields + G_N_ELEMENTS(fields); field++)
         field_set(plan, field, dict);
+    plan->hidden_edition = MAX(plan->hidden_edition, FIRST_EDITION);
     FOR_EACH_CHILD (entry, mounts) {
         PlanMount mount = {0};
         gboolean flags[3];

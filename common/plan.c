@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/edition.h"
 #include "common/error.h"
 #include "common/image.h"
 #include "common/names.h"
@@ -229,6 +230,7 @@ static bool plan_files(Plan *plan, const Spec *spec, GError **error) {
     plan->hide = strings_of(spec, KEY_HIDE);
     plan->show = strings_of(spec, KEY_SHOW);
     plan->protect = strings_of(spec, KEY_PROTECT);
+    plan->hidden_edition = edition_of_spec(spec);
     plan->nesting = spec_switch(spec, KEY_NESTING);
     if (plan->nesting && account_stands_in_for_root(plan->owner))
         return fail(error, ERROR_REFUSED,

@@ -57,7 +57,8 @@ typedef struct {
     GStrv link_targets, link_names;
     char *git_name, *git_email; /* empty for none */
     GStrv hide, show, protect;
-    char *ledger; /* the scanner's folder */
+    guint64 hidden_edition; /* see edition.h */
+    char *ledger;           /* the scanner's folder */
     bool nesting;
     GStrv warnings;
     GVariant *network; /* see plan-network.h */

@@ -130,12 +130,14 @@ const Key keys[KEY_COUNT] = {
         .flag = "availability", .placeholder = "WORD", .help = "With optional, it runs bare if no boundary can be built"},
     [KEY_STACK] = {"stack", KIND_TEXT, .not_in_file = true},
     [KEY_STACK_ENTRIES] = {"stack-entries", KIND_NAMES, .maximum = STACK_MEMBERS_MAX, .not_in_file = true},
+    [KEY_HIDDEN_EDITION] = {"hidden-edition", KIND_COUNT, .minimum = 1, .maximum = G_MAXUINT32,
+        .not_in_file = true, .is_internal = true},
 };
 /* clang-format on */
 
 const Key *key_find(const char *name) {
     for (size_t i = 0; i < KEY_COUNT; i++)
-        if (g_str_equal(keys[i].name, name))
+        if (!keys[i].is_internal && g_str_equal(keys[i].name, name))
             return &keys[i];
     return NULL;
 }
@@ -143,7 +145,7 @@ const Key *key_find(const char *name) {
 GStrv key_names(bool file_only) {
     g_autoptr(GStrvBuilder) names = g_strv_builder_new();
     for (size_t i = 0; i < KEY_COUNT; i++)
-        if (!file_only || !keys[i].not_in_file)
+        if (!keys[i].is_internal && (!file_only || !keys[i].not_in_file))
             g_strv_builder_add(names, keys[i].name);
     return g_strv_builder_end(names);
 }

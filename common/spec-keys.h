@@ -68,6 +68,7 @@ typedef enum {
     KEY_AVAILABILITY,
     KEY_STACK,
     KEY_STACK_ENTRIES,
+    KEY_HIDDEN_EDITION,
     KEY_COUNT,
 } KeyId;
 
@@ -119,7 +120,8 @@ typedef struct {
     const char *choices[8];
     double minimum, maximum;
     bool not_in_file;
-    bool live; /* a change takes effect in a running workspace */
+    bool is_internal; /* Cordon alone sets it: it is in neither the file nor the a{sv} form */
+    bool live;        /* a change takes effect in a running workspace */
     Approval approval;
     const char *wide;   /* the value that needs approval and `action` */
     const char *action; /* in polkit */

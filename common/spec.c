@@ -102,12 +102,16 @@ static bool set_value(Spec *spec, const Key *key, GVariant *input, GError **erro
     return true;
 }
 
+static bool set_named(Spec *spec, const Key *key, GVariant *input, GError **error) {
+    return set_value(spec, key, input, error) || context(error, "%s", key->name);
+}
+
 bool spec_set(Spec *spec, const char *name, GVariant *input, GError **error) {
     g_autoptr(GVariant) owned = g_variant_ref_sink(input);
     g_autoptr(GVariant) value = variant_unwrap(owned);
     const Key *key = key_find(name);
     if (key)
-        return set_value(spec, key, value, error) || context(error, "%s", name);
+        return set_named(spec, key, value, error);
 
     g_auto(GStrv) names = key_names(false);
     return fail(error, ERROR_INVALID_ARGUMENT, "unknown key '%s'", name) ||
@@ -118,7 +122,8 @@ bool spec_set_text(Spec *spec, KeyId id, const char *text, GError **error) {
     if (!text_is_valid(text))
         return fail(error, ERROR_INVALID_ARGUMENT, "%s: '%s' is not UTF-8 text", keys[id].name,
                     text);
-    return spec_set(spec, keys[id].name, g_variant_new_string(text), error);
+    g_autoptr(GVariant) value = g_variant_ref_sink(g_variant_new_string(text));
+    return set_named(spec, &keys[id], value, error);
 }
 
 void spec_drop_passed_values(Spec *spec) {
@@ -133,7 +138,7 @@ bool spec_merge(Spec *spec, const Spec *stronger, GError **error) {
         if ((keys[id].kind == KIND_WORDS || keys[id].kind == KIND_TOOLS) && spec_has(stronger, id))
             spec_unset(spec, id);
         FOR_EACH (GVariant, value, stronger->values[id])
-            if (!spec_set(spec, keys[id].name, value, error))
+            if (!set_named(spec, &keys[id], value, error))
                 return false;
     }
     return true;
@@ -165,7 +170,7 @@ GVariant *spec_value(const Spec *spec, KeyId id) {
 GVariant *spec_to_variant(const Spec *spec) {
     GVariantBuilder dict = DICT_BUILDER;
     for (KeyId id = 0; id < KEY_COUNT; id++)
-        if (spec_has(spec, id))
+        if (spec_has(spec, id) && !keys[id].is_internal)
             dict_put(&dict, keys[id].name, spec_value(spec, id));
     return g_variant_builder_end(&dict);
 }

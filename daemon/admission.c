@@ -1,6 +1,7 @@
 #include "daemon/admission.h"
 
 #include "common/bus-message.h"
+#include "common/edition.h"
 #include "common/error.h"
 #include "common/names.h"
 #include "common/path.h"
@@ -151,8 +152,11 @@ static bool carry_out(Admission *admission, GError **error) {
         return fail(error, ERROR_INVALID_ARGUMENT, "throwaway: only a new workspace can be one");
     if (!workspace || admission->purpose == DUPLICATE)
         return create(admission, workspace, error);
-    if (admission->purpose == ROLL_BACK)
+    if (admission->purpose == ROLL_BACK) {
+        /* An older snapshot must not show again what the workspace has come to hide. */
+        edition_copy(admission->spec, workspace->record->spec);
         return start_task(admission, workspace, NULL, error);
+    }
     if (admission->later)
         update_start(workspace, g_steal_pointer(&admission->spec), admission->later, on_built,
                      admission);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 
+#include "common/edition.h"
 #include "common/error.h"
 #include "common/names.h"
 #include "common/variant.h"
@@ -52,6 +53,20 @@ void record_free(Record *record) {
     g_free(record);
 }
 
+/* The boundary is stored without its edition, and gets the record's back when it is read. */
+static GVariant *with_edition(GVariant *boundary, const Spec *spec) {
+    GVariantBuilder dict = DICT_BUILDER;
+    FOR_EACH_CHILD (entry, boundary) {
+        const char *name = NULL;
+        g_variant_get_child(entry, 0, "&s", &name);
+        if (!g_str_equal(name, EDITION_FIELD))
+            g_variant_builder_add_value(&dict, entry);
+    }
+    if (spec)
+        dict_add(&dict, EDITION_FIELD, "u", edition_of_spec(spec));
+    return g_variant_builder_end(&dict);
+}
+
 GVariant *record_to_variant(const Record *record) {
     GVariantBuilder dict = DICT_BUILDER;
     dict_add(&dict, "version", "u", RECORD_VERSION);
@@ -59,13 +74,14 @@ GVariant *record_to_variant(const Record *record) {
     dict_add(&dict, "owner", "u", record->owner);
     dict_add(&dict, "owner-name", "s", record->owner_name);
     dict_put(&dict, "spec", spec_to_variant(record->spec));
+    edition_store(record->spec, &dict);
     dict_add(&dict, "setup", "s", setup_state_names[record->setup]);
     dict_add(&dict, "setup-error", "s", record->setup_error);
     if (record->holder)
         dict_add(&dict, "holder", "s", record->holder);
     if (g_variant_n_children(record->initializers) > 0)
         dict_put(&dict, "initializers", record->initializers);
-    dict_put(&dict, "boundary", record->boundary);
+    dict_put(&dict, "boundary", with_edition(record->boundary, NULL));
     dict_put(&dict, "limits", record->limits);
     return g_variant_builder_end(&dict);
 }
@@ -89,8 +105,13 @@ static bool read_fields(Record *record, GVariant *dict, GError **error) {
     if (version < 1 || !g_variant_lookup(dict, "owner", "u", &record->owner) || !spec ||
         !record->boundary || !record->limits || record->setup == SETUP_STATE_COUNT)
         return fail(error, ERROR_FAILED, "a field is missing");
-    return name_check("workspace", record->name, error) &&
-           (record->spec = spec_from_variant(spec, error));
+    if (!name_check("workspace", record->name, error) ||
+        !(record->spec = spec_from_variant(spec, error)))
+        return false;
+    edition_load(record->spec, dict);
+    g_autoptr(GVariant) stored = record->boundary;
+    record->boundary = g_variant_ref_sink(with_edition(stored, record->spec));
+    return true;
 }
 
 Record *record_from_variant(const char *id, GVariant *dict, GError **error) {

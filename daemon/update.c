@@ -1,5 +1,6 @@
 #include "daemon/update.h"
 
+#include "common/edition.h"
 #include "common/error.h"
 #include "common/names.h"
 #include "common/variant.h"
@@ -17,9 +18,14 @@ static void list_later_keys(const Operation *operation) {
     const Workspace *workspace = operation->workspace;
     bool network_waits = !network_can_become(workspace->plan->network, operation->plan->network);
     for (KeyId id = 0; id < KEY_COUNT; id++)
-        if (!is_same(operation->spec, workspace->record->spec, id) &&
+        if (!keys[id].is_internal && !is_same(operation->spec, workspace->record->spec, id) &&
             (!keys[id].live || (network_waits && g_str_has_prefix(keys[id].name, "network."))))
             g_ptr_array_add(operation->later, (void *)keys[id].name);
+}
+
+static void keep_edition(Operation *operation) {
+    edition_copy(operation->spec, operation->workspace->record->spec);
+    operation_next(operation, NULL);
 }
 
 static void store(Operation *operation) {
@@ -112,8 +118,9 @@ static void mark_updated(Operation *operation) {
 
 void update_start(Workspace *workspace, Spec *spec, GPtrArray *later, LifecycleFunc done,
                   void *data) {
-    static const Step steps[] = {operation_make_plan, store,          fit_scratch,  limit_slice,
-                                 tell_keeper_limits,  change_network, mark_updated, NULL};
+    static const Step steps[] = {keep_edition,   operation_make_plan, store,
+                                 fit_scratch,    limit_slice,         tell_keeper_limits,
+                                 change_network, mark_updated,        NULL};
     static const Step undo[] = {restore, limit_slice, fit_scratch, tell_keeper_limits, NULL};
     operation_submit((Operation){workspace, steps, undo, .done = done, .data = data, .spec = spec,
                                  .later = later});

@@ -1,6 +1,7 @@
 #include "client/backends/instance.h"
 #include "common/boundary.h"
 #include "common/error.h"
+#include "common/file-list.h"
 #include "common/process.h"
 #include "common/variant.h"
 
@@ -85,6 +86,7 @@ static GVariant *describe_boundary(const Instance *instance) {
         static char *everything[] = {"*", NULL};
         shown.mounts = bare->mounts;
         shown.show = everything;
+        shown.hidden_edition = file_list_edition;
     }
     return g_variant_ref_sink(plan_describe(&shown));
 }

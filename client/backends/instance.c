@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include "common/edition.h"
 #include "common/error.h"
 #include "common/path.h"
 #include "common/variant.h"
@@ -62,6 +63,7 @@ bool instance_save(const Instance *instance, GError **error) {
     GVariantBuilder dict = DICT_BUILDER;
     dict_add(&dict, "version", "u", INSTANCE_VERSION);
     dict_put(&dict, "spec", spec_to_variant(instance->spec));
+    edition_store(instance->spec, &dict);
     dict_add(&dict, "id", "s", instance->id);
     dict_add(&dict, "setup", "s", instance->setup);
     dict_add(&dict, "setup-error", "s", instance->setup_error);
@@ -102,6 +104,7 @@ Instance *instance_load(const char *name, GError **error) {
     Spec *spec = stored ? spec_from_variant(stored, error) : NULL;
     if (!spec)
         return NULL;
+    edition_load(spec, record);
 
     g_autoptr(Instance) instance = instance_new(name, spec);
     take_text(&instance->id, record, "id");

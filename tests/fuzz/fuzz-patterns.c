@@ -23,6 +23,12 @@ static void check_path(const FileRules *rules, const char *path) {
             g_strv_length(pattern->parts) <= 2 * NAMES_MAX)
             g_assert_cmpint(pattern_matches(pattern, relative, true), ==,
                             matches_slowly(pattern->parts, names));
+    /* The index loses no pattern. */
+    const Pattern *last = NULL;
+    FOR_EACH (Pattern, pattern, rules->protecting)
+        if (pattern_matches(pattern, pattern_is_anchored(pattern) ? relative : path + 1, false))
+            last = pattern;
+    g_assert_true(file_rules_match(rules, rules->protecting, path, false) == last);
     /* The scanner looks no closer at a name that no rule may name. */
     if (file_rules_match(rules, rules->hiding, path, false))
         g_assert_true(file_rules_may_name(rules, strrchr(path, '/') + 1));

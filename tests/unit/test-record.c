@@ -1,3 +1,4 @@
+#include "common/edition.h"
 #include "common/variant.h"
 #include "daemon/record.h"
 #include "tests/unit/helpers.h"
@@ -18,6 +19,8 @@ static void test_format_1_opens_whole(void) {
     g_assert_no_error(error);
     g_assert_cmpstr(record->name, ==, "demo");
     g_assert_cmpint(record->setup, ==, SETUP_DONE);
+    g_assert_cmpuint(edition_of_spec(record->spec), ==, FIRST_EDITION);
+    g_assert_cmpuint(edition_of_boundary(record->boundary), ==, FIRST_EDITION);
     g_autoptr(GVariant) again = g_variant_ref_sink(record_to_variant(record));
     g_assert_cmpvariant(again, stored);
 }
