@@ -1,11 +1,15 @@
 #include "client/project-file.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "client/near-miss.h"
+#include "client/slips.h"
 #include "client/sources.h"
 #include "common/error.h"
 #include "common/path.h"
+#include "common/process.h"
 #include "common/quantity.h"
 #include "common/settings.h"
 #include "common/stack.h"
@@ -23,6 +27,7 @@
 
 typedef struct {
     const char *path;
+    const char *folder; /* the project's */
     Spec *spec;
     bool is_personal;
     bool may_have_stack;
@@ -54,7 +59,7 @@ static bool read_short_key(Reader *reader, const char *key, const YamlNode *valu
     bool is_open = false;
     if (!value->text)
         return fail(error, ERROR_INVALID_ARGUMENT, "%s must be one value", key);
-    if (value->kind == NODE_NULL)
+    if (value->kind == NODE_NULL && !g_str_equal(key, "internet"))
         return true;
     if (g_str_equal(key, "name"))
         return name_check("entry", reader->name = value->text, error);
@@ -75,11 +80,59 @@ static bool read_short_key(Reader *reader, const char *key, const YamlNode *valu
 }
 
 /* An entry's list takes the place of the file's, unless losing that would open something. */
-static void override_list(Spec *spec, const Key *key) {
-    KeyId id = (KeyId)(key - keys);
+static void override_list(Spec *spec, KeyId id) {
     if (id != KEY_ENV && id != KEY_HIDE && id != KEY_PROTECT && id != KEY_DENY &&
         id != KEY_GUARD_DENY)
         spec_unset(spec, id);
+}
+
+static void warn_at(const Reader *reader, unsigned line, const char *text) {
+    g_ptr_array_add(reader->warnings, g_strdup_printf("%s:%u: %s", reader->path, line, text));
+}
+
+/* As when all its entries are commented out. */
+static bool is_blank(const YamlNode *node) {
+    FOR_EACH (YamlNode, child, node->children)
+        if (!is_blank(child))
+            return false;
+    return node->kind != NODE_SCALAR || !node->text[strspn(node->text, " \t\r\n")];
+}
+
+static bool check_pair(const Reader *reader, KeyId id, const YamlNode *name, const YamlNode *value,
+                       GError **error) {
+    if (id == KEY_ENV && g_strv_contains(ARGV("network", "guard", "tools"), name->text))
+        warn_at(reader, name->line,
+                "this sets a variable, since it is indented under env; a setting starts at the "
+                "line's beginning");
+    return (id != KEY_MOUNTS && id != KEY_VOLUMES) ||
+           g_ascii_strcasecmp(name->text, "options") != 0 || value->kind != NODE_NULL ||
+           fail(error, ERROR_INVALID_ARGUMENT, "%s: options has no value", keys[id].name) ||
+           hint(error, "Give ro or rw.");
+}
+
+static bool check_for_slips(const Reader *reader, KeyId id, const YamlNode *node, unsigned *line,
+                            GError **error) {
+    YamlNode **children = (YamlNode **)node->children->pdata;
+    bool pairs = node->kind == NODE_MAPPING;
+    for (guint i = 0; i < node->children->len; i += pairs ? 2 : 1) {
+        *line = children[i]->line;
+        if (!(pairs ? check_pair(reader, id, children[i], children[i + 1], error)
+                    : check_for_slips(reader, id, children[i], line, error)))
+            return false;
+    }
+    if (node->children->len > 0)
+        return true;
+    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
+    bool sound = slips_check(id, is_blank(node) ? "" : node->text, reader->folder, warnings, error);
+    FOR_EACH (char, warning, warnings)
+        warn_at(reader, *line, warning);
+    return sound;
+}
+
+/* For the lists that give everything when they are left out, an empty one gives nothing. */
+static bool read_empty_list(Spec *spec, KeyId id, GError **error) {
+    return id == KEY_TOOLCHAINS ? spec_set_text(spec, id, "none", error)
+                                : spec_set(spec, keys[id].name, g_variant_new("as", NULL), error);
 }
 
 static bool read_key(Reader *reader, const Key *key, const YamlNode *value, unsigned *line,
@@ -91,8 +144,15 @@ static bool read_key(Reader *reader, const Key *key, const YamlNode *value, unsi
                    hint(error, "Keep service-command.");
         reader->has_service = true;
     }
-    if (reader->is_entry && key_is_list(key) && value->kind != NODE_NULL)
-        override_list(reader->spec, key);
+    KeyId id = (KeyId)(key - keys);
+    unsigned key_line = *line;
+    if (!check_for_slips(reader, id, value, line, error))
+        return false;
+    *line = key_line;
+    if (reader->is_entry && key_is_list(key))
+        override_list(reader->spec, id);
+    if (key_is_list(key) && is_blank(value))
+        return read_empty_list(reader->spec, id, error);
     /* YAML reads a lone ~ as null, but in a path it is the home. */
     if (key->kind == KIND_DESTINATION && g_strcmp0(value->text, "~") == 0)
         return spec_set(reader->spec, key->name, g_variant_new_string("~"), error);
@@ -112,10 +172,7 @@ static bool on_setting(const char *key, const YamlNode *value, unsigned *line, v
                     PROJECTS_KEY " must hold 'folder: settings' lines");
     }
     if (g_str_equal(key, NAME_KEY)) {
-        g_ptr_array_add(reader->warnings,
-                        g_strdup_printf("%s:%u: " NAME_KEY " is ignored; the name comes "
-                                        "from the command line",
-                                        reader->path, *line));
+        warn_at(reader, *line, NAME_KEY " is ignored; the name comes from the command line");
         return true;
     }
     if (g_str_equal(key, STACK_KEY)) {
@@ -146,7 +203,9 @@ static Spec *read_settings(Reader *reader, const YamlNode *root, const Spec *bas
     g_autoptr(Spec) spec = reader->spec = spec_new();
     return (!base || spec_merge(spec, base, error)) &&
                    settings_walk(reader->path, root, (const char *const *)known, on_setting, reader,
-                                 error)
+                                 error) &&
+                   (slips_check_paths_inside(spec, reader->folder, error) ||
+                    context(error, "%s", reader->path))
                ? g_steal_pointer(&spec)
                : NULL;
 }
@@ -177,7 +236,7 @@ static bool read_stack(const Reader *top, GPtrArray *entries, GError **error) {
     const GPtrArray *nodes = top->stack && entries ? top->stack->children : NULL;
     bool is_mapping = nodes && top->stack->kind == NODE_MAPPING;
     for (guint i = 0; nodes && i < nodes->len; i++) {
-        Reader reader = {top->path, .is_entry = true, .warnings = top->warnings,
+        Reader reader = {top->path, top->folder, .is_entry = true, .warnings = top->warnings,
                          .name = is_mapping ? ((YamlNode *)nodes->pdata[i++])->text : NULL};
         const YamlNode *node = nodes->pdata[i];
         g_autoptr(Spec) spec = read_settings(&reader, node, top->spec, error);
@@ -194,7 +253,8 @@ static bool read_stack(const Reader *top, GPtrArray *entries, GError **error) {
 
 Spec *project_file_parse(const char *path, const YamlNode *root, GPtrArray *warnings,
                          GPtrArray *entries, GError **error) {
-    Reader reader = {path, .may_have_stack = entries != NULL, .warnings = warnings};
+    g_autofree char *folder = g_path_get_dirname(path);
+    Reader reader = {path, folder, .may_have_stack = entries != NULL, .warnings = warnings};
     g_autoptr(Spec) spec = read_settings(&reader, root, NULL, error);
     return spec && read_stack(&reader, entries, error) ? g_steal_pointer(&spec) : NULL;
 }
@@ -208,22 +268,39 @@ static bool read_overrides(const Reader *reader, const char *home, const char *f
             return fail(error, ERROR_INVALID_ARGUMENT,
                         "%s:%u: the project '%s' starts with neither / nor ~/", reader->path,
                         name->line, name->text);
-        g_autoptr(Spec) spec =
-            project_file_parse(reader->path, entries->pdata[i + 1], reader->warnings, NULL, error);
         g_autofree char *named = source_resolve(name->text, home, "/");
+        if (strpbrk(name->text, "*{") && access(named, F_OK) < 0)
+            return fail(error, ERROR_INVALID_ARGUMENT,
+                        "%s:%u: the project '%s' is a pattern, which is not expanded", reader->path,
+                        name->line, name->text) ||
+                   hint(error, "Name each folder. An anchor lets them share their settings.");
+        Reader own = {reader->path, named, .warnings = reader->warnings};
+        g_autoptr(Spec) spec = read_settings(&own, entries->pdata[i + 1], NULL, error);
         if (!spec || (g_strcmp0(named, folder) == 0 && !spec_merge(overrides, spec, error)))
             return false;
     }
     return true;
 }
 
+static YamlNode *load_personal(const char *path, GError **error) {
+    /* A link that leads nowhere is there, and cannot be read. */
+    bool is_missing = faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW) < 0 && errno == ENOENT;
+    g_autofree char *missed = near_miss_of_personal_file(path);
+    if (missed && is_missing) {
+        error_set(error, ERROR_INVALID_ARGUMENT, "Cordon does not read %s", missed);
+        error_add_hint(error, "Move it to %s.", path);
+        return NULL;
+    }
+    if (missed)
+        warning_print("%s is not read; your settings come from %s", missed, path);
+    return is_missing ? yaml_parse(path, "", 0, error) : yaml_load(path, error);
+}
+
 bool personal_file_read(const char *path, const char *home, const char *folder, Spec **defaults,
                         Spec **overrides, GError **error) {
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(YamlNode) root = access(path, F_OK) < 0 && errno == ENOENT
-                                   ? yaml_parse(path, "", 0, error)
-                                   : yaml_load(path, error);
-    Reader reader = {path, .is_personal = true, .warnings = warnings};
+    g_autoptr(YamlNode) root = load_personal(path, error);
+    Reader reader = {path, folder ? folder : home, .is_personal = true, .warnings = warnings};
     *overrides = spec_new();
     if (!root || !(*defaults = read_settings(&reader, root, NULL, error)) ||
         !read_overrides(&reader, home, folder, *overrides, error))

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "client/near-miss.h"
 #include "common/error.h"
 #include "common/path.h"
 
@@ -19,8 +20,6 @@ static bool has_entry(const char *folder, const char *name) {
 }
 
 static bool find_file(Project *project, GError **error) {
-    static const char *const misspelt[] = {".cordon.yml", "cordon.yaml", ".klangk-sandbox.yml",
-                                           NULL};
     for (const char *const *name = file_names; *name; name++) {
         if (!has_entry(project->folder, *name))
             continue;
@@ -30,11 +29,13 @@ static bool find_file(Project *project, GError **error) {
                    hint(error, "Keep one; they have the same keys.");
         project->file = g_build_filename(project->folder, *name, NULL);
     }
-    for (const char *const *name = misspelt; *name && !project->file; name++)
-        if (has_entry(project->folder, *name))
-            return fail(error, ERROR_INVALID_ARGUMENT, "%s holds %s, which Cordon does not read",
-                        project->folder, *name) ||
-                   hint(error, "Rename it to %s.", PROJECT_FILE);
+    g_autofree char *missed = near_miss_of_project_file(project->folder, project->file);
+    if (missed && !project->file)
+        return fail(error, ERROR_INVALID_ARGUMENT, "%s holds %s, which Cordon does not read",
+                    project->folder, path_below(missed, project->folder)) ||
+               hint(error, "Rename it to %s.", PROJECT_FILE);
+    if (missed)
+        warning_print("%s is not read; the settings come from %s", missed, project->file);
     return true;
 }
 
@@ -51,8 +52,15 @@ bool project_find(Project *project, const char *path, GError **error) {
 }
 
 static bool is_project(const char *folder) {
-    return has_entry(folder, PROJECT_FILE) || has_entry(folder, KLANGK_FILE) ||
-           has_entry(folder, ".git");
+    if (has_entry(folder, PROJECT_FILE) || has_entry(folder, KLANGK_FILE) ||
+        has_entry(folder, ".git"))
+        return true;
+    g_autofree char *missed = near_miss_of_project_file(folder, NULL);
+    if (!missed || *path_below(missed, folder) == '.')
+        return missed != NULL;
+    /* Deep in a repository, a cordon.yaml may well be another program's. */
+    warning_print("%s is not read; a project file is called " PROJECT_FILE, missed);
+    return false;
 }
 
 bool project_find_around(Project *project, GError **error) {

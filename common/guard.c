@@ -113,8 +113,11 @@ static const char *find_denial(GStrv deny, const ShellPart *part, const char **o
     g_autofree char *text = join(part, part->words->len);
     g_autofree char *known = join(part, part->certain);
     g_autofree char *start = g_strconcat(without_folder(part, known), " ", NULL);
+    /* So that "git push *" denies a bare git push too. */
+    g_autofree char *open_ended = g_strconcat(text, " ", NULL);
     for (; *deny; deny++) {
-        if (entry_matches(*deny, text) || entry_matches(*deny, without_folder(part, text)))
+        const char *tried = g_str_has_suffix(*deny, " *") ? open_ended : text;
+        if (entry_matches(*deny, tried) || entry_matches(*deny, without_folder(part, tried)))
             return *deny;
         if (!*obstacle && part->certain < part->words->len && could_expand_to(*deny, part, start))
             *obstacle = "an expansion that could become a denied command";

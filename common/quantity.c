@@ -11,6 +11,9 @@ typedef struct {
 
 static const Unit no_units[] = {{{""}, 1}, {{NULL}, 0}};
 
+/* As Kubernetes counts CPUs. */
+static const Unit thousandths[] = {{{""}, 1}, {{"m"}, 0.001}, {{NULL}, 0}};
+
 static const Unit time_units[] = {
     {{"", "s", "sec", "second", "seconds"}, 1},
     {{"ms"}, 0.001},
@@ -58,8 +61,8 @@ bool parse_switch(const char *text, bool *value, GError **error) {
 }
 
 bool parse_number(const char *text, double *value, GError **error) {
-    return parse_with_unit(text, no_units, value) ||
-           fail(error, ERROR_INVALID_ARGUMENT, "'%s' is not a number such as 2 or 0.5", text);
+    return parse_with_unit(text, thousandths, value) ||
+           fail(error, ERROR_INVALID_ARGUMENT, "'%s' is not a number such as 2, 0.5 or 500m", text);
 }
 
 bool parse_count(const char *text, double *value, GError **error) {
@@ -68,9 +71,34 @@ bool parse_count(const char *text, double *value, GError **error) {
            fail(error, ERROR_INVALID_ARGUMENT, "'%s' is not a whole number such as 4096", text);
 }
 
+/* As in 1h30m. Each part needs a unit, since 1h30 could mean minutes or seconds, and a smaller one
+ * than the last. */
+static bool parse_sum_of_times(const char *text, double *value) {
+    g_autofree char *word = g_strstrip(g_ascii_strdown(text, -1));
+    double sum = 0;
+    double last_unit = G_MAXDOUBLE;
+    for (const char *at = word; *at;) {
+        size_t digits = strspn(at, G_CSET_DIGITS ".");
+        size_t length = digits + strspn(at + digits, G_CSET_a_2_z " ");
+        g_autofree char *part = g_strndup(at, length);
+        g_autofree char *one = g_strconcat("1", part + digits, NULL);
+        double amount = 0;
+        double unit = 0;
+        if (!strpbrk(one, G_CSET_a_2_z) || !parse_with_unit(part, time_units, &amount) ||
+            !parse_with_unit(one, time_units, &unit) || unit >= last_unit)
+            return false;
+        sum += amount;
+        last_unit = unit;
+        at += length;
+    }
+    *value = sum;
+    return *word != '\0';
+}
+
 bool parse_seconds(const char *text, double *value, GError **error) {
-    return parse_with_unit(text, time_units, value) ||
-           fail(error, ERROR_INVALID_ARGUMENT, "'%s' is not a duration such as 30, 5m or 1h", text);
+    return parse_with_unit(text, time_units, value) || parse_sum_of_times(text, value) ||
+           fail(error, ERROR_INVALID_ARGUMENT, "'%s' is not a duration such as 30, 5m or 1h30m",
+                text);
 }
 
 bool parse_bytes(const char *text, double *value, GError **error) {

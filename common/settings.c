@@ -41,13 +41,22 @@ static bool walk_section(Walk *walk, const char *section, const YamlNode *node, 
         return true;
     if (node->kind != NODE_MAPPING)
         return fail(error, ERROR_INVALID_ARGUMENT, "%s must hold 'key: value' lines",
-                    section ? section : "the file");
+                    section ? section : "the file") ||
+               (node->text && strstr(node->text, "\u00A0") &&
+                hint(error, "It holds a no-break space, perhaps from pasting."));
     for (guint i = 0; i < node->children->len; i += 2) {
         const YamlNode *name = node->children->pdata[i];
         const YamlNode *value = node->children->pdata[i + 1];
         g_autofree char *part = key_normalize(name->text);
         g_autofree char *key = section ? g_strconcat(section, ".", part, NULL) : g_strdup(part);
+        g_autofree char *mode = g_strconcat(key, ".mode", NULL);
         walk->line = name->line;
+        if (g_str_has_prefix(part, "x-"))
+            continue;
+        if (value->kind == NODE_SCALAR && g_strv_contains(walk->known_keys, mode)) {
+            g_free(key);
+            key = g_steal_pointer(&mode);
+        }
         if (is_section(walk, key)) {
             if (!walk_section(walk, key, value, error))
                 return false;

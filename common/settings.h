@@ -9,7 +9,8 @@ typedef bool (*SettingFunc)(const char *key, const YamlNode *value, unsigned *li
                             GError **error);
 
 /* Calls `func` for each setting. Letter case and '_' for '-' do not matter in keys; an unknown or
- * repeated one is an error. */
+ * repeated one is an error. One that starts with x- is passed by, so that it can hold anchors.
+ * A word in place of a section is that section's mode, as in `network: none`. */
 bool settings_walk(const char *path, const YamlNode *root, const char *const *known_keys,
                    SettingFunc func, void *data, GError **error);
 

@@ -21,5 +21,14 @@ for name, section in schema["properties"].items():
     assert set(section.get("properties", ())) == set(
         defaults[name] if "properties" in section else ()
     )
-for mistake in ("limits: {cpu: 1}", "network: {mode: open}", "limits: {memory: much}", "mount: []"):
+for short in ("network: none", "guard: on", "x-hosts: [a]", "limits: {cpus: 500m, x-old: 1}"):
+    validator.validate(yaml.safe_load(short))
+for mistake in (
+    "limits: {cpu: 1}",
+    "network: {mode: open}",
+    "network: open",
+    "network: {mode: }",
+    "limits: {memory: much}",
+    "mount: []",
+):
     assert not validator.is_valid(yaml.safe_load(mistake))

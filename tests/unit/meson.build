@@ -8,6 +8,7 @@ unit_tests = {
   'project-file': [],
   'record': record_sources,
   'schema': [],
+  'slips': [],
   'sniff': gate_parser_sources,
   'text': [],
 }

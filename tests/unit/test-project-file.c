@@ -73,6 +73,9 @@ static void test_quantities(void) {
         {"limits: {memory: 2Gi}", KEY_MEMORY, 2.0 * GIB},
         {"limits: {memory: 1073741824}", KEY_MEMORY, GIB},
         {"limits: {cpus: '.5'}", KEY_CPUS, 0.5},
+        {"limits: {cpus: 500m}", KEY_CPUS, 0.5},
+        {"workspace: {idle-timeout: 1h30m}", KEY_IDLE_TIMEOUT, 5400},
+        {"workspace: {idle-timeout: 1d 2 hours 3s}", KEY_IDLE_TIMEOUT, 93603},
         {"workspace: {health-interval: 5m}", KEY_HEALTH_INTERVAL, 300},
         {"workspace: {health-interval: 1H}", KEY_HEALTH_INTERVAL, 3600},
         {"workspace: {health-interval: 500ms}", KEY_HEALTH_INTERVAL, 0.5},
@@ -126,6 +129,12 @@ static void test_mistakes(void) {
         {"limits: {tasks: 4.000}", "not a whole number"},
         {"limits: {cpus: 0}", "out of range"},
         {"workspace: {health-interval: -1}", "not a duration"},
+        {"workspace: {idle-timeout: 1h30}", "not a duration"},
+        {"workspace: {idle-timeout: 1m1h}", "not a duration"},
+        {"workspace: {idle-timeout: 1h-30m}", "not a duration"},
+        {"limits:\n  cpus:\u00A01", "no-break space"},
+        {"network: closed", "Choose one of: internet"},
+        {"network: none\nnetwork.mode: host", "given twice"},
         {"workspace: {auto-start: maybe}", "neither true nor false"},
         {"workspace: {restart: sometimes}", "Choose one of: on-failure, always"},
         {"workspace: {service-command: [a, b]}", "expected one value"},
@@ -153,6 +162,12 @@ static void test_choices_and_guard_entries(void) {
                     "{'guard.mode': <'off'>, 'tools': <['all']>, 'sandbox.sudo': <false>}");
     assert_refused("sandbox: {filesystem: reviewed}", "'reviewed' is not one of its values");
     assert_refused("guard: {deny: ['rm; ls']}", "is not the start of one simple command");
+}
+
+static void test_short_forms(void) {
+    assert_reads_as("network: none\nguard: on", "{'network.mode': <'none'>, 'guard.mode': <'on'>}");
+    assert_reads_as("x-keys: &keys [a, b]\nsecrets: {x-old: 1, hide: [*keys, c]}",
+                    "{'secrets.hide': <['a', 'b', 'c']>}");
 }
 
 static void test_limits_of_the_reader(void) {
@@ -198,6 +213,7 @@ int main(int argc, char **argv) {
     g_test_add_func("/file/lists", test_lists);
     g_test_add_func("/file/mistakes", test_mistakes);
     g_test_add_func("/file/choices", test_choices_and_guard_entries);
+    g_test_add_func("/file/short-forms", test_short_forms);
     g_test_add_func("/file/limits", test_limits_of_the_reader);
     g_test_add_func("/file/truncated", test_every_truncation_gives_a_spec_or_an_error);
     g_test_add_func("/file/tags", test_an_unquoted_exclamation_mark);

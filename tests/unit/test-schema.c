@@ -39,7 +39,10 @@ static const char *shape_of(KeyKind kind) {
 }
 
 static json_t *describe(const Key *key) {
-    json_t *schema = parsed(key->kind == KIND_CHOICE ? "{'enum': [null]}" : shape_of(key->kind));
+    bool needs_value = g_str_has_suffix(key->name, ".mode") || key == &keys[KEY_FILESYSTEM];
+    json_t *schema = parsed(needs_value                ? "{'enum': []}"
+                            : key->kind == KIND_CHOICE ? "{'enum': [null]}"
+                                                       : shape_of(key->kind));
     json_t *choices = json_object_get(schema, "enum");
     for (const char *const *choice = key->choices; *choice; choice++) {
         if (!g_str_equal(*choice, BARE_BACKEND))
@@ -56,7 +59,15 @@ static json_t *describe(const Key *key) {
 }
 
 static json_t *section_new(void) {
-    return parsed("{'type': ['object', 'null'], 'additionalProperties': false, 'properties': {}}");
+    return parsed("{'type': ['object', 'null'], 'additionalProperties': false, "
+                  "'patternProperties': {'^x-': {}}, 'properties': {}}");
+}
+
+/* As in "network: none". */
+static void let_mode_stand_for(json_t *section, const Key *mode) {
+    json_object_del(section, "type");
+    json_object_set_new(section, "anyOf",
+                        json_pack("[oo]", parsed("{'type': ['object', 'null']}"), describe(mode)));
 }
 
 static json_t *schema_of_keys(void) {
@@ -73,6 +84,8 @@ static json_t *schema_of_keys(void) {
         json_t *within =
             names[1] ? json_object_get(json_object_get(top, names[0]), "properties") : top;
         json_object_set_new(within, names[names[1] != NULL], describe(&keys[id]));
+        if (g_strcmp0(names[1], "mode") == 0)
+            let_mode_stand_for(json_object_get(top, names[0]), &keys[id]);
     }
     json_object_set_new(top, "sandboxes",
                         parsed("{'type': ['array', 'object', 'null'], 'items': {'type': 'object', "

@@ -1,0 +1,39 @@
+"""A slip in the settings never widens the boundary silently. test-slips.c has each kind."""
+
+from harness import ROOT
+
+
+def refusal(ana, folder, *flags):
+    return ana.run_in(folder, "echo ran", *flags, status=125).stderr
+
+
+def test_an_allow_list_that_is_commented_out_allows_nothing(ana):
+    ana.sandbox("demo", "network:\n  allow:\n  # - example.test\n")
+    assert ana.status("demo")["boundary"]["network"] == "allowlist"
+
+
+def test_the_fix_for_a_pattern_hides_the_file(ana):
+    project = ana.project(f"secrets: {{hide: [{ana.home}/project/key]}}", {"key": "1", "a,b": "2"})
+    assert "Write /key." in refusal(ana, project)
+    ana.project("secrets: {hide: [/key, 'a\\,b']}")
+    assert ana.run_in(project, "cat key a,b").stdout == ""
+
+
+def test_a_misnamed_file_is_named(ana):
+    ana.write("project/.Cordon.yaml", "network: none")
+    assert ".Cordon.yaml" in refusal(ana, "project/deep/er")
+    ana.project()
+    assert ".Cordon.yaml is not read" in ana.run_in("project", "true").stderr
+    personal = ana.write(".config/cordon/config.yml", "network: none")
+    assert "config.yml" in refusal(ana, "project")
+    personal.with_suffix(".yaml").symlink_to("moved")
+    assert "cannot read" in refusal(ana, "project")
+    personal.rename(personal.with_suffix(".yaml"))
+    assert "network none" in ana.run_in("project", "true").stderr
+
+
+def test_a_program_may_still_send_such_entries(ana):
+    ana.gdbus(ROOT, "Manager.CreateWorkspace", "demo", "{'secrets.hide': <['a, b', '-c']>}")
+    ana.cordon("edit", "demo", "--memory", "1G")
+    ana.cordon("restart", "demo")
+    assert ana.status("demo")["boundary"]["hide"] == ["a, b", "-c"]
