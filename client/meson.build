@@ -92,7 +92,17 @@ executable(
 )
 executable(
   'cordon-cp',
-  files('cp/main.c', 'cp/pack.c', 'cp/progress.c', 'cp/unpack.c'),
+  files(
+    'cp/main.c',
+    'cp/pack.c',
+    'cp/progress.c',
+    'cp/staging.c',
+    'cp/stand-ins.c',
+    'cp/unpack.c',
+    'cp/workspace.c',
+    'ssh/connection.c',
+    'ssh/copy.c',
+  ),
   dependencies: [client, libarchive],
   install: true,
   install_dir: libexec_dir,

@@ -7,26 +7,37 @@
 #include "client/command.h"
 #include "client/cp/cp.h"
 #include "client/flags.h"
-#include "client/remote.h"
 #include "client/verbs.h"
-#include "common/boundary.h"
 #include "common/exec.h"
 #include "common/file.h"
+#include "common/names.h"
 #include "common/own-path.h"
 #include "common/path.h"
+#include "common/process.h"
+#include "common/text.h"
 
 /* Makes $1 the path that was meant. */
 #define EXPAND "[[ $1 != '~' && $1 != '~/'* ]] || set -- \"$HOME${1:1}\"; "
 
-static const char probe_destination[] =
-    EXPAND "[[ $1 != */ ]] || mkdir -p -- \"$1\"; [[ ! -d $1 ]] || echo folder";
-static const char receive[] =
-    EXPAND "[[ -d $1 ]] || set -- \"$(dirname -- \"$1\")\"; cd -- \"$1\" && exec tar -xf -";
-static const char measure[] = EXPAND "du -sbH -- \"$1\" 2>/dev/null; true";
+/* Each probe prints the fields of a Probe, with a NUL after each. */
+#define DESCRIBE                                                                                   \
+    "describe() { [[ -d " OWN_DIR " ]] && own=1; printf '%s\\0' "                                  \
+    "\"$(stat -Lc %d:%i -- \"$1\" 2>/dev/null)\" \"$own\" \"$2\"; }; "
+
+enum { PROBE_PATH, PROBE_IDENTITY, PROBE_STAND_INS, PROBE_DETAIL, PROBE_FIELDS };
+
+/* The path is the folder that gets the copy. The detail says whether $1 is that, and so whether the
+ * copy is called $2. */
+static const char probe_destination[] = EXPAND DESCRIBE
+    "if [[ -d $1 || $1 == */ ]]; then realpath -zm -- \"$1\" && describe \"$1/$2\" folder\n"
+    "else realpath -ze -- \"$(dirname -- \"$1\")\" && describe \"$1\"; fi";
+/* With a $2, the detail is the size. */
+static const char probe_source[] = EXPAND DESCRIBE
+    "realpath -ze -- \"$1\" && describe \"$1\" \"${2:+$(du -sbH -- \"$1\" 2>/dev/null)}\"";
+static const char receive[] = "mkdir -p -- \"$1\" && cd -- \"$1\" && exec tar --ignore-zeros -xf -";
 static const char send_out[] =
-    EXPAND "real=$(realpath -e -- \"$1\") || exit\n"
-           "[[ -d $real ]] && cd -- \"$real\" && exec tar --format=gnu --hard-dereference -cf - .\n"
-           "cd -- \"${real%/*}/\" && exec tar --format=gnu --no-unquote -cf - -- \"${real##*/}\"";
+    "[[ -d $1 ]] && cd -- \"$1\" && exec tar --format=gnu --sparse --hard-dereference -cf - .\n"
+    "cd -- \"${1%/*}/\" && exec tar --format=gnu --sparse --no-unquote -cf - -- \"${1##*/}\"";
 
 typedef struct {
     const char *workspace; /* NULL for the current project's */
@@ -48,8 +59,8 @@ G_NORETURN static void run_remotely(const Inside *inside, char **command) {
     exec_command(g_strv_builder_end(argv), environ);
 }
 
-/* The script reads the pipe, or writes it. */
-static bool script_start(Script *script, const Inside *inside, const char *text, bool reads,
+/* `words` is the script, $1 and perhaps $2. It reads the pipe, or writes it. */
+static bool script_start(Script *script, const Inside *inside, const char *const *words, bool reads,
                          GError **error) {
     auto_fd_pair ends[2] = {-1, -1};
     if (pipe2(ends, O_CLOEXEC) < 0 || (script->pid = fork()) < 0)
@@ -58,7 +69,8 @@ static bool script_start(Script *script, const Inside *inside, const char *text,
         script->pipe = g_steal_fd(&ends[reads]);
         return true;
     }
-    char *argv[] = {"/bin/bash", "-c", (char *)text, "cordon", (char *)inside->path, NULL};
+    char *argv[] = {"/bin/bash",      "-c", (char *)words[0], "cordon", (char *)words[1],
+                    (char *)words[2], NULL};
     if (dup2(reads ? ends[0] : open("/dev/null", O_RDONLY), STDIN_FILENO) < 0 ||
         (!reads && dup2(ends[1], STDOUT_FILENO) < 0))
         _exit(EXIT_CORDON_FAILED);
@@ -80,13 +92,37 @@ static bool fail_inside(const Inside *inside, GError **error) {
                 inside->path);
 }
 
-static char *ask(const Inside *inside, const char *text, GError **error) {
+/* The workspace is started by this, and only then knows its covers. */
+static GStrv probe(Job *job, const Inside *inside, const char *text, const char *argument,
+                   GError **error) {
     Script script;
-    char answer[64] = "";
-    if (!script_start(&script, inside, text, false, error))
+    char answer[3 * PATH_MAX];
+    size_t size = 0;
+    if (!script_start(&script, inside, ARGV(text, inside->path, argument), false, error))
         return NULL;
-    G_GNUC_UNUSED ssize_t size = read(script.pipe, answer, sizeof answer - 1);
-    return script_end(&script) == 0 || fail_inside(inside, error) ? g_strdup(answer) : NULL;
+    for (ssize_t count = 0; (count = read(script.pipe, answer + size, sizeof answer - size)) > 0;)
+        size += count;
+    g_autoptr(GBytes) bytes = g_bytes_new(answer, size);
+    g_auto(GStrv) fields = text_split_at_nuls(bytes);
+    if (script_end(&script) != 0 || g_strv_length(fields) != PROBE_FIELDS ||
+        !path_is_normal(fields[PROBE_PATH])) {
+        fail_inside(inside, error);
+        return NULL;
+    }
+    job->has_stand_ins = *fields[PROBE_STAND_INS] != '\0';
+    return workspace_load(&job->workspace, inside->workspace, inside->agent, error)
+               ? g_steal_pointer(&fields)
+               : NULL;
+}
+
+static bool is_in_place(const Job *job, const char *identity_inside) {
+    g_autofree char *origin = workspace_origin(&job->workspace, job->inside, NULL);
+    struct stat status;
+    if (host_is_remote() || g_strcmp0(origin, job->outside) != 0 || stat(job->outside, &status) < 0)
+        return false;
+    g_autofree char *identity =
+        g_strdup_printf("%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
+    return g_str_equal(identity, identity_inside);
 }
 
 /* As cp does it, "folder/." means what is in the folder. */
@@ -95,78 +131,151 @@ static char *name_of(const char *path) {
     return g_strdup(g_strv_contains((const char *[]){"/", "..", "~", NULL}, name) ? "." : name);
 }
 
-static bool copy_in(const char *source, const Inside *inside, GError **error) {
-    g_autofree char *real = realpath(source, NULL);
-    if (!real)
+static bool copy_in(Job *job, const char *source, const Inside *inside, GError **error) {
+    if (!(job->outside = realpath(source, NULL)))
         return fail_errno(error, "cannot copy %s", source);
-    g_autofree char *kind = ask(inside, probe_destination, error);
-    g_autofree char *top = name_of(kind && *kind ? source : inside->path);
-    Script script;
-    if (!kind || !script_start(&script, inside, receive, true, error))
+    g_autofree char *name = name_of(source);
+    g_auto(GStrv) found = probe(job, inside, probe_destination, name, error);
+    if (!found)
         return false;
-    progress_begin(isatty(STDERR_FILENO) ? pack_measure(real) : 0);
-    bool packed = pack(real, top, script.pipe, error);
+    g_autofree char *top = name_of(*found[PROBE_DETAIL] ? source : inside->path);
+    job->inside = g_canonicalize_filename(top, found[PROBE_PATH]);
+    job->is_in_place = is_in_place(job, found[PROBE_IDENTITY]);
+    g_auto(Objection) objection = object_to_copy_in(job, "");
+    if (objection.reason)
+        return objection_report(&objection, job->inside, true, error);
+    Script script;
+    if (!script_start(&script, inside, ARGV(receive, found[PROBE_PATH]), true, error))
+        return false;
+    progress_begin(isatty(STDERR_FILENO) ? pack_measure(job->outside) : 0);
+    bool packed = pack(job, top, script.pipe, error);
     progress_end();
     int status = script_end(&script);
     return packed && (status == 0 || fail_inside(inside, error));
 }
 
-static GStrv mounted_folders(const Inside *inside, GError **error) {
-    /* A pull may have brought links into any project. */
-    if (host_is_remote())
-        return g_strdupv((char *[]){(char *)g_get_home_dir(), NULL});
-    g_auto(Remote) workspace = {0};
-    g_autoptr(GVariant) boundary = remote_open(&workspace, inside->workspace, error)
-                                       ? remote_property(&workspace, "Boundary", error)
-                                       : NULL;
-    return boundary ? boundary_roots(boundary) : NULL;
-}
-
 /* The user's own links are followed, but none that the workspace could have made. */
-static int open_destination(const Inside *inside, const char *folder, bool create, GError **error) {
-    g_auto(GStrv) mounted = mounted_folders(inside, error);
+static char *resolve_destination(const Workspace *workspace, const char *folder, GError **error) {
+    /* A pull may have brought links into any project. */
+    char *home[] = {(char *)g_get_home_dir(), NULL};
+    char **mounted = host_is_remote() ? home : workspace->rules->roots;
     g_auto(GStrv) names = g_strsplit(folder, "/", -1);
     g_autofree char *done = *folder == '/' ? g_strdup("/") : path_resolve("/proc/self/cwd");
-    for (char **name = names; mounted && *name; name++) {
+    for (char **name = names; *name; name++) {
         g_autofree char *next = g_canonicalize_filename(**name ? *name : ".", done);
         bool is_link = g_file_test(next, G_FILE_TEST_IS_SYMLINK);
         if (is_link && path_is_below_any(next, mounted)) {
             error_set(error, ERROR_REFUSED, "%s is a link that the workspace could have made",
                       next);
             error_add_hint(error, "If you trust where it leads, name that place.");
-            return -1;
+            return NULL;
         }
-        if (create)
-            mkdir(next, 0777);
         g_free(done);
         done = is_link ? path_resolve(next) : g_steal_pointer(&next);
     }
-    int fd = mounted ? file_open_without_links(AT_FDCWD, done, O_PATH | O_DIRECTORY) : -1;
-    if (mounted && fd < 0)
-        error_set_errno(error, "cannot open %s", folder);
+    return g_steal_pointer(&done);
+}
+
+static int open_destination(const char *folder, bool create) {
+    g_auto(GStrv) names = g_strsplit(folder, "/", -1);
+    int fd = open("/", O_PATH | O_CLOEXEC);
+    for (char **name = names + 1; *name && **name && fd >= 0; name++) {
+        auto_fd parent = fd;
+        if (create)
+            mkdirat(parent, *name, 0777);
+        fd = file_open_without_links(parent, *name, O_PATH | O_DIRECTORY);
+    }
     return fd;
 }
 
-static bool copy_out(const Inside *inside, const char *destination, GError **error) {
-    bool into = g_file_test(destination, G_FILE_TEST_IS_DIR) || g_str_has_suffix(destination, "/");
-    g_autofree char *folder = into ? g_strdup(destination) : g_path_get_dirname(destination);
-    g_autofree char *top = name_of(into ? inside->path : destination);
-    g_autofree char *size = isatty(STDERR_FILENO) ? ask(inside, measure, error) : g_strdup("");
-    Script script;
-    if (!size || !script_start(&script, inside, send_out, false, error))
-        return false;
-    progress_begin(g_ascii_strtoull(size, NULL, 10));
+static const int ending_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+static volatile sig_atomic_t interruption;
+static Script sender;
+
+/* Ends the stream, so that the copy fails as any other and removes its temporary files. */
+static void interrupt(int number) {
+    interruption = number;
+    if (sender.pipe >= 0) {
+        kill(sender.pid, SIGKILL);
+        dup2(open("/dev/null", O_RDONLY), sender.pipe);
+    }
+}
+
+static void catch_interruptions(void) {
+    for (size_t i = 0; i < G_N_ELEMENTS(ending_signals); i++)
+        if (signal(ending_signals[i], interrupt) == SIG_IGN)
+            signal(ending_signals[i], SIG_IGN);
+}
+
+static bool overlaps(const Job *job) {
+    g_autofree char *origin = workspace_origin(&job->workspace, job->inside, NULL);
+    return origin && !host_is_remote() && !job->is_in_place &&
+           (path_is_within(origin, job->outside) || path_is_within(job->outside, origin));
+}
+
+static int open_spool(int folder) {
+    g_autofree char *name = staging_name();
+    int spool = openat(folder, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (spool >= 0)
+        unlinkat(folder, name, 0);
+    return spool;
+}
+
+/* Reads the stream to its end. `spool` is -1 to keep none of it. */
+static bool drain(int spool, GError **error) {
+    char bytes[64 * 1024];
+    for (ssize_t count = 0; (count = read(sender.pipe, bytes, sizeof bytes)) > 0;)
+        if (spool >= 0 && !file_write_all(spool, bytes, count))
+            return fail_errno(error, "cannot store the copy");
+    return true;
+}
+
+static bool take_stream(const Job *job, int spool, Staging *staging, const char *top,
+                        GError **error) {
     /* If nothing comes, the script has said why. */
-    struct pollfd stream = {script.pipe, POLLIN, 0};
-    bool has_come = TEMP_FAILURE_RETRY(poll(&stream, 1, -1)) > 0 && (stream.revents & POLLIN);
-    auto_fd place = has_come ? open_destination(inside, folder, into, error) : -1;
-    bool unpacked = place >= 0 && unpack(script.pipe, place, top, error);
+    struct pollfd stream = {sender.pipe, POLLIN, 0};
+    if (TEMP_FAILURE_RETRY(poll(&stream, 1, -1)) <= 0 || !(stream.revents & POLLIN))
+        return false;
+    if (spool < 0)
+        return unpack(job, sender.pipe, staging, top, error) && drain(-1, error);
+    return drain(spool, error) && !interruption && lseek(spool, 0, SEEK_SET) == 0 &&
+           unpack(job, spool, staging, top, error);
+}
+
+static bool copy_out(Job *job, const Inside *inside, const char *destination, GError **error) {
+    bool into = g_file_test(destination, G_FILE_TEST_IS_DIR) || g_str_has_suffix(destination, "/");
+    g_autofree char *written = into ? g_strdup(destination) : g_path_get_dirname(destination);
+    g_autofree char *name = name_of(inside->path);
+    g_autofree char *top = name_of(into ? inside->path : destination);
+    g_auto(GStrv) found =
+        probe(job, inside, probe_source, isatty(STDERR_FILENO) ? "measure" : NULL, error);
+    g_autofree char *folder = found ? resolve_destination(&job->workspace, written, error) : NULL;
+    if (!folder)
+        return false;
+    job->inside = g_strdup(found[PROBE_PATH]);
+    job->outside = g_canonicalize_filename(top, folder);
+    job->is_renamed = !g_str_equal(name, top);
+    job->is_in_place = is_in_place(job, found[PROBE_IDENTITY]);
+    job->overlaps = overlaps(job);
+    g_auto(Staging) staging = {open_destination(folder, into)};
+    if (staging.destination < 0)
+        return fail_errno(error, "cannot open %s", written);
+    /* Then tar must have read everything before anything is written. */
+    auto_fd spool = job->overlaps ? open_spool(staging.destination) : -1;
+    if (job->overlaps && spool < 0)
+        return fail_errno(error, "cannot write in %s", written);
+    if (!script_start(&sender, inside, ARGV(send_out, job->inside), false, error))
+        return false;
+    catch_interruptions();
+    progress_begin(g_ascii_strtoull(found[PROBE_DETAIL], NULL, 10));
+    bool unpacked = take_stream(job, spool, &staging, top, error);
     progress_end();
-    /* The padding after the archive's end. */
-    for (char rest[4096]; unpacked && read(script.pipe, rest, sizeof rest) > 0;)
-        continue;
-    int status = script_end(&script);
-    return !*error && ((unpacked && status == 0) || fail_inside(inside, error));
+    int status = script_end(&sender);
+    if (unpacked && status == 0 && !interruption)
+        return staging_commit(&staging, error);
+    if (!*error)
+        fail_inside(inside, error);
+    return staging.waiting && hint(error, "No file that was there has been replaced.");
 }
 
 /* A path of the host's that has a colon can start with "./". */
@@ -192,9 +301,17 @@ int main(int argc, char **argv) {
         flags_fail("cp", "just one of the two must be inside a workspace, as NAME:PATH or :PATH");
     signal(SIGPIPE, SIG_IGN);
     g_autoptr(GError) error = NULL;
+    Job job = {0};
     if (out)
-        copy_out(&inside, argv[2], &error);
+        copy_out(&job, &inside, argv[2], &error);
     else
-        copy_in(argv[1], &inside, &error);
+        copy_in(&job, argv[1], &inside, &error);
+    workspace_clear(&job.workspace);
+    g_free(job.inside);
+    g_free(job.outside);
+    if (interruption) {
+        signal(interruption, SIG_DFL);
+        raise(interruption);
+    }
     return verb_result(error);
 }

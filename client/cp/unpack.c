@@ -8,83 +8,144 @@
 #include "common/file.h"
 #include "common/path.h"
 
-enum { BLOCK = 256 * 1024 };
+enum { BLOCK = 256 * 1024, COMPARED_MAX = 64 * 1024 * 1024 };
 
-static bool write_file(Archive *stream, ArchiveEntry *entry, int folder, const char *name,
-                       GError **error) {
-    const char *path = archive_entry_pathname(entry);
-    /* A new file, and so none that has another name. It gets no set-id bit. */
-    auto_fd file = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                          archive_entry_perm(entry) & 0777);
-    if (file < 0)
-        return fail_errno(error, "cannot copy %s", path);
-    if (!progress_copy(stream, NULL, file, path, error))
+typedef struct {
+    const Job *job;
+    Staging *staging;
+    const char *top;
+    Archive *stream;
+    ArchiveEntry *entry;
+    char *left_out; /* the latest entry to be, which takes along what is in it */
+} Unpacker;
+
+/* `read` is its content, if that has been taken from the stream already. */
+static bool fill(const Unpacker *unpacker, int file, const char *read, const char *path,
+                 GError **error) {
+    gint64 size = archive_entry_size(unpacker->entry);
+    if (!(read ? file_write_all(file, read, size) || fail_errno(error, "cannot copy %s", path)
+               : progress_copy(unpacker->stream, size, NULL, file, path, error)))
         return false;
-    futimens(file, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, {archive_entry_mtime(entry)}});
+    futimens(file,
+             (struct timespec[]){{.tv_nsec = UTIME_OMIT}, {archive_entry_mtime(unpacker->entry)}});
     return true;
 }
 
-static bool make(Archive *stream, ArchiveEntry *entry, int destination, const char *path,
-                 GError **error) {
+static bool make(const Unpacker *unpacker, const char *path, const char *read, GError **error) {
+    ArchiveEntry *entry = unpacker->entry;
     g_autofree char *parent = g_path_get_dirname(path);
     g_autofree char *name = g_path_get_basename(path);
-    auto_fd folder = file_open_without_links(destination, parent, O_PATH | O_DIRECTORY);
+    auto_fd folder =
+        file_open_without_links(unpacker->staging->destination, parent, O_PATH | O_DIRECTORY);
     if (folder < 0 && errno == ELOOP)
         return fail(error, ERROR_REFUSED, "cannot copy %s: its path holds a link", path);
     if (folder < 0)
         return fail_errno(error, "cannot copy %s", path);
-    mode_t type = archive_entry_filetype(entry);
-    if (type == AE_IFDIR)
-        return mkdirat(folder, name, (archive_entry_perm(entry) & 0777) | 0700) == 0 ||
-               errno == EEXIST || fail_errno(error, "cannot copy %s", path);
-    if (unlinkat(folder, name, 0) < 0 && errno != ENOENT)
-        return fail_errno(error, "cannot replace %s", path);
-    if (type == AE_IFREG)
-        return write_file(stream, entry, folder, name, error);
-    return (archive_entry_symlink(entry) &&
-            symlinkat(archive_entry_symlink(entry), folder, name) == 0) ||
-           fail_errno(error, "cannot copy %s", path);
+    /* No set-id bit. */
+    mode_t mode = archive_entry_perm(entry) & 0777;
+    if (archive_entry_filetype(entry) == AE_IFDIR)
+        return mkdirat(folder, name, mode | 0700) == 0 || errno == EEXIST ||
+               fail_errno(error, "cannot copy %s", path);
+
+    g_autofree char *temporary = staging_name();
+    if (archive_entry_filetype(entry) == AE_IFLNK) {
+        const char *target = archive_entry_symlink(entry);
+        if (symlinkat(target ? target : "", folder, temporary) < 0)
+            return fail_errno(error, "cannot copy %s", path);
+        return staging_add(unpacker->staging, folder, temporary, path, error);
+    }
+    int file = openat(folder, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (file < 0)
+        return fail_errno(error, "cannot copy %s", path);
+    bool is_whole = fill(unpacker, file, read, path, error);
+    /* Over NFS, a full disk shows only now. */
+    if (close(file) < 0 && is_whole)
+        is_whole = fail_errno(error, "cannot copy %s", path);
+    if (!is_whole)
+        unlinkat(folder, temporary, 0);
+    return is_whole && staging_add(unpacker->staging, folder, temporary, path, error);
 }
 
-/* Where an entry goes, if it lies under the stream's first one. `first` is NULL for that one. */
-static char *place(ArchiveEntry *entry, const char *first, const char *top) {
+/* `read` gets the entry's content, if that had to be taken from the stream. */
+static bool is_same_as(const Unpacker *unpacker, const char *original, char **read) {
+    ArchiveEntry *entry = unpacker->entry;
+    struct stat status;
+    if (lstat(original, &status) < 0 || (status.st_mode & S_IFMT) != archive_entry_filetype(entry))
+        return false;
+    if (S_ISLNK(status.st_mode)) {
+        g_autofree char *target = g_file_read_link(original, NULL);
+        return g_strcmp0(target, archive_entry_symlink(entry)) == 0;
+    }
+    size_t size = 0;
+    g_autofree char *known = file_read_plain(original, COMPARED_MAX, &size);
+    if (!known || archive_entry_size(entry) != (gint64)size ||
+        ((status.st_mode ^ archive_entry_perm(entry)) & S_IXUSR))
+        return false;
+    /* A stream that fails here fails at its next header too, and then nothing is replaced. */
+    *read = g_malloc0(size + 1);
+    return archive_read_data(unpacker->stream, *read, size) == (la_ssize_t)size &&
+           memcmp(*read, known, size) == 0;
+}
+
+static bool take(Unpacker *unpacker, const char *below, GError **error) {
+    g_autofree char *path = g_build_filename(unpacker->top, below, NULL);
+    mode_t type = archive_entry_filetype(unpacker->entry);
+    if (unpacker->left_out && path_is_within(below, unpacker->left_out))
+        return true;
+    if (type != AE_IFREG && type != AE_IFDIR && type != AE_IFLNK) {
+        warning_print("not copying %s: it is no file, folder or link", path);
+        return true;
+    }
+    const Job *job = unpacker->job;
+    g_auto(Objection) objection = object_to_copy_out(job, below, unpacker->entry);
+    g_autofree char *read = NULL;
+    if (objection.reason &&
+        !(objection.original && is_same_as(unpacker, objection.original, &read))) {
+        g_free(unpacker->left_out);
+        unpacker->left_out = g_strdup(below);
+        return objection_report(&objection, *below ? path : job->inside, !*below, error);
+    }
+    /* Under review, most of a copy onto the project is the host's own files. */
+    g_autofree char *outside = g_build_filename(job->outside, below, NULL);
+    return objection.is_destination || job->is_in_place ||
+           (job->overlaps && !read && archive_entry_sparse_count(unpacker->entry) == 0 &&
+            is_same_as(unpacker, outside, &read)) ||
+           make(unpacker, path, read, error);
+}
+
+/* An entry's path below the stream's first one, in its one spelling; NULL if it lies elsewhere.
+ * `first` is NULL for that one. */
+static char *place(ArchiveEntry *entry, const char *first) {
     const char *path = archive_entry_pathname(entry);
     mode_t type = archive_entry_filetype(entry);
     g_autofree char *framed = g_strconcat("/", path, "/", NULL);
     if (!path || archive_entry_hardlink(entry) || strstr(framed, "/../"))
         return NULL;
     if (!first)
-        return type == AE_IFREG || type == AE_IFDIR ? g_strdup(top) : NULL;
+        return type == AE_IFREG || type == AE_IFDIR ? g_strdup("") : NULL;
     const char *rest = path_below(path, first);
-    if (!rest || !rest[strspn(rest, "/")])
-        return NULL;
-    char *placed = g_build_filename(top, rest, NULL);
-    while (g_str_has_suffix(placed, "/"))
-        placed[strlen(placed) - 1] = '\0';
-    return placed;
+    g_autofree char *normal = rest ? g_canonicalize_filename(rest + strspn(rest, "/"), "/") : NULL;
+    return normal && normal[1] ? g_strdup(normal + 1) : NULL;
 }
 
-bool unpack(int from, int destination, const char *top, GError **error) {
+bool unpack(const Job *job, int from, Staging *staging, const char *top, GError **error) {
     g_autoptr(Archive) stream = archive_read_new();
     g_autofree char *first = NULL;
+    Unpacker unpacker = {job, staging, top, stream};
     archive_read_support_format_tar(stream);
-    ArchiveEntry *entry = NULL;
     int result = archive_read_open_fd(stream, from, BLOCK);
-    while (result == ARCHIVE_OK &&
-           (result = archive_read_next_header(stream, &entry)) == ARCHIVE_OK) {
-        const char *sent = archive_entry_pathname(entry);
-        g_autofree char *path = place(entry, first, top);
-        mode_t type = archive_entry_filetype(entry);
-        if (!path)
-            return fail(error, ERROR_REFUSED,
-                        "the workspace sent %s, which leads out of what was asked for",
-                        sent ? sent : "an entry");
-        if (!first)
+    bool sound = true;
+    while (sound && result == ARCHIVE_OK &&
+           (result = archive_read_next_header(stream, &unpacker.entry)) == ARCHIVE_OK) {
+        const char *sent = archive_entry_pathname(unpacker.entry);
+        g_autofree char *below = place(unpacker.entry, first);
+        if (below && !first)
             first = g_strndup(sent, strcspn(sent, "/"));
-        if (type != AE_IFREG && type != AE_IFDIR && type != AE_IFLNK)
-            warning_print("not copying %s: it is no file, folder or link", sent);
-        else if (!make(stream, entry, destination, path, error))
-            return false;
+        sound = below ? take(&unpacker, below, error)
+                      : fail(error, ERROR_REFUSED,
+                             "the workspace sent %s, which leads out of what was asked for",
+                             sent ? sent : "an entry");
     }
-    return result == ARCHIVE_EOF || fail_to_copy(stream, top, error);
+    g_free(unpacker.left_out);
+    return sound && (result == ARCHIVE_EOF || fail_to_copy(stream, top, error));
 }

@@ -46,6 +46,19 @@ def laptop(ana, bob, laptop_network):
         bob.run("ssh", "-S", socket, "-O", "exit", "big")
 
 
+def test_cp_spares_the_project_here(ana, laptop):
+    files = {".env": "KEY=1", ".vscode/tasks.json": "mine", "notes": "old"}
+    laptop.sandbox("demo", "", files, "--filesystem", "review")
+    ana.write(".local/share/cordon/projects/demo/sub/.npmrc", "token")
+    laptop.inside("demo", "echo new | tee .env .vscode/tasks.json notes")
+    project = laptop.home / "project"
+    said = laptop.cordon("cp", ":.", ".", cwd=project).stderr
+    assert all(name in said for name in (".env", ".vscode/tasks.json", "sub/.npmrc"))
+    assert {name: (project / name).read_text() for name in files} == files | {"notes": "new\n"}
+    assert not (project / "sub/.npmrc").exists()
+    assert "hidden" in laptop.refused("cp", "project/notes", "demo:sub/.npmrc")
+
+
 def test_verbs_work_there_over_one_connection(ana, laptop):
     service = "workspace: {service-command: 'echo up; cd ~/work; python3 -m http.server 8123'}"
     laptop.sandbox("demo", service + "\nnetwork: {publish: [8123]}", {"page": "served"})

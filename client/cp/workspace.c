@@ -1,0 +1,147 @@
+/* What a copy needs to know of the workspace, from its back end or through ssh. */
+
+#include "client/cp/cp.h"
+#include "client/json.h"
+#include "client/remote.h"
+#include "client/ssh/ssh.h"
+#include "client/verbs.h"
+#include "common/boundary.h"
+#include "common/own-path.h"
+#include "common/path.h"
+#include "common/plan.h"
+#include "common/process.h"
+#include "common/variant.h"
+
+typedef struct {
+    char *source; /* NULL unless it is a folder or file of the user's */
+    char *destination;
+} Mount;
+
+static void mount_free(void *data) {
+    g_autofree Mount *mount = data;
+    g_free(mount->source);
+    g_free(mount->destination);
+}
+
+static GPtrArray *mounts_in_view(GVariant *boundary, const char *view) {
+    GPtrArray *mounts = g_ptr_array_new_with_free_func(mount_free);
+    g_autoptr(GVariant) described = g_variant_lookup_value(boundary, "mounts", NULL);
+    FOR_EACH_CHILD (each, described) {
+        const char *kind = dict_string(each, "kind");
+        if (!dict_bool(each, view) || g_str_equal(kind, mount_kind_names[MOUNT_PIN]))
+            continue;
+        bool is_users = g_str_equal(kind, mount_kind_names[MOUNT_HOST]);
+        Mount mount = {g_strdup(is_users ? dict_string(each, "source") : NULL),
+                       g_strdup(dict_string(each, "destination"))};
+        g_ptr_array_add(mounts, g_memdup2(&mount, sizeof mount));
+    }
+    return mounts;
+}
+
+/* Undoes json_print(), as far as Boundary and Covers need it. Floating. */
+static GVariant *variant_from_json(json_t *json) {
+    if (json_is_object(json)) {
+        GVariantBuilder dict = DICT_BUILDER;
+        for (void *at = json_object_iter(json); at; at = json_object_iter_next(json, at)) {
+            g_autofree char *key = g_strdelimit(g_strdup(json_object_iter_key(at)), "_", '-');
+            dict_put(&dict, key, variant_from_json(json_object_iter_value(at)));
+        }
+        return g_variant_builder_end(&dict);
+    }
+    if (json_is_array(json)) {
+        json_type type = json_is_object(json_array_get(json, 0)) ? JSON_OBJECT : JSON_STRING;
+        GVariantBuilder list;
+        g_variant_builder_init(&list, G_VARIANT_TYPE(type == JSON_OBJECT ? "aa{sv}" : "as"));
+        for (size_t i = 0; i < json_array_size(json); i++)
+            if (json_typeof(json_array_get(json, i)) == type)
+                g_variant_builder_add_value(&list, variant_from_json(json_array_get(json, i)));
+        return g_variant_builder_end(&list);
+    }
+    return json_is_string(json)    ? variant_new_text(json_string_value(json))
+           : json_is_integer(json) ? g_variant_new_uint32(json_integer_value(json))
+                                   : g_variant_new_boolean(json_is_true(json));
+}
+
+/* Gives the covers. */
+static GVariant *ask_through_ssh(Workspace *workspace, const char *name, GError **error) {
+    g_autofree char *text = process_check(
+        (Process){ARGV(own_path(LIBEXEC_DIR "/cordon-ssh"), "status", "--json", name)}, error);
+    static Connection connection;
+    if (!text || !connection_open(&connection, g_getenv(HOST_VARIABLE), error))
+        return NULL;
+    g_autoptr(json_t) status = json_loads(text, 0, NULL);
+    json_t *boundary = json_object_get(status, "boundary");
+    json_t *covers = json_object_get(status, "covers");
+    workspace->name = g_strdup(json_string_value(json_object_get(status, "name")));
+    if (!workspace->name || !json_is_array(json_object_get(boundary, "mounts")) ||
+        !json_is_array(covers)) {
+        error_set(error, ERROR_FAILED, "%s does not say which files it hides", connection.target);
+        error_add_hint(error, "See whether cordon status --json prints only JSON there.");
+        return NULL;
+    }
+    workspace->boundary = g_variant_ref_sink(variant_from_json(boundary));
+    g_autoptr(GError) never_sent = NULL;
+    const Copy *copy = copy_open(&connection, workspace->name, NULL, &never_sent);
+    workspace->there = g_strdup(json_string_value(json_object_get(status, "project")));
+    if (copy && workspace->there && *workspace->there)
+        workspace->here = g_strdup(copy->project);
+    return g_variant_ref_sink(variant_from_json(covers));
+}
+
+static GVariant *ask_back_end(Workspace *workspace, const char *name, GError **error) {
+    g_auto(Remote) remote = {0};
+    if (!remote_open(&remote, name, error) ||
+        !(workspace->boundary = remote_property(&remote, "Boundary", error)))
+        return NULL;
+    workspace->name = g_strdup(remote.name);
+    /* With no isolation the one mount is /, and no file is anything but itself. */
+    g_auto(GStrv) roots = boundary_roots(workspace->boundary);
+    workspace->there = g_strdup("/");
+    workspace->here = g_strdup(g_strv_contains((const char *const *)roots, "/") ? NULL : "/");
+    return remote_property(&remote, "Covers", error);
+}
+
+bool workspace_load(Workspace *workspace, const char *name, bool as_agent, GError **error) {
+    g_autoptr(GVariant) covers =
+        (host_is_remote() ? ask_through_ssh : ask_back_end)(workspace, name, error);
+    if (!covers)
+        return false;
+    workspace->mounts = mounts_in_view(workspace->boundary, as_agent ? "agent" : "owner");
+    workspace->rules = boundary_file_rules(workspace->boundary);
+    workspace->covers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    FOR_EACH_CHILD (cover, covers)
+        g_hash_table_insert(workspace->covers, g_strdup(dict_string(cover, "path")),
+                            g_strdup(dict_string(cover, "state")));
+    return true;
+}
+
+void workspace_clear(Workspace *workspace) {
+    g_clear_pointer(&workspace->name, g_free);
+    g_clear_pointer(&workspace->boundary, g_variant_unref);
+    g_clear_pointer(&workspace->rules, file_rules_free);
+    g_clear_pointer(&workspace->covers, g_hash_table_unref);
+    g_clear_pointer(&workspace->there, g_free);
+    g_clear_pointer(&workspace->here, g_free);
+    g_clear_pointer(&workspace->mounts, g_ptr_array_unref);
+}
+
+char *workspace_origin(const Workspace *workspace, const char *inside, const char **mounted) {
+    const Mount *showing = NULL;
+    /* Parents come first. */
+    FOR_EACH (Mount, mount, workspace->mounts)
+        if (path_is_within(inside, mount->destination))
+            showing = mount;
+    if (!showing || !showing->source)
+        return NULL;
+    if (mounted)
+        *mounted = showing->source;
+    return path_rebase(inside, showing->destination, showing->source);
+}
+
+char *workspace_path_here(const Workspace *workspace, const char *there) {
+    return there && workspace->here ? path_rebase(there, workspace->there, workspace->here) : NULL;
+}
+
+char *workspace_path_there(const Workspace *workspace, const char *here) {
+    return workspace->here ? path_rebase(here, workspace->here, workspace->there) : NULL;
+}
