@@ -141,6 +141,7 @@ def in_vm(arguments: list[str]) -> bool:
     folder = build("release")
     image.base_image()
     image.mcp_client()
+    image.newer_git()
     image.workspace_images()
 
     def run_machine(boots: list[str]) -> list[int]:

@@ -13,6 +13,11 @@ from pathlib import Path
 CACHE = Path("/var/cache/cordon-tests")
 SOURCE = Path(__file__).resolve().parents[2]
 
+NEWER_GIT = """#!/bin/sh
+export GIT_EXEC_PATH=/usr/lib/newer-git
+exec $GIT_EXEC_PATH/loader --library-path $GIT_EXEC_PATH --argv0 git $GIT_EXEC_PATH/program "$@"
+"""
+
 
 def packages() -> list[str]:
     release = platform.freedesktop_os_release()
@@ -83,6 +88,26 @@ def workspace_images() -> Path:
     return partial.rename(folder)
 
 
+def newer_git() -> Path:
+    """Returns a cached folder with Debian 13's git, which reads reftables, and its libraries."""
+    folder = CACHE / "git-trixie"
+    if not folder.exists():
+        with tempfile.TemporaryDirectory(dir=CACHE, prefix="partial-") as scratch:
+            root, partial = Path(scratch, "root"), Path(scratch, "git")
+            Path(scratch).chmod(0o755)
+            argv = ["mmdebstrap", "--quiet", "--variant=extract", "--include=git", "trixie"]
+            subprocess.run([*argv, root, main_mirror()], check=True, stdin=subprocess.DEVNULL)
+            partial.mkdir()
+            shutil.copy(root / "usr/bin/git", partial / "program")
+            shutil.copy(next(root.glob("usr/lib/*/ld-linux*")), partial / "loader")
+            for library in ("libc.so.6", "libz.so.1", "libpcre2-8.so.0"):
+                shutil.copy(next(root.glob(f"usr/lib/*/{library}")), partial)
+            (partial / "git").write_text(NEWER_GIT)
+            (partial / "git").chmod(0o755)
+            partial.rename(folder)
+    return folder
+
+
 def mcp_client() -> Path:
     """Returns the cached node_modules that holds the official MCP client."""
     manifests = [SOURCE / "tests/mcp" / name for name in ("package.json", "package-lock.json")]
@@ -123,6 +148,7 @@ def installed_root(build: Path) -> Iterator[Path]:
         for name in ("tests", "dbus", "docs", "polkit"):
             shutil.copytree(SOURCE / name, root / "src" / name)
         shutil.copytree(mcp_client(), root / "src/tests/mcp/node_modules", symlinks=True)
+        shutil.copytree(newer_git(), root / "usr/lib/newer-git")
         (root / "src/images").mkdir()
         shutil.copy(workspace_images() / "small.tar", root / "src/images")
         # Only the tests that are about these start them.
