@@ -69,7 +69,6 @@ bool tar_add_tree(Archive *archive, const char *path, guint64 total, GError **er
     g_autoptr(Links) links = archive_entry_linkresolver_new();
     archive_entry_linkresolver_set_strategy(links, archive_format(archive));
     archive_read_disk_set_behavior(tree, ARCHIVE_READDISK_NO_ACL | ARCHIVE_READDISK_NO_FFLAGS |
-                                             ARCHIVE_READDISK_NO_SPARSE |
                                              ARCHIVE_READDISK_NO_TRAVERSE_MOUNTS);
     archive_read_disk_open(tree, path);
     ArchiveEntry *entry = NULL;
