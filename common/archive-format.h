@@ -9,5 +9,11 @@ enum { ARCHIVE_VERSION = 1 };
 #define ARCHIVE_END "cordon-end"
 
 #define PORTABLE_PARTS "home", "agent-home", "work", REVIEW_PART, SYSTEM_PART
+/* Of the review part, an archive holds only these. The rest would vouch for the host's files. */
+#define REVIEW_CHANGES "upper"
+#define REVIEW_FROZEN "frozen"
+
+/* What the last apply replaced. */
+#define UNDO_PART "undo"
 /* These describe the files of this machine's project as they are now, and never go back. */
-#define PRESENT_PARTS "git", "ledger"
+#define PRESENT_PARTS "git", "ledger", UNDO_PART

@@ -1,5 +1,6 @@
 #include "daemon/review-bus.h"
 
+#include "common/archive-format.h"
 #include "common/bus-message.h"
 #include "common/error.h"
 #include "common/variant.h"
@@ -10,7 +11,9 @@ static void run_worker(Operation *operation) {
     const Task *task = operation->data;
     const Record *record = operation->workspace->record;
     g_autofree char *files = files_path(record->id);
-    g_autofree char *layer = g_build_filename(files, REVIEW_PART, NULL);
+    g_autofree char *undo = g_build_filename(files, UNDO_PART, NULL);
+    static const char *const new_parts[] = {UNDO_PART, NULL};
+    bool needs_part = g_str_equal(task->job->kind, "apply") && access(undo, F_OK) < 0;
     GVariantBuilder request = DICT_BUILDER;
     FOR_EACH_CHILD (argument, task->arguments)
         g_variant_builder_add_value(&request, argument);
@@ -18,8 +21,8 @@ static void run_worker(Operation *operation) {
     dict_add(&request, "workspace", "s", record->name);
     dict_add(&request, "project", "s", spec_text(record->spec, KEY_PROJECT));
     dict_put(&request, "boundary", record->boundary);
-    worker_start((Work){task->job, "own", record->owner, LIBEXEC_DIR "/cordon-review", NULL, layer,
-                        .writes_host = true},
+    worker_start((Work){task->job, "own", record->owner, LIBEXEC_DIR "/cordon-review", NULL, files,
+                        needs_part ? new_parts : NULL, .writes_host = true},
                  &request, task_on_worker_done, operation);
 }
 
@@ -38,6 +41,13 @@ static void expect_layer(Operation *operation) {
     operation_next(operation, error);
 }
 
+static bool check_undo(GVariant *options, GError **error) {
+    g_autofree const char **paths = dict_strings(options, "paths");
+    return !dict_bool(options, "undo") || (!paths[0] && !dict_bool(options, "force")) ||
+           fail(error, ERROR_INVALID_ARGUMENT,
+                "undo takes back the whole of the last apply, so it takes no paths and no force");
+}
+
 int method_review(sd_bus_message *message, void *data, sd_bus_error *unused) {
     static const Step reading[] = {expect_layer, run_worker, NULL};
     static const Step changing[] = {expect_layer, TASK_HALT, run_worker, NULL};
@@ -45,7 +55,8 @@ int method_review(sd_bus_message *message, void *data, sd_bus_error *unused) {
     { .name = "paths", .kind = KIND_PATHS, .maximum = 4096 }
     static const Key for_diff[] = {
         {.name = "stat", .kind = KIND_SWITCH}, {.name = "output", .kind = KIND_TEXT}, {0}};
-    static const Key for_apply[] = {PATHS, {.name = "force", .kind = KIND_SWITCH}, {0}};
+    static const Key for_apply[] = {
+        PATHS, {.name = "force", .kind = KIND_SWITCH}, {.name = "undo", .kind = KIND_SWITCH}, {0}};
     static const Key for_discard[] = {PATHS, {0}};
     Workspace *workspace = data;
     g_autofree char *member = g_ascii_strdown(sd_bus_message_get_member(message), -1);
@@ -56,7 +67,7 @@ int method_review(sd_bus_message *message, void *data, sd_bus_error *unused) {
                                                : g_str_equal(member, "apply") ? for_apply
                                                                               : for_discard,
                                                &error);
-    Task *task = options
+    Task *task = options && check_undo(options, &error)
                      ? task_new(workspace->record->owner, g_intern_string(member), options, &error)
                      : NULL;
     return task ? message_return(message,

@@ -13,6 +13,7 @@
 #include "common/error.h"
 #include "common/etc.h"
 #include "common/file.h"
+#include "common/process.h"
 #include "common/variant.h"
 #include "daemon/keeper/view.h"
 #include "daemon/support/channel.h"
@@ -26,7 +27,31 @@ typedef struct {
     const char *staged;
     int users;
     bool is_image;
+    const char *project; /* unless it is an image's */
 } Layer;
+
+G_NORETURN static void send_report(int channel, int tree, const GError *error) {
+    GVariantBuilder report = DICT_BUILDER;
+    if (error)
+        dict_put(&report, "error", error_to_variant(error));
+    channel_send(channel, "layer", &report, &tree, tree >= 0 && !error, NULL);
+    _exit(EXIT_SUCCESS);
+}
+
+static bool receive_report(pid_t child, int *ends, Message *report, GError **error) {
+    fd_clear(&ends[1]);
+    int status = 0;
+    if (child > 0 && waitpid(child, &status, 0) > 0 && WIFSIGNALED(status) &&
+        WTERMSIG(status) == SIGALRM)
+        return fail(error, ERROR_FAILED, "it took over %d s", PATIENCE_SECONDS) ||
+               hint(error, "Use a folder with fewer files, or one on a faster disk.");
+    if (child < 0 || !channel_receive(ends[0], report))
+        return fail(error, ERROR_FAILED, "the process that mounts it ended early");
+    g_autoptr(GVariant) failure = g_variant_lookup_value(report->body, "error", ERROR_VARIANT_TYPE);
+    if (failure)
+        error_from_variant(error, failure);
+    return !failure;
+}
 
 /* An imported archive may have put a link there. */
 static int open_folder(int parent, const char *name, mode_t mode) {
@@ -34,14 +59,23 @@ static int open_folder(int parent, const char *name, mode_t mode) {
     return file_open_without_links(parent, name, O_RDONLY | O_DIRECTORY);
 }
 
-/* The host's changes after this moment conflict with the layer's: see docs/review.md. */
-static bool note_start_of_review(int folder, const char *upper) {
-    g_autoptr(GDir) changes = g_dir_open(upper, 0, NULL);
-    if (!changes || g_dir_read_name(changes))
-        return true;
-    unlinkat(folder, "earlier", 0);
-    unlinkat(folder, "since", 0);
-    return mknodat(folder, "since", S_IFREG | 0600, 0) == 0;
+/* Before the workspace can read the project. It is done as the owner, with no right to mount. */
+static bool record_base(const Plan *plan, const Layer *layer, int folder, GError **error) {
+    auto_fd_pair ends[2] = {-1, -1};
+    pid_t child = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ? -1 : fork();
+    if (child == 0) {
+        g_autoptr(GError) failure = NULL;
+        umask(022);
+        g_setenv("HOME", plan->owner->home, true);
+        if ((fchdir(folder) == 0 || fail_errno(&failure, "cannot open its folders")) &&
+            privilege_drop_within(plan->owner, RIGHTS_ANY_ACCESS, &failure))
+            process_succeeds((Process){ARGV(LIBEXEC_DIR "/cordon-review", "record", layer->project),
+                                       .name = "recording the project's files"},
+                             &failure);
+        send_report(ends[1], -1, failure);
+    }
+    g_auto(Message) report = {0};
+    return receive_report(child, ends, &report, error);
 }
 
 static int mount_layer(const Plan *plan, const Layer *layer, GError **error) {
@@ -55,10 +89,12 @@ static int mount_layer(const Plan *plan, const Layer *layer, GError **error) {
     auto_fd work = open_folder(folder, "work", 0700);
     g_autofree char *upper_path = g_strdup_printf("/proc/self/fd/%d", upper);
     g_autofree char *work_path = g_strdup_printf("/proc/self/fd/%d", work);
-    if (upper < 0 || work < 0 || (!layer->is_image && !note_start_of_review(folder, upper_path))) {
+    if (upper < 0 || work < 0) {
         error_set_errno(error, "cannot open its folders");
         return -1;
     }
+    if (!layer->is_image && !record_base(plan, layer, folder, error))
+        return -1;
     const char *const options[] = {"lowerdir",  lower, "upperdir", upper_path, "workdir", work_path,
                                    "userxattr", "",    "index",    "off",      NULL};
     int tree = tree_new("overlay", options, layer->is_image && plan->sudo ? TREE_SET_ID : 0, error);
@@ -91,11 +127,7 @@ G_NORETURN static void run_mounter(const Plan *plan, const Layer *layer, int cha
                    : -1;
     if (tree >= 0 && layer->is_image && enter_image(tree, &error))
         image_adapt(plan, files, &error);
-    GVariantBuilder report = DICT_BUILDER;
-    if (error)
-        dict_put(&report, "error", error_to_variant(error));
-    channel_send(STDIN_FILENO, "layer", &report, &tree, error ? 0 : 1, NULL);
-    _exit(EXIT_SUCCESS);
+    send_report(STDIN_FILENO, tree, error);
 }
 
 /* Takes `tree`, which is -1 if making it has already set `error`. */
@@ -123,14 +155,9 @@ static bool build(const Plan *plan, const Layer *layer, int lower, GError **erro
     pid_t child = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ? -1 : fork();
     if (child == 0)
         run_mounter(plan, layer, ends[1]);
-    fd_clear(&ends[1]);
     g_auto(Message) report = {0};
-    if (child < 0 || waitpid(child, NULL, 0) < 0 || !channel_receive(ends[0], &report))
-        return fail(error, ERROR_FAILED, "the process that mounts it ended early");
-    g_autoptr(GVariant) failure = g_variant_lookup_value(report.body, "error", ERROR_VARIANT_TYPE);
-    if (failure)
-        error_from_variant(error, failure);
-    return !failure && stage(g_steal_fd(&report.fds[0]), layer->staged, "", error);
+    return receive_report(child, ends, &report, error) &&
+           stage(g_steal_fd(&report.fds[0]), layer->staged, "", error);
 }
 
 bool layers_build(const Plan *plan, const IdMaps *maps, GError **error) {
@@ -140,8 +167,10 @@ bool layers_build(const Plan *plan, const IdMaps *maps, GError **error) {
                    clone_own(mount->source, TREE_READ_ONLY, error), error))
             return context(error, "cannot use the image %s", plan->image);
         if (plan_reviews(plan, mount) && g_str_equal(mount->destination, plan->workdir) &&
-            !build(plan, &(Layer){REVIEW_PART, ".", STAGED_REVIEW, maps->review},
-                   tree_from_host(mount->source, TREE_READ_ONLY, -1, error), error))
+            !build(
+                plan,
+                &(Layer){REVIEW_PART, ".", STAGED_REVIEW, maps->review, .project = mount->source},
+                tree_from_host(mount->source, TREE_READ_ONLY, -1, error), error))
             return context(error, "cannot put a layer over %s", mount->source);
     }
     return true;

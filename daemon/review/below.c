@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/syscall.h>
 
 #include "common/text.h"
@@ -9,7 +11,7 @@
 
 int open_below(int root, const char *path, int flags) {
     struct open_how how = {.flags = flags | O_CLOEXEC,
-                           .resolve = RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV};
+                           .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV};
     return (int)syscall(SYS_openat2, root, path, &how, sizeof how);
 }
 
@@ -19,6 +21,23 @@ struct stat examine(int root, const char *path) {
     if (fd >= 0)
         fstat(fd, &status);
     return status;
+}
+
+Stamp stamp_of(const struct stat *status) {
+    /* What is in a folder is judged by itself. */
+    if (S_ISDIR(status->st_mode))
+        return (Stamp){status->st_mode};
+    return (Stamp){status->st_mode, status->st_ino, status->st_size,
+                   (guint64)status->st_ctim.tv_sec * 1000000000 + status->st_ctim.tv_nsec};
+}
+
+Stamp stamp_at(int root, const char *path) {
+    struct stat status = examine(root, path);
+    return stamp_of(&status);
+}
+
+bool stamps_equal(Stamp a, Stamp b) {
+    return memcmp(&a, &b, sizeof a) == 0;
 }
 
 GPtrArray *list_folder(int root, const char *path) {
@@ -34,6 +53,11 @@ GPtrArray *list_folder(int root, const char *path) {
 
 char *path_join(const char *folder, const char *name) {
     return g_strconcat(folder, *folder ? "/" : "", name, NULL);
+}
+
+void add_folders_above(GHashTable *set, const char *path) {
+    for (const char *slash = path; (slash = strchr(slash, '/')); slash++)
+        g_hash_table_add(set, g_strndup(path, slash - path));
 }
 
 int open_parent(int root, const char *path, const char **name) {
@@ -54,4 +78,10 @@ int open_file(int root, const char *path) {
     auto_fd file = open_below(root, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
     return file >= 0 && fstat(file, &status) == 0 && S_ISREG(status.st_mode) ? g_steal_fd(&file)
                                                                              : -1;
+}
+
+bool move_to_scratch(int folder, const char *name) {
+    static unsigned count;
+    g_autofree char *away = g_strdup_printf(SCRATCH "/removed-%u", count++);
+    return renameat(folder, name, AT_FDCWD, away) == 0 || errno == ENOENT;
 }

@@ -7,65 +7,12 @@
 #include "common/text.h"
 #include "daemon/review/review.h"
 
-static const char *const running_later[] = {"Makefile",
-                                            "makefile",
-                                            "GNUmakefile",
-                                            "*.mk",
-                                            "justfile",
-                                            "CMakeLists.txt",
-                                            "meson.build",
-                                            "configure",
-                                            "configure.ac",
-                                            "package.json",
-                                            "setup.py",
-                                            "pyproject.toml",
-                                            "conftest.py",
-                                            "tox.ini",
-                                            "build.rs",
-                                            "build.gradle*",
-                                            "pom.xml",
-                                            "Rakefile",
-                                            "Gemfile",
-                                            ".cargo",
-                                            ".npmrc",
-                                            ".yarnrc*",
-                                            ".envrc",
-                                            ".mise.toml",
-                                            "mise.toml",
-                                            "Dockerfile",
-                                            "compose.y*ml",
-                                            "docker-compose.y*ml",
-                                            ".devcontainer",
-                                            ".github",
-                                            ".gitlab-ci.yml",
-                                            ".circleci",
-                                            ".ci",
-                                            "Jenkinsfile",
-                                            ".travis.yml",
-                                            "azure-pipelines.yml",
-                                            ".husky",
-                                            ".githooks",
-                                            ".pre-commit-config.yaml",
-                                            "lefthook.yml",
-                                            ".gitattributes",
-                                            ".gitmodules",
-                                            ".exrc",
-                                            ".vimrc",
-                                            ".nvim.lua",
-                                            ".dir-locals.el",
-                                            ".zed",
-                                            ".claude",
-                                            ".codex",
-                                            ".cursor",
-                                            NULL};
-
 /* Those of a repository's own files that say what git runs, or where it looks. */
 static const char *const git_settings[] = {"config",     "config.worktree", "hooks", "commondir",
                                            "attributes", "alternates",      NULL};
 
 static FileRules *rules;
 static GHashTable *covered; /* paths in the project that the scanner protects */
-static GPtrArray *running;  /* of Pattern */
 
 bool path_is_in_other_store(const char *path) {
     return path_is_within(path, ".git/modules") || path_is_within(path, ".git/lfs") ||
@@ -167,12 +114,19 @@ static void mark_ignored(void) {
     }
 }
 
+/* The length of the path up to the first name that a flagging pattern spells out; 0 if none does.
+ * So an ignored .config does not hide .config/mise.toml, as an ignored node_modules would. */
 static size_t running_length(const char *path) {
     for (size_t length = strcspn(path, "/");; length += 1 + strcspn(path + length + 1, "/")) {
-        g_autofree char *start = g_strndup(path, length);
-        FOR_EACH (Pattern, pattern, running)
-            if (pattern_matches(pattern, start, true))
-                return length;
+        g_autofree char *start = g_strdup_printf("%s/%.*s", review.project_path, (int)length, path);
+        const Pattern *match = file_rules_match(rules, rules->flagging, start, true);
+        if (match && !match->negated) {
+            for (char **part = match->parts + 1 + !pattern_is_anchored(match); *part; part++) {
+                const char *slash = memrchr(path, '/', length);
+                length = slash ? (size_t)(slash - path) : length;
+            }
+            return length;
+        }
         if (!path[length])
             return 0;
     }
@@ -193,9 +147,6 @@ bool changes_classify(GError **error) {
         if (path_is_within(dict_string(cover, "path"), review.project_path))
             g_hash_table_add(covered,
                              g_strdup(path_below(dict_string(cover, "path"), review.project_path)));
-    running = g_ptr_array_new();
-    for (const char *const *text = running_later; *text; text++)
-        g_ptr_array_add(running, pattern_new(*text, ""));
     FOR_EACH (Change, change, review.changes) {
         if ((change->top_length =
                  protected_length(change->path, change->after ? change->after : change->before)))

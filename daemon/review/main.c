@@ -1,6 +1,9 @@
 #include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "common/archive-format.h"
 #include "common/error.h"
 #include "common/file.h"
 #include "common/path.h"
@@ -9,6 +12,8 @@
 Review review;
 
 static bool diff(GError **error) {
+    FOR_EACH (Change, change, review.changes)
+        change->is_selected = change->class != CLASS_PROTECTED;
     const char *output = dict_string(review.request, "output");
     auto_fd file =
         *output
@@ -64,16 +69,14 @@ static bool settle(bool applying, GError **error) {
         if (!select_named(paths[0] ? paths[i] : ".", applying, error))
             return false;
     bool with_commits = select_all_history();
-    if (applying) {
-        changes_apply(dict_bool(review.request, "force"), with_commits, error);
-        /* What has been applied must leave the layer even so. */
-        return !g_error_matches(*error, CORDON_ERROR, ERROR_CANCELLED) &&
-               layer_tidy(false, *error ? NULL : error) && !*error;
-    }
+    if (applying)
+        return changes_apply(with_commits, error);
     unsigned count = 0;
     FOR_EACH (Change, change, review.changes)
         count += (change->is_settled = change->is_selected) && change->class != CLASS_HISTORY;
-    if (!layer_tidy(true, error))
+    mkdir(SCRATCH "/discarded", 0700);
+    auto_fd discarded = open_below(AT_FDCWD, SCRATCH "/discarded", O_RDONLY | O_DIRECTORY);
+    if (!layer_tidy(true, discarded, error))
         return false;
     work_say("Discarded %u change%s.", count, count == 1 ? "" : "s");
     return true;
@@ -83,32 +86,78 @@ static bool empty_scratch(GError **error) {
     return process_succeeds((Process){ARGV("rm", "-rf", SCRATCH)}, error);
 }
 
-static bool run(GError **error) {
-    const char *action = dict_string(review.request, "action");
-    review.workspace = dict_string(review.request, "workspace");
-    review.project_path = dict_string(review.request, "project");
-    review.project = file_open_without_links(AT_FDCWD, review.project_path, O_RDONLY | O_DIRECTORY);
+static bool open_project(const char *path, GError **error) {
+    review.project_path = path;
+    review.project = file_open_without_links(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
     if (review.project < 0)
-        return fail_errno(error, "cannot open the project %s", review.project_path);
+        return fail_errno(error, "cannot open the project %s", path);
     review.is_repository = S_ISDIR(examine(review.project, ".git").st_mode);
-    if (chdir(dict_string(review.request, "to")) < 0)
+    /* Otherwise git would pass over a damaged repository, and work on one further up. */
+    g_autofree char *above = g_path_get_dirname(path);
+    if (review.is_repository)
+        g_setenv("GIT_CEILING_DIRECTORIES", above, true);
+    return true;
+}
+
+static bool make_scratch(GError **error) {
+    return mkdir(SCRATCH, 0700) == 0 ||
+           (empty_scratch(error) &&
+            (mkdir(SCRATCH, 0700) == 0 || fail_errno(error, "cannot work in the layer")));
+}
+
+static bool act(const char *action, GError **error) {
+    bool is_diff = g_str_equal(action, "diff");
+    base_load();
+    /* Applying changes the times that an older layer is judged by, so they become a base first. */
+    if (!is_diff && access(BASE, F_OK) < 0) {
+        g_autoptr(Refs) saved = refs_of_base();
+        if (!base_save(error))
+            return false;
+    }
+    if (dict_bool(review.request, "undo"))
+        return undo_run(error);
+    return changes_find(error) && changes_classify(error) &&
+           (is_diff ? diff(error) : settle(g_str_equal(action, "apply"), error));
+}
+
+static bool work(GError **error) {
+    review.workspace = dict_string(review.request, "workspace");
+    review.force = dict_bool(review.request, "force");
+    if (!open_project(dict_string(review.request, "project"), error))
+        return false;
+    g_autofree char *path = g_build_filename(dict_string(review.request, "to"), REVIEW_PART, NULL);
+    auto_fd layer = file_open_without_links(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+    if (layer < 0 || fchdir(layer) < 0)
         return fail_errno(error, "cannot open the layer");
     review.upper = file_open_without_links(AT_FDCWD, "upper", O_RDONLY | O_DIRECTORY);
     if (review.upper < 0)
         return fail(error, ERROR_NOT_FOUND, "%s has not run in review mode", review.workspace);
-    if (!empty_scratch(error) ||
-        !(mkdir(SCRATCH, 0700) == 0 || fail_errno(error, "cannot work in the layer")))
-        return false;
-    bool done =
-        changes_find(error) && changes_classify(error) &&
-        (g_str_equal(action, "diff") ? diff(error) : settle(g_str_equal(action, "apply"), error));
-    empty_scratch(NULL);
-    return done;
+    return make_scratch(error) && act(dict_string(review.request, "action"), error);
 }
 
-int main(void) {
-    review.request = work_request();
+/* In the layer's folder, while the layer is not mounted. */
+static bool record_base(const char *project, GError **error) {
+    review.upper = file_open_without_links(AT_FDCWD, "upper", O_RDONLY | O_DIRECTORY);
+    return (review.upper >= 0 || fail_errno(error, "cannot open the layer")) &&
+           open_project(project, error) && make_scratch(error) && refs_freeze(error) &&
+           base_renew(error);
+}
+
+int main(int argc, char **argv) {
     g_autoptr(GError) error = NULL;
-    run(&error);
-    return work_finish(NULL, error);
+    bool records = argc == 3 && g_str_equal(argv[1], "record");
+    review.upper = -1;
+    if (records) {
+        record_base(argv[2], &error);
+    } else {
+        review.request = work_request();
+        work(&error);
+    }
+    if (review.upper >= 0)
+        empty_scratch(NULL);
+    if (!records)
+        return work_finish(NULL, error);
+    if (error)
+        fprintf(stderr, "%s\n", error->message);
+    return error ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -1,12 +1,21 @@
 programs += {
   'cordon-review': files(
     'apply.c',
+    'base.c',
     'below.c',
     'changes.c',
+    'checkout.c',
     'classify.c',
     'commits.c',
+    'content.c',
+    'journal.c',
     'layer.c',
     'main.c',
+    'objects.c',
     'patch.c',
+    'place.c',
+    'refs.c',
+    'times.c',
+    'undo.c',
   ),
 }

@@ -61,10 +61,10 @@ static bool import_trees(GError **error) {
         FOR_EACH (Change, change, review.changes) {
             mode_t mode = is_after ? change->after : change->before;
             const char *name = change->path + (tree / 2 == GROUP_GIT ? strlen(".git/") : 0);
+            const char *path = change->path;
+            int root = is_after ? change_source(change, &path) : review.project;
             if (group_of(change) == tree / 2 && !change->is_too_large &&
-                (S_ISREG(mode) || S_ISLNK(mode)) &&
-                !add_file(stream, is_after ? review.upper : review.project, change->path, name,
-                          mode))
+                (S_ISREG(mode) || S_ISLNK(mode)) && !add_file(stream, root, path, name, mode))
                 return fail_errno(error, "cannot read %s", change->path);
         }
     }
@@ -76,8 +76,10 @@ static bool import_trees(GError **error) {
 
 static void add_line(GString *header, const char *title, const char *text) {
     g_autofree char *escaped = text_escape(text);
-    if (title && !strstr(header->str, title))
+    static const char *last_title;
+    if (title != last_title)
         g_string_append_printf(header, "# %s\n", title);
+    last_title = title;
     g_string_append_printf(header, "#   %s\n", escaped);
 }
 
@@ -159,14 +161,16 @@ static void leave_out_large_files(GString *header) {
 
 static bool write_header(int to, GError **error) {
     g_autoptr(GString) header = g_string_new(NULL);
-    g_auto(GStrv) commits = commits_describe(error);
-    if (!commits)
-        return false;
+    g_auto(GStrv) commits = commits_describe();
     add_flagged(header);
     FOR_EACH (Change, change, review.changes)
-        if (change->conflicts && change->class != CLASS_HISTORY)
+        if (change->conflict && !change->stays_in_git && change->class != CLASS_HISTORY)
             add_line(header,
                      "The host has changed these too, so apply refuses them:", change->path);
+    FOR_EACH (Change, change, review.changes)
+        if (change->stays_in_git && !S_ISDIR(change->after ? change->after : change->before))
+            add_line(header,
+                     "These arrive in their commits, and not in the host's tree:", change->path);
     for (char **line = commits; *line; line++)
         add_line(header, "Commits:", *line);
     add_sums(header, CLASS_IGNORED, "Ignored by git and not shown, but applied with the rest:");

@@ -60,9 +60,15 @@ static bool write_archive(GVariant *request, int file, GError **error) {
     if (!archive || !add_text(archive, ARCHIVE_SETTINGS, settings, error))
         return false;
     guint64 total = size_of_tree(".");
-    for (const char *const *part = parts; *part; part++)
-        if (access(*part, F_OK) == 0 && !tar_add_tree(archive, *part, total, error))
-            return false;
+    for (const char *const *part = parts; *part; part++) {
+        static const char *const of_review[] = {REVIEW_PART "/" REVIEW_CHANGES,
+                                                REVIEW_PART "/" REVIEW_FROZEN, NULL};
+        const char *const whole[] = {*part, NULL};
+        for (const char *const *path = g_str_equal(*part, REVIEW_PART) ? of_review : whole; *path;
+             path++)
+            if (access(*path, F_OK) == 0 && !tar_add_tree(archive, *path, total, error))
+                return false;
+    }
     return add_text(archive, ARCHIVE_END, "\n", error) &&
            (archive_write_close(archive) == ARCHIVE_OK ||
             fail_archive(archive, "cannot write the archive", error));
@@ -117,10 +123,11 @@ static bool admit_entry(ArchiveEntry *entry, void *is_whole, GError **error) {
     const char *linked = archive_entry_hardlink(entry);
     if ((*(bool *)is_whole = g_str_equal(path, ARCHIVE_END)))
         return false;
-    /* These would vouch that the host has not changed its own files. */
     g_autofree char *normal = path_expand(path, "/", "/");
-    if (g_str_equal(normal, "/" REVIEW_PART "/since") ||
-        g_str_equal(normal, "/" REVIEW_PART "/earlier"))
+    const char *in_review = path_below(normal, "/" REVIEW_PART);
+    if (in_review && (*in_review ? !path_is_within(in_review, REVIEW_CHANGES) &&
+                                       !g_str_equal(in_review, REVIEW_FROZEN)
+                                 : archive_entry_filetype(entry) != AE_IFDIR))
         return false;
     /* An overlay marks a deleted file with the device 0:0. */
     mode_t type = archive_entry_filetype(entry);
@@ -143,7 +150,7 @@ bool import_workspace(GVariant *request, GVariantBuilder *result, GError **error
     g_autoptr(Archive) archive = tar_open(path, error);
     ArchiveEntry *settings = NULL;
     bool is_whole = false;
-    int flags = ARCHIVE_EXTRACT_XATTR | ARCHIVE_EXTRACT_SECURE_SYMLINKS |
+    int flags = ARCHIVE_EXTRACT_XATTR | ARCHIVE_EXTRACT_SPARSE | ARCHIVE_EXTRACT_SECURE_SYMLINKS |
                 ARCHIVE_EXTRACT_SECURE_NOABSOLUTEPATHS;
     return archive && read_first(archive, &settings, path, error) &&
            (chdir(dict_string(request, "to")) == 0 ||
