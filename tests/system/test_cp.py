@@ -138,6 +138,17 @@ def test_other_back_ends_masks_stay_inside(ana, backend):
     ana.cordon("rm", "--yes", "demo")
 
 
+def test_a_remote_engine_has_no_stand_ins(ana):
+    engines.prepare_docker(ana)
+    ana.env |= engines.REMOTE_DOCKER
+    ana.sandbox("demo", "", {".env": "KEY=1"}, "--backend", "docker", "--image", engines.IMAGE)
+    ana.cordon("cp", ana.write("other/.env", "KEY=2"), "demo:")
+    assert ana.inside("demo", "cat .env") == "KEY=2"
+    assert "would replace a hidden file" in ana.refused("cp", "demo:.env", "project")
+    assert ana.sh("cat .env") == "KEY=1"
+    ana.cordon("rm", "--yes", "demo")
+
+
 def test_a_copy_out_changes_no_protected_file_unseen(ana, repository):
     ana.sandbox("demo", "", {".vscode/tasks.json": "mine", ".env": "1"}, "--filesystem", "review")
     planted = [".vscode/tasks.json", ".mcp.json", ".git/hooks/pre-commit", ".git/config"]
