@@ -81,7 +81,7 @@ client_library = static_library(
 client = declare_dependency(link_with: client_library, dependencies: [common, jansson])
 
 # Loading GLib and its own libraries would take a twentieth of an exec's time.
-static_glib = cc.find_library('glib-2.0', static: true)
+static_glib = dependency('glib-2.0', static: true, include_type: 'system')
 executable('cordon', 'main.c', dependencies: [static_glib, client], install: true)
 executable(
   'cordon-verbs',

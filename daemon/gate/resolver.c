@@ -1,5 +1,7 @@
 #include "daemon/gate/resolver.h"
 
+/* What replaces ares_query() is not in Debian 12's c-ares. */
+#define CARES_NO_DEPRECATED
 #include <ares.h>
 #include <arpa/nameser.h>
 #include <string.h>
