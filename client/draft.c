@@ -9,6 +9,7 @@
 #include "client/follow.h"
 #include "client/initializers.h"
 #include "client/repository.h"
+#include "client/slips.h"
 #include "client/toolchains.h"
 #include "client/user-lists.h"
 #include "client/variables.h"
@@ -28,7 +29,7 @@ static gboolean on_flag(const char *flag, const char *value, void *spec, GError 
         id++;
     if (id == KEY_ENV && !strchr(value, '='))
         id = KEY_PASS_ENV;
-    return spec_set_text(spec, id, value ? value : "true", error);
+    return slips_set_flag(spec, id, value ? value : "true", error);
 }
 
 static GOptionGroup *make_setting_flags(Spec *spec, bool with_project) {

@@ -37,3 +37,8 @@ def test_a_program_may_still_send_such_entries(ana):
     ana.cordon("edit", "demo", "--memory", "1G")
     ana.cordon("restart", "demo")
     assert ana.status("demo")["boundary"]["hide"] == ["a, b", "-c"]
+
+
+def test_flags_are_held_to_the_same(ana, demo):
+    assert "empty value" in refusal(ana, "project", "--allow", "")
+    assert "several" in ana.cordon("edit", demo, "--hide", "a.pem,b.pem", status=2).stderr

@@ -71,7 +71,7 @@ static void test_verdicts(void) {
         {"{allow: ['a.example:443']}", "a.example", "8.8.8.8", 80, "-unlisted"},
         {"{allow: [10.0.0.0/9]}", NULL, "10.128.0.0", 80, "-local"},
         {"{allow: []}", NULL, "8.8.8.8", 443, "-unlisted"},
-        {"{allow: }", NULL, "8.8.8.8", 443, "+internet"},
+        {"{allow: }", NULL, "8.8.8.8", 443, "-unlisted"},
         {"{allow: [], mode: internet}", NULL, "8.8.8.8", 443, "+internet"},
         {"{mode: internet, allow: []}", NULL, "8.8.8.8", 443, "+internet"},
         {"{deny: ['a.example:25']}", "a.example", NULL, 0, "+internet"},
