@@ -6,7 +6,6 @@ project(
   default_options: [
     'c_std=gnu11',
     'warning_level=2',
-    'werror=true',
     'buildtype=debugoptimized',
     'b_pie=true',
   ],

@@ -1,11 +1,12 @@
 """Builds Cordon and runs its tests, by tier.
 
-  tests/run                     unit, fuzz, system, package and vm
+  tests/run                     unit, fuzz, system, package, build and vm
   tests/run unit [NAME]         unit tests, under ASan and UBSan
   tests/run fuzz [SECONDS]      each libFuzzer target, then random calls to a daemon under ASan
   tests/run system [ARGS]       pytest in the container host; ARGS are pytest's, as in -k signals
   tests/run vm [ARGS]           limits, mounts and a reboot, in the VM host
   tests/run package             the Debian package and the source tarball, each in a fresh host
+  tests/run build [TARGET...]   compiles for bookworm, trixie and arm64, with no warning
   tests/run bench [NAME...]     benchmarks, in the container host
   tests/run example             what quickstart runs, in the container host
 """
@@ -23,6 +24,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from host import container, image, package, vm
+from host.build import try_all as try_builds
 
 NO_TEST_MATCHED = 5
 
@@ -40,10 +42,20 @@ CapabilityBoundingSet=CAP_SYS_PTRACE
 def build(name: str, *options: str, targets: tuple[str, ...] = (), compiler: str = "cc") -> Path:
     checkout = hashlib.sha256(bytes(image.SOURCE)).hexdigest()[:12]
     folder = image.CACHE / f"build-{checkout}-{name}"
+    werror = "true" if compiler == "cc" else "false"
     steps = [["meson", "compile", "-C", str(folder), *targets]]
     if not (folder / "build.ninja").exists():
         steps.insert(
-            0, ["meson", "setup", "--prefix=/usr", *options, str(folder), str(image.SOURCE)]
+            0,
+            [
+                "meson",
+                "setup",
+                "--prefix=/usr",
+                f"-Dwerror={werror}",
+                *options,
+                str(folder),
+                str(image.SOURCE),
+            ],
         )
     print(f"Building in {folder}", flush=True)
     for step in steps:
@@ -105,9 +117,7 @@ def run_fuzzer(program: Path, seconds: str) -> bool:
 
 def fuzz(arguments: list[str]) -> bool:
     flags = "-Dc_args=-fsanitize=fuzzer-no-link -fno-sanitize-recover=all"
-    folder = build(
-        "fuzz", *SANITIZED, flags, "-Dwerror=false", targets=("fuzzers",), compiler="clang"
-    )
+    folder = build("fuzz", *SANITIZED, flags, targets=("fuzzers",), compiler="clang")
     seconds = arguments[0] if arguments else "8"
     programs = [
         folder / "tests/fuzz" / source.stem for source in image.SOURCE.glob("tests/fuzz/*.c")
@@ -165,6 +175,7 @@ TIERS: dict[str, Callable[[list[str]], bool]] = {
     "fuzz": fuzz,
     "system": system,
     "package": lambda _: package.try_all(),
+    "build": try_builds,
     "vm": in_vm,
     "bench": lambda names: in_container(["python3", "-B", "tests/bench/main.py", *names]),
     "example": lambda _: in_container(as_a_user("/src/docs/examples/tour")),
@@ -178,7 +189,7 @@ def main(arguments: list[str]) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     failed = [
         tier
-        for tier in arguments[:1] or ["unit", "fuzz", "system", "package", "vm"]
+        for tier in arguments[:1] or ["unit", "fuzz", "system", "package", "build", "vm"]
         if not TIERS[tier](arguments[1:])
     ]
     if failed:
