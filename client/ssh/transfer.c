@@ -85,7 +85,8 @@ static bool is_covered(const Transfer *transfer, const char *path, bool hiding) 
             path_is_within(path, dict_string(cover, "path")))
             return true;
     /* The other side may change a name's type at any moment. */
-    return file_rules_find(rules, hiding ? rules->hiding : rules->protecting, path, true);
+    const GPtrArray *list = hiding ? rules->hiding : rules->protecting;
+    return file_rules_find(rules, list, path, true) || file_rules_find(rules, list, path, false);
 }
 
 /* Of the project's own repository, only what holds its history. */

@@ -6,6 +6,7 @@
 #include "client/status.h"
 #include "client/table.h"
 #include "client/verbs.h"
+#include "common/edition.h"
 #include "common/quantity.h"
 #include "common/spec-keys.h"
 #include "common/summary.h"
@@ -145,6 +146,9 @@ static void add_boundary(GPtrArray *table, GVariant *properties) {
     FOR_EACH_CHILD (cover, covers)
         if (g_str_equal(dict_string(cover, "state"), "hidden"))
             add(table, "", "%s is hidden", dict_string(cover, "path"));
+    g_autofree char *missing = edition_describe_missing(boundary);
+    if (missing)
+        add(table, "Note", "%s", missing);
 }
 
 int verb_status(int argc, char **argv) {

@@ -59,7 +59,10 @@ def test_an_old_workspace_hides_no_more_until_it_is_made_again(ana, old):
     assert started.stdout == "ran\n" and "earlier" not in started.stderr
     assert (ana.home / "project/mise.toml").read_text() == "host's"
     assert readable(ana) == SHOWN_BEFORE
-    assert re.search(r"earlier Cordon.* \.dev\.vars", ana.cordon("explain", "demo").stdout)
+    for verb in ("status", "explain"):
+        assert (
+            len(re.findall(r"earlier Cordon.* \.dev\.vars", ana.cordon(verb, "demo").stdout)) == 1
+        )
 
     ana.cordon("edit", "demo", "--env", "A=1")
     ana.cordon("net", "deny", "demo", "example.org")
