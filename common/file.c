@@ -37,6 +37,11 @@ bool file_write_all(int fd, const void *bytes, size_t size) {
     return true;
 }
 
+bool file_overwrite(const char *path, const void *bytes, size_t size) {
+    auto_fd fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
+    return fd >= 0 && file_write_all(fd, bytes, size);
+}
+
 int file_in_memory(const void *bytes, size_t size) {
     auto_fd fd = memfd_create("cordon", MFD_CLOEXEC);
     return fd >= 0 && pwrite(fd, bytes, size, 0) == (ssize_t)size ? g_steal_fd(&fd) : -1;

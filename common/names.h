@@ -34,6 +34,7 @@
 #define SECRETS_DIR STATE_DIR "/secrets"
 #define IMAGES_DIR STATE_DIR "/images"
 #define SCRATCH_DIR STATE_DIR "/scratch"
+#define HELD_DIR STATE_DIR "/held"
 #define RUNTIME_DIR "/run/cordon"
 
 /* Under a user's home. XDG variables do not move them, since the daemon must know where they are
@@ -48,6 +49,10 @@
 
 /* On the host, an image's users and groups have these ids, which no account has. */
 enum { IMAGE_FIRST_ID = 0x71000000, IMAGE_ID_COUNT = 65536 };
+
+/* A diff of held files starts with this, and then a digest of its changes. */
+#define HELD_HEADER "# Held changes ("
+enum { HELD_DIGEST_LENGTH = 32 };
 
 enum { NOBODY = 65534 };
 
@@ -67,6 +72,7 @@ enum { NOBODY = 65534 };
 /* Only in the scanner's view. */
 #define STAND_INS_DIR OWN_DIR "/stand-ins"
 #define LEDGER_DIR OWN_DIR "/ledger"
+#define HELD_STORE_DIR OWN_DIR "/held"
 
 enum { NAME_MAX_LENGTH = 63, ID_LENGTH = 12 };
 
@@ -96,6 +102,8 @@ char *runtime_path(const char *id, const char *file);
 
 /* The folder that holds a workspace's homes, work folder and layers. */
 char *files_path(const char *id);
+/* The user's store of held files: see daemon/support/held.h. */
+char *held_store_path(uid_t owner);
 char *volume_path(uid_t owner, const char *name);
 /* A file or folder that goes with a kept home, and that no volume's name can reach. */
 char *volume_companion_path(uid_t owner, const char *name, const char *kind);

@@ -2,7 +2,9 @@ support_library = static_library(
   'support',
   files(
     'channel.c',
+    'content.c',
     'event.c',
+    'held.c',
     'kernel-file.c',
     'netlink.c',
     'privilege.c',

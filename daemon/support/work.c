@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "common/error.h"
+#include "common/file.h"
 #include "common/text.h"
 #include "common/variant.h"
 #include "daemon/support/channel.h"
@@ -47,6 +48,22 @@ void work_say(const char *format, ...) {
     g_autofree char *escaped = text_escape(raw);
     g_autofree char *line = g_strconcat(escaped, "\n", NULL);
     work_write(line, strlen(line));
+}
+
+int work_open_output(const char *path, GError **error) {
+    int file =
+        *path ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600)
+              : file_in_memory("", 0);
+    if (file < 0)
+        error_set_errno(error, "cannot write %s", path);
+    return file;
+}
+
+void work_end_output(const char *path, int file) {
+    char bytes[65536];
+    ssize_t size = 0;
+    for (off_t at = 0; !*path && (size = pread(file, bytes, sizeof bytes, at)) > 0; at += size)
+        work_write(bytes, size);
 }
 
 bool work_progress(double fraction, const char *step, GError **error) {

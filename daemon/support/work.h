@@ -10,6 +10,11 @@ GVariant *work_request(void);
 void work_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
 void work_write(const void *bytes, size_t size);
 
+/* For output that may be large, or not text: the file at `path`, or if that is empty one whose
+ * content becomes the job's output at the end. */
+int work_open_output(const char *path, GError **error);
+void work_end_output(const char *path, int file);
+
 /* It may be called as often as is handy. False once the job has been cancelled. */
 bool work_progress(double fraction, const char *step, GError **error);
 
