@@ -6,6 +6,7 @@
 #include "client/daemon.h"
 #include "client/places.h"
 #include "client/relay.h"
+#include "client/review.h"
 #include "client/terminal.h"
 #include "client/variables.h"
 #include "common/bus-message.h"
@@ -81,6 +82,8 @@ int command_run(const Command *command) {
         message_print(*note);
     if (report.timed_out)
         fprintf(stderr, "cordon: the command timed out after %g s\n", command->timeout);
+    if (report.has_held_change)
+        review_offer_held(command->workspace);
     return report.exit_code;
 }
 

@@ -32,8 +32,8 @@
     X(audit, "[NAME]", "Show each call of a tool", "audit demo --json") \
     X(git, "[NAME] clone|pull|push [URL]", "Use a git key that stays outside the workspace", \
       "git demo clone https://github.com/owner/project\ngit demo push") \
-    X(diff, "[NAME]", "Show the changes that wait for review, as a patch", "diff demo --stat\ndiff demo >changes.patch") \
-    X(apply, "[NAME] [PATH...]", "Make those changes in the project", "apply demo\napply demo .vscode/tasks.json") \
+    X(diff, "[NAME]", "Show the changes that are held or wait for review, as a patch", "diff demo --stat\ndiff demo >changes.patch") \
+    X(apply, "[NAME] [PATH...]", "Make those changes in the project", "apply demo\napply .vscode/tasks.json\napply demo --undo") \
     X(discard, "[NAME] [PATH...]", "Drop those changes", "discard demo\ndiscard demo build") \
     X(snapshot, "[NAME] [LABEL]", "Save a workspace's homes, work folder, layers and settings", "snapshot demo before-upgrade") \
     X(snapshots, "[NAME]", "List or remove a workspace's snapshots", "snapshots demo\nsnapshots demo --rm old") \

@@ -37,6 +37,8 @@ void exec_report_read(int status, ExecReport *report) {
             g_strv_builder_add(notes, *line + strlen("note="));
         else if (g_str_equal(*line, "timed-out=true"))
             report->timed_out = true;
+        else if (g_str_equal(*line, EXEC_HELD_LINE))
+            report->has_held_change = true;
     }
     report->notes = g_strv_builder_end(notes);
 }

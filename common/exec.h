@@ -15,9 +15,12 @@ enum { CHUNK_BYTES = 65536, LAST_CHUNKS_MAX = 16 };
  * to the workspace. */
 bool exec_pipe_open(int role, int *near, int *far, GError **error);
 
+#define EXEC_HELD_LINE "held=true"
+
 typedef struct {
     int exit_code;
     bool timed_out;
+    bool has_held_change; /* a new one */
     GStrv notes;
 } ExecReport;
 

@@ -1,6 +1,7 @@
 /* A command's user, home and variables. */
 #include "common/names.h"
 #include "common/plan.h"
+#include "common/shim-protocol.h"
 #include "common/spec-entry.h"
 
 const char *plan_home(const Plan *plan, View view) {
@@ -15,6 +16,7 @@ GStrv plan_environment(const Plan *plan, View view) {
     g_autofree char *toolchains = g_strjoinv(":", plan->path);
     const char *images = g_environ_getenv(plan->image_environment, "PATH");
     g_autofree char *path = g_strconcat(
+        (*toolchains || plan_has_image(plan)) && plan_needs_scanner(plan) ? SHIM_PATH_DIR ":" : "",
         toolchains, *toolchains ? ":" : "",
         images ? images : "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", NULL);
     const char *const fixed[][2] = {

@@ -7,6 +7,7 @@
 #include "common/names.h"
 #include "common/path.h"
 #include "common/plan.h"
+#include "common/shim-protocol.h"
 #include "common/spec-entry.h"
 
 /* Under a home. A mount of one of these is kept from the agent unless it is marked shared. */
@@ -48,6 +49,7 @@ static void add_base(Plan *plan, const char *kept_home) {
         {MOUNT_STORAGE, agent_home, AGENT_HOME, BOTH_VIEWS},
         {MOUNT_STORAGE, git, GIT_COPIES_DIR, BOTH_VIEWS},
         {MOUNT_COVERS, ".", COVERS_DIR, BOTH_VIEWS},
+        {MOUNT_COVERS, "shim", SHIM_DIR, .read_only = true, BOTH_VIEWS},
         {MOUNT_LINKS, NULL, LINKS_DIR, .read_only = true, BOTH_VIEWS},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(base); i++)
@@ -334,18 +336,33 @@ bool plan_needs_scanner(const Plan *plan) {
     return false;
 }
 
+/* The scanner writes the host's own versions of a held file through, but only where the workspace
+ * can write too. */
+static bool is_written_directly(const Plan *plan, const char *source) {
+    FOR_EACH (PlanMount, mount, plan->mounts)
+        if (mount->kind == MOUNT_HOST && !mount->read_only && !plan_reviews(plan, mount) &&
+            g_str_equal(mount->source, source))
+            return true;
+    return false;
+}
+
 Plan *plan_for_scanner(const Plan *plan) {
+    g_autofree char *held = held_store_path(plan->owner->uid);
     Plan *scanner = plan_new();
     FOR_EACH (PlanMount, mount, plan->mounts) {
         if (mount->kind == MOUNT_DEV || g_str_equal(mount->destination, GIT_COPIES_DIR))
             plan_add_mount(scanner, *mount);
         else if (mount->kind == MOUNT_HOST && !find_mount(scanner, mount->source))
-            plan_add_mount(scanner, (PlanMount){MOUNT_HOST, mount->source, mount->source,
-                                                .read_only = true, BOTH_VIEWS});
+            plan_add_mount(scanner,
+                           (PlanMount){MOUNT_HOST, mount->source, mount->source,
+                                       .read_only = !is_written_directly(plan, mount->source),
+                                       BOTH_VIEWS});
     }
     plan_add_mount(scanner,
                    (PlanMount){MOUNT_SYSTEM, "/usr", "/usr", .read_only = true, BOTH_VIEWS});
     plan_add_mount(scanner, (PlanMount){MOUNT_COVERS, "stand-ins", STAND_INS_DIR, BOTH_VIEWS});
+    plan_add_mount(scanner, (PlanMount){MOUNT_COVERS, "shim", SHIM_DIR, BOTH_VIEWS});
+    plan_add_mount(scanner, (PlanMount){MOUNT_STORAGE, held, HELD_STORE_DIR, BOTH_VIEWS});
     plan_add_mount(scanner, (PlanMount){MOUNT_STORAGE, plan->ledger, LEDGER_DIR, BOTH_VIEWS});
     g_ptr_array_sort(scanner->mounts, by_destination);
     return scanner;

@@ -153,10 +153,22 @@ GStrv summary_lines(GVariant *properties) {
     return g_strv_builder_end(lines);
 }
 
+/* Free the array, not its strings. */
+static const char **new_warnings(GVariant *properties) {
+    const char **warnings = dict_strings(properties, "Warnings");
+    g_autofree const char **reminders = dict_strings(properties, "Reminders");
+    const char **kept = warnings;
+    for (const char **warning = warnings; *warning; warning++)
+        if (!g_strv_contains(reminders, *warning))
+            *kept++ = *warning;
+    *kept = NULL;
+    return warnings;
+}
+
 GStrv summary_notes(GVariant *properties) {
     enum { NOTE_CHARACTERS = 400 };
     g_auto(GStrv) lines = summary_lines(properties);
-    g_autofree const char **warnings = dict_strings(properties, "Warnings");
+    g_autofree const char **warnings = new_warnings(properties);
     const char *const *groups[] = {(const char *const *)lines, warnings};
     GPtrArray *notes = g_ptr_array_new_null_terminated(1, NULL, true);
     for (size_t i = 0; i < G_N_ELEMENTS(groups); i++)
@@ -173,7 +185,7 @@ void print_summary(GVariant *properties) {
 }
 
 void print_warnings(GVariant *properties) {
-    g_autofree const char **warnings = dict_strings(properties, "Warnings");
+    g_autofree const char **warnings = new_warnings(properties);
     for (size_t i = 0; warnings[i]; i++)
         warning_print("%s", warnings[i]);
 }

@@ -10,6 +10,7 @@
 #include "daemon/call.h"
 #include "daemon/commands-bus.h"
 #include "daemon/health.h"
+#include "daemon/held-bus.h"
 #include "daemon/helper.h"
 #include "daemon/images.h"
 #include "daemon/network-change.h"
@@ -134,6 +135,9 @@ static const sd_bus_vtable vtable[] = {
            method_list_images),
     METHOD("RemoveImage", SD_BUS_ARGS("s", name, "a{sv}", options), SD_BUS_RESULT("o", job),
            method_remove_image),
+    METHOD("DiffHeld", SD_BUS_ARGS("a{sv}", options), SD_BUS_RESULT("o", job), method_held),
+    METHOD("ApplyHeld", SD_BUS_ARGS("a{sv}", options), SD_BUS_RESULT("o", job), method_held),
+    METHOD("DiscardHeld", SD_BUS_ARGS("a{sv}", options), SD_BUS_RESULT("o", job), method_held),
     METHOD("Reload", SD_BUS_NO_ARGS, SD_BUS_NO_RESULT, method_reload),
     SD_BUS_VTABLE_END,
 };

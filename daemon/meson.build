@@ -15,6 +15,7 @@ programs = {
     'folder.c',
     'git-unit.c',
     'health.c',
+    'held-bus.c',
     'helper.c',
     'images.c',
     'initializers.c',
@@ -59,6 +60,8 @@ subdir('account')
 subdir('enter')
 subdir('gate')
 subdir('git')
+subdir('gitshim')
+subdir('held')
 subdir('init')
 subdir('keeper')
 subdir('launcher')

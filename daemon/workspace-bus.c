@@ -147,6 +147,7 @@ static const sd_bus_vtable vtable[] = {
     PROPERTY("Changing", "b", 0),
     PROPERTY("Error", "s", 0),
     PROPERTY("Warnings", "as", 0),
+    PROPERTY("Reminders", "as", 0),
     PROPERTY("Health", "s", SD_BUS_VTABLE_PROPERTY_EMITS_CHANGE),
     PROPERTY("HealthExitCode", "i", 0),
     PROPERTY("HealthOutput", "s", 0),

@@ -104,6 +104,7 @@ GVariant *workspace_property(const Workspace *workspace, const char *name) {
                                                recovery_will_start(record->id)));
     PROPERTY("Error", text(workspace->failure));
     PROPERTY("Warnings", keepers_list(workspace->status, "warnings"));
+    PROPERTY("Reminders", keepers_list(workspace->status, "reminders"));
     PROPERTY("Covers", describe_covers(workspace->status));
     PROPERTY("Health", text(health_word(health)));
     PROPERTY("HealthExitCode", g_variant_new_int32(health ? health->exit_code : -1));
@@ -124,8 +125,8 @@ GVariant *workspace_property(const Workspace *workspace, const char *name) {
 }
 
 GVariant *workspace_describe(const Workspace *workspace) {
-    static const char *const names[] = {"Name",   "Spec",     "Boundary", "Limits",
-                                        "Covers", "Warnings", "Usage"};
+    static const char *const names[] = {"Name",   "Spec",     "Boundary",  "Limits",
+                                        "Covers", "Warnings", "Reminders", "Usage"};
     GVariantBuilder builder = DICT_BUILDER;
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
         dict_put(&builder, names[i], workspace_property(workspace, names[i]));

@@ -82,8 +82,8 @@
 
       Each byte written to control is a signal for the command's process group, and closing it
       kills the command. When the command and all that it started have ended, status gets one write
-      of KEY=VALUE lines: exit-code, perhaps timed-out=true, and any number of note lines for the
-      user. Ignore other keys.
+      of KEY=VALUE lines: exit-code, perhaps timed-out=true, perhaps held=true if a change to a
+      protected file has been held, and any number of note lines for the user. Ignore other keys.
 
       Options: agent (b); cwd (s); env (a{ss}); linger (b); timeout (d, seconds), by default none; raw (b), to leave out the
       login shell.
@@ -179,6 +179,33 @@
       <arg name="options" type="a{sv}" direction="in"/>
     </method>
 
+    <!--
+      Compares the caller's held files with the host's. The job's output is a patch, and it fails
+      with NotFound if no change is held. Options: paths (as), absolute, to look at and below; stat
+      (b), for only a summary; output (s), a file to write the patch to.
+    -->
+    <method name="DiffHeld">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="job" type="o" direction="out"/>
+    </method>
+
+    <!--
+      Makes held changes on the host. Options: paths (as), each a protected file or folder, or in
+      one; shown (s), the digest in a patch's first line, to apply exactly what DiffHeld showed for
+      those paths; force (b), to replace what the host has changed too; undo (b), to take back the
+      last ApplyHeld at those paths.
+    -->
+    <method name="ApplyHeld">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="job" type="o" direction="out"/>
+    </method>
+
+    <!-- Drops held changes. Options: paths (as). -->
+    <method name="DiscardHeld">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="job" type="o" direction="out"/>
+    </method>
+
     <!-- Reads the administrator's file again; a bad one changes nothing. For root only. -->
     <method name="Reload"/>
 
@@ -267,6 +294,8 @@
     <property name="Error" type="s" access="read"/>
     <!-- Sentences about a running workspace, such as that it has planted a file, or has no limits. -->
     <property name="Warnings" type="as" access="read"/>
+    <!-- Those of the warnings that the user has had, and that a start does not print again. -->
+    <property name="Reminders" type="as" access="read"/>
     <!-- none, starting, healthy or unhealthy. -->
     <property name="Health" type="s" access="read">
       <annotation name="org.freedesktop.DBus.Property.EmitsChangedSignal" value="true"/>
@@ -293,6 +322,7 @@
       image (s), workdir (s), network (s), and mounts (aa{sv}): each with kind, source, destination,
       the setting that asked for it, read-only, and whether the owner and the agent see it.
       Also hide, show and protect (as), nesting, review, sudo and id-mapped (b), and environment (as).
+      hidden-edition (u) is the edition of Cordon's own list of secrets that the workspace hides.
       GetAll leaves it out.
     -->
     <property name="Boundary" type="a{sv}" access="read"/>

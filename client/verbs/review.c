@@ -1,72 +1,142 @@
-/* diff, apply and discard */
+/* diff, apply and discard: of a layer under review, or of held files. */
 
 #include "client/review.h"
 #include "client/flags.h"
 #include "client/follow.h"
+#include "client/places.h"
 #include "client/verbs.h"
 #include "common/error.h"
+#include "common/names.h"
 #include "common/path.h"
 #include "common/text.h"
 #include "common/variant.h"
 
-int verb_diff(int argc, char **argv) {
-    gboolean only_summary = false;
-    const char *name = flags_parse_name(
-        (const GOptionEntry[]){FLAG_SWITCH("stat", 0, &only_summary, "Only list the changes"), {0}},
-        argc, argv);
-    g_autoptr(GError) error = NULL;
-    g_auto(Remote) workspace = {0};
-    bool has_changes = false;
-    if (remote_open(&workspace, name, &error) &&
-        review_print(&workspace, only_summary, stdout, &has_changes, &error) && !has_changes)
-        message_print("there are no changes");
-    return verb_result(error);
+typedef struct {
+    Remote workspace; /* with no path, there is none */
+    bool is_named;
+    bool is_reviewed;
+    GStrv folders; /* where its held files are; the project's first */
+    GStrv paths;
+} Target;
+
+static void target_clear(Target *target) {
+    remote_clear(&target->workspace);
+    g_strfreev(target->folders);
+    g_strfreev(target->paths);
 }
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Target, target_clear)
 
 /* In the project a path starts at the current folder, as with git; elsewhere, at the project's top.
  */
-static bool add_paths(const Remote *workspace, char **paths, GVariantBuilder *options,
-                      GError **error) {
-    g_autoptr(GVariant) property = remote_property(workspace, "Project", error);
-    if (!property)
-        return false;
-    const char *project = g_variant_get_string(property, NULL);
+static bool take_paths(Target *target, char **words, GError **error) {
+    const char *project = target->folders[0];
     g_autofree char *here = path_resolve("/proc/self/cwd");
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    for (; *paths; paths++) {
+    g_autoptr(GStrvBuilder) paths = g_strv_builder_new();
+    for (; *words; words++) {
         g_autofree char *path = g_canonicalize_filename(
-            *paths, !*project || path_is_within(here, project) ? here : project);
+            *words, !project || path_is_within(here, project) ? here : project);
         if (!text_is_valid(path))
             return fail(error, ERROR_INVALID_ARGUMENT, "%s is not UTF-8; name its folder", path);
-        g_strv_builder_add(builder, path);
+        g_strv_builder_add(paths, path);
     }
-    g_auto(GStrv) absolute = g_strv_builder_end(builder);
-    dict_add(options, "paths", "^as", absolute);
+    target->paths = g_strv_builder_end(paths);
     return true;
+}
+
+/* The first word is a workspace if there is such a one, and otherwise a path. */
+static bool find_target(Target *target, char **words, bool takes_paths, GError **error) {
+    target->is_named =
+        words[0] && remote_open(&target->workspace, words[0], takes_paths ? NULL : error);
+    if (*error)
+        return false;
+    if (!target->is_named)
+        remote_open(&target->workspace, NULL, NULL);
+    target->folders = review_folders(&target->workspace, &target->is_reviewed, error);
+    return target->folders && take_paths(target, words + target->is_named, error);
+}
+
+/* Whether a workspace's layer may have what the held files lack. */
+static bool goes_on_to_layer(const Target *target, GError **error) {
+    bool has_none = g_error_matches(*error, CORDON_ERROR, ERROR_NOT_FOUND) ||
+                    g_error_matches(*error, CORDON_ERROR, ERROR_UNAVAILABLE);
+    if (has_none && target->workspace.path)
+        g_clear_error(error);
+    return has_none && target->workspace.path;
+}
+
+static void explain_absence(const Target *target, char **words, GError **error) {
+    if (target->workspace.path || !g_error_matches(*error, CORDON_ERROR, ERROR_NOT_FOUND))
+        return;
+    g_autoptr(GError) cause = NULL;
+    g_auto(Remote) workspace = {0};
+    bool may_be_name =
+        words[0] && name_check("workspace", words[0], NULL) && access(words[0], F_OK) < 0;
+    if (!remote_open(&workspace, may_be_name ? words[0] : NULL, &cause))
+        error_add_hint(error, "And %.*s.", (int)strcspn(cause->message, "\n"), cause->message);
+}
+
+int verb_diff(int argc, char **argv) {
+    gboolean only_summary = false;
+    char *words[] = {(char *)flags_parse_name(
+                         (const GOptionEntry[]){
+                             FLAG_SWITCH("stat", 0, &only_summary, "Only list the changes"), {0}},
+                         argc, argv),
+                     NULL};
+    g_autoptr(GError) error = NULL;
+    g_auto(Target) target = {0};
+    bool has_changes = true;
+    if (find_target(&target, words, false, &error) &&
+        (target.is_reviewed ||
+         (!review_print_held(target.folders, only_summary, stdout, NULL, &error) &&
+          goes_on_to_layer(&target, &error))) &&
+        review_print(&target.workspace, only_summary, stdout, &has_changes, &error) && !has_changes)
+        message_print("there are no changes");
+    explain_absence(&target, words, &error);
+    return verb_result(error);
 }
 
 typedef struct {
     gboolean force, undo;
 } ApplyFlags;
 
-static int settle(const char *method, GOptionContext *parser, const ApplyFlags *flags, int argc,
-                  char **argv) {
-    flags_parse(parser, &argc, &argv);
-    g_autoptr(GError) error = NULL;
-    g_auto(Remote) workspace = {0};
-    g_auto(GVariantBuilder) options = DICT_BUILDER;
+static GVariant *options_of(GStrv paths, const ApplyFlags *flags) {
+    GVariantBuilder options = DICT_BUILDER;
+    dict_add(&options, "paths", "^as", paths);
     if (flags)
         dict_add(&options, "force", "b", flags->force);
     if (flags && flags->undo)
         dict_add(&options, "undo", "b", true);
-    g_autoptr(GVariant) state = remote_open(&workspace, argv[1], &error) &&
-                                        add_paths(&workspace, argv + MIN(argc, 2), &options, &error)
-                                    ? remote_property(&workspace, "State", &error)
-                                    : NULL;
-    if (state && g_str_equal(g_variant_get_string(state, NULL), "running"))
+    return g_variant_new("(a{sv})", &options);
+}
+
+static void settle_layer(const Target *target, const char *method, const ApplyFlags *flags,
+                         GError **error) {
+    const Remote *workspace = &target->workspace;
+    g_autoptr(GVariant) state = remote_property(workspace, "State", error);
+    if (state && target->is_reviewed && g_str_equal(g_variant_get_string(state, NULL), "running"))
         message_print("stopping its commands, to mount the project anew");
     if (state)
-        job_run(workspace.bus, workspace.path, method, g_variant_new("(a{sv})", &options), &error);
+        job_run(workspace->bus, workspace->path, method, options_of(target->paths, flags), error);
+}
+
+static int settle(const char *method, GOptionContext *parser, const ApplyFlags *flags, int argc,
+                  char **argv) {
+    flags_parse(parser, &argc, &argv);
+    g_autoptr(GError) error = NULL;
+    g_auto(Target) target = {0};
+    g_autofree char *for_held = g_strconcat(method, "Held", NULL);
+    if (!find_target(&target, argv + 1, true, &error))
+        return verb_result(error);
+    /* A path alone may be what a cordon run left, in a project that has a review too. */
+    bool is_layers = target.is_reviewed && (target.is_named || !target.paths[0]);
+    if (is_layers ||
+        (!review_call_held(for_held,
+                           options_of(target.paths[0] ? target.paths : target.folders, flags),
+                           &error) &&
+         (target.is_reviewed || target.is_named || !target.paths[0]) &&
+         goes_on_to_layer(&target, &error)))
+        settle_layer(&target, method, flags, &error);
+    explain_absence(&target, argv + 1, &error);
     return verb_result(error);
 }
 

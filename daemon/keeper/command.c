@@ -31,6 +31,7 @@ typedef struct {
     int exit_code;
     bool timed_out;
     bool lingers; /* what it starts may outlive it */
+    guint64 known_notices;
     GString *notes;
     GPtrArray *refusals;
 } Command;
@@ -62,7 +63,11 @@ void command_add_refusal(Keeper *keeper, const char *name, const char *note) {
 static void report_end(Command *command) {
     Keeper *keeper = command->keeper;
     memory_check(keeper);
-    scanner_settle(keeper);
+    bool has_listener = command->pool == keeper->cgroups.commands;
+    bool is_alone = keeper->commands->len == 1 && !command->lingers;
+    scanner_settle(keeper, (is_alone ? 0 : SCAN_IS_BUSY) | (has_listener ? SCAN_TELLS : 0));
+    if (has_listener)
+        notices_show(keeper, command->known_notices, command->notes);
     if (command->exit_code != 0) {
         gate_drain(keeper);
         FOR_EACH (char, refusal, command->refusals)
@@ -251,7 +256,8 @@ void command_start(Keeper *keeper, Message *request) {
     };
     /* What was refused or planted before now is not this command's. */
     gate_drain(keeper);
-    scanner_settle(keeper);
+    scanner_settle(keeper, SCAN_STARTS | SCAN_IS_BUSY);
+    command->known_notices = keeper->scanner.notice_count;
     singles_refresh(keeper);
     g_ptr_array_add(keeper->commands, command);
     idle_update(keeper);
@@ -265,7 +271,7 @@ void command_start(Keeper *keeper, Message *request) {
     if (!succeeded(sd_event_add_io(keeper->loop, &command->control_source, command->control,
                                    EPOLLIN, on_control, command),
                    "watch the control pipe", &error) ||
-        !spawn(command, request, &error)) {
+        !sources_check(keeper, &error) || !spawn(command, request, &error)) {
         exec_add_note(command->notes, error->message);
         remove_cgroup(command);
         finish(command);

@@ -54,11 +54,24 @@ typedef struct {
 } Ports;
 
 typedef struct {
+    char *text;
+    char *key;
+    guint64 number;
+    bool is_of_held_change;
+    bool is_shown;    /* by the start, or by a command's end */
+    bool is_reminder; /* not even a start shows it again */
+} Notice;
+
+typedef struct {
     int view; /* -1 if there is nothing to scan */
     int channel;
     int requests;
-    GVariant *covers;    /* aa{sv}, or NULL */
-    GPtrArray *warnings; /* or NULL */
+    GVariant *covers;      /* aa{sv}, or NULL */
+    char *warning;         /* or NULL */
+    GPtrArray *notices;    /* of Notice; NULL before the first scan has ended */
+    guint64 notice_count;  /* so far */
+    struct stat *sources;  /* see sources.c */
+    GHashTable *mount_ids; /* of the covers */
 } Scanner;
 
 typedef struct {
@@ -158,6 +171,7 @@ bool id_map_try(const Keeper *keeper, const char *folder, GError **error);
 void visit_begin(const Keeper *keeper);
 void visit_enter(int mount_namespace);
 void visit_end(const Keeper *keeper);
+bool visit_detach(const Keeper *keeper, int point);
 
 /* scanner.c */
 /* As soon as it has its view. */
@@ -165,7 +179,16 @@ bool scanner_spawn(Keeper *keeper, GError **error);
 /* Once all views are built: covers what its first scan found, and listens for more. */
 bool scanner_watch(Keeper *keeper, GError **error);
 /* Returns once every change that the host has made so far is covered. */
-void scanner_settle(Keeper *keeper);
+void scanner_settle(Keeper *keeper, ScanRequest request);
+
+/* notices.c */
+void notices_take(Keeper *keeper, GVariant *report);
+/* Adds those that nobody has been shown, or that came after the `known` first. */
+void notices_show(Keeper *keeper, guint64 known, GString *notes);
+
+/* sources.c */
+/* Fails if a mounted folder is no longer the one that the host has at its path. */
+bool sources_check(Keeper *keeper, GError **error);
 
 /* covers.c */
 bool covers_apply(Keeper *keeper, GVariant *list, GError **error);

@@ -108,6 +108,6 @@ int main(int argc, char **argv) {
     if (sd_event_loop(keeper.loop) != 0)
         return EXIT_FAILURE;
     /* So that the last files which it wrote are still its own after a restart. */
-    scanner_settle(&keeper);
+    scanner_settle(&keeper, SCAN_IS_LAST);
     return EXIT_SUCCESS;
 }

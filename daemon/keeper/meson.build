@@ -1,4 +1,4 @@
-keeper_reader_sources = files('gate.c', 'scanner.c')
+keeper_reader_sources = files('gate.c', 'notices.c', 'scanner.c')
 
 programs += {
   'cordon-keeper': files(
@@ -16,12 +16,14 @@ programs += {
     'mount-table.c',
     'namespaces.c',
     'nesting.c',
+    'notices.c',
     'peers.c',
     'ports.c',
     'redirect.c',
     'scanner.c',
     'service.c',
     'singles.c',
+    'sources.c',
     'stack.c',
     'view-check.c',
     'view-pin.c',

@@ -38,7 +38,9 @@ static bool make_storage(const Plan *plan, GError **error) {
     g_autofree char *files = files_path(plan->id);
     g_autofree char *system = g_build_filename(files, SYSTEM_PART, NULL);
     g_autofree char *review = g_build_filename(files, REVIEW_PART, NULL);
+    g_autofree char *held = held_store_path(plan->owner->uid);
     return make_folder(plan, plan->ledger, error) &&
+           (!plan_needs_scanner(plan) || make_folder(plan, held, error)) &&
            (!plan_has_image(plan) || make_folder(plan, system, error)) &&
            (!plan->review || make_folder(plan, review, error));
 }

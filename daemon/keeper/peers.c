@@ -20,13 +20,23 @@ static GVariant *describe_warnings(const Keeper *keeper) {
     GVariantBuilder list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_STRING_ARRAY);
     for (char **warning = keeper->plan->warnings; *warning; warning++)
         g_variant_builder_add(&list, "s", *warning);
-    const GPtrArray *groups[] = {keeper->warnings, keeper->scanner.warnings};
-    for (size_t i = 0; i < G_N_ELEMENTS(groups); i++)
-        FOR_EACH (char, warning, groups[i])
-            g_variant_builder_add(&list, "s", warning);
+    FOR_EACH (char, warning, keeper->warnings)
+        g_variant_builder_add(&list, "s", warning);
+    FOR_EACH (Notice, notice, keeper->scanner.notices)
+        g_variant_builder_add(&list, "s", notice->text);
+    if (keeper->scanner.warning && *keeper->scanner.warning)
+        g_variant_builder_add(&list, "s", keeper->scanner.warning);
     if (keeper->needs_restart)
         g_variant_builder_add(&list, "s",
                               "some of its settings take effect only after cordon restart");
+    return g_variant_builder_end(&list);
+}
+
+static GVariant *describe_reminders(const Keeper *keeper) {
+    GVariantBuilder list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_STRING_ARRAY);
+    FOR_EACH (Notice, notice, keeper->scanner.notices)
+        if (notice->is_reminder)
+            g_variant_builder_add(&list, "s", notice->text);
     return g_variant_builder_end(&list);
 }
 
@@ -39,6 +49,7 @@ static void send_status(Peer *peer) {
              g_variant_new_take_string(
                  g_strdup_printf("/proc/%d/fd/%d", getpid(), keeper->sandbox[SANDBOX_NET])));
     dict_put(&status, "warnings", describe_warnings(keeper));
+    dict_put(&status, "reminders", describe_reminders(keeper));
     dict_add(&status, "idle", "b", keeper->is_idle);
     dict_add(&status, "can-freeze", "b", true);
     if (keeper->scanner.covers)

@@ -15,7 +15,7 @@
 #include "daemon/keeper/keeper.h"
 #include "daemon/support/privilege.h"
 
-enum { PATIENCE_MILLISECONDS = 50000, SHOWN_BYTES_MAX = 256 * 1024, PLANTED_MAX = 64 };
+enum { PATIENCE_MILLISECONDS = 50000, SHOWN_BYTES_MAX = 256 * 1024 };
 
 static bool prepare_child(const Keeper *keeper, const int *fds, int settings, GError **error) {
     int moved[SCANNER_FD_END - SCANNER_CHANNEL];
@@ -57,39 +57,6 @@ static bool spawn(const Keeper *keeper, const int *fds, GError **error) {
            fail_errno(error, "cannot start the scanner");
 }
 
-static char *describe_planted(GVariant *entry) {
-    const char *path = NULL;
-    gboolean certain = false;
-    g_variant_get(entry, "(&sb)", &path, &certain);
-    g_autofree char *escaped = text_escape(path);
-    return g_strdup_printf("%.1024s %s, and the host may run it later; look at it first", escaped,
-                           certain ? "was made in the workspace"
-                                   : "has appeared, perhaps from the workspace");
-}
-
-static void take_warnings(Keeper *keeper, GVariant *report) {
-    g_autoptr(GVariant) planted =
-        g_variant_lookup_value(report, "planted", G_VARIANT_TYPE("a(sb)"));
-    g_autoptr(GPtrArray) old = keeper->scanner.warnings;
-    GPtrArray *warnings = keeper->scanner.warnings = g_ptr_array_new_with_free_func(g_free);
-    size_t count = planted ? g_variant_n_children(planted) : 0;
-    size_t named = MIN(count, PLANTED_MAX);
-    for (size_t i = 0; i < named + (count > named || dict_bool(report, "more-planted")); i++) {
-        g_autoptr(GVariant) entry = i < named ? g_variant_get_child_value(planted, i) : NULL;
-        g_autofree char *cut = entry ? describe_planted(entry)
-                                     : g_strdup("more files have been planted than can be listed; "
-                                                "trust none of the project's");
-        char *warning = text_escape(cut);
-        g_ptr_array_add(warnings, warning);
-        if (!old || g_ptr_array_find_with_equal_func(old, warning, g_str_equal, NULL))
-            continue;
-        event_log(EVENT_FILE_PLANTED, keeper_subject(keeper), NULL, "%s", warning);
-        commands_add_note(keeper, warning);
-    }
-    if (*dict_string(report, "warning"))
-        g_ptr_array_add(warnings, text_escape(dict_string(report, "warning")));
-}
-
 static bool take_report(Keeper *keeper, GVariant *report, GError **error) {
     g_autoptr(GVariant) covers = g_variant_lookup_value(report, "covers", G_VARIANT_TYPE("a(sss)"));
     if (!covers || g_variant_get_size(report) > 2 * SHOWN_BYTES_MAX)
@@ -99,7 +66,9 @@ static bool take_report(Keeper *keeper, GVariant *report, GError **error) {
         g_variant_builder_add_value(&shown, cover_describe(cover));
     g_clear_pointer(&keeper->scanner.covers, g_variant_unref);
     keeper->scanner.covers = g_variant_ref_sink(g_variant_builder_end(&shown));
-    take_warnings(keeper, report);
+    g_free(keeper->scanner.warning);
+    keeper->scanner.warning = text_escape(dict_string(report, "warning"));
+    notices_take(keeper, report);
     peers_publish(keeper);
     return true;
 }
@@ -166,12 +135,13 @@ static bool wait_until_settled(Keeper *keeper, GError **error) {
     return true;
 }
 
-void scanner_settle(Keeper *keeper) {
+void scanner_settle(Keeper *keeper, ScanRequest request) {
     g_autoptr(GError) error = NULL;
     if (keeper->scanner.view < 0)
         return;
+    unsigned char byte = SCAN_SETTLES | request | (keeper->service.launcher ? SCAN_IS_BUSY : 0);
     /* If it has ended, its last words are the better error. */
-    G_GNUC_UNUSED ssize_t written = write(keeper->scanner.requests, "", 1);
+    G_GNUC_UNUSED ssize_t written = write(keeper->scanner.requests, &byte, 1);
     if (!wait_until_settled(keeper, &error))
         keeper_fail(keeper, error);
 }
@@ -193,9 +163,13 @@ bool scanner_spawn(Keeper *keeper, GError **error) {
 }
 
 bool scanner_watch(Keeper *keeper, GError **error) {
-    return keeper->scanner.view < 0 ||
-           (writes_watch(keeper, error) && wait_until_settled(keeper, error) &&
-            succeeded(sd_event_add_io(keeper->loop, NULL, keeper->scanner.channel, EPOLLIN,
-                                      on_message, keeper),
-                      "watch the scanner", error));
+    if (keeper->scanner.view < 0)
+        return true;
+    if (!writes_watch(keeper, error) || !wait_until_settled(keeper, error))
+        return false;
+    FOR_EACH (Notice, notice, keeper->scanner.notices)
+        notice->is_shown = true;
+    return succeeded(
+        sd_event_add_io(keeper->loop, NULL, keeper->scanner.channel, EPOLLIN, on_message, keeper),
+        "watch the scanner", error);
 }

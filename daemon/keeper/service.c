@@ -10,7 +10,7 @@
 
 static void admit(Keeper *keeper, Peer *launcher) {
     Service *service = &keeper->service;
-    scanner_settle(keeper);
+    scanner_settle(keeper, SCAN_STARTS | SCAN_IS_BUSY);
     singles_refresh(keeper);
     service->launcher = launcher;
     GVariantBuilder reply = DICT_BUILDER;

@@ -21,12 +21,6 @@ static int open_point(const PlanMount *mount, struct statx *status) {
                : -1;
 }
 
-/* By descriptor, through the host's /proc: the workspace could put a link in a path. */
-static bool detach(const Keeper *keeper, int point) {
-    g_autofree char *path = g_strdup_printf("self/fd/%d", point);
-    return fchdir(keeper->host.proc) == 0 && umount2(path, MNT_DETACH) == 0;
-}
-
 static void refresh_in_view(const Keeper *keeper, const PlanMount *mount, View view,
                             GError **error) {
     bool is_socket = mount->kind == MOUNT_SOCKET;
@@ -55,7 +49,7 @@ static void refresh_in_view(const Keeper *keeper, const PlanMount *mount, View v
         FileIdentity new = identity_of(&source);
         if (is_mounted && old.device == new.device &&old.inode == new.inode)
             return;
-        if (!is_mounted || !detach(keeper, point)) {
+        if (!is_mounted || !visit_detach(keeper, point)) {
             tree_attach(tree, point, error);
             return;
         }

@@ -4,7 +4,9 @@
 
 #include "common/error.h"
 #include "common/etc.h"
+#include "common/git.h"
 #include "common/names.h"
+#include "common/shim-protocol.h"
 #include "daemon/keeper/view.h"
 
 bool view_bind(Builder *builder, const char *path, const char *destination, TreeFlags flags,
@@ -105,4 +107,26 @@ bool view_add_links(Builder *builder, GError **error) {
         if (symlinkat(plan->link_targets[i], folder, plan->link_names[i]) < 0)
             return fail_errno(error, "cannot link %s", plan->link_names[i]);
     return true;
+}
+
+/* On the PATH, it serves a toolchain's git or an image's. That link leads through git's own folder,
+ * so it leads nowhere until git is installed. An image's /usr/bin/git stays the package manager's.
+ */
+bool view_add_git_launcher(Builder *builder, GError **error) {
+    if (!plan_needs_scanner(builder->plan) || access(SHIM_LAUNCHER, X_OK) < 0)
+        return true;
+    if (mkdirat(builder->root, &SHIM_PATH_DIR[1], 0755) < 0 ||
+        symlinkat("/usr/share/git-core/../../.." HOST_DIR SHIM_LAUNCHER, builder->root,
+                  &(SHIM_PATH_DIR "/git")[1]) < 0)
+        return fail_errno(error, "cannot link git");
+    return true;
+}
+
+bool view_cover_git(Builder *builder, GError **error) {
+    struct stat status;
+    if (!plan_needs_scanner(builder->plan) || access(SHIM_LAUNCHER, X_OK) < 0 ||
+        lstat(GIT_PROGRAM, &status) < 0 || !S_ISREG(status.st_mode))
+        return true;
+    return view_bind(builder, GIT_PROGRAM, SHIM_REAL_GIT, TREE_READ_ONLY, error) &&
+           view_bind(builder, SHIM_LAUNCHER, GIT_PROGRAM, TREE_READ_ONLY, error);
 }

@@ -106,7 +106,8 @@ static bool add_scratch(Builder *builder, const PlanMount *mount, GError **error
 static bool add_covers(Builder *builder, const PlanMount *mount, GError **error) {
     auto_fd covers = open_without_links(builder->scratch, "covers");
     auto_fd folder = open_without_links(covers, mount->source);
-    return view_attach(builder, tree_clone(folder, 0, error), mount->destination, error);
+    return view_attach(builder, tree_clone(folder, mount->read_only ? TREE_READ_ONLY : 0, error),
+                       mount->destination, error);
 }
 
 /* Once the view is the root, where the copies that pin can be made. */
@@ -188,7 +189,8 @@ static void add_toolchain(Builder *builder, const PlanMount *mount) {
 static bool add_own(Builder *builder, const PlanMount *mount, TreeFlags flags, GError **error) {
     switch (mount->kind) {
     case MOUNT_SYSTEM:
-        return view_add_system(builder, error);
+        return view_add_system(builder, error) &&
+               (builder->mounts != builder->plan->mounts || view_cover_git(builder, error));
     case MOUNT_ETC:
         return view_add_etc(builder, error);
     case MOUNT_PROC:
@@ -209,7 +211,7 @@ static bool add_own(Builder *builder, const PlanMount *mount, TreeFlags flags, G
     case MOUNT_COVERS:
         return add_covers(builder, mount, error);
     case MOUNT_LINKS:
-        return view_add_links(builder, error);
+        return view_add_links(builder, error) && view_add_git_launcher(builder, error);
     case MOUNT_PIN:
         return true;
     default:

@@ -104,14 +104,26 @@ static char *named_work_tree(const char *text, const char *repository) {
     return named ? path_expand(named, "/", repository) : NULL;
 }
 
+static char *replace_value(const char *text, const char *key, const char *value) {
+    g_autofree char *scratch = scratch_folder("merge");
+    g_autofree char *file = g_build_filename(scratch, "config", NULL);
+    return g_file_set_contents(file, text, -1, NULL) && edit(file, "--replace-all", key, value)
+               ? file_read_plain(file, 2 * CONFIG_MAX, NULL)
+               : NULL;
+}
+
 static char *adapt(const char *text, const char *repository) {
-    GString *config = g_string_new(text);
     g_autofree char *work_tree = named_work_tree(text, repository);
     g_autofree char *inside = work_tree ? boundary_path_inside(scan.boundary, work_tree) : NULL;
+    g_autofree char *own = inside ? boundary_path_inside(scan.boundary, repository) : NULL;
+    g_autofree char *seen = own ? named_work_tree(text, own) : NULL;
+    /* In place of the host's: git submodule stops at a key that has two values. */
+    g_autofree char *moved = inside && g_strcmp0(seen, inside) != 0
+                                 ? replace_value(text, "core.worktree", inside)
+                                 : NULL;
+    GString *config = g_string_new(moved ? moved : text);
     g_autofree char *exclude = g_build_filename(repository, "info", "exclude", NULL);
     g_autofree char *own_exclude = copy_path(repository, "exclude");
-    if (inside)
-        git_config_append(config, "core", "worktree", inside);
     if (access(exclude, F_OK) < 0)
         git_config_append(config, "core", "excludesFile", own_exclude);
     return g_string_free(config, false);
@@ -163,21 +175,11 @@ static GPtrArray *work_trees_of(const char *repository) {
     return trees;
 }
 
-/* husky writes its "_" anew at each install, and the scripts there run those beside it. */
+/* The scripts in husky's "_" run those beside it. */
 static void protect_hooks(const char *hooks) {
-    const char *rule = "default: core.hooksPath";
     bool is_husky = g_str_has_suffix(hooks, "/.husky/_");
     g_autofree char *folder = is_husky ? g_path_get_dirname(hooks) : g_strdup(hooks);
-    links_follow(folder, COVER_PROTECT, rule);
-    auto_fd generated = is_husky && cover_find(folder) && !scan.lists_only
-                            ? file_open_without_links(AT_FDCWD, hooks, O_PATH | O_DIRECTORY)
-                            : -1;
-    if (generated < 0 || fchdir(generated) < 0)
-        return;
-    bool is_new = !cover_find(hooks);
-    g_autofree char *stand_in = cover_stand_in(cover_add(hooks, COVER_PRIVATE, NULL, S_IFDIR));
-    if (is_new)
-        g_bytes_unref(program_run((const char *[]){"cp", "-RPT", ".", stand_in, NULL}, ""));
+    links_follow(folder, COVER_PROTECT, HOOKS_PATH_RULE);
 }
 
 static void follow(const char *path, const char *repository, unsigned *files) {

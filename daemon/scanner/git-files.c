@@ -1,9 +1,11 @@
 /* The files of a repository that decide what the host's git runs, and where it looks. */
 
 #include "common/boundary.h"
+#include "common/file.h"
 #include "common/git.h"
 #include "common/path.h"
 #include "common/variant.h"
+#include "daemon/scanner/history.h"
 #include "daemon/scanner/scanner.h"
 
 static const char *const protected_files[] = {"config", "config.worktree", "commondir", "gitdir",
@@ -13,7 +15,8 @@ bool git_may_name(const Folder *folder, const char *name) {
     if (folder->role != ROLE_GIT)
         return g_str_equal(name, ".git") || g_str_equal(name, "HEAD");
     return g_strv_contains(protected_files, name) ||
-           g_strv_contains((const char *[]){"hooks", "index", "exclude", NULL}, name);
+           g_strv_contains((const char *[]){"hooks", "index", "exclude", NULL}, name) ||
+           git_is_rebase_list(folder, name);
 }
 
 const char *git_rule_for(const Folder *folder, const char *name, bool is_folder) {
@@ -27,6 +30,16 @@ const char *git_rule_for(const Folder *folder, const char *name, bool is_folder)
         return NULL;
     return g_str_has_prefix(name, "config") ? "default: git's configuration"
                                             : "default: git's pointers";
+}
+
+/* Its commits must be in doubt before the next start takes it for the host's. One that the
+ * workspace makes is followed only if files of the host's can be in its work tree. */
+void git_follow_history(const char *repository, bool is_hosts) {
+    g_autofree char *top = g_path_get_dirname(repository);
+    if (scan.is_busy && !history_is_followed(repository))
+        history_doubt(repository);
+    if (is_hosts || !path_is_below_any(top, scan.rules->roots))
+        history_follow(repository);
 }
 
 /* A pointer holds a path of the host's, which may be elsewhere inside. */
@@ -47,7 +60,7 @@ static void cover_pointer(const Found *found, const char *rule) {
         cover_stand_in(cover_add(found->path, COVER_REPLACE, rule, S_IFREG));
     g_autofree char *text = g_strconcat(is_back_pointer ? "" : "gitdir: ", inside, "\n", NULL);
     if (!scan.lists_only)
-        g_file_set_contents_full(stand_in, text, -1, G_FILE_SET_CONTENTS_NONE, 0644, NULL);
+        file_overwrite(stand_in, text, strlen(text));
 }
 
 void git_protect(const Found *found, const char *rule) {
@@ -61,7 +74,7 @@ void git_protect(const Found *found, const char *rule) {
     else if (g_str_equal(found->name, ".git") || g_str_equal(found->name, "gitdir"))
         cover_pointer(found, rule);
     else
-        cover_add(found->path, COVER_PROTECT, rule, 0);
+        holding_protect(found->path, rule, found->mode);
     if (g_str_has_prefix(found->name, "config"))
         git_config_follow(found->path);
 }

@@ -23,34 +23,43 @@ void judge_secret(Found *found, const char *rule) {
     if (!S_ISREG(found->mode) && !(S_ISFIFO(found->mode) && scan.starting))
         return;
     g_autofree char *top = g_strndup(found->path, found->folder->hidden_length);
-    if (found->folder->hidden_by && cover_find(top) && cover_find(top)->kind == COVER_HIDE)
+    if (found->folder->hidden_by && cover_find(top) && cover_find(top)->is_secret)
         return;
     Origin origin = ORIGIN_HOST;
     if (!is_covered_already(found) && !origin_find(found, &origin))
         return;
-    bool was_hidden = cover_find(found->path) != NULL;
-    if (origin == ORIGIN_WORKSPACE)
-        covers_forget(found->path);
-    /* One mask for each file would soon be too many, in a folder that the host is filling. */
-    else if (found->folder->hidden_by && covers_count() > COVERS_MAX / 4 &&
-             !origin_has_own_within(top))
+    const Cover *old = cover_find(found->path);
+    if (origin == ORIGIN_WORKSPACE) {
+        if (!holding_keeps_hidden(found->path))
+            covers_forget(found->path);
+        if (place_access(found->path) == ACCESS_WRITE && !found->folder->hidden_by)
+            planted_mark_hidden(found, rule);
+    } else if (holding_keeps_hidden(found->path)) {
+        cover_find(found->path)->file = found->file;
+    } else if (found->folder->hidden_by && covers_count() > COVERS_MAX / 4 &&
+               !origin_has_own_within(top)) {
+        /* One mask for each file would soon be too many, in a folder that the host is filling. */
         cover_add(top, COVER_HIDE, rule, S_IFDIR);
-    else if (was_hidden || !is_unwritten(found, origin))
+    } else if (old || !is_unwritten(found, origin)) {
         cover_add(found->path, COVER_HIDE, rule, S_IFREG)->file = found->file;
+    }
 }
 
 void judge_protected(Found *found, const char *top, const char *rule) {
     const Cover *cover = cover_find(top);
-    if (cover && cover->kind == COVER_HIDE)
+    if (cover && cover->is_secret && cover->kind != COVER_HOLD_HIDDEN)
         return;
     Origin origin = ORIGIN_HOST;
-    if (!origin_find(found, &origin) || (!cover && is_unwritten(found, origin)))
+    bool is_judged = origin_find(found, &origin) && (cover || !is_unwritten(found, origin));
+    if (found->folder->role == ROLE_GIT && g_str_equal(found->name, "config"))
+        git_follow_history(found->folder->path, is_judged && origin != ORIGIN_WORKSPACE);
+    if (!is_judged)
         return;
     /* What was protected all along, only the host can have changed. */
     if (origin == ORIGIN_WORKSPACE || (origin == ORIGIN_UNKNOWN && !cover))
-        cover_mark_planted(found->path, top, origin == ORIGIN_WORKSPACE);
+        planted_mark(found, top, rule, origin == ORIGIN_WORKSPACE);
     else if (origin == ORIGIN_HOST)
-        cover_unmark_planted(found->path);
+        planted_unmark(found->path);
     if (origin == ORIGIN_UNKNOWN && !cover)
         origin_keep_doubt(found);
     if (origin == ORIGIN_WORKSPACE && !cover)
@@ -59,7 +68,7 @@ void judge_protected(Found *found, const char *top, const char *rule) {
         git_rule_for(found->folder, found->name, false))
         git_protect(found, rule);
     else
-        cover_add(top, COVER_PROTECT, rule, 0);
+        holding_protect(top, rule, top == found->path ? found->mode : S_IFDIR);
     if (S_ISLNK(found->mode))
         links_follow(found->path, COVER_PROTECT, rule);
 }
@@ -80,13 +89,19 @@ void judge_socket(const Found *found) {
     /* One that a dead server left must stay removable, or the next could not bind. */
     if ((scan.starting || netlink_socket_is_foreign(found->file.inode)) &&
         !is_abandoned(found->path))
-        cover_add(found->path, COVER_HIDE, "it is a socket", S_IFREG);
+        cover_add(found->path, COVER_HIDE, SOCKET_RULE, S_IFREG);
+}
+
+static bool is_in_copy(const char *path) {
+    const Cover *around = cover_around(path);
+    return around && around->kind == COVER_HOLD_FOLDER;
 }
 
 /* The kernel clears these on write(), but not on a write through mmap(). */
 void judge_set_id(const Found *found) {
     const Cover *cover = cover_find(found->path);
     if (!S_ISREG(found->mode) || (cover && cover->kind != COVER_PROTECT) ||
+        is_in_copy(found->path) ||
         !((found->mode & (S_ISUID | S_ISGID)) ||
           ((found->mode & 0111) && lgetxattr(found->path, "security.capability", NULL, 0) > 0)))
         return;
@@ -106,7 +121,7 @@ void judge_linked_folder(Found *found) {
             g_autofree char *rule = named ? pattern_describe(pattern) : NULL;
             if (named && lists[i] == scan.rules->protecting && !cover_find(found->path) &&
                 origin_find(found, &origin) && origin == ORIGIN_UNKNOWN) {
-                cover_mark_planted(found->path, found->path, false);
+                planted_mark(found, found->path, g_intern_string(rule), false);
                 origin_keep_doubt(found);
             }
             if (named)
@@ -122,5 +137,5 @@ void judge_closed(const char *path) {
     if (scan.starting || (lstat(path, &status) == 0 && status.st_uid != getuid()))
         return;
     scan.met_closed = true;
-    cover_mark_planted(path, path, false);
+    planted_mark_unexamined(path);
 }

@@ -10,6 +10,7 @@ enum { HOPS_MAX = 40 };
 /* Rules by path, for hiding and for protecting, and the last parts of all those paths. */
 static GHashTable *targets[2];
 static GHashTable *names;
+static GHashTable *links_to_secrets;
 
 bool links_may_name(const char *name) {
     return names && g_hash_table_contains(names, name);
@@ -17,6 +18,21 @@ bool links_may_name(const char *name) {
 
 const char *links_rule_for(const char *path, CoverKind kind) {
     return names ? g_hash_table_lookup(targets[kind == COVER_HIDE], path) : NULL;
+}
+
+bool links_lead_from_git(const char *path) {
+    g_autofree char *above = g_strdup(path);
+    for (; *above; *strrchr(above, '/') = '\0') {
+        const char *rule = links_rule_for(above, COVER_PROTECT);
+        if (rule &&
+            (g_str_has_prefix(rule, "default: git's") || g_str_equal(rule, HOOKS_PATH_RULE)))
+            return true;
+    }
+    return false;
+}
+
+bool links_lead_to_secret(const char *path) {
+    return names && g_hash_table_contains(links_to_secrets, path);
 }
 
 /* As realpath(), but the end need not exist, and `links` gets each link on the way. NULL for a
@@ -48,6 +64,7 @@ static char *resolve(const char *path, GPtrArray *links) {
 static void add_target(const char *path, CoverKind kind, const char *rule) {
     if (!names) {
         names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+        links_to_secrets = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
         for (size_t i = 0; i < G_N_ELEMENTS(targets); i++)
             targets[i] = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     }
@@ -75,8 +92,12 @@ void links_follow(const char *path, CoverKind kind, const char *rule) {
     add_target(target, kind, rule);
     /* Without the links, the next start would not find the target. But those to a file of the
      * workspace's own, or to none, stay the workspace's to remove. */
-    FOR_EACH (char, link, links)
-        if (path_is_below_any(link, scan.rules->roots) &&
-            (kind == COVER_PROTECT || cover_find(target)))
-            cover_add(link, COVER_PROTECT, rule, 0);
+    FOR_EACH (char, link, links) {
+        if (!path_is_below_any(link, scan.rules->roots) ||
+            (kind == COVER_HIDE && !cover_find(target)))
+            continue;
+        if (kind == COVER_HIDE)
+            g_hash_table_add(links_to_secrets, g_strdup(link));
+        holding_protect(link, rule, S_IFLNK);
+    }
 }

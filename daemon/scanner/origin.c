@@ -12,14 +12,9 @@
 #define LEDGER_FILE LEDGER_DIR "/own-files"
 #define ENTRIES_TYPE "a(ays)"
 
-enum {
-    LEDGER_VERSION = 1,
-    DIGESTED_MAX = 4 * 1024 * 1024,
-    ENTRIES_MAX = 4 * COVERS_MAX,
-    SETTLE_USEC = 10000
-};
+enum { LEDGER_VERSION = 1, ENTRIES_MAX = 4 * COVERS_MAX, SETTLE_USEC = 10000 };
 
-/* Before a digest, for a file whose writer is not known. */
+/* Before a digest there may be a Verdict, or this, for a file whose writer is not known. */
 #define DOUBT "?"
 
 static GHashTable *digests; /* by path */
@@ -70,8 +65,12 @@ static gboolean is_within(void *path, void *digest, void *folder) {
     return path_is_within(path, folder);
 }
 
+static gboolean is_own_within(void *path, void *digest, void *folder) {
+    return path_is_within(path, folder) && origin_is_own(path);
+}
+
 bool origin_has_own_within(const char *folder) {
-    return digests && g_hash_table_find(digests, is_within, (void *)folder);
+    return digests && g_hash_table_find(digests, is_own_within, (void *)folder);
 }
 
 void origin_forget(const char *path) {
@@ -109,7 +108,7 @@ static char *digest_at(const char *path) {
     g_autofree char *target = g_file_read_link(path, NULL);
     size_t size = target ? strlen(target) : 0;
     g_autofree char *bytes =
-        target ? g_steal_pointer(&target) : file_read_plain(path, DIGESTED_MAX, &size);
+        target ? g_steal_pointer(&target) : file_read_plain(path, CONTENT_BYTES_MAX, &size);
     return bytes ? g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const guchar *)bytes, size)
                  : NULL;
 }
@@ -136,26 +135,45 @@ static char *digest_of(const Found *found) {
     return digest && is_unchanged(found) ? g_steal_pointer(&digest) : NULL;
 }
 
-static bool record(const Found *found, const char *prefix, const char *digest) {
+static bool record(const char *path, const char *prefix, const char *digest) {
     if (!digest ||
-        (g_hash_table_size(digests) >= ENTRIES_MAX && !g_hash_table_contains(digests, found->path)))
+        (g_hash_table_size(digests) >= ENTRIES_MAX && !g_hash_table_contains(digests, path)))
         return false;
-    g_hash_table_insert(digests, g_strdup(found->path), g_strconcat(prefix, digest, NULL));
+    g_hash_table_insert(digests, g_strdup(path), g_strconcat(prefix, digest, NULL));
     changed = true;
     return true;
 }
 
 void origin_keep_doubt(const Found *found) {
     g_autofree char *digest = digest_of(found);
-    record(found, DOUBT, digest);
+    record(found->path, DOUBT, digest);
+}
+
+void origin_keep(const char *path, const Content *content, Verdict verdict) {
+    if (content->bytes && origin_find_verdict(path, content) != verdict)
+        record(path, (char[]){(char)verdict, '\0'}, content->version + 1);
+}
+
+Verdict origin_find_verdict(const char *path, const Content *content) {
+    const char *known = g_hash_table_lookup(digests, path);
+    bool is_judged =
+        known && content->bytes && *known != *DOUBT && g_str_equal(known + 1, content->version + 1);
+    return is_judged ? (Verdict)*known : VERDICT_NONE;
+}
+
+bool origin_is_own(const char *path) {
+    const char *known = digests ? g_hash_table_lookup(digests, path) : NULL;
+    return known && *known != VERDICT_HOSTS;
 }
 
 static Origin trace(const Found *found) {
     const char *known = g_hash_table_lookup(digests, found->path);
-    bool is_doubted = known && g_str_has_prefix(known, DOUBT);
+    bool is_marked = known && !g_ascii_isxdigit(*known);
     g_autofree char *before = known ? digest_of(found) : NULL;
-    if (known && g_strcmp0(known + is_doubted, before) == 0)
-        return is_doubted ? ORIGIN_UNKNOWN : ORIGIN_WORKSPACE;
+    if (known && g_strcmp0(known + is_marked, before) == 0)
+        return *known == *DOUBT          ? ORIGIN_UNKNOWN
+               : *known == VERDICT_HOSTS ? ORIGIN_HOST
+                                         : ORIGIN_WORKSPACE;
     /* An earlier reading counts against a file only if other content has really been seen. */
     if (!before)
         g_hash_table_remove(readings, found->path);
@@ -168,7 +186,7 @@ static Origin trace(const Found *found) {
     }
     Reading reading = {found->file, g_get_monotonic_time()};
     g_autofree char *digest = digest_of(found);
-    if (record(found, "", digest))
+    if (record(found->path, "", digest))
         g_hash_table_insert(readings, g_strdup(found->path), g_memdup2(&reading, sizeof reading));
     return origin;
 }

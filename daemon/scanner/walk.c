@@ -4,10 +4,9 @@
 #include <dirent.h>
 #include <fcntl.h>
 
-#include "common/boundary.h"
 #include "common/file.h"
 #include "common/path.h"
-#include "common/variant.h"
+#include "daemon/scanner/history.h"
 #include "daemon/scanner/scanner.h"
 
 #define VIRTUALENV_RULE "default: .env*"
@@ -93,7 +92,7 @@ static void walk(const Folder *folder) {
         too_deep ? -1 : file_open_without_links(AT_FDCWD, folder->path, O_RDONLY | O_DIRECTORY);
     if (fd >= 0 && walk_entries(folder, fd)) {
         if (scan.met_closed)
-            cover_unmark_planted(folder->path);
+            planted_unmark(folder->path);
         return;
     }
     if (!too_deep && (errno == ENOENT || errno == ENOTDIR || errno == ELOOP))
@@ -106,11 +105,6 @@ static void walk(const Folder *folder) {
         cover_add(folder->path, COVER_HIDE,
                   too_deep ? "it lies too deep to scan" : "it cannot be listed", S_IFDIR);
     judge_closed(folder->path);
-}
-
-static bool has_entry(const char *folder, const char *name) {
-    g_autofree char *path = g_build_filename(folder, name, NULL);
-    return faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
 static bool holds_root(const char *folder) {
@@ -129,11 +123,12 @@ static bool is_wholly_the_hosts(const char *path, const GPtrArray *list) {
 static Role role_of(const Found *found) {
     Role around = found->folder->role;
     const char *parent = found->folder->path;
-    /* A submodule can have any name. */
+    /* A submodule or a worktree can have any name. */
     if (around == ROLE_DEPENDENCIES ||
         (around == ROLE_FILES && g_strv_contains(dependency_folders, found->name)) ||
         (around == ROLE_GIT && g_strv_contains(git_stores, found->name) &&
-         (!strstr(parent, "/modules") || has_entry(parent, "HEAD"))))
+         !g_str_has_suffix(parent, "/worktrees") && !g_str_has_suffix(parent, "/modules") &&
+         (!strstr(parent, "/modules") || folder_has_entry(parent, "HEAD"))))
         return ROLE_DEPENDENCIES;
     return g_str_equal(found->name, ".git") ? ROLE_GIT : around;
 }
@@ -147,7 +142,7 @@ static void take_folder(const Found *found) {
         if (!found->folder->hidden_by)
             folder.hidden_length = strlen(found->path);
         bool is_virtualenv = g_strcmp0(folder.hidden_by, VIRTUALENV_RULE) == 0 &&
-                             has_entry(found->path, "pyvenv.cfg");
+                             folder_has_entry(found->path, "pyvenv.cfg");
         if (folder.hidden_by && !is_virtualenv &&
             is_wholly_the_hosts(found->path, scan.rules->hiding) && !holds_root(found->path)) {
             cover_add(found->path, COVER_HIDE, folder.hidden_by, S_IFDIR);
@@ -158,7 +153,7 @@ static void take_folder(const Found *found) {
             folder.protected_by = rule;
             folder.protected_length = strlen(found->path);
             if (is_wholly_the_hosts(found->path, scan.rules->protecting))
-                cover_add(found->path, COVER_PROTECT, rule, 0);
+                holding_protect(found->path, rule, S_IFDIR);
         }
         if (folder.hidden_by && folder.role == ROLE_DEPENDENCIES)
             folder.role = ROLE_FILES;
@@ -187,11 +182,22 @@ static void take_file(Found *found) {
         judge_protected(found, by_file ? found->path : top, folder->protected_by);
     } else if ((rule = protecting_rule(found))) {
         judge_protected(found, found->path, rule);
+    } else if (git_is_rebase_list(folder, found->name)) {
+        git_judge_rebase_list(found);
     } else if (folder->role == ROLE_GIT) {
         git_hidden_notice(found);
     }
     if ((rule = hiding_rule(found)))
         judge_secret(found, rule);
+}
+
+static void forget(const char *path) {
+    renames_note_gone(path);
+    covers_forget(path);
+    planted_forget(path);
+    notices_forget(path);
+    if (g_str_has_suffix(path, "/.git"))
+        history_forget_doubt(path);
 }
 
 void walk_entry(const Folder *folder, const char *name, unsigned char type) {
@@ -208,7 +214,7 @@ void walk_entry(const Folder *folder, const char *name, unsigned char type) {
             if (errno == EACCES)
                 judge_closed(folder->path);
             else if (errno == ENOENT)
-                covers_forget(path);
+                forget(path);
             if (named && errno == ENOENT)
                 origin_forget(path);
             return;
@@ -220,16 +226,6 @@ void walk_entry(const Folder *folder, const char *name, unsigned char type) {
         take_folder(&found);
     else
         take_file(&found);
-}
-
-static bool is_repository(const char *root) {
-    g_autofree char *framed = g_strconcat(root, "/", NULL);
-    g_autofree char *inside = boundary_path_inside(scan.boundary, root);
-    if (strstr(framed, "/.git/"))
-        return true;
-    return g_strcmp0(inside, dict_string(scan.boundary, "workdir")) != 0 &&
-           (g_str_has_suffix(root, ".git") || g_str_has_suffix(root, "/.bare") ||
-            (has_entry(root, "objects") && has_entry(root, "HEAD")));
 }
 
 /* Whether the walk of another root goes through this one. */
@@ -255,6 +251,6 @@ void walk_roots(void) {
         if (path_is_below_any(*root, scan.rules->roots) && !cover_find(*root))
             cover_add(*root, COVER_PIN, NULL, 0);
         if (!is_reached(*root))
-            walk(&(Folder){*root, is_repository(*root) ? ROLE_GIT : ROLE_FILES});
+            walk(&(Folder){*root, place_root_is_repository(*root) ? ROLE_GIT : ROLE_FILES});
     }
 }

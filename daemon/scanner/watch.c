@@ -2,9 +2,11 @@
  * content. Other files' writes are not heard, so a build costs little. */
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
 
+#include "common/file.h"
 #include "daemon/scanner/scanner.h"
 
 #define FOLDER_EVENTS (IN_CREATE | IN_MOVED_TO | IN_MOVED_FROM | IN_DELETE | IN_ATTRIB | IN_ONLYDIR)
@@ -38,6 +40,10 @@ static void watch_free(void *data) {
     }
 }
 
+__attribute__((constructor)) static void make_table(void) {
+    watches = g_hash_table_new_full(NULL, NULL, NULL, watch_free);
+}
+
 static char *path_of(const Watch *watch) {
     return g_strconcat(watch->folder.path, "/", watch->name, NULL);
 }
@@ -58,11 +64,15 @@ static void remember(int descriptor, Watch *fresh) {
     g_hash_table_insert(watches, GINT_TO_POINTER(descriptor), fresh);
 }
 
+G_NORETURN static void fail_to_watch(const char *path) {
+    scan_fail("Mount a narrower folder, or ask an administrator to raise the sysctl "
+              "fs.inotify.max_user_watches.",
+              "cannot watch %s for new secrets: there are too many folders", path);
+}
+
 void watch_add(const Folder *folder, const char *name) {
     if (scan.lists_only)
         return;
-    if (!watches)
-        watches = g_hash_table_new_full(NULL, NULL, NULL, watch_free);
     g_autofree char *path = name ? g_strconcat(folder->path, "/", name, NULL) : NULL;
     struct stat status;
     /* A folder's watch must not be replaced by a file's. */
@@ -74,15 +84,33 @@ void watch_add(const Folder *folder, const char *name) {
     if (watch >= 0)
         remember(watch, watch_new(folder, name));
     else if (errno == ENOSPC || errno == ENOMEM)
-        scan_fail("Mount a narrower folder, or ask an administrator to raise the sysctl "
-                  "fs.inotify.max_user_watches.",
-                  "cannot watch %s for new secrets: there are too many folders", folder->path);
+        fail_to_watch(folder->path);
+}
+
+bool watch_add_copy(const char *copy, const char *top) {
+    /* Through a link in the copy, this could take the place of the watch on any other folder. */
+    g_autofree char *parent = g_path_get_dirname(copy);
+    auto_fd folder = file_open_without_links(AT_FDCWD, parent, O_PATH | O_DIRECTORY);
+    if (folder < 0 || fchdir(folder) < 0)
+        return false;
+    int watch = inotify_add_watch(SCANNER_WATCHES, strrchr(copy, '/') + 1,
+                                  IN_DONT_FOLLOW | ((FOLDER_EVENTS | FILE_EVENTS) & ~IN_ONLYDIR));
+    if (watch < 0 && (errno == ENOSPC || errno == ENOMEM))
+        fail_to_watch(top);
+    return watch >= 0 && g_hash_table_insert(watches, GINT_TO_POINTER(watch),
+                                             watch_new(&(Folder){top, ROLE_COPY}, NULL));
 }
 
 static void handle(const struct inotify_event *event) {
     const Watch *known = g_hash_table_lookup(watches, GINT_TO_POINTER(event->wd));
-    if (event->mask & IN_Q_OVERFLOW)
+    if (event->mask & IN_Q_OVERFLOW) {
         walk_roots();
+        holdings_outdate("");
+    }
+    if (known && known->folder.role == ROLE_COPY) {
+        holdings_outdate(known->folder.path);
+        known = NULL;
+    }
     if (event->mask & IN_IGNORED)
         g_hash_table_remove(watches, GINT_TO_POINTER(event->wd));
     if (!known || (event->mask & IN_IGNORED))
@@ -104,13 +132,25 @@ static void handle(const struct inotify_event *event) {
         if ((event->mask & IN_ISDIR) && (event->mask & (IN_DELETE | IN_MOVED_FROM)) &&
             access(path, F_OK) < 0)
             origin_forget(path);
+        if (event->mask & IN_MOVED_FROM)
+            renames_note_from(path, event->cookie);
+        if (event->mask & IN_MOVED_TO)
+            renames_note_to(path, event->cookie);
+        if (watch->folder.role == ROLE_GIT && strstr(path, "/worktrees"))
+            planted_doubt_pointers();
+        holdings_outdate(path);
         walk_entry(&watch->folder, watch->name, DT_UNKNOWN);
     }
 }
 
-void watch_catch_up(void) {
+int watch_count_waiting(void) {
     int waiting = 0;
-    if (!watches || ioctl(SCANNER_WATCHES, FIONREAD, &waiting) < 0 || waiting == 0)
+    return ioctl(SCANNER_WATCHES, FIONREAD, &waiting) < 0 ? 0 : waiting;
+}
+
+void watch_catch_up(void) {
+    int waiting = watch_count_waiting();
+    if (waiting == 0)
         return;
     g_autofree char *events = g_malloc(waiting);
     ssize_t size = read(SCANNER_WATCHES, events, waiting);
@@ -121,4 +161,5 @@ void watch_catch_up(void) {
         covers_flush();
         at += (ssize_t)(sizeof *event + event->len);
     }
+    renames_lift_covers();
 }

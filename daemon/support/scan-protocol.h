@@ -1,10 +1,11 @@
 /* What the scanner and the keeper say to each other. The scanner sends:
  *   "covers"   list: COVER_FORMAT for each path on the host; it is answered
  *   "origin"   file: IDENTITY_FORMAT, and asked-at; it is answered with an Origin
- *   "report"   covers a(sss), planted a(sb) and warnings as, only to be shown
+ *   "report"   covers a(sss), a warning, and perhaps notices, only to be shown
  *   "settled"  all that happened before the keeper's request is dealt with
  *   "failed"   error
- * The keeper's request is a byte on a pipe, so that it cannot cross an answer. */
+ * The keeper's request is a ScanRequest in one byte on a pipe, so that it cannot cross an answer.
+ */
 #pragma once
 
 #include <sys/stat.h>
@@ -12,12 +13,28 @@
 #include "common/cleanup.h"
 
 enum { SCANNER_CHANNEL = 3, SCANNER_REQUESTS, SCANNER_WATCHES, SCANNER_FD_END };
-enum { COVERS_MAX = 4096 };
+enum { COVERS_MAX = 4096, NOTICES_MAX = 64 };
 
 typedef enum {
-    COVER_HIDE,    /* with a stand-in, except where a mount names the path itself */
-    COVER_REPLACE, /* with a stand-in */
-    COVER_PRIVATE, /* with a stand-in that can be written */
+    SCAN_SETTLES = 1 << 0, /* in every request */
+    SCAN_STARTS = 1 << 1,  /* a command is about to */
+    SCAN_IS_BUSY = 1 << 2, /* something may run in the workspace until the next request */
+    SCAN_TELLS = 1 << 3,   /* the user gets the notices that stand now */
+    SCAN_IS_LAST = 1 << 4,
+} ScanRequest;
+
+/* The sentence, a key that changes with its cause, whether the user has had it, and whether it is
+ * of a held change. */
+#define NOTICE_FORMAT "(ssbb)"
+
+typedef enum {
+    COVER_HIDE,      /* with a stand-in, except where a mount names the path itself */
+    COVER_REPLACE,   /* with a stand-in */
+    COVER_PRIVATE,   /* as COVER_HIDE, with a stand-in that can be written */
+    COVER_HOLD_FILE, /* with the private copy that the user's store has for the path */
+    COVER_HOLD_FOLDER,
+    COVER_HOLD_HIDDEN, /* the same, except where a mount names the path itself */
+    COVER_LIFT,        /* takes away the covers at the path */
     COVER_PROTECT,
     COVER_PIN, /* a folder that only must not be renamed */
     COVER_KIND_COUNT,

@@ -39,8 +39,9 @@ bool writes_watch(Keeper *keeper, GError **error) {
 }
 
 void peers_publish(Keeper *keeper) {
-    FOR_EACH (char, warning, keeper->scanner.warnings)
-        assert_printable(warning);
+    assert_printable(keeper->scanner.warning ? keeper->scanner.warning : "");
+    FOR_EACH (Notice, notice, keeper->scanner.notices)
+        assert_printable(notice->text);
 }
 
 Origin writes_find_origin(Keeper *keeper, const FileIdentity *file, gint64 examined_at,
@@ -88,7 +89,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     keeper.scanner.channel = channel_with(parsed ? parsed : raw, &senders[1]);
     gate_drain(&keeper);
     if (setjmp(given_up) == 0)
-        scanner_settle(&keeper);
+        scanner_settle(&keeper, 0);
     fd_clear(&keeper.gate.channel);
     fd_clear(&keeper.scanner.channel);
     return 0;

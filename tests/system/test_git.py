@@ -82,7 +82,7 @@ def test_husky_can_install_itself_again(ana, repository):
     ana.sandbox("demo")
     script = "git config core.hooksPath .husky/_; cat .husky/_/h; echo new >.husky/_/h"
     assert ana.inside("demo", script) == "host's"
-    assert "Read-only" in ana.denied("demo", "echo x >.husky/pre-commit")
+    assert "is held" in ana.shell("demo", "echo x >.husky/pre-commit").stderr
     assert tree(repository) == before
 
 
@@ -141,3 +141,111 @@ def test_a_pointer_that_is_not_returned_opens_nothing(ana, target):
     result = ana.run_in("fake", "echo ran; ls -d ~/project ~/.ssh || true")
     assert result.stdout == "ran\n"
     assert ("does not point back" in result.stderr) == (target != "fake/x")
+
+
+COVERED = {".vscode/settings.json": "{}", ".mcp.json": "{}", ".npmrc": "fund=false"}
+ALLOW_FILE = "git -c protocol.file.allow=always"
+
+
+def commit_covered_files(ana):
+    ana.project(files=COVERED)
+    ana.sh("echo /trees >.gitignore; git add -A; git commit -qm covered")
+
+
+def quietly(ana, how, script, **options):
+    """Gives the output and Cordon's warnings, from a run or a workspace mounted elsewhere."""
+    if how == "run":
+        result = ana.run_in("project", script, "-q", **options)
+    else:
+        result = ana.shell("demo", f"set -e; {script}", **options)
+    return result.stdout, [
+        line for line in result.stderr.splitlines() if "not enforced" not in line
+    ]
+
+
+@pytest.mark.parametrize("how", ["run", "sandbox"])
+def test_a_submodule_is_updated_taken_apart_and_brought_back(ana, repository, how):
+    commit_covered_files(ana)
+    ana.sh("git clone -q . ../origin; git -C ../origin commit -q --allow-empty -m newer")
+    ana.sh(
+        f"{ALLOW_FILE} submodule -q add ~/origin lib; git commit -qm lib"
+        "; git -C lib checkout -q HEAD~"
+    )
+    ana.cordon("sandbox", "demo", repository)
+    before = tree(repository / "lib")
+    assert quietly(ana, how, "git submodule -q update; git status -s") == ("", [])
+    assert quietly(ana, how, "git reset -q --hard --recurse-submodules") == ("", [])
+    assert quietly(ana, how, "git submodule -q deinit lib; ls -A lib") == ("", [])
+    assert tree(repository / "lib") == {}
+    assert quietly(ana, how, "git submodule -q update --init; git status -s") == ("", [])
+    assert tree(repository / "lib").keys() == before.keys() and ana.sh("git status -s") == ""
+    assert "is held" in quietly(ana, how, "echo x >lib/.mcp.json")[1][0]
+
+
+@pytest.mark.parametrize("how", ["run", "sandbox"])
+@pytest.mark.parametrize("maker", ["host", "workspace"])
+def test_a_worktree_is_added_and_removed_with_no_warning(ana, repository, how, maker):
+    commit_covered_files(ana)
+    if how == "sandbox":
+        ana.cordon("sandbox", "demo", repository)
+    add = "git worktree add -q trees/new"
+    assert ana.sh(add) == "" if maker == "host" else quietly(ana, how, add) == ("", [])
+    assert ana.sh("git -C trees/new status -sb; git worktree prune -nv 2>&1") == "## new\n"
+    if how == "sandbox":
+        assert "run it later" not in ana.cordon("restart", "demo").stderr
+    assert quietly(ana, how, "git -C trees/new status -sb") == ("## new\n", [])
+    assert quietly(ana, how, "git worktree remove trees/new; git worktree list | wc -l") == (
+        "1\n",
+        [],
+    )
+    assert ana.sh("ls -A trees; ls .git | grep worktrees || true") == ""
+
+
+@pytest.mark.parametrize("name", [".env", ".idea/workspace.xml"])
+def test_git_is_stopped_before_it_takes_apart_a_worktree_that_has_to_stay(ana, repository, name):
+    commit_covered_files(ana)
+    ana.sh("git worktree add -q trees/new")
+    kept = ana.write(f"project/trees/new/{name}", "only here")
+    before = tree(repository / "trees") | tree(repository / ".git/worktrees")
+    _, (message,) = quietly(ana, "run", "git worktree remove --force trees/new", status=128)
+    assert str(kept) in message
+    assert tree(repository / "trees") | tree(repository / ".git/worktrees") == before
+
+
+def test_a_worktree_outside_every_mount_is_named_once(ana):
+    commit_covered_files(ana)
+    _, (message,) = quietly(ana, "run", "git worktree add -q ../elsewhere")
+    assert f"{ana.home}/elsewhere" in message and "the host will not have" in message
+    assert quietly(ana, "run", "git -C ../elsewhere status -sb") == ("## elsewhere\n", [])
+
+
+@pytest.mark.parametrize(
+    "script, path",
+    [
+        ("echo x >trees/new/.mcp.json", "trees/new/.mcp.json"),
+        ("mkdir own; echo 'gitdir: ../../own' >trees/new/.git", "trees/new/.git"),
+        (
+            "ln -s . l; echo 'gitdir: ../../l/../.git/worktrees/new' >trees/new/.git",
+            "trees/new/.git",
+        ),
+        ("rm .git/worktrees/new/commondir", "trees/new/.git"),
+        ("mv .git/worktrees/new moved; ln -s ../../moved .git/worktrees/new", "trees/new/.git"),
+        ("echo ../../../own >.git/worktrees/new/commondir", ".git/worktrees/new/commondir"),
+    ],
+)
+def test_what_is_changed_in_a_new_worktree_is_reported(ana, repository, script, path):
+    commit_covered_files(ana)
+    _, lines = quietly(ana, "run", f"git worktree add -q trees/new; {script}")
+    assert [line for line in lines if f"{repository}/{path} was made in the workspace" in line]
+
+
+def test_an_exec_line_in_the_hosts_paused_rebase_is_reported(ana, demo):
+    ana.sh("for n in 1 2; do echo $n >file; git commit -qam $n; done")
+    ana.sh("GIT_SEQUENCE_EDITOR='sed -i 1s/pick/edit/' git rebase -qi -x 'true hosts' HEAD~2 2>&1")
+    todo = ".git/rebase-merge/git-rebase-todo"
+    assert ana.shell(demo, f"sed -i 1d {todo}").stderr == ""
+    assert "touch planted" in ana.shell(demo, f"echo ' x  touch planted' >>{todo}").stderr
+    assert [line for line in ana.status(demo)["warnings"] if todo in line]
+    ana.sh("git rebase --abort")
+    assert "cordon" not in ana.shell(demo, "git rebase -q -x 'true own' HEAD~2").stderr
+    assert not [line for line in ana.status(demo)["warnings"] if todo in line]

@@ -260,3 +260,25 @@ def test_a_folder_above_the_project_cannot_be_moved_away_from_later_masks(ana):
     ana.sandbox("demo", "sandbox: {mount-at: ~/above/work}")
     for flags in ((), ("--agent",)):
         assert "busy" in ana.denied("demo", "mv ~/above ~/away", *flags)
+
+
+@pytest.mark.both_kernels
+def test_a_mask_belongs_to_a_name(ana):
+    ana.sandbox(
+        "demo",
+        "",
+        {".env.new": "sample\n", "keys/k": "SECRET\n", ".mcp.json": "{}\n"},
+        "--hide",
+        "/keys/k",
+    )
+    ana.sh(
+        "touch .env.new; mv .env.new .env.next; mv .env.next .env.example"
+        "; mv keys public; mv .mcp.json plain"
+    )
+    for flags in ((), ("--agent",)):
+        assert (
+            ana.inside("demo", "cat .env.example public/k plain", *flags) == "sample\nSECRET\n{}\n"
+        )
+    ana.inside("demo", "echo more >>plain")
+    ana.sh("mv public keys; mv .env.example .env; test $(wc -l <plain) = 2")
+    assert ana.inside("demo", "cat .env keys/k") == ""

@@ -210,3 +210,15 @@ def test_a_destination_cannot_lead_out_or_cover_the_system(ana):
     assert list(outside.iterdir()) == []
     for destination in ("/", "/usr", "/etc", "/proc/sys", "/dev/x", "~", "/home", "../../.."):
         assert "cannot mount at" in refusal(ana, f"data:{destination}")
+
+
+@pytest.mark.parametrize("filesystem", ["workspace-write", "review"])
+def test_a_project_that_was_moved_or_replaced_is_not_written(ana, filesystem):
+    ana.sandbox("demo", f"sandbox: {{filesystem: {filesystem}}}")
+    ana.run("mv", "project", "old")
+    assert "put it back" in ana.shell("demo", "touch made", status=125).stderr
+    ana.write("project/new")
+    assert "cordon restart demo" in ana.shell("demo", "touch made", status=125).stderr
+    assert not (ana.home / "old/made").exists()
+    ana.cordon("restart", "demo")
+    assert ana.inside("demo", "ls") == "new\n"

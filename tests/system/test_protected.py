@@ -9,19 +9,22 @@ PROTECTED += ["kindgi.config.js"]
 
 
 def assert_protected(user, path):
+    before = tree(user.home / "project")
     for attempt in (f"echo x >>{path}", f"rm -f {path}", f"echo x >/tmp/t; mv /tmp/t {path}"):
-        assert user.denied("demo", attempt)
+        assert user.shell("demo", f"echo ran; {attempt}", status=None).stdout == "ran\n"
+        assert tree(user.home / "project") == before
 
 
 @pytest.mark.both_kernels
-def test_protected_files_can_be_read_but_not_changed(ana, repository):
+def test_protected_files_can_be_read_but_do_not_change_on_the_host(ana, repository):
     ana.project(files={name: "text" for name in PROTECTED + [".git/hooks/pre-commit", "Makefile"]})
     before = tree(repository)
     ana.cordon("sandbox", "demo", repository)
     assert ana.inside("demo", f"cat {' '.join(PROTECTED)}") == "text" * len(PROTECTED)
     paths = " ".join(PROTECTED + [".cordon.yaml", ".git/hooks/pre-commit"])
     script = f"for p in {paths}; do echo x >>$p || rm $p || echo kept; done 2>/dev/null"
-    assert ana.inside("demo", script) == "kept\n" * len(paths.split())
+    assert ana.inside("demo", script) == "kept\n"
+    assert ana.inside("demo", f"cat {' '.join(PROTECTED)}") == "textx\n" * len(PROTECTED)
     moves = "for p in .git .claude a .vscode; do mv $p moved || echo kept; done"
     assert ana.inside("demo", f"{moves}; touch .git/hooks/new || echo kept") == "kept\n" * 5
     assert tree(repository) == before
@@ -122,11 +125,37 @@ os.rename(name, ".mcp.json")"""
     assert "/.mcp.json " in ana.cordon("exec", demo, "--", "python3", "-c", plant).stderr
 
 
-def test_a_planted_file_is_still_named_after_a_restart(ana, demo):
+def test_a_planted_file_is_told_of_once_and_stays_in_the_status(ana, demo):
     ana.inside(demo, "echo {} >.mcp.json; git init -q clone; ln -s elsewhere .idea")
-    warnings = ana.cordon("restart", demo).stderr
+    assert "run it later" not in ana.cordon("restart", demo).stderr + ana.shell(demo, "true").stderr
+    warnings = "\n".join(ana.status(demo)["warnings"])
     assert ".mcp.json was made in the workspace" in warnings and ".idea has appeared" in warnings
+    assert ".mcp.json was made" in ana.shell(demo, "echo more >>.mcp.json").stderr
     ana.inside(demo, "rm -rf clone .mcp.json")
+
+
+def test_what_cannot_run_is_not_reported(ana, repository, demo):
+    script = "touch .mcp.json; : >opencode.json; mkdir .vscode; echo {} >.vscode/x"
+    script += "; sleep 0.5; rm -r .vscode"
+    assert ana.shell(demo, script).stderr == ""
+    assert "/.mcp.json was made" in ana.shell(demo, "echo {} >.mcp.json").stderr
+
+
+def test_what_the_service_planted_is_told_by_the_next_command(ana):
+    ana.sandbox(
+        "demo",
+        "workspace: {service-command: "
+        "'cd work; until [ -e go ]; do sleep 0.1; done; echo {} >.mcp.json'}",
+    )
+    ana.write("project/go")
+    ana.wait_for_status("demo", lambda status: "run it later" in str(status["warnings"]), "it")
+    assert "/.mcp.json was made" in ana.shell("demo", "true").stderr
+
+
+def test_a_folder_too_large_to_copy_is_read_only(ana):
+    ana.sh("mkdir .idea; truncate -s 1G .idea/index")
+    assert "too large for a private copy" in ana.sandbox("demo").stderr
+    assert "Read-only" in ana.denied("demo", "touch .idea/x")
 
 
 def test_decoys_cannot_silence_the_report(ana, demo):

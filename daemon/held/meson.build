@@ -1,0 +1,3 @@
+programs += {
+  'cordon-held': files('changes.c', 'diff.c', 'main.c', 'settle.c'),
+}
