@@ -71,8 +71,11 @@ static void explain_absence(const Target *target, char **words, GError **error) 
     g_auto(Remote) workspace = {0};
     bool may_be_name =
         words[0] && name_check("workspace", words[0], NULL) && access(words[0], F_OK) < 0;
-    if (!remote_open(&workspace, may_be_name ? words[0] : NULL, &cause))
+    if (may_be_name && !remote_open(&workspace, words[0], &cause))
         error_add_hint(error, "And %.*s.", (int)strcspn(cause->message, "\n"), cause->message);
+    else
+        error_add_hint(error,
+                       "For a workspace under review, give its name; cordon ls lists yours.");
 }
 
 int verb_diff(int argc, char **argv) {
