@@ -146,7 +146,8 @@ bool review_conclude(const Remote *workspace) {
         while ((answer = ask()) == 's' &&
                review_print(workspace, false, stderr, &has_changes, &error))
             continue;
-    if (answer == 'a' && job_run(workspace->bus, workspace->path, "Apply", NO_OPTIONS, &error))
+    if (answer == 'a' && job_run(workspace->bus, workspace->path, "Apply",
+                                 g_variant_new_parsed("({'keep-undo': <true>},)"), &error))
         review_print(workspace, true, stderr, &has_changes, &error);
     if (error)
         message_print(error->message);

@@ -50,6 +50,10 @@
 /* On the host, an image's users and groups have these ids, which no account has. */
 enum { IMAGE_FIRST_ID = 0x71000000, IMAGE_ID_COUNT = 65536 };
 
+#define REVIEW_PROGRAM LIBEXEC_DIR "/cordon-review"
+/* In a user's store of held files: what takes back an apply whose workspace has gone. */
+#define KEPT_UNDO "last-review"
+
 /* A diff of held files starts with this, and then a digest of its changes. */
 #define HELD_HEADER "# Held changes ("
 enum { HELD_DIGEST_LENGTH = 32 };

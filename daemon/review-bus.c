@@ -21,9 +21,25 @@ static void run_worker(Operation *operation) {
     dict_add(&request, "workspace", "s", record->name);
     dict_add(&request, "project", "s", spec_text(record->spec, KEY_PROJECT));
     dict_put(&request, "boundary", record->boundary);
-    worker_start((Work){task->job, "own", record->owner, LIBEXEC_DIR "/cordon-review", NULL, files,
+    worker_start((Work){task->job, "own", record->owner, REVIEW_PROGRAM, NULL, files,
                         needs_part ? new_parts : NULL, .writes_host = true},
                  &request, task_on_worker_done, operation);
+}
+
+static void keep_undo(Operation *operation) {
+    const Task *task = operation->data;
+    const Record *record = operation->workspace->record;
+    if (!dict_bool(task->arguments, "keep-undo")) {
+        operation_next(operation, NULL);
+        return;
+    }
+    g_autofree char *files = files_path(record->id);
+    g_autofree char *store = held_store_path(record->owner);
+    GVariantBuilder request = DICT_BUILDER;
+    dict_add(&request, "action", "s", "keep-undo");
+    dict_add(&request, "project", "s", spec_text(record->spec, KEY_PROJECT));
+    worker_start((Work){task->job, "own", record->owner, REVIEW_PROGRAM, files, store}, &request,
+                 task_on_worker_done, operation);
 }
 
 /* Changes stay when the mode is left, so it is the layer that counts. */
@@ -50,13 +66,16 @@ static bool check_undo(GVariant *options, GError **error) {
 
 int method_review(sd_bus_message *message, void *data, sd_bus_error *unused) {
     static const Step reading[] = {expect_layer, run_worker, NULL};
-    static const Step changing[] = {expect_layer, TASK_HALT, run_worker, NULL};
+    static const Step changing[] = {expect_layer, TASK_HALT, run_worker, keep_undo, NULL};
 #define PATHS                                                                                      \
     { .name = "paths", .kind = KIND_PATHS, .maximum = 4096 }
     static const Key for_diff[] = {
         {.name = "stat", .kind = KIND_SWITCH}, {.name = "output", .kind = KIND_TEXT}, {0}};
-    static const Key for_apply[] = {
-        PATHS, {.name = "force", .kind = KIND_SWITCH}, {.name = "undo", .kind = KIND_SWITCH}, {0}};
+    static const Key for_apply[] = {PATHS,
+                                    {.name = "force", .kind = KIND_SWITCH},
+                                    {.name = "undo", .kind = KIND_SWITCH},
+                                    {.name = "keep-undo", .kind = KIND_SWITCH},
+                                    {0}};
     static const Key for_discard[] = {PATHS, {0}};
     Workspace *workspace = data;
     g_autofree char *member = g_ascii_strdown(sd_bus_message_get_member(message), -1);

@@ -193,7 +193,7 @@
       Makes held changes on the host. Options: paths (as), each a protected file or folder, or in
       one; shown (s), the digest in a patch's first line, to apply exactly what DiffHeld showed for
       those paths; force (b), to replace what the host has changed too; undo (b), to take back the
-      last ApplyHeld at those paths.
+      last ApplyHeld at those paths, or that project's last Apply with keep-undo.
     -->
     <method name="ApplyHeld">
       <arg name="options" type="a{sv}" direction="in"/>
@@ -627,7 +627,9 @@
 
     <!--
       Makes the changes in the project, and restarts a running workspace. Options: paths (as),
-      absolute or from the project's top; force (b), to replace what the host has changed too.
+      absolute or from the project's top; force (b), to replace what the host has changed too; undo
+      (b), to take back the last apply instead, with no paths and no force; keep-undo (b), so that
+      Manager.ApplyHeld can take this one back once the workspace is gone.
     -->
     <method name="Apply">
       <arg name="options" type="a{sv}" direction="in"/>

@@ -5,6 +5,7 @@
 #include "daemon/support/held.h"
 
 #define STORE "."
+#define UNDO_FILE STORE "/last-apply"
 
 typedef struct {
     char *name; /* in the store */

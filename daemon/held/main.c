@@ -1,7 +1,8 @@
 #include <fcntl.h>
 
+#include "common/archive-format.h"
 #include "common/error.h"
-#include "common/file.h"
+#include "common/names.h"
 #include "common/path.h"
 #include "common/variant.h"
 #include "daemon/held/changes.h"
@@ -44,6 +45,33 @@ static bool apply(GVariant *request, const GPtrArray *changes, const char *const
            changes_apply(changes, dict_bool(request, "force"), error);
 }
 
+/* The project, if the last apply here was a review's whose workspace has gone; or NULL. */
+static char *find_later_review(const char *const *paths) {
+    struct stat own = {0};
+    struct stat reviews = {0};
+    g_autofree char *project = g_file_read_link(KEPT_UNDO "/project", NULL);
+    stat(UNDO_FILE, &own);
+    stat(KEPT_UNDO "/" UNDO_PART "/last/journal", &reviews);
+    bool is_later = reviews.st_mtim.tv_sec == own.st_mtim.tv_sec
+                        ? reviews.st_mtim.tv_nsec > own.st_mtim.tv_nsec
+                        : reviews.st_mtim.tv_sec > own.st_mtim.tv_sec;
+    return project && is_later && g_strv_contains(paths, project) ? g_steal_pointer(&project)
+                                                                  : NULL;
+}
+
+static bool undo(const char *store, const char *const *paths, GError **error) {
+    g_autofree char *project = find_later_review(paths);
+    if (!project)
+        return changes_undo(paths, error);
+    g_autofree char *kept = g_build_filename(store, KEPT_UNDO, NULL);
+    g_autoptr(GVariant) request = g_variant_ref_sink(g_variant_new_parsed(
+        "{'action': <'apply'>, 'undo': <true>, 'ends-tidily': <true>, 'project': <%s>, 'to': <%s>}",
+        project, kept));
+    if (dup2(variant_in_memory(request), STDIN_FILENO) >= 0)
+        execl(REVIEW_PROGRAM, REVIEW_PROGRAM, NULL);
+    return fail_errno(error, "cannot run " REVIEW_PROGRAM);
+}
+
 static bool run(GVariant *request, GError **error) {
     const char *action = dict_string(request, "action");
     g_autofree const char **paths = dict_strings(request, "paths");
@@ -53,7 +81,7 @@ static bool run(GVariant *request, GError **error) {
     if (chdir(dict_string(request, "to")) < 0)
         return fail_errno(error, "cannot open the held files");
     if (dict_bool(request, "undo"))
-        return changes_undo(paths, error);
+        return undo(dict_string(request, "to"), paths, error);
     g_autoptr(GPtrArray) changes = changes_find(paths);
     if (changes->len == 0)
         return fail(error, ERROR_NOT_FOUND, "no change is held at %s", paths[0] ? paths[0] : "");

@@ -9,7 +9,6 @@
 #include "daemon/held/changes.h"
 #include "daemon/support/work.h"
 
-#define UNDO_FILE STORE "/last-apply"
 /* For each file: the store's name, the path below the top, the base, the version that was applied,
  * and the kind, mode and bytes that the host had. */
 #define UNDO_ENTRY "(sayssyuay)"

@@ -15,18 +15,10 @@ static bool diff(GError **error) {
     FOR_EACH (Change, change, review.changes)
         change->is_selected = change->class != CLASS_PROTECTED;
     const char *output = dict_string(review.request, "output");
-    auto_fd file =
-        *output
-            ? open(output, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600)
-            : open(SCRATCH "/patch", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (file < 0)
-        return fail_errno(error, "cannot write %s", output);
-    if (!patch_write(file, dict_bool(review.request, "stat"), error))
+    auto_fd file = work_open_output(output, error);
+    if (file < 0 || !patch_write(file, dict_bool(review.request, "stat"), error))
         return false;
-    char bytes[65536];
-    ssize_t size = 0;
-    for (off_t at = 0; !*output && (size = pread(file, bytes, sizeof bytes, at)) > 0; at += size)
-        work_write(bytes, size);
+    work_end_output(output, file);
     return true;
 }
 
@@ -121,6 +113,9 @@ static bool act(const char *action, GError **error) {
 }
 
 static bool work(GError **error) {
+    if (g_str_equal(dict_string(review.request, "action"), "keep-undo"))
+        return undo_keep(dict_string(review.request, "from"), dict_string(review.request, "to"),
+                         dict_string(review.request, "project"), error);
     review.workspace = dict_string(review.request, "workspace");
     review.force = dict_bool(review.request, "force");
     if (!open_project(dict_string(review.request, "project"), error))

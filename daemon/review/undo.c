@@ -11,6 +11,7 @@
 #include "common/archive-format.h"
 #include "common/error.h"
 #include "common/file.h"
+#include "common/names.h"
 #include "daemon/review/review.h"
 
 #define DRAFT SCRATCH "/undo"
@@ -206,7 +207,8 @@ bool undo_run(GError **error) {
     g_autoptr(GVariant) record =
         file < 0 ? NULL : variant_from_file(file, G_VARIANT_TYPE(RECORD_TYPE));
     if (!record)
-        return fail(error, ERROR_NOT_FOUND, "%s has no apply to take back", review.workspace) ||
+        return fail(error, ERROR_NOT_FOUND, "%s has no apply to take back",
+                    *review.workspace ? review.workspace : review.project_path) ||
                hint(error, "Only a workspace's last apply can be taken back, and only once.");
     const char *project = NULL;
     g_autoptr(GVariant) entries = NULL;
@@ -223,9 +225,29 @@ bool undo_run(GError **error) {
         return false;
     if (refs && !journal_can_take_back(refs, error))
         return context(error, "nothing was taken back");
-    if (!restore_files(last, error) || (refs && !journal_replay(refs, true, error)) ||
-        !restore_layer(last, error))
+    if (!restore_files(last, error) || (refs && !journal_replay(refs, true, error)))
+        return false;
+    if (!*review.workspace)
+        return move_to_scratch(AT_FDCWD, LAST) || fail_errno(error, "cannot drop the old files");
+    if (!restore_layer(last, error))
         return false;
     work_say("The workspace's changes wait for review again.");
     return true;
+}
+
+bool undo_keep(const char *files, const char *store, const char *project, GError **error) {
+    g_autofree char *last = g_build_filename(files, UNDO_PART, "last", NULL);
+    g_autofree char *kept = g_build_filename(store, KEPT_UNDO, NULL);
+    g_autofree char *copy = g_build_filename(kept, UNDO_PART, "last", NULL);
+    g_autofree char *layer = g_build_filename(kept, REVIEW_PART, "upper", NULL);
+    g_autofree char *link = g_build_filename(kept, "project", NULL);
+    if (chdir(last) < 0)
+        return errno == ENOENT || fail_errno(error, "cannot open the old files");
+    /* The link comes last, since without it nothing here is used. */
+    return process_succeeds((Process){ARGV("rm", "-rf", link, kept)}, error) &&
+           process_succeeds((Process){ARGV("mkdir", "-p", copy, layer)}, error) &&
+           process_succeeds(
+               (Process){ARGV("cp", "-a", "--reflink=auto", "journal", "old", "new", copy)},
+               error) &&
+           (symlink(project, link) == 0 || fail_errno(error, "cannot keep the old files"));
 }

@@ -294,3 +294,15 @@ def test_a_full_disk_leaves_the_project_as_it_was(small_disk, ana):
     assert tree(project) == old
     ana.cordon("apply", "demo")
     assert ana.sh("cat a; stat -c %s large") == "new\n5242880\n"
+
+
+def test_a_runs_apply_can_be_taken_back_though_its_workspace_has_gone(ana, repository):
+    ana.sh("mkdir folder; echo old >folder/a; git add -A; git commit -qm folder")
+    before = ana.sh("git rev-parse HEAD; git status -s; tail -v file folder/*")
+    script = f"git mv folder moved; echo new >file; {COMMIT} moved"
+    ana.run_in("project", script, "--review", "--yes")
+    assert ana.names() == [] and ana.sh("git status -s; cat file moved/a") == "new\nold\n"
+    assert "no apply to take back" in ana.refused("apply", "--undo", cwd=ana.mkdir("other"))
+    ana.cordon("apply", "--undo", cwd=repository)
+    assert ana.sh("git rev-parse HEAD; git status -s; tail -v file folder/*") == before
+    assert "no apply to take back" in ana.refused("apply", "--undo", cwd=repository)
