@@ -150,7 +150,9 @@ def test_writing_and_editing_keep_mode_line_ends_and_links(ana, connect):
     assert (dos.read_bytes(), dos.stat().st_mode & 0o777) == (b"x\r\ny\r\n", 0o750)
     agent.text("write_file", path="new/folder/file", content="é" * 2000000)
     assert (dos.parent / "new/folder/file").read_text() == "é" * 2000000
-    assert "owner can change" in agent.error("write_file", path=".cordon.yaml", content="x")
+    assert "is held" in agent.text("write_file", path=".cordon.yaml", content="x")
+    assert (dos.parent / ".cordon.yaml").read_text() != "x"
+    assert "owner can change" in agent.error("write_file", path="/usr/x", content="x")
     assert "hides" in agent.error("write_file", path=".env", content="x")
 
 
