@@ -70,7 +70,7 @@ install_data('completions/cordon.fish', install_dir: shared_dir / 'fish/vendor_c
 subdir('common')
 subdir('client')
 subdir('daemon')
-subdir('tool')
+subdir('helpers')
 subdir('dbus')
 subdir('docs')
 subdir('polkit')

@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
-#include "client/verbs.h"
-#include "common/error.h"
+#include "client/ui/verbs.h"
+#include "common/base/error.h"
 
 static int run(int argc, char **argv) {
 #define RUN_VERB(name, ...)                                                                        \

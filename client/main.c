@@ -1,10 +1,10 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
-#include "client/verbs.h"
-#include "common/error.h"
-#include "common/own-path.h"
-#include "common/process.h"
+#include "client/ui/verbs.h"
+#include "common/base/error.h"
+#include "common/base/own-path.h"
+#include "common/base/process.h"
 
 /* A closed one would be taken by the next pipe or socket. */
 static void ensure_standard_descriptors(void) {

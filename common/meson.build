@@ -1,76 +1,10 @@
-common_dependencies = [glib, libseccomp, libsystemd, libyaml]
+headers = declare_dependency(include_directories: top)
 
-file_list = custom_target(
-  input: '../data/file-list',
-  output: 'file-list.c',
-  command: [find_program('make-file-list.py'), '@INPUT@', '@OUTPUT@'],
-)
+subdir('base')
+subdir('spec')
+subdir('plan')
+subdir('wire')
+subdir('confine')
 
-common_library = static_library(
-  'common',
-  file_list,
-  files(
-    'account.c',
-    'address.c',
-    'boundary.c',
-    'bus-message.c',
-    'credential.c',
-    'edition.c',
-    'error.c',
-    'etc.c',
-    'exec.c',
-    'fields.c',
-    'file-rules.c',
-    'file.c',
-    'filter.c',
-    'forbidden.c',
-    'git-exchange.c',
-    'git.c',
-    'guard.c',
-    'image.c',
-    'leader.c',
-    'names.c',
-    'net-lists.c',
-    'net-policy.c',
-    'net-rule.c',
-    'own-path.c',
-    'path.c',
-    'pattern-index.c',
-    'pattern.c',
-    'plan-describe.c',
-    'plan-environment.c',
-    'plan-file.c',
-    'plan-mounts.c',
-    'plan-network.c',
-    'plan.c',
-    'policy-network.c',
-    'policy.c',
-    'process.c',
-    'quantity.c',
-    'session.c',
-    'settings.c',
-    'setup-steps.c',
-    'shell-split.c',
-    'signals.c',
-    'spec-entry.c',
-    'spec-keys.c',
-    'spec-value.c',
-    'spec.c',
-    'stack.c',
-    'summary.c',
-    'tail.c',
-    'text.c',
-    'tool-request.c',
-    'tools.c',
-    'variant.c',
-    'yaml-tree.c',
-  ),
-  include_directories: top,
-  dependencies: common_dependencies,
-)
-
-common = declare_dependency(
-  link_with: common_library,
-  include_directories: top,
-  dependencies: common_dependencies,
-)
+# The linker drops the libraries that a program does not use.
+common = declare_dependency(dependencies: [confine])

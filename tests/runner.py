@@ -124,7 +124,7 @@ def fuzz(arguments: list[str]) -> bool:
     ]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         results = list(pool.map(lambda program: run_fuzzer(program, seconds), programs))
-    daemon = build("sanitized", *SANITIZED, targets=("cordond",)) / "daemon/cordond"
+    daemon = build("sanitized", *SANITIZED, targets=("cordond",)) / "daemon/system/cordond"
     with image.installed_root(build("release")) as root:
         shutil.copy(daemon, root / "usr/libexec/cordon")
         (settings := root / "etc/systemd/system/cordond.service.d").mkdir()

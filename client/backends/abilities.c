@@ -2,10 +2,10 @@
  * otherwise gives way to something no wider. */
 
 #include "client/backends/instance.h"
-#include "common/error.h"
-#include "common/net-rule.h"
-#include "common/process.h"
-#include "common/variant.h"
+#include "common/base/error.h"
+#include "common/base/process.h"
+#include "common/base/variant.h"
+#include "common/spec/net-rule.h"
 
 #define BACKEND_ROW(name) &backend_##name,
 const Backend *const backends[] = {BACKENDS(BACKEND_ROW) NULL};

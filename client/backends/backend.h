@@ -3,7 +3,7 @@
  * assumes that the back end has the client's file system. See docs/backends.md. */
 #pragma once
 
-#include "common/plan.h"
+#include "common/plan/plan.h"
 
 typedef enum {
     ABILITY_FILES = 1 << 0,
@@ -48,7 +48,7 @@ typedef struct {
     View view;
     const char *cwd;           /* as a caller writes it; NULL for the project */
     GVariant *variables;       /* the caller's, an a{ss}; or NULL */
-    GVariant *session_options; /* NULL unless it has a session: see common/leader.h */
+    GVariant *session_options; /* NULL unless it has a session: see common/confine/leader.h */
     double timeout;            /* 0 for none */
     bool lingers;              /* what it starts may outlive it */
     const char *id;            /* the supervisor fills this in, and makes `cwd` absolute */

@@ -6,12 +6,12 @@
 #include <signal.h>
 
 #include "client/backends/instance.h"
-#include "common/error.h"
-#include "common/etc.h"
-#include "common/file.h"
-#include "common/filter.h"
-#include "common/process.h"
-#include "common/text.h"
+#include "common/base/error.h"
+#include "common/base/file.h"
+#include "common/base/process.h"
+#include "common/base/text.h"
+#include "common/confine/etc.h"
+#include "common/confine/filter.h"
 
 #define HOLDER_LATCH "holder"
 #define HOLDER_INFO "holder.json"

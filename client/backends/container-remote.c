@@ -1,11 +1,11 @@
 #include <fcntl.h>
 
 #include "client/backends/container.h"
-#include "common/boundary.h"
-#include "common/error.h"
-#include "common/path.h"
-#include "common/process.h"
-#include "common/variant.h"
+#include "common/base/error.h"
+#include "common/base/path.h"
+#include "common/base/process.h"
+#include "common/base/variant.h"
+#include "common/plan/boundary.h"
 
 bool engine_is_remote(const Backend *backend) {
     const char *named = g_getenv(backend == &backend_docker ? "DOCKER_HOST" : "CONTAINER_HOST");

@@ -7,12 +7,12 @@
 #include <mntent.h>
 #include <sys/stat.h>
 
-#include "common/error.h"
-#include "common/etc.h"
-#include "common/own-path.h"
-#include "common/path.h"
-#include "common/process.h"
-#include "common/variant.h"
+#include "common/base/error.h"
+#include "common/base/own-path.h"
+#include "common/base/path.h"
+#include "common/base/process.h"
+#include "common/base/variant.h"
+#include "common/confine/etc.h"
 
 #define COVERS_FILE "covers"
 

@@ -1,9 +1,9 @@
 #include "client/backends/instance.h"
-#include "common/boundary.h"
-#include "common/error.h"
-#include "common/file-list.h"
-#include "common/process.h"
-#include "common/variant.h"
+#include "common/base/error.h"
+#include "common/base/process.h"
+#include "common/base/variant.h"
+#include "common/plan/boundary.h"
+#include "common/spec/file-list.h"
 
 static bool is_bare(const Instance *instance) {
     return !(instance->abilities & ABILITY_FILES);

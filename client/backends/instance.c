@@ -5,10 +5,10 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
-#include "common/edition.h"
-#include "common/error.h"
-#include "common/path.h"
-#include "common/variant.h"
+#include "common/base/error.h"
+#include "common/base/path.h"
+#include "common/base/variant.h"
+#include "common/spec/edition.h"
 
 enum { INSTANCE_VERSION = 1 };
 

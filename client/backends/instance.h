@@ -3,9 +3,9 @@
 #pragma once
 
 #include "client/backends/backend.h"
-#include "common/exec.h"
-#include "common/tail.h"
-#include "common/tools.h"
+#include "common/base/tail.h"
+#include "common/spec/tools.h"
+#include "common/wire/exec.h"
 
 /* instance.c */
 /* ~/.local/state/cordon, in place of STATE_DIR. */

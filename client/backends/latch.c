@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 
 #include "client/backends/instance.h"
-#include "common/error.h"
+#include "common/base/error.h"
 
 int latch_hold(const Instance *instance, const char *name) {
     g_autofree char *path = instance_runtime_path(instance, name);

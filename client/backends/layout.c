@@ -2,13 +2,13 @@
 #include <sys/stat.h>
 
 #include "client/backends/instance.h"
-#include "common/boundary.h"
-#include "common/error.h"
-#include "common/etc.h"
-#include "common/file.h"
-#include "common/own-path.h"
-#include "common/path.h"
-#include "common/variant.h"
+#include "common/base/error.h"
+#include "common/base/file.h"
+#include "common/base/own-path.h"
+#include "common/base/path.h"
+#include "common/base/variant.h"
+#include "common/confine/etc.h"
+#include "common/plan/boundary.h"
 
 static void bind_free(void *data) {
     g_autofree Bind *bind = data;

@@ -2,11 +2,11 @@
 
 #include <sys/stat.h>
 
-#include "client/backend-choice.h"
 #include "client/backends/instance.h"
-#include "common/error.h"
-#include "common/process.h"
-#include "common/variant.h"
+#include "client/create/backend-choice.h"
+#include "common/base/error.h"
+#include "common/base/process.h"
+#include "common/base/variant.h"
 
 bool instance_is_running(const Instance *instance) {
     return access(instance->runtime, F_OK) == 0 &&

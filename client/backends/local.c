@@ -1,8 +1,8 @@
 /* No isolation, for debugging. */
 
 #include "client/backends/backend.h"
-#include "common/error.h"
-#include "common/exec.h"
+#include "common/base/error.h"
+#include "common/wire/exec.h"
 
 static bool probe(const Backend *backend, Abilities *abilities, GError **error) {
     return true;

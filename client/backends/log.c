@@ -4,9 +4,9 @@
 #include <sys/stat.h>
 
 #include "client/backends/instance.h"
-#include "common/file.h"
-#include "common/text.h"
-#include "common/variant.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
+#include "common/base/variant.h"
 
 #define LOG_BYTES_MAX (8 * MIB)
 

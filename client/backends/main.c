@@ -6,11 +6,11 @@
 #include <sys/stat.h>
 
 #include "client/backends/instance.h"
-#include "common/bus-message.h"
-#include "common/error.h"
-#include "common/file.h"
-#include "common/signals.h"
-#include "common/variant.h"
+#include "common/base/error.h"
+#include "common/base/file.h"
+#include "common/base/signals.h"
+#include "common/base/variant.h"
+#include "common/wire/bus-message.h"
 
 typedef struct {
     sd_bus_message *message;

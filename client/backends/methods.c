@@ -3,9 +3,9 @@
  */
 
 #include "client/backends/instance.h"
-#include "common/error.h"
-#include "common/summary.h"
-#include "common/variant.h"
+#include "common/base/error.h"
+#include "common/base/variant.h"
+#include "common/plan/summary.h"
 
 typedef GVariant *Method(const Request *request, Instance *instance, GError **error);
 

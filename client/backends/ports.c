@@ -9,10 +9,10 @@
 #include <sys/wait.h>
 
 #include "client/backends/instance.h"
-#include "common/error.h"
-#include "common/file.h"
-#include "common/net-rule.h"
-#include "common/variant.h"
+#include "common/base/error.h"
+#include "common/base/file.h"
+#include "common/base/variant.h"
+#include "common/spec/net-rule.h"
 
 enum { LATCH = 3, FIRST_LISTENER, CONNECTIONS_MAX = 64 };
 

@@ -5,9 +5,9 @@
 #include <sys/prctl.h>
 
 #include "client/backends/instance.h"
-#include "common/process.h"
-#include "common/service-rules.h"
-#include "common/variant.h"
+#include "common/base/process.h"
+#include "common/base/variant.h"
+#include "common/plan/service-rules.h"
 
 enum { LATCH = 3, GRACE_MILLISECONDS = 3000 };
 #define NEVER G_MAXINT64

@@ -1,11 +1,11 @@
 #include <fcntl.h>
 
 #include "client/backends/instance.h"
-#include "common/error.h"
-#include "common/file.h"
-#include "common/process.h"
-#include "common/setup-steps.h"
-#include "common/text.h"
+#include "common/base/error.h"
+#include "common/base/file.h"
+#include "common/base/process.h"
+#include "common/base/text.h"
+#include "common/plan/setup-steps.h"
 
 /* Puts a copy's source, which comes as a tar stream, where its step expects it. */
 static const char unpack_script[] = "t=$(mktemp -d) && trap 'chmod -R u+rwX \"$t\"; rm -rf \"$t\"' "

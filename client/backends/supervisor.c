@@ -8,11 +8,11 @@
 #include <sys/wait.h>
 
 #include "client/backends/instance.h"
-#include "common/error.h"
-#include "common/leader.h"
-#include "common/path.h"
-#include "common/process.h"
-#include "common/signals.h"
+#include "common/base/error.h"
+#include "common/base/path.h"
+#include "common/base/process.h"
+#include "common/base/signals.h"
+#include "common/confine/leader.h"
 
 enum { LATCH = EXEC_SESSION + 1, GRACE_SECONDS = 3 };
 

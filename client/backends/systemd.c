@@ -1,7 +1,7 @@
 /* The client talks to the daemon itself, so this row only says what that can do. */
 
 #include "client/backends/backend.h"
-#include "client/daemon.h"
+#include "client/connect/daemon.h"
 
 static bool probe(const Backend *backend, Abilities *abilities, GError **error) {
     g_autoptr(sd_bus) bus = daemon_connect(error);

@@ -1,9 +1,9 @@
 #include "client/backends/instance.h"
-#include "common/error.h"
-#include "common/guard.h"
-#include "common/own-path.h"
-#include "common/tool-request.h"
-#include "common/variant.h"
+#include "common/base/error.h"
+#include "common/base/own-path.h"
+#include "common/base/variant.h"
+#include "common/plan/tool-request.h"
+#include "common/spec/guard.h"
 
 /* With no daemon to hold a question, only the caller can answer it. */
 static bool pass_guard(Instance *instance, GVariant *arguments, GError **error) {

@@ -1,9 +1,9 @@
 /* cordon cp. The files cross as a tar stream, to or from tar inside the workspace. */
 #pragma once
 
-#include "common/error.h"
-#include "common/file-rules.h"
-#include "common/libarchive.h"
+#include "common/base/error.h"
+#include "common/base/libarchive.h"
+#include "common/spec/file-rules.h"
 
 static inline bool fail_to_copy(Archive *archive, const char *path, GError **error) {
     return fail_archive(archive, path, error) || context(error, "cannot copy");

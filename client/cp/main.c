@@ -4,17 +4,17 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "client/command.h"
 #include "client/cp/cp.h"
-#include "client/flags.h"
-#include "client/verbs.h"
-#include "common/exec.h"
-#include "common/file.h"
-#include "common/names.h"
-#include "common/own-path.h"
-#include "common/path.h"
-#include "common/process.h"
-#include "common/text.h"
+#include "client/create/command.h"
+#include "client/ui/flags.h"
+#include "client/ui/verbs.h"
+#include "common/base/file.h"
+#include "common/base/names.h"
+#include "common/base/own-path.h"
+#include "common/base/path.h"
+#include "common/base/process.h"
+#include "common/base/text.h"
+#include "common/wire/exec.h"
 
 /* Makes $1 the path that was meant. */
 #define EXPAND "[[ $1 != '~' && $1 != '~/'* ]] || set -- \"$HOME${1:1}\"; "

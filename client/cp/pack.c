@@ -1,9 +1,9 @@
 #include <fcntl.h>
 
 #include "client/cp/cp.h"
-#include "common/file.h"
-#include "common/path.h"
-#include "common/process.h"
+#include "common/base/file.h"
+#include "common/base/path.h"
+#include "common/base/process.h"
 
 /* Links stay links. */
 static Archive *read_tree(const char *source) {

@@ -1,8 +1,8 @@
 #include <stdio.h>
 
 #include "client/cp/cp.h"
-#include "common/file.h"
-#include "common/quantity.h"
+#include "common/base/file.h"
+#include "common/base/quantity.h"
 
 enum { WIDTH = 30, REDRAW_USEC = 100000 };
 #define LARGE (32 * MIB)

@@ -2,7 +2,7 @@
 #include <sys/stat.h>
 
 #include "client/cp/cp.h"
-#include "common/file.h"
+#include "common/base/file.h"
 
 typedef struct {
     char *path;

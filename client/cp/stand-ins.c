@@ -5,11 +5,11 @@
 #include <fcntl.h>
 
 #include "client/cp/cp.h"
-#include "common/names.h"
-#include "common/path.h"
-#include "common/process.h"
-#include "common/text.h"
-#include "common/variant.h"
+#include "common/base/names.h"
+#include "common/base/path.h"
+#include "common/base/process.h"
+#include "common/base/text.h"
+#include "common/base/variant.h"
 
 void objection_clear(Objection *objection) {
     g_clear_pointer(&objection->fix, g_free);

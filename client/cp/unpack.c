@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 
 #include "client/cp/cp.h"
-#include "common/file.h"
-#include "common/path.h"
+#include "common/base/file.h"
+#include "common/base/path.h"
 
 enum { BLOCK = 256 * 1024, COMPARED_MAX = 64 * 1024 * 1024 };
 

@@ -1,16 +1,16 @@
 /* What a copy needs to know of the workspace, from its back end or through ssh. */
 
+#include "client/connect/remote.h"
 #include "client/cp/cp.h"
-#include "client/json.h"
-#include "client/remote.h"
 #include "client/ssh/ssh.h"
-#include "client/verbs.h"
-#include "common/boundary.h"
-#include "common/own-path.h"
-#include "common/path.h"
-#include "common/plan.h"
-#include "common/process.h"
-#include "common/variant.h"
+#include "client/ui/json.h"
+#include "client/ui/verbs.h"
+#include "common/base/own-path.h"
+#include "common/base/path.h"
+#include "common/base/process.h"
+#include "common/base/variant.h"
+#include "common/plan/boundary.h"
+#include "common/plan/plan.h"
 
 typedef struct {
     char *source; /* NULL unless it is a folder or file of the user's */

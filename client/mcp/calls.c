@@ -2,14 +2,14 @@
 #include <string.h>
 
 #include "client/mcp/mcp.h"
-#include "common/bus-message.h"
-#include "common/error.h"
-#include "common/names.h"
-#include "common/process.h"
-#include "common/spec-entry.h"
-#include "common/text.h"
-#include "common/tool-request.h"
-#include "common/variant.h"
+#include "common/base/error.h"
+#include "common/base/names.h"
+#include "common/base/process.h"
+#include "common/base/text.h"
+#include "common/base/variant.h"
+#include "common/plan/tool-request.h"
+#include "common/spec/spec-entry.h"
+#include "common/wire/bus-message.h"
 
 enum { CALLS_MAX = 64 };
 #define PROGRESS_USEC G_USEC_PER_SEC

@@ -2,10 +2,10 @@
 #include <string.h>
 
 #include "client/mcp/mcp.h"
-#include "common/error.h"
-#include "common/path.h"
-#include "common/text.h"
-#include "common/variant.h"
+#include "common/base/error.h"
+#include "common/base/path.h"
+#include "common/base/text.h"
+#include "common/base/variant.h"
 
 static char *name_of(const Served *workspace, const Tool *tool) {
     return server.workspaces->len == 1 ? g_strdup(tool->name)

@@ -2,9 +2,9 @@
  * version, and the earlier ones, which begin with a handshake. */
 #pragma once
 
-#include "client/daemon.h"
-#include "client/json.h"
-#include "client/remote.h"
+#include "client/connect/daemon.h"
+#include "client/connect/remote.h"
+#include "client/ui/json.h"
 
 typedef struct {
     Remote remote;

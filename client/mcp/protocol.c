@@ -1,6 +1,6 @@
 /* JSON-RPC, and the choice of a protocol version. */
 #include "client/mcp/mcp.h"
-#include "common/text.h"
+#include "common/base/text.h"
 
 #define STATELESS_VERSION "2026-07-28"
 #define META "io.modelcontextprotocol/"

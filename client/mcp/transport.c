@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "client/mcp/mcp.h"
-#include "common/error.h"
-#include "common/file.h"
-#include "common/signals.h"
+#include "common/base/error.h"
+#include "common/base/file.h"
+#include "common/base/signals.h"
 
 #define LINE_BYTES_MAX (32 * MIB)
 enum { TICK_MILLISECONDS = 250, OWN_SOURCES = 3 };

@@ -1,12 +1,12 @@
-#include "client/backend-choice.h"
-#include "client/json.h"
+#include "client/create/backend-choice.h"
 #include "client/ssh/ssh.h"
-#include "client/verbs.h"
-#include "common/error.h"
-#include "common/names.h"
-#include "common/net-rule.h"
-#include "common/process.h"
-#include "common/variant.h"
+#include "client/ui/json.h"
+#include "client/ui/verbs.h"
+#include "common/base/error.h"
+#include "common/base/names.h"
+#include "common/base/process.h"
+#include "common/base/variant.h"
+#include "common/spec/net-rule.h"
 
 GStrv connection_command(const Connection *connection, const char *const *flags,
                          const char *script) {

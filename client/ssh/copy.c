@@ -1,8 +1,8 @@
 #include "client/ssh/ssh.h"
-#include "common/error.h"
-#include "common/names.h"
-#include "common/path.h"
-#include "common/variant.h"
+#include "common/base/error.h"
+#include "common/base/names.h"
+#include "common/base/path.h"
+#include "common/base/variant.h"
 
 enum { COPY_VERSION = 1 };
 

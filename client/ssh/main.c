@@ -4,15 +4,15 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include "client/draft.h"
-#include "client/one-off.h"
+#include "client/create/draft.h"
+#include "client/project/one-off.h"
 #include "client/ssh/ssh.h"
-#include "client/terminal.h"
-#include "client/verbs.h"
-#include "common/error.h"
-#include "common/exec.h"
-#include "common/path.h"
-#include "common/process.h"
+#include "client/terminal/terminal.h"
+#include "client/ui/verbs.h"
+#include "common/base/error.h"
+#include "common/base/path.h"
+#include "common/base/process.h"
+#include "common/wire/exec.h"
 
 static Connection connection;
 static volatile sig_atomic_t ssh_pid, received;

@@ -1,7 +1,7 @@
 /* cordon --host: drives the Cordon on another machine through the user's own ssh. */
 #pragma once
 
-#include "common/spec.h"
+#include "common/spec/spec.h"
 
 /* connection.c */
 typedef struct {

@@ -1,18 +1,18 @@
 /* rsync says what differs, Cordon chooses, and rsync moves exactly that. A file is deleted only if
  * both sides had it, and what is replaced is kept, so that work on one side is never lost. */
 
-#include "client/project-file.h"
-#include "client/prompt.h"
+#include "client/project/project-file.h"
 #include "client/ssh/ssh.h"
-#include "common/boundary.h"
-#include "common/error.h"
-#include "common/file-rules.h"
-#include "common/file.h"
-#include "common/path.h"
-#include "common/plan.h"
-#include "common/process.h"
-#include "common/text.h"
-#include "common/variant.h"
+#include "client/ui/prompt.h"
+#include "common/base/error.h"
+#include "common/base/file.h"
+#include "common/base/path.h"
+#include "common/base/process.h"
+#include "common/base/text.h"
+#include "common/base/variant.h"
+#include "common/plan/boundary.h"
+#include "common/plan/plan.h"
+#include "common/spec/file-rules.h"
 
 enum { NAMED_MAX = 20, FLAGS_WIDTH = sizeof "*deleting   " - 1 };
 

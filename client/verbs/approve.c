@@ -1,15 +1,15 @@
 #include <termios.h>
 
-#include "client/daemon.h"
-#include "client/flags.h"
-#include "client/json.h"
-#include "client/remote.h"
-#include "client/verbs.h"
-#include "common/error.h"
-#include "common/names.h"
-#include "common/process.h"
-#include "common/text.h"
-#include "common/variant.h"
+#include "client/connect/daemon.h"
+#include "client/connect/remote.h"
+#include "client/ui/flags.h"
+#include "client/ui/json.h"
+#include "client/ui/verbs.h"
+#include "common/base/error.h"
+#include "common/base/names.h"
+#include "common/base/process.h"
+#include "common/base/text.h"
+#include "common/base/variant.h"
 
 typedef struct {
     Remote workspace; /* with no path, all of the caller's */

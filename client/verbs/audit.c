@@ -1,10 +1,10 @@
-#include "client/flags.h"
-#include "client/json.h"
-#include "client/log-reader.h"
-#include "client/verbs.h"
-#include "common/spec-entry.h"
-#include "common/text.h"
-#include "common/variant.h"
+#include "client/connect/log-reader.h"
+#include "client/ui/flags.h"
+#include "client/ui/json.h"
+#include "client/ui/verbs.h"
+#include "common/base/text.h"
+#include "common/base/variant.h"
+#include "common/spec/spec-entry.h"
 
 static void print_entry(GVariant *entry, void *data) {
     g_autoptr(GVariant) arguments = g_variant_lookup_value(entry, "arguments", NULL);

@@ -1,9 +1,9 @@
-#include "client/flags.h"
-#include "client/json.h"
-#include "client/places.h"
-#include "client/table.h"
-#include "client/verbs.h"
-#include "common/variant.h"
+#include "client/connect/places.h"
+#include "client/ui/flags.h"
+#include "client/ui/json.h"
+#include "client/ui/table.h"
+#include "client/ui/verbs.h"
+#include "common/base/variant.h"
 
 int verb_backends(int argc, char **argv) {
     gboolean json = false;

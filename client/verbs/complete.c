@@ -3,14 +3,14 @@
 
 #include <stdlib.h>
 
-#include "client/daemon.h"
-#include "client/flags.h"
-#include "client/places.h"
-#include "client/verbs.h"
-#include "common/own-path.h"
-#include "common/process.h"
-#include "common/spec-keys.h"
-#include "common/text.h"
+#include "client/connect/daemon.h"
+#include "client/connect/places.h"
+#include "client/ui/flags.h"
+#include "client/ui/verbs.h"
+#include "common/base/own-path.h"
+#include "common/base/process.h"
+#include "common/base/text.h"
+#include "common/spec/spec-keys.h"
 
 static void offer(const char *word, const char *candidate, const char *suffix) {
     g_autofree char *whole = g_strconcat(candidate, suffix, NULL);

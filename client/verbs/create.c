@@ -1,6 +1,6 @@
-#include "client/draft.h"
-#include "client/sources.h"
-#include "client/verbs.h"
+#include "client/create/draft.h"
+#include "client/project/sources.h"
+#include "client/ui/verbs.h"
 
 int verb_create(int argc, char **argv) {
     g_auto(Draft) draft = {0};

@@ -3,20 +3,20 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "client/command.h"
-#include "client/daemon.h"
-#include "client/flags.h"
-#include "client/json.h"
-#include "client/places.h"
-#include "client/remote.h"
-#include "client/table.h"
-#include "client/verbs.h"
-#include "common/error.h"
-#include "common/names.h"
-#include "common/path.h"
-#include "common/spec-keys.h"
-#include "common/text.h"
-#include "common/variant.h"
+#include "client/connect/daemon.h"
+#include "client/connect/places.h"
+#include "client/connect/remote.h"
+#include "client/create/command.h"
+#include "client/ui/flags.h"
+#include "client/ui/json.h"
+#include "client/ui/table.h"
+#include "client/ui/verbs.h"
+#include "common/base/error.h"
+#include "common/base/names.h"
+#include "common/base/path.h"
+#include "common/base/text.h"
+#include "common/base/variant.h"
+#include "common/spec/spec-keys.h"
 
 typedef enum {
     CHECK_BUS,

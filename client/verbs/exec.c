@@ -1,7 +1,7 @@
-#include "client/command.h"
-#include "client/flags.h"
-#include "client/verbs.h"
-#include "common/quantity.h"
+#include "client/create/command.h"
+#include "client/ui/flags.h"
+#include "client/ui/verbs.h"
+#include "common/base/quantity.h"
 
 int verb_exec(int argc, char **argv) {
     Command command = {0};

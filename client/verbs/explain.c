@@ -1,16 +1,16 @@
 #include <string.h>
 
-#include "client/approval.h"
-#include "client/explanation.h"
-#include "client/json.h"
-#include "client/one-off.h"
-#include "client/verbs.h"
-#include "common/boundary.h"
-#include "common/error.h"
-#include "common/names.h"
-#include "common/path.h"
-#include "common/text.h"
-#include "common/variant.h"
+#include "client/create/explanation.h"
+#include "client/project/approval.h"
+#include "client/project/one-off.h"
+#include "client/ui/json.h"
+#include "client/ui/verbs.h"
+#include "common/base/error.h"
+#include "common/base/names.h"
+#include "common/base/path.h"
+#include "common/base/text.h"
+#include "common/base/variant.h"
+#include "common/plan/boundary.h"
 
 typedef struct {
     Draft draft;

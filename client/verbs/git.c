@@ -1,13 +1,13 @@
-#include "client/daemon.h"
-#include "client/flags.h"
-#include "client/remote.h"
-#include "client/verbs.h"
-#include "common/error.h"
-#include "common/names.h"
-#include "common/spec-entry.h"
-#include "common/text.h"
-#include "common/tool-request.h"
-#include "common/variant.h"
+#include "client/connect/daemon.h"
+#include "client/connect/remote.h"
+#include "client/ui/flags.h"
+#include "client/ui/verbs.h"
+#include "common/base/error.h"
+#include "common/base/names.h"
+#include "common/base/text.h"
+#include "common/base/variant.h"
+#include "common/plan/tool-request.h"
+#include "common/spec/spec-entry.h"
 
 static bool call(const Remote *workspace, const Tool *tool, const char *url, const char *path,
                  GError **error) {

@@ -2,15 +2,15 @@
 
 #include <string.h>
 
-#include "client/flags.h"
-#include "client/follow.h"
-#include "client/json.h"
-#include "client/log-reader.h"
-#include "client/table.h"
-#include "client/verbs.h"
-#include "common/names.h"
-#include "common/text.h"
-#include "common/variant.h"
+#include "client/connect/follow.h"
+#include "client/connect/log-reader.h"
+#include "client/ui/flags.h"
+#include "client/ui/json.h"
+#include "client/ui/table.h"
+#include "client/ui/verbs.h"
+#include "common/base/names.h"
+#include "common/base/text.h"
+#include "common/base/variant.h"
 
 static void list(sd_bus *bus, bool json, GError **error) {
     g_autoptr(GPtrArray) rows =

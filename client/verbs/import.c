@@ -1,17 +1,17 @@
 /* An archive's settings are a stranger's, and are treated as a project file is. */
 #include <string.h>
 
-#include "client/draft.h"
-#include "client/follow.h"
-#include "client/prompt.h"
-#include "client/sources.h"
-#include "client/verbs.h"
-#include "common/archive-format.h"
-#include "common/error.h"
-#include "common/own-path.h"
-#include "common/process.h"
-#include "common/text.h"
-#include "common/variant.h"
+#include "client/connect/follow.h"
+#include "client/create/draft.h"
+#include "client/project/sources.h"
+#include "client/ui/prompt.h"
+#include "client/ui/verbs.h"
+#include "common/base/error.h"
+#include "common/base/own-path.h"
+#include "common/base/process.h"
+#include "common/base/text.h"
+#include "common/base/variant.h"
+#include "common/wire/archive-format.h"
 
 static Spec *read_settings(const char *path, GError **error) {
     g_autofree char *text =

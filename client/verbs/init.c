@@ -3,14 +3,14 @@
 #include <fcntl.h>
 #include <jansson.h>
 
-#include "client/clarvis.h"
-#include "client/flags.h"
-#include "client/project.h"
-#include "client/verbs.h"
-#include "common/error.h"
-#include "common/file.h"
-#include "common/quantity.h"
-#include "common/text.h"
+#include "client/project/clarvis.h"
+#include "client/project/project.h"
+#include "client/ui/flags.h"
+#include "client/ui/verbs.h"
+#include "common/base/error.h"
+#include "common/base/file.h"
+#include "common/base/quantity.h"
+#include "common/base/text.h"
 
 typedef struct {
     const char *markers[4];

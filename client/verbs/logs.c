@@ -1,7 +1,7 @@
-#include "client/flags.h"
-#include "client/log-reader.h"
-#include "client/verbs.h"
-#include "common/text.h"
+#include "client/connect/log-reader.h"
+#include "client/ui/flags.h"
+#include "client/ui/verbs.h"
+#include "common/base/text.h"
 
 static void print_entry(GVariant *entry, void *data) {
     guint64 usec = 0;

@@ -1,12 +1,12 @@
 #include <string.h>
 
-#include "client/daemon.h"
-#include "client/flags.h"
-#include "client/json.h"
-#include "client/places.h"
-#include "client/table.h"
-#include "client/verbs.h"
-#include "common/variant.h"
+#include "client/connect/daemon.h"
+#include "client/connect/places.h"
+#include "client/ui/flags.h"
+#include "client/ui/json.h"
+#include "client/ui/table.h"
+#include "client/ui/verbs.h"
+#include "common/base/variant.h"
 
 static void print_table(GPtrArray *list) {
     g_autoptr(GPtrArray) table = table_new();

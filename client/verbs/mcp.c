@@ -1,9 +1,9 @@
 #include "client/mcp/mcp.h"
-#include "client/flags.h"
-#include "client/stacks.h"
-#include "client/verbs.h"
-#include "common/error.h"
-#include "common/variant.h"
+#include "client/create/stacks.h"
+#include "client/ui/flags.h"
+#include "client/ui/verbs.h"
+#include "common/base/error.h"
+#include "common/base/variant.h"
 
 /* Takes what `remote` holds. */
 static bool add_workspace(Remote *remote, bool by_entry, GError **error) {

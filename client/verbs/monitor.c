@@ -1,14 +1,14 @@
 #include <sys/wait.h>
 
-#include "client/flags.h"
-#include "client/json.h"
-#include "client/log-reader.h"
-#include "client/verbs.h"
-#include "common/error.h"
-#include "common/file.h"
-#include "common/names.h"
-#include "common/text.h"
-#include "common/variant.h"
+#include "client/connect/log-reader.h"
+#include "client/ui/flags.h"
+#include "client/ui/json.h"
+#include "client/ui/verbs.h"
+#include "common/base/error.h"
+#include "common/base/file.h"
+#include "common/base/names.h"
+#include "common/base/text.h"
+#include "common/base/variant.h"
 
 typedef struct {
     Remote workspace;  /* with no path, all are watched */

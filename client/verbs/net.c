@@ -1,14 +1,14 @@
 /* net log, suggest, allow and deny */
 #include <string.h>
 
-#include "client/flags.h"
-#include "client/json.h"
-#include "client/log-reader.h"
-#include "client/user-lists.h"
-#include "client/verbs.h"
-#include "common/account.h"
-#include "common/net-policy.h"
-#include "common/variant.h"
+#include "client/connect/log-reader.h"
+#include "client/project/user-lists.h"
+#include "client/ui/flags.h"
+#include "client/ui/json.h"
+#include "client/ui/verbs.h"
+#include "common/base/account.h"
+#include "common/base/variant.h"
+#include "common/plan/net-policy.h"
 
 static void print_entry(GVariant *entry, void *data) {
     g_autofree char *when = log_format_time((guint64)dict_number(entry, "time"));

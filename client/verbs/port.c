@@ -1,7 +1,7 @@
-#include "client/flags.h"
-#include "client/remote.h"
-#include "client/verbs.h"
-#include "common/spec.h"
+#include "client/connect/remote.h"
+#include "client/ui/flags.h"
+#include "client/ui/verbs.h"
+#include "common/spec/spec.h"
 
 static bool change(const Remote *workspace, char **ports, bool host, bool close, GError **error) {
     KeyId id = host ? KEY_HOST_PORTS : KEY_PUBLISH;

@@ -1,15 +1,15 @@
 /* diff, apply and discard: of a layer under review, or of held files. */
 
-#include "client/review.h"
-#include "client/flags.h"
-#include "client/follow.h"
-#include "client/places.h"
-#include "client/verbs.h"
-#include "common/error.h"
-#include "common/names.h"
-#include "common/path.h"
-#include "common/text.h"
-#include "common/variant.h"
+#include "client/create/review.h"
+#include "client/connect/follow.h"
+#include "client/connect/places.h"
+#include "client/ui/flags.h"
+#include "client/ui/verbs.h"
+#include "common/base/error.h"
+#include "common/base/names.h"
+#include "common/base/path.h"
+#include "common/base/text.h"
+#include "common/base/variant.h"
 
 typedef struct {
     Remote workspace; /* with no path, there is none */

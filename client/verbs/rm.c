@@ -1,10 +1,10 @@
-#include "client/flags.h"
-#include "client/follow.h"
-#include "client/prompt.h"
-#include "client/stacks.h"
-#include "client/verbs.h"
-#include "common/error.h"
-#include "common/names.h"
+#include "client/connect/follow.h"
+#include "client/create/stacks.h"
+#include "client/ui/flags.h"
+#include "client/ui/prompt.h"
+#include "client/ui/verbs.h"
+#include "common/base/error.h"
+#include "common/base/names.h"
 
 static bool remove_all(const GPtrArray *workspaces, const char *name, GError **error) {
     const Remote *first = workspaces->pdata[0];

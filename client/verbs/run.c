@@ -1,12 +1,12 @@
-#include "client/command.h"
-#include "client/follow.h"
-#include "client/one-off.h"
-#include "client/review.h"
-#include "client/verbs.h"
-#include "common/error.h"
-#include "common/names.h"
-#include "common/path.h"
-#include "common/text.h"
+#include "client/connect/follow.h"
+#include "client/create/command.h"
+#include "client/create/review.h"
+#include "client/project/one-off.h"
+#include "client/ui/verbs.h"
+#include "common/base/error.h"
+#include "common/base/names.h"
+#include "common/base/path.h"
+#include "common/base/text.h"
 
 static bool is_reviewed(const Draft *draft) {
     return draft->spec && g_str_equal(spec_text(draft->spec, KEY_FILESYSTEM), "review");

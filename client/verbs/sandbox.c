@@ -1,7 +1,7 @@
-#include "client/draft.h"
-#include "client/stacks.h"
-#include "client/verbs.h"
-#include "common/error.h"
+#include "client/create/draft.h"
+#include "client/create/stacks.h"
+#include "client/ui/verbs.h"
+#include "common/base/error.h"
 
 int verb_sandbox(int argc, char **argv) {
     g_auto(Draft) draft = {0};

@@ -1,13 +1,13 @@
 /* secret set, ls and rm */
 #include <string.h>
 
-#include "client/daemon.h"
-#include "client/flags.h"
-#include "client/table.h"
-#include "client/verbs.h"
-#include "common/names.h"
-#include "common/net-rule.h"
-#include "common/variant.h"
+#include "client/connect/daemon.h"
+#include "client/ui/flags.h"
+#include "client/ui/table.h"
+#include "client/ui/verbs.h"
+#include "common/base/names.h"
+#include "common/base/variant.h"
+#include "common/spec/net-rule.h"
 
 static char *read_value(void) {
     /* More than the daemon takes, so that it refuses a long one and none is cut short. */

@@ -1,10 +1,10 @@
-#include "client/flags.h"
-#include "client/json.h"
-#include "client/remote.h"
-#include "client/status.h"
-#include "client/table.h"
-#include "client/verbs.h"
-#include "common/variant.h"
+#include "client/connect/remote.h"
+#include "client/ui/flags.h"
+#include "client/ui/json.h"
+#include "client/ui/table.h"
+#include "client/ui/verbs.h"
+#include "client/verbs/status.h"
+#include "common/base/variant.h"
 
 static void print_status(const Remote *workspace, bool json, GError **error) {
     g_autoptr(GVariant) properties = remote_properties(workspace, error);

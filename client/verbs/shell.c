@@ -1,13 +1,13 @@
 #include <string.h>
 
-#include "client/command.h"
-#include "client/flags.h"
-#include "client/remote.h"
-#include "client/ssh-agent.h"
-#include "client/terminal.h"
-#include "client/verbs.h"
-#include "common/error.h"
-#include "common/names.h"
+#include "client/connect/remote.h"
+#include "client/create/command.h"
+#include "client/terminal/ssh-agent.h"
+#include "client/terminal/terminal.h"
+#include "client/ui/flags.h"
+#include "client/ui/verbs.h"
+#include "common/base/error.h"
+#include "common/base/names.h"
 
 /* The server outlives this, since the command may linger. Another may make the window meanwhile. */
 #define MAKE_WINDOW                                                                                \

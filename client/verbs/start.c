@@ -1,10 +1,10 @@
 /* start, stop and restart */
-#include "client/flags.h"
-#include "client/stacks.h"
-#include "client/verbs.h"
-#include "common/error.h"
-#include "common/summary.h"
-#include "common/variant.h"
+#include "client/create/stacks.h"
+#include "client/ui/flags.h"
+#include "client/ui/verbs.h"
+#include "common/base/error.h"
+#include "common/base/variant.h"
+#include "common/plan/summary.h"
 
 static bool change_one(const Remote *workspace, const char *method, GError **error) {
     g_autoptr(GVariant) properties =

@@ -1,16 +1,16 @@
 #include <string.h>
 
-#include "client/flags.h"
-#include "client/json.h"
-#include "client/remote.h"
-#include "client/status.h"
-#include "client/table.h"
-#include "client/verbs.h"
-#include "common/edition.h"
-#include "common/quantity.h"
-#include "common/spec-keys.h"
-#include "common/summary.h"
-#include "common/variant.h"
+#include "client/connect/remote.h"
+#include "client/ui/flags.h"
+#include "client/ui/json.h"
+#include "client/ui/table.h"
+#include "client/ui/verbs.h"
+#include "client/verbs/status.h"
+#include "common/base/quantity.h"
+#include "common/base/variant.h"
+#include "common/plan/summary.h"
+#include "common/spec/edition.h"
+#include "common/spec/spec-keys.h"
 
 G_GNUC_PRINTF(3, 4) static void add(GPtrArray *table, const char *label, const char *format, ...) {
     va_list arguments;

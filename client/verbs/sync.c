@@ -1,6 +1,6 @@
 /* With a host, cordon-ssh does this. */
 
-#include "client/verbs.h"
+#include "client/ui/verbs.h"
 
 int verb_sync(int argc, char **argv) {
     gboolean pulls = false;

@@ -1,10 +1,10 @@
-#include "client/daemon.h"
-#include "client/flags.h"
-#include "client/places.h"
-#include "client/table.h"
-#include "client/verbs.h"
-#include "common/quantity.h"
-#include "common/variant.h"
+#include "client/connect/daemon.h"
+#include "client/connect/places.h"
+#include "client/ui/flags.h"
+#include "client/ui/table.h"
+#include "client/ui/verbs.h"
+#include "common/base/quantity.h"
+#include "common/base/variant.h"
 
 typedef struct {
     GPtrArray *list; /* of each workspace's properties */

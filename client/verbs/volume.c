@@ -1,16 +1,16 @@
 /* volume ls, create and rm */
 
-#include "client/daemon.h"
-#include "client/flags.h"
-#include "client/json.h"
-#include "client/prompt.h"
-#include "client/table.h"
-#include "client/verbs.h"
-#include "common/account.h"
-#include "common/error.h"
-#include "common/names.h"
-#include "common/quantity.h"
-#include "common/variant.h"
+#include "client/connect/daemon.h"
+#include "client/ui/flags.h"
+#include "client/ui/json.h"
+#include "client/ui/prompt.h"
+#include "client/ui/table.h"
+#include "client/ui/verbs.h"
+#include "common/base/account.h"
+#include "common/base/error.h"
+#include "common/base/names.h"
+#include "common/base/quantity.h"
+#include "common/base/variant.h"
 
 static void print_table(GPtrArray *list) {
     g_autoptr(GPtrArray) table = table_new();

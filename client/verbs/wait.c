@@ -1,9 +1,9 @@
-#include "client/flags.h"
-#include "client/remote.h"
-#include "client/verbs.h"
-#include "common/error.h"
-#include "common/quantity.h"
-#include "common/variant.h"
+#include "client/connect/remote.h"
+#include "client/ui/flags.h"
+#include "client/ui/verbs.h"
+#include "common/base/error.h"
+#include "common/base/quantity.h"
+#include "common/base/variant.h"
 
 /* With no check, a running service is the best sign there is. */
 static bool is_ready(GVariant *properties, bool has_check, const char *service) {

@@ -9,12 +9,12 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "common/error.h"
-#include "common/exec.h"
-#include "common/variant.h"
+#include "common/base/error.h"
+#include "common/base/kernel-file.h"
+#include "common/base/timer.h"
+#include "common/base/variant.h"
+#include "common/wire/exec.h"
 #include "daemon/keeper/keeper.h"
-#include "daemon/support/kernel-file.h"
-#include "daemon/support/timer.h"
 
 enum { COMMANDS_MAX = 256, REFUSALS_MAX = 8 };
 

@@ -4,9 +4,9 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "common/error.h"
-#include "common/net-policy.h"
-#include "common/variant.h"
+#include "common/base/error.h"
+#include "common/base/variant.h"
+#include "common/plan/net-policy.h"
 #include "daemon/keeper/keeper.h"
 
 static void watch_listeners(const GateLink *gate, bool on) {

@@ -1,9 +1,9 @@
 /* Notices that nothing has run for workspace.idle-timeout. The daemon does the stopping, so that no
  * command which is on its way is lost. */
 
-#include "common/quantity.h"
+#include "common/base/quantity.h"
+#include "common/base/timer.h"
 #include "daemon/keeper/keeper.h"
-#include "daemon/support/timer.h"
 
 static int on_time(sd_event_source *source, uint64_t now, void *data) {
     Keeper *keeper = data;

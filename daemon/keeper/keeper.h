@@ -2,15 +2,15 @@
  * about what runs there, and tells whichever daemon is connected. */
 #pragma once
 
-#include "common/address.h"
-#include "common/names.h"
-#include "common/plan.h"
-#include "daemon/support/channel.h"
-#include "daemon/support/event.h"
-#include "daemon/support/sandbox.h"
-#include "daemon/support/scan-protocol.h"
+#include "common/base/address.h"
+#include "common/base/names.h"
+#include "common/confine/sandbox.h"
+#include "common/plan/plan.h"
+#include "common/wire/channel.h"
+#include "common/wire/event.h"
+#include "common/wire/scan-protocol.h"
 
-#include "daemon/keeper/view.h"
+#include "daemon/keeper/native/view.h"
 
 typedef struct Peer Peer;
 

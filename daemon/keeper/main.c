@@ -5,12 +5,12 @@
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
-#include "common/error.h"
-#include "common/names.h"
-#include "common/signals.h"
-#include "common/variant.h"
+#include "common/base/error.h"
+#include "common/base/names.h"
+#include "common/base/signals.h"
+#include "common/base/timer.h"
+#include "common/base/variant.h"
 #include "daemon/keeper/keeper.h"
-#include "daemon/support/timer.h"
 
 #define STOP_GRACE_USEC (3ULL * G_USEC_PER_SEC)
 

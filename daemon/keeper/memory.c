@@ -3,11 +3,11 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "common/error.h"
-#include "common/quantity.h"
-#include "common/text.h"
+#include "common/base/error.h"
+#include "common/base/kernel-file.h"
+#include "common/base/quantity.h"
+#include "common/base/text.h"
 #include "daemon/keeper/keeper.h"
-#include "daemon/support/kernel-file.h"
 
 /* The line is "...;oom-kill:constraint=...,task_memcg=PATH,task=NAME,pid=PID,uid=UID". Only NAME
  * is the workspace's own text, so the fields are found from the outside in. */

@@ -1,37 +1,24 @@
+subdir('init')
+subdir('native')
+
 keeper_reader_sources = files('gate.c', 'notices.c', 'scanner.c')
 
-programs += {
-  'cordon-keeper': files(
-    'cgroups.c',
+executable(
+  'cordon-keeper',
+  native_sources,
+  files(
     'command.c',
-    'covers.c',
     'gate.c',
-    'id-map.c',
     'idle.c',
-    'image-etc.c',
-    'ipc.c',
-    'layers.c',
     'main.c',
     'memory.c',
-    'mount-table.c',
-    'namespaces.c',
-    'nesting.c',
     'notices.c',
     'peers.c',
     'ports.c',
-    'redirect.c',
     'scanner.c',
     'service.c',
-    'singles.c',
-    'sources.c',
-    'stack.c',
-    'view-check.c',
-    'view-pin.c',
-    'view-stage.c',
-    'view-system.c',
-    'view.c',
-    'visit.c',
-    'watchers.c',
-    'writes.c',
   ),
-}
+  dependencies: [common, libmount],
+  install: true,
+  install_dir: libexec_dir,
+)

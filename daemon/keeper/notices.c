@@ -1,9 +1,9 @@
 /* The scanner's warnings, as untrusted text. Each is logged when it comes, and shown at a command's
  * end only if it still stands. */
 
-#include "common/exec.h"
-#include "common/text.h"
-#include "common/variant.h"
+#include "common/base/text.h"
+#include "common/base/variant.h"
+#include "common/wire/exec.h"
 #include "daemon/keeper/keeper.h"
 
 static void notice_free(void *data) {

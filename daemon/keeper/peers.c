@@ -1,8 +1,8 @@
 /* Connections to the keeper's socket: the daemon's, and the launcher's. */
 #include <sys/socket.h>
 
-#include "common/error.h"
-#include "common/variant.h"
+#include "common/base/error.h"
+#include "common/base/variant.h"
 #include "daemon/keeper/keeper.h"
 
 struct Peer {

@@ -5,12 +5,12 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "common/error.h"
-#include "common/net-rule.h"
-#include "common/variant.h"
+#include "common/base/error.h"
+#include "common/base/timer.h"
+#include "common/base/variant.h"
+#include "common/confine/netlink.h"
+#include "common/spec/net-rule.h"
 #include "daemon/keeper/keeper.h"
-#include "daemon/support/netlink.h"
-#include "daemon/support/timer.h"
 
 enum { AUTO_PORTS_MAX = 64 };
 #define SCAN_USEC (G_USEC_PER_SEC / 10)

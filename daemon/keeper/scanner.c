@@ -8,12 +8,12 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
-#include "common/boundary.h"
-#include "common/error.h"
-#include "common/text.h"
-#include "common/variant.h"
+#include "common/base/error.h"
+#include "common/base/text.h"
+#include "common/base/variant.h"
+#include "common/confine/privilege.h"
+#include "common/plan/boundary.h"
 #include "daemon/keeper/keeper.h"
-#include "daemon/support/privilege.h"
 
 enum { PATIENCE_MILLISECONDS = 50000, SHOWN_BYTES_MAX = 256 * 1024 };
 

@@ -3,9 +3,9 @@
  * here. */
 #include <signal.h>
 
-#include "common/error.h"
-#include "common/service-rules.h"
-#include "common/variant.h"
+#include "common/base/error.h"
+#include "common/base/variant.h"
+#include "common/plan/service-rules.h"
 #include "daemon/keeper/keeper.h"
 
 static void admit(Keeper *keeper, Peer *launcher) {

@@ -1,6 +1,6 @@
 /* The input is an entry of guard.allow, one of guard.deny, and from the third line on a command. */
-#include "common/guard.h"
-#include "common/shell-split.h"
+#include "common/base/shell-split.h"
+#include "common/spec/guard.h"
 #include "tests/fuzz/fuzz.h"
 
 static GuardVerdict judge(const Spec *spec, const char *before, const char *command,

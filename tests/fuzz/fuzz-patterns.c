@@ -1,6 +1,6 @@
 /* The input is a pattern to hide, one to show, one to protect, and then paths in the project. */
-#include "common/file-rules.h"
-#include "common/process.h"
+#include "common/base/process.h"
+#include "common/spec/file-rules.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <fnmatch.h>

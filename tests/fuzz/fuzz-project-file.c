@@ -1,5 +1,5 @@
 /* The input is a project file, taken as far as a plan. */
-#include "client/project-file.h"
+#include "client/project/project-file.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -1,6 +1,6 @@
 /* Each line is a key and a value, as in "mounts /srv/a:/a:ro" or "network.deny .a.test:443". Other
  * lines make up the list @mine. */
-#include "common/net-policy.h"
+#include "common/plan/net-policy.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_mounts(const Plan *plan) {

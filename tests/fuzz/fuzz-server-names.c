@@ -1,7 +1,7 @@
 /* The input is a connection's first bytes, and also a reply to keep a key out of. */
-#include "common/net-rule.h"
-#include "daemon/gate/scrub.h"
-#include "daemon/gate/sniff.h"
+#include "common/spec/net-rule.h"
+#include "helpers/gate/scrub.h"
+#include "helpers/gate/sniff.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_name(const uint8_t *data, size_t size) {

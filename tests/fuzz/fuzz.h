@@ -4,11 +4,11 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "common/error.h"
-#include "common/path.h"
-#include "common/plan.h"
-#include "common/text.h"
-#include "common/variant.h"
+#include "common/base/error.h"
+#include "common/base/path.h"
+#include "common/base/text.h"
+#include "common/base/variant.h"
+#include "common/plan/plan.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

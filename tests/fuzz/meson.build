@@ -19,7 +19,7 @@ foreach name, needs : fuzz_targets
     'fuzz-' + name,
     'fuzz-@0@.c'.format(name),
     needs[0],
-    dependencies: [client, support],
+    dependencies: client,
     link_args: link_args,
     build_by_default: false,
   )

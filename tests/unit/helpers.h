@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "client/project-file.h"
-#include "common/error.h"
+#include "client/project/project-file.h"
+#include "common/base/error.h"
 
 static inline void assert_error_says(const GError *error, const char *part) {
     if (!error || !strstr(error->message, part))

@@ -1,4 +1,4 @@
-#include "client/approval.h"
+#include "client/project/approval.h"
 #include "tests/unit/helpers.h"
 
 static GVariant *needed_by(const char *yaml) {

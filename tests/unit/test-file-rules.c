@@ -1,5 +1,5 @@
-#include "common/file-rules.h"
-#include "common/process.h"
+#include "common/base/process.h"
+#include "common/spec/file-rules.h"
 
 static void test_patterns(void) {
     static const struct {

@@ -1,4 +1,4 @@
-#include "common/guard.h"
+#include "common/spec/guard.h"
 #include "tests/unit/helpers.h"
 
 #define LISTS "guard: {mode: on, allow: [ls, git, echo, cat, 'npm run *', 'make *test'], "

@@ -1,6 +1,6 @@
 /* Nothing here sends a packet, so it can name addresses that no test may reach. */
-#include "common/net-policy.h"
-#include "common/plan-network.h"
+#include "common/plan/net-policy.h"
+#include "common/plan/plan-network.h"
 #include "tests/unit/helpers.h"
 
 static void test_classes(void) {

@@ -1,8 +1,8 @@
 #include <glib/gstdio.h>
 
-#include "common/path.h"
-#include "common/plan.h"
-#include "common/quantity.h"
+#include "common/base/path.h"
+#include "common/base/quantity.h"
+#include "common/plan/plan.h"
 #include "tests/unit/helpers.h"
 
 #define ANA                                                                                        \

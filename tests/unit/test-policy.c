@@ -1,5 +1,5 @@
-#include "common/policy.h"
-#include "common/quantity.h"
+#include "common/base/quantity.h"
+#include "common/plan/policy.h"
 #include "tests/unit/helpers.h"
 
 static Policy *policy_of(const char *yaml, GError **error) {

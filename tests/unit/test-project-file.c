@@ -1,4 +1,4 @@
-#include "common/quantity.h"
+#include "common/base/quantity.h"
 #include "tests/unit/helpers.h"
 
 static void assert_reads_as(const char *yaml, const char *expected) {

@@ -1,6 +1,6 @@
-#include "common/edition.h"
-#include "common/variant.h"
-#include "daemon/record.h"
+#include "common/base/variant.h"
+#include "common/spec/edition.h"
+#include "daemon/engine/core/record.h"
 #include "tests/unit/helpers.h"
 
 /* As format 1 wrote it. Every later version must go on opening this file, unchanged. */

@@ -1,6 +1,6 @@
 /* docs/cordon.schema.json is what the key table gives. */
-#include "client/json.h"
-#include "common/spec-keys.h"
+#include "client/ui/json.h"
+#include "common/spec/spec-keys.h"
 
 #define SCHEMA_FILE "cordon.schema.json"
 

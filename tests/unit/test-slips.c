@@ -1,9 +1,9 @@
 #include <glib/gstdio.h>
 
-#include "client/near-miss.h"
-#include "client/slips.h"
-#include "common/guard.h"
-#include "common/plan-network.h"
+#include "client/project/near-miss.h"
+#include "client/project/slips.h"
+#include "common/plan/plan-network.h"
+#include "common/spec/guard.h"
 #include "tests/unit/helpers.h"
 
 static void assert_refused(const char *yaml, const char *part) {

@@ -1,5 +1,5 @@
-#include "daemon/gate/scrub.h"
-#include "daemon/gate/sniff.h"
+#include "helpers/gate/scrub.h"
+#include "helpers/gate/sniff.h"
 
 static void assert_sniffed(const void *bytes, size_t size, const char *expected) {
     static const char *const words[] = {[SNIFF_MORE] = "more",

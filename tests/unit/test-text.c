@@ -1,8 +1,8 @@
-#include "common/bus-message.h"
-#include "common/error.h"
-#include "common/names.h"
-#include "common/quantity.h"
-#include "common/text.h"
+#include "common/base/error.h"
+#include "common/base/names.h"
+#include "common/base/quantity.h"
+#include "common/base/text.h"
+#include "common/wire/bus-message.h"
 
 static void assert_text(char *made, const char *expected) {
     g_assert_cmpstr(made, ==, expected);

@@ -1,0 +1,148 @@
+#include "client/connect/daemon.h"
+
+#include <string.h>
+
+#include "common/base/error.h"
+#include "common/base/names.h"
+#include "common/base/variant.h"
+#include "common/wire/bus-message.h"
+
+sd_bus *daemon_connect(GError **error) {
+    sd_bus *bus = NULL;
+    if (!succeeded(sd_bus_open_system(&bus), "connect to the system bus", error)) {
+        if (error)
+            (*error)->code = ERROR_UNAVAILABLE;
+        error_add_hint(
+            error, "The daemon needs systemd and D-Bus, and cannot be used inside a workspace.");
+        return NULL;
+    }
+    sd_bus_set_allow_interactive_authorization(bus, true);
+    return bus;
+}
+
+sd_bus_message *daemon_new_call(sd_bus *bus, const char *path, const char *interface,
+                                const char *method, GError **error) {
+    sd_bus_message *call = NULL;
+    succeeded(sd_bus_message_new_method_call(bus, &call, BUS_NAME, path, interface, method),
+              "make a call", error);
+    return call;
+}
+
+static void explain(const sd_bus_error *failure, GError **error) {
+    if (sd_bus_error_has_name(failure, SD_BUS_ERROR_SERVICE_UNKNOWN)) {
+        error_set(error, ERROR_UNAVAILABLE, "cordond is not installed on the system bus");
+        error_add_hint(error, "An administrator can install it: see Cordon's README.");
+    } else if (sd_bus_error_has_name(failure, SD_BUS_ERROR_NO_REPLY)) {
+        error_set(error, ERROR_FAILED, "cordond ended before it answered");
+        error_add_hint(error, "It starts again by itself; cordon status shows where things stand.");
+    } else if (sd_bus_error_has_name(failure, SD_BUS_ERROR_UNKNOWN_OBJECT)) {
+        error_set(error, ERROR_NOT_FOUND, "the workspace or its job is gone");
+    } else {
+        error_from_bus(error, failure);
+    }
+}
+
+GVariant *daemon_read_reply(sd_bus_message *reply, GError **error) {
+    if (sd_bus_message_is_method_error(reply, NULL)) {
+        explain(sd_bus_message_get_error(reply), error);
+        return NULL;
+    }
+    g_auto(GVariantBuilder) values = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_TUPLE);
+    while (sd_bus_message_at_end(reply, true) == 0) {
+        g_autoptr(GVariant) value = variant_read(reply, error);
+        if (!value)
+            return NULL;
+        g_variant_builder_add_value(&values, value);
+    }
+    return g_variant_ref_sink(g_variant_builder_end(&values));
+}
+
+GVariant *daemon_send(sd_bus *bus, sd_bus_message *call, GError **error) {
+    auto_bus_error failure = SD_BUS_ERROR_NULL;
+    g_autoptr(sd_bus_message) reply = NULL;
+    if (sd_bus_call(bus, call, UINT64_MAX, &failure, &reply) >= 0)
+        return daemon_read_reply(reply, error);
+    explain(&failure, error);
+    return NULL;
+}
+
+GVariant *daemon_call(sd_bus *bus, const char *path, const char *interface, const char *method,
+                      GVariant *arguments, GError **error) {
+    g_autoptr(GVariant) tuple = g_variant_ref_sink(arguments ? arguments : g_variant_new("()"));
+    g_autoptr(sd_bus_message) call = daemon_new_call(bus, path, interface, method, error);
+    return call && succeeded(variant_append_all(call, tuple), "make a call", error)
+               ? daemon_send(bus, call, error)
+               : NULL;
+}
+
+char *daemon_call_for_path(sd_bus *bus, const char *path, const char *interface, const char *method,
+                           GVariant *arguments, GError **error) {
+    g_autoptr(GVariant) reply = daemon_call(bus, path, interface, method, arguments, error);
+    char *result = NULL;
+    if (reply)
+        g_variant_get(reply, "(o)", &result);
+    return result;
+}
+
+int rows_by_name(const void *a, const void *b) {
+    return strcmp(dict_string(*(GVariant *const *)a, "name"),
+                  dict_string(*(GVariant *const *)b, "name"));
+}
+
+GPtrArray *daemon_call_for_rows(sd_bus *bus, const char *path, const char *method,
+                                GVariant *arguments, GCompareFunc order, GError **error) {
+    g_autoptr(GVariant) reply = daemon_call(
+        bus, path, g_str_equal(path, BUS_ROOT) ? INTERFACE_MANAGER : INTERFACE_WORKSPACE, method,
+        arguments, error);
+    if (!reply)
+        return NULL;
+    g_autoptr(GVariant) rows = g_variant_get_child_value(reply, 0);
+    GPtrArray *list = g_ptr_array_new_with_free_func((GDestroyNotify)g_variant_unref);
+    FOR_EACH_CHILD (row, rows)
+        g_ptr_array_add(list, g_variant_ref(row));
+    if (order)
+        g_ptr_array_sort(list, order);
+    return list;
+}
+
+bool daemon_wake(sd_bus *bus, GError **error) {
+    g_autoptr(GVariant) reply =
+        daemon_call(bus, BUS_ROOT, INTERFACE_PROPERTIES, "Get",
+                    g_variant_new("(ss)", INTERFACE_MANAGER, "Version"), error);
+    return reply != NULL;
+}
+
+GVariant *daemon_get_all(sd_bus *bus, const char *path, GError **error) {
+    g_autoptr(GVariant) reply = daemon_call(bus, path, INTERFACE_PROPERTIES, "GetAll",
+                                            g_variant_new("(s)", INTERFACE_WORKSPACE), error);
+    return reply ? g_variant_get_child_value(reply, 0) : NULL;
+}
+
+GPtrArray *daemon_list(sd_bus *bus, bool all, GError **error) {
+    g_autoptr(GVariant) reply = daemon_call(bus, BUS_ROOT, INTERFACE_MANAGER, "ListWorkspaces",
+                                            g_variant_new_parsed("({'all': <%b>},)", all), error);
+    if (!reply)
+        return NULL;
+    g_autoptr(GPtrArray) list = g_ptr_array_new_with_free_func((GDestroyNotify)g_variant_unref);
+    g_autoptr(GVariant) rows = g_variant_get_child_value(reply, 0);
+    FOR_EACH_CHILD (row, rows) {
+        const char *path = NULL;
+        g_autoptr(GError) failure = NULL;
+        g_variant_get_child(row, 3, "&o", &path);
+        GVariant *properties = daemon_get_all(bus, path, &failure);
+        if (properties) {
+            g_ptr_array_add(list, properties);
+        } else if (!g_error_matches(failure, CORDON_ERROR, ERROR_NOT_FOUND)) {
+            g_propagate_error(error, g_steal_pointer(&failure));
+            return NULL;
+        }
+    }
+    return g_steal_pointer(&list);
+}
+
+char *daemon_name_of(GVariant *properties) {
+    if (dict_number(properties, "OwnerUid") == geteuid())
+        return g_strdup(dict_string(properties, "Name"));
+    return g_strconcat(dict_string(properties, "Owner"), "/", dict_string(properties, "Name"),
+                       NULL);
+}

@@ -1,0 +1,12 @@
+client_connect_library = static_library(
+  'client_connect',
+  files(
+    'daemon.c',
+    'follow.c',
+    'log-reader.c',
+    'places.c',
+    'remote.c',
+  ),
+  dependencies: [client_ui],
+)
+client_connect = declare_dependency(link_with: client_connect_library, dependencies: [client_ui])

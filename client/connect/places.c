@@ -1,0 +1,108 @@
+#include "client/connect/places.h"
+
+#include <sys/socket.h>
+
+#include "client/connect/daemon.h"
+#include "common/base/error.h"
+#include "common/base/names.h"
+#include "common/base/own-path.h"
+#include "common/base/path.h"
+#include "common/base/text.h"
+#include "common/base/variant.h"
+
+sd_bus *backends_connect(GError **error) {
+    auto_fd_pair ends[2] = {-1, -1};
+    g_autoptr(sd_bus) bus = NULL;
+    const char *argv[] = {own_path(LIBEXEC_DIR "/cordon-backends"), NULL};
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0) {
+        error_set_errno(error, "cannot make a socket");
+        return NULL;
+    }
+    if (!g_spawn_async_with_fds(NULL, (char **)argv, NULL, G_SPAWN_DO_NOT_REAP_CHILD, NULL, NULL,
+                                NULL, ends[1], -1, -1, error) ||
+        !succeeded(sd_bus_new(&bus), "reach the back ends", error) ||
+        !succeeded(sd_bus_set_fd(bus, ends[0], ends[0]), "reach the back ends", error))
+        return NULL;
+    ends[0] = -1;
+    return succeeded(sd_bus_start(bus), "reach the back ends", error) ? g_steal_pointer(&bus)
+                                                                      : NULL;
+}
+
+bool backends_hold(const char *name) {
+    g_autofree char *path =
+        g_build_filename(g_get_home_dir(), USER_WORKSPACES_DIR, name, "record", NULL);
+    return name_check("workspace", name, NULL) && access(path, F_OK) == 0;
+}
+
+GPtrArray *backends_list(GError **error) {
+    g_autoptr(sd_bus) bus = backends_connect(error);
+    return bus ? daemon_call_for_rows(bus, BUS_ROOT, "ListBackends", NULL, NULL, error) : NULL;
+}
+
+char *backend_describe(GVariant *row) {
+    g_autofree const char **abilities = dict_strings(row, "abilities-here");
+    return dict_bool(row, "available")
+               ? g_strjoinv(" ", (char **)abilities)
+               : g_strndup(dict_string(row, "reason"), strcspn(dict_string(row, "reason"), "\n"));
+}
+
+static int by_name(const void *a, const void *b) {
+    return strcmp(dict_string(*(GVariant *const *)a, "Name"),
+                  dict_string(*(GVariant *const *)b, "Name"));
+}
+
+static bool add_from(GPtrArray *list, sd_bus *(*connect_to)(GError **), bool all, GError **error) {
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(sd_bus) bus = connect_to(&failure);
+    GPtrArray *found = bus ? daemon_list(bus, all, &failure) : NULL;
+    if (found)
+        g_ptr_array_extend_and_steal(list, found);
+    if (found || g_error_matches(failure, CORDON_ERROR, ERROR_UNAVAILABLE))
+        return true;
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return false;
+}
+
+GPtrArray *workspaces_list(bool all, GError **error) {
+    g_autoptr(GPtrArray) list = g_ptr_array_new_with_free_func((GDestroyNotify)g_variant_unref);
+    g_autofree char *path = g_build_filename(g_get_home_dir(), USER_WORKSPACES_DIR, NULL);
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    if (!add_from(list, daemon_connect, all, error) ||
+        (folder && g_dir_read_name(folder) && !add_from(list, backends_connect, all, error)))
+        return NULL;
+    g_ptr_array_sort(list, by_name);
+    return g_steal_pointer(&list);
+}
+
+void workspace_explain_absence(const char *name, GError **error) {
+    if (!error || !g_error_matches(*error, CORDON_ERROR, ERROR_UNAVAILABLE) || backends_hold(name))
+        return;
+    (*error)->code = ERROR_NOT_FOUND;
+    error_add_context(error, "there is no workspace '%s' on another back end", name);
+}
+
+char *workspace_choose_name(const char *name, GError **error) {
+    /* The bus carries only UTF-8. */
+    if (name)
+        return text_is_valid(name) || name_check("workspace", name, error) ? g_strdup(name) : NULL;
+    g_autoptr(GPtrArray) list = workspaces_list(false, error);
+    g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(1, g_free, true);
+    g_autofree char *here = path_resolve("/proc/self/cwd");
+    size_t nearest = 1;
+    FOR_EACH (GVariant, properties, list) {
+        const char *project = dict_string(properties, "Project");
+        if (strlen(project) < nearest || !path_is_within(here, project))
+            continue;
+        if (strlen(project) > nearest)
+            g_ptr_array_set_size(names, 0);
+        nearest = strlen(project);
+        g_ptr_array_add(names, daemon_name_of(properties));
+    }
+    if (names->len == 1 || !list)
+        return g_strdup(list ? names->pdata[0] : NULL);
+    g_autofree char *joined = g_strjoinv(", ", (char **)names->pdata);
+    error_set(error, ERROR_INVALID_ARGUMENT, "the workspace's name is missing, and %s",
+              names->len ? "several belong to this project" : "none belongs to the current folder");
+    error_add_hint(error, "%s%s", names->len ? "Name one of " : "cordon ls lists yours.", joined);
+    return NULL;
+}

@@ -1,0 +1,85 @@
+#include "client/connect/remote.h"
+
+#include "client/connect/daemon.h"
+#include "client/connect/places.h"
+#include "common/base/names.h"
+#include "common/base/variant.h"
+
+bool remote_open(Remote *workspace, const char *name, GError **error) {
+    g_free(workspace->name);
+    if (!(workspace->name = workspace_choose_name(name, error)))
+        return false;
+    if (backends_hold(workspace->name)) {
+        sd_bus_unref(workspace->bus);
+        workspace->bus = backends_connect(error);
+    } else if (!workspace->bus) {
+        workspace->bus = daemon_connect(error);
+    }
+    workspace->path =
+        workspace->bus
+            ? daemon_call_for_path(workspace->bus, BUS_ROOT, INTERFACE_MANAGER, "GetWorkspace",
+                                   g_variant_new("(s)", workspace->name), error)
+            : NULL;
+    workspace_explain_absence(workspace->name, error);
+    return workspace->path != NULL;
+}
+
+void remote_clear(Remote *workspace) {
+    workspace->bus = sd_bus_flush_close_unref(workspace->bus);
+    g_clear_pointer(&workspace->path, g_free);
+    g_clear_pointer(&workspace->name, g_free);
+}
+
+GVariant *remote_property(const Remote *workspace, const char *name, GError **error) {
+    g_autoptr(GVariant) reply =
+        daemon_call(workspace->bus, workspace->path, INTERFACE_PROPERTIES, "Get",
+                    g_variant_new("(ss)", INTERFACE_WORKSPACE, name), error);
+    GVariant *value = NULL;
+    if (reply)
+        g_variant_get(reply, "(v)", &value);
+    return value;
+}
+
+GVariant *remote_properties(const Remote *workspace, GError **error) {
+    static const char *const unlisted[] = {UNLISTED_PROPERTIES};
+    g_autoptr(GVariant) listed = daemon_get_all(workspace->bus, workspace->path, error);
+    if (!listed)
+        return NULL;
+    g_auto(GVariantBuilder) all = DICT_BUILDER;
+    FOR_EACH_CHILD (entry, listed)
+        g_variant_builder_add_value(&all, entry);
+    for (size_t i = 0; i < G_N_ELEMENTS(unlisted); i++) {
+        g_autoptr(GVariant) value = remote_property(workspace, unlisted[i], error);
+        if (!value)
+            return NULL;
+        dict_put(&all, unlisted[i], value);
+    }
+    return g_variant_ref_sink(g_variant_builder_end(&all));
+}
+
+Spec *remote_spec(const Remote *workspace, GError **error) {
+    g_autoptr(GVariant) dict = remote_property(workspace, "Spec", error);
+    return dict ? spec_from_variant(dict, error) : NULL;
+}
+
+bool remote_change_network(const Remote *workspace, const char *change, const char *const *entries,
+                           GError **error) {
+    g_autoptr(GVariant) reply =
+        daemon_call(workspace->bus, workspace->path, INTERFACE_WORKSPACE, "ChangeNetwork",
+                    g_variant_new("(s^asa{sv})", change, entries, NULL), error);
+    return reply != NULL;
+}
+
+bool remote_call(const Remote *workspace, const char *method, GError **error) {
+    g_autoptr(GVariant) reply = daemon_call(workspace->bus, workspace->path, INTERFACE_WORKSPACE,
+                                            method, NO_OPTIONS, error);
+    return reply != NULL;
+}
+
+bool remote_remove(const Remote *workspace, GError **error) {
+    g_autofree char *job = daemon_call_for_path(workspace->bus, workspace->path,
+                                                INTERFACE_WORKSPACE, "Remove", NO_OPTIONS, error);
+    g_autoptr(GVariant) result =
+        job ? daemon_call(workspace->bus, job, INTERFACE_JOB, "Wait", NULL, error) : NULL;
+    return result != NULL;
+}

@@ -1,0 +1,110 @@
+#include "client/create/backend-choice.h"
+
+#include "client/connect/places.h"
+#include "common/base/error.h"
+#include "common/base/names.h"
+
+bool demand_is(const char *word) {
+    return g_getenv(SANDBOX_VARIABLE) && g_ascii_strcasecmp(g_getenv(SANDBOX_VARIABLE), word) == 0;
+}
+
+static bool take_variable(Spec *flags, KeyId id, const char *name, GError **error) {
+    return spec_has(flags, id) || !g_getenv(name) ||
+           spec_set_text(flags, id, g_getenv(name), error) || context(error, "$%s", name);
+}
+
+bool backend_take_variables(Spec *flags, GError **error) {
+    if (demand_is("off") && !spec_has(flags, KEY_BACKEND) && !spec_has(flags, KEY_AVAILABILITY)) {
+        warning_print(SANDBOX_VARIABLE " is off, so there is no boundary");
+        return spec_set_text(flags, KEY_BACKEND, BARE_BACKEND, error) &&
+               spec_set_text(flags, KEY_AVAILABILITY, "optional", error);
+    }
+    return take_variable(flags, KEY_BACKEND, BACKEND_VARIABLE, error) &&
+           (demand_is("off") || take_variable(flags, KEY_AVAILABILITY, SANDBOX_VARIABLE, error) ||
+            hint(error, "Or off, for no boundary at all."));
+}
+
+static bool connect_to(Draft *draft, const char *backend, GError **error) {
+    bool is_daemon = g_str_equal(backend, DAEMON_BACKEND);
+    sd_bus_unref(draft->workspace.bus);
+    if (!(draft->workspace.bus = (is_daemon ? daemon_connect : backends_connect)(error)))
+        return false;
+    if (is_daemon)
+        return daemon_wake(draft->workspace.bus, error);
+    g_autoptr(GVariant) reply = daemon_call(draft->workspace.bus, BUS_ROOT, INTERFACE_MANAGER,
+                                            "ProbeBackend", g_variant_new("(s)", backend), error);
+    return reply || context(error, "the back end %s", backend);
+}
+
+static bool is_absent(const GError *error) {
+    return g_error_matches(error, CORDON_ERROR, ERROR_UNAVAILABLE);
+}
+
+static const char *find_one_that_works(Draft *draft, const Spec *given, GError **error) {
+    const char *backend = spec_text(given, KEY_BACKEND);
+    if (connect_to(draft, backend, error))
+        return backend;
+    if (is_absent(*error) && !spec_has(given, KEY_BACKEND)) {
+        g_clear_error(error);
+        message_print("there is no daemon on this machine, so the back end is bubblewrap");
+        if (connect_to(draft, "bubblewrap", error))
+            return "bubblewrap";
+    }
+    if (is_absent(*error) && !spec_is_wide(given, KEY_AVAILABILITY))
+        error_add_hint(error, "Nothing was run. With " SANDBOX_VARIABLE
+                              "=optional it would run with no boundary.");
+    if (!is_absent(*error) || !spec_is_wide(given, KEY_AVAILABILITY))
+        return NULL;
+    warning_print("no boundary can be built, and availability is optional: %.*s",
+                  (int)strcspn((*error)->message, "\n"), (*error)->message);
+    g_clear_error(error);
+    return connect_to(draft, BARE_BACKEND, error) ? BARE_BACKEND : NULL;
+}
+
+/* Only the daemon can act for another user. */
+static bool make_caller_the_owner(Draft *draft, GError **error) {
+    if (draft_is_another_users(draft))
+        return fail(error, ERROR_NOT_SUPPORTED,
+                    "only the back end " DAEMON_BACKEND " can act for another user") ||
+               hint(error, "Run this as %s.", draft->owner->name);
+    account_free(draft->owner);
+    return (draft->owner = account_of(draft->caller->uid, error));
+}
+
+/* A new one would hide it. A run's name is its own. */
+static bool check_daemon_lacks(const Draft *draft, GError **error) {
+    g_auto(Remote) other = {0};
+    return draft->program || backends_hold(draft->name) ||
+           !remote_open(&other, draft->name, NULL) ||
+           fail(error, ERROR_EXISTS, "%s already exists, on the back end " DAEMON_BACKEND,
+                draft->name) ||
+           hint(error, "Choose another name, or remove it first.");
+}
+
+bool backend_choose(Draft *draft, GError **error) {
+    Spec *found = draft->layers.specs[LAYER_FOUND];
+    g_autoptr(Spec) given = layers_merge(&draft->layers, LAYER_COUNT, error);
+    if (!given)
+        return false;
+    bool names_bare = g_str_equal(spec_text(given, KEY_BACKEND), BARE_BACKEND);
+    if (names_bare && !spec_has(draft->layers.specs[LAYER_FLAGS], KEY_BACKEND))
+        return fail(error, ERROR_REFUSED,
+                    "%s: sandbox.backend: no file can choose " BARE_BACKEND
+                    ", which has no isolation",
+                    layers_origin(&draft->layers, KEY_BACKEND, NULL)) ||
+               hint(error, "Use --backend " BARE_BACKEND " or " BACKEND_VARIABLE ".");
+    if (names_bare && demand_is("required"))
+        return fail(error, ERROR_REFUSED,
+                    "the back end " BARE_BACKEND " has no boundary, and " SANDBOX_VARIABLE
+                    " is required");
+
+    const char *backend = find_one_that_works(draft, given, error);
+    if (!backend || g_str_equal(backend, DAEMON_BACKEND))
+        return backend != NULL;
+    draft->is_callers_own = true;
+    bool is_in_place = g_str_equal(backend, BARE_BACKEND) && draft->project.folder &&
+                       (!spec_has(given, KEY_MOUNT_AT) || spec_is_wide(given, KEY_AVAILABILITY));
+    return make_caller_the_owner(draft, error) && check_daemon_lacks(draft, error) &&
+           spec_set_text(found, KEY_BACKEND, backend, error) &&
+           (!is_in_place || spec_set_text(found, KEY_MOUNT_AT, draft->project.folder, error));
+}

@@ -1,0 +1,15 @@
+/* Which back end a new workspace is for: the flag's, the variable's, the files', or the daemon. */
+#pragma once
+
+#include "client/create/draft.h"
+
+#define BACKEND_VARIABLE "CORDON_BACKEND"
+#define SANDBOX_VARIABLE "CORDON_SANDBOX"
+
+/* Whether the second has that value. */
+bool demand_is(const char *word);
+
+/* Before the layers are read: the variables count as flags that were not given. */
+bool backend_take_variables(Spec *flags, GError **error);
+/* After that. It connects the draft, and notes in its layers any choice of Cordon's own. */
+bool backend_choose(Draft *draft, GError **error);

@@ -1,0 +1,107 @@
+#include "client/create/command.h"
+
+#include <stdio.h>
+#include <sys/ioctl.h>
+
+#include "client/connect/daemon.h"
+#include "client/connect/places.h"
+#include "client/create/review.h"
+#include "client/terminal/relay.h"
+#include "client/terminal/terminal.h"
+#include "client/terminal/variables.h"
+#include "common/base/error.h"
+#include "common/base/names.h"
+#include "common/base/text.h"
+#include "common/base/variant.h"
+#include "common/wire/bus-message.h"
+
+static GVariant *options_of(const Command *command, const Relay *relay) {
+    GVariantBuilder options = DICT_BUILDER;
+    struct winsize size = {0};
+    dict_add(&options, "agent", "b", command->agent);
+    dict_add(&options, "timeout", "d", command->timeout);
+    dict_put(&options, "env", variables_for_command(command->ssh_socket));
+    if (command->cwd)
+        dict_add(&options, "cwd", "s", command->cwd);
+    if (command->lingers)
+        dict_add(&options, "linger", "b", true);
+    dict_add(&options, "raw", "b", command->raw);
+    if (relay->wants_ssh_agent)
+        dict_add(&options, "ssh-agent", "s", command->ssh_socket);
+    if (relay->wants_terminal) {
+        ioctl(STDIN_FILENO, TIOCGWINSZ, &size);
+        dict_add(&options, "terminal", "b", true);
+        dict_add(&options, "keep-errors", "b", !isatty(STDERR_FILENO));
+        dict_add(&options, "rows", "q", size.ws_row);
+        dict_add(&options, "columns", "q", size.ws_col);
+    }
+    return g_variant_builder_end(&options);
+}
+
+static int append_arguments(sd_bus_message *call, const char *name, const Command *command,
+                            const Relay *relay) {
+    g_autoptr(GVariant) words = g_variant_ref_sink(g_variant_new("(s^aay)", name, command->argv));
+    int result = variant_append_all(call, words);
+    for (int role = 0; role <= EXEC_SESSION && relay->far[role] >= 0 && result >= 0; role++)
+        result = sd_bus_message_append(call, "h", relay->far[role]);
+    return result < 0 ? result : variant_append(call, options_of(command, relay));
+}
+
+/* A new connection ends here: the bus allows each user only 256. */
+static bool submit(const Command *command, const Relay *relay, GError **error) {
+    g_autofree char *name = workspace_choose_name(command->workspace, error);
+    g_autoptr(sd_bus) own = name && !command->bus
+                                ? (backends_hold(name) ? backends_connect : daemon_connect)(error)
+                                : NULL;
+    sd_bus *bus = name && command->bus ? command->bus : own;
+    g_autoptr(sd_bus_message) call =
+        bus ? daemon_new_call(bus, BUS_ROOT, INTERFACE_MANAGER,
+                              relay->far[EXEC_SESSION] < 0 ? "Exec" : "ExecSession", error)
+            : NULL;
+    g_autoptr(GVariant) reply =
+        call && succeeded(append_arguments(call, name, command, relay), "make a call", error)
+            ? daemon_send(bus, call, error)
+            : NULL;
+    if (name && !reply)
+        workspace_explain_absence(name, error);
+    return reply != NULL;
+}
+
+int command_run(const Command *command) {
+    g_autoptr(GError) error = NULL;
+    g_auto(ExecReport) report = {0};
+    Relay relay;
+    bool ran = relay_open(&relay, terminal_is_available(), command->forwards_ssh_agent, &error) &&
+               submit(command, &relay, &error) && relay_run(&relay, &report, &error);
+    relay_clear(&relay);
+    if (!ran) {
+        message_print(error->message);
+        return EXIT_CORDON_FAILED;
+    }
+    for (char **note = report.notes; *note; note++)
+        message_print(*note);
+    if (report.timed_out)
+        fprintf(stderr, "cordon: the command timed out after %g s\n", command->timeout);
+    if (report.has_held_change)
+        review_offer_held(command->workspace);
+    return report.exit_code;
+}
+
+char *command_capture(Command command, const char *script, int *exit_code, GError **error) {
+    command.argv = (char *[]){"/bin/bash", "-c", (char *)script, NULL};
+    command.raw = true;
+    g_auto(ExecReport) report = {0};
+    g_autoptr(GString) output = g_string_new(NULL);
+    Relay relay;
+    bool ran = relay_open(&relay, false, false, error) && submit(&command, &relay, error);
+    if (ran)
+        relay_collect(&relay, output, &report);
+    relay_clear(&relay);
+    if (!ran)
+        return NULL;
+    for (char **note = report.notes; *note; note++)
+        g_string_append_printf(output, "cordon: %s\n", *note);
+    if (exit_code)
+        *exit_code = report.exit_code;
+    return text_from_bytes(output->str, output->len);
+}

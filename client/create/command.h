@@ -1,0 +1,24 @@
+/* Runs a command in a workspace as if it were this process. */
+#pragma once
+
+#include "common/base/cleanup.h"
+
+typedef struct {
+    const char *workspace; /* NULL for the current project's */
+    char **argv;
+    const char *cwd; /* or NULL */
+    gboolean raw;
+    gboolean agent;
+    bool lingers; /* what it starts may outlive it */
+    double timeout;
+    const char *ssh_socket;  /* SSH_AUTH_SOCK inside, or NULL */
+    bool forwards_ssh_agent; /* to that socket */
+    sd_bus *bus;             /* a connection that reaches the workspace, or NULL */
+} Command;
+
+/* Prints whatever Cordon has to say, and gives the exit status. */
+int command_run(const Command *command);
+
+/* Runs shell text in its place, with no input, and gives the start of its output and Cordon's
+ * notes. Unlike Workspace.Run, this is the owner's own act, and does not pass the guard. */
+char *command_capture(Command command, const char *script, int *exit_code, GError **error);

@@ -1,0 +1,239 @@
+#include "client/create/draft.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "client/connect/follow.h"
+#include "client/create/backend-choice.h"
+#include "client/project/approval.h"
+#include "client/project/initializers.h"
+#include "client/project/repository.h"
+#include "client/project/slips.h"
+#include "client/project/toolchains.h"
+#include "client/project/user-lists.h"
+#include "client/terminal/variables.h"
+#include "client/ui/flags.h"
+#include "common/base/error.h"
+#include "common/base/names.h"
+#include "common/base/path.h"
+#include "common/base/process.h"
+#include "common/base/text.h"
+#include "common/base/variant.h"
+#include "common/plan/image.h"
+#include "common/plan/summary.h"
+#include "common/spec/spec-entry.h"
+
+static gboolean on_flag(const char *flag, const char *value, void *spec, GError **error) {
+    KeyId id = 0;
+    while (g_strcmp0(keys[id].flag, flag + strlen("--")) != 0)
+        id++;
+    if (id == KEY_ENV && !strchr(value, '='))
+        id = KEY_PASS_ENV;
+    return slips_set_flag(spec, id, value ? value : "true", error);
+}
+
+static GOptionGroup *make_setting_flags(Spec *spec, bool with_project) {
+    GOptionGroup *group = g_option_group_new("settings", "Settings:", "", spec, NULL);
+    for (KeyId id = 0; id < KEY_COUNT; id++) {
+        const Key *key = &keys[id];
+        int how = key->kind == KIND_SWITCH ? G_OPTION_FLAG_NO_ARG : G_OPTION_FLAG_FILENAME;
+        const GOptionEntry entry[] = {
+            {key->flag, 0, how, G_OPTION_ARG_CALLBACK, on_flag, key->help, key->placeholder}, {0}};
+        if (key->flag && (id != KEY_PROJECT || with_project))
+            g_option_group_add_entries(group, entry);
+    }
+    return group;
+}
+
+GOptionContext *draft_flags_new(Draft *draft, const char *verb, const GOptionEntry *flags,
+                                bool with_project) {
+
+    GOptionContext *parser = flags_new(verb, flags);
+    draft->layers.specs[LAYER_FLAGS] = spec_new();
+
+    g_option_context_add_group(parser,
+                               make_setting_flags(draft->layers.specs[LAYER_FLAGS], with_project));
+    return parser;
+}
+
+static bool find_owner(Draft *draft, GError **error) {
+    const char *project = draft->project.folder;
+    const Spec *flags = draft->layers.specs[LAYER_FLAGS];
+    g_autofree char *self = g_strdup_printf("%u", geteuid());
+    struct stat folder = {.st_uid = geteuid()};
+    if (geteuid() == 0 && project && stat(project, &folder) < 0)
+        return fail_errno(error, "cannot open the project %s", project);
+    g_autofree char *implied = folder.st_uid == 0 && project ? g_strdup(ROOTS_STAND_IN)
+                                                             : g_strdup_printf("%u", folder.st_uid);
+    const char *user = spec_has(flags, KEY_USER) ? spec_text(flags, KEY_USER) : implied;
+    /* The daemon makes Cordon's own accounts when it first starts. Without it, root is itself. */
+    g_autoptr(sd_bus) bus = g_str_equal(user, ROOTS_STAND_IN) ? daemon_connect(NULL) : NULL;
+    if (g_str_equal(user, ROOTS_STAND_IN) && !(bus && daemon_wake(bus, NULL)))
+        user = self;
+    return (draft->caller = account_lookup(self, error)) &&
+           (draft->owner = account_lookup(user, error));
+}
+
+bool draft_is_another_users(const Draft *draft) {
+    return draft->owner->uid != draft->caller->uid && !account_stands_in_for_root(draft->owner);
+}
+
+static bool acts_for_another(const Draft *draft) {
+    return !draft->is_callers_own &&
+           (draft->owner->uid != draft->caller->uid || draft->caller->uid == 0);
+}
+
+char *draft_full_name(const Draft *draft) {
+    return acts_for_another(draft) ? g_strdup_printf("%u/%s", draft->owner->uid, draft->name)
+                                   : g_strdup(draft->name);
+}
+
+bool draft_load(Draft *draft, GError **error) {
+    if (geteuid() != 0)
+        draft->git = repository_ask_for_settings(draft->project.folder);
+    if (!name_check("workspace", draft->name, error) ||
+        !backend_take_variables(draft->layers.specs[LAYER_FLAGS], error) ||
+        !find_owner(draft, error))
+        return false;
+    /* Only now: root must not read a repository that another user's workspaces can write. */
+    if (geteuid() == 0 && !draft_is_another_users(draft))
+        draft->git = repository_ask_for_settings(draft->project.folder);
+    return layers_load(&draft->layers, &draft->project, draft->caller, draft->owner, error) &&
+           backend_choose(draft, error);
+}
+
+bool draft_look_for_existing(Draft *draft, GError **error) {
+    g_autofree char *name = draft_full_name(draft);
+    g_autoptr(GError) failure = NULL;
+    /* A run's name is its own. */
+    if (draft->program) {
+        draft->workspace.name = g_steal_pointer(&name);
+        return true;
+    }
+    if (remote_open(&draft->workspace, name, &failure))
+        return draft->force || fail_name_taken(draft->name, error);
+    if (g_error_matches(failure, CORDON_ERROR, ERROR_NOT_FOUND))
+        return true;
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return false;
+}
+
+bool draft_add_initializers(Draft *draft, GError **error) {
+    return initializers_resolve(&draft->layers, draft->project.folder, draft->caller, draft->owner,
+                                error);
+}
+
+bool draft_confirm(Draft *draft, GError **error) {
+    if (!draft_add_initializers(draft, error))
+        return false;
+    g_autoptr(GVariant) needed =
+        draft->project.file || draft->project.folder
+            ? g_variant_ref_sink(layers_need_approval(&draft->layers, &draft->project))
+            : NULL;
+    return draft_look_for_existing(draft, error) &&
+           (!needed || approval_get(&draft->project, needed, draft->caller->home, error));
+}
+
+static bool has_mount_at(const Spec *spec, const char *destination) {
+    FOR_EACH (GVariant, entry, spec->values[KEY_MOUNTS])
+        if (g_str_equal(spec_entry(entry).source, destination) &&
+            g_str_equal(spec_entry(entry).destination, destination))
+            return true;
+    return false;
+}
+
+static bool discover(Draft *draft, const Spec *spec, Spec *found, GError **error) {
+    const char *project = draft->project.folder;
+    const char *home = draft->owner->home;
+    g_autofree char *workdir = path_expand(spec_text(spec, KEY_MOUNT_AT), home, home);
+    /* A layer covers only the project, so under review a worktree's repository cannot be written.
+     */
+    bool read_only = !g_str_equal(spec_text(spec, KEY_FILESYSTEM), keys[KEY_FILESYSTEM].fallback);
+    bool has_own_tools =
+        spec_has(spec, KEY_IMAGE) &&
+        !g_strv_contains(ARGV(HOST_IMAGE, KLANGK_IMAGE), spec_text(spec, KEY_IMAGE));
+    bool is_bare = g_str_equal(spec_text(spec, KEY_BACKEND), BARE_BACKEND);
+    if (project && !(spec_set_text(found, KEY_PROJECT, project, error) &&
+                     (is_bare || repository_add_mount(found, project, read_only, error))))
+        return false;
+    if (spec_has(found, KEY_MOUNTS) &&
+        has_mount_at(spec, spec_entry(found->values[KEY_MOUNTS]->pdata[0]).source))
+        spec_unset(found, KEY_MOUNTS);
+    /* The caller's tools and name are not another user's. */
+    if (is_bare || draft_is_another_users(draft))
+        return true;
+    return ((has_own_tools && !spec_has(spec, KEY_TOOLCHAINS)) ||
+            toolchains_find(&(ToolchainQuery){home, project, workdir, draft->program, spec}, found,
+                            error)) &&
+           repository_add_settings(found, &draft->git, error);
+}
+
+bool draft_complete(Draft *draft, GError **error) {
+    g_autoptr(Spec) given = layers_merge(&draft->layers, LAYER_COUNT, error);
+    if (!given || !discover(draft, given, draft->layers.specs[LAYER_FOUND], error) ||
+        !(draft->spec = layers_merge(&draft->layers, LAYER_COUNT, error)))
+        return false;
+    spec_unset(draft->spec, KEY_TOOLCHAINS);
+    spec_unset(draft->spec, KEY_USER);
+    return variables_pass(draft->spec, error) &&
+           user_lists_expand(draft->spec, draft->caller->home, error) &&
+           (draft->workspace.path || !acts_for_another(draft) ||
+            spec_set_text(draft->spec, KEY_USER, draft->owner->name, error));
+}
+
+static bool send_spec(Draft *draft, GError **error) {
+    Remote *workspace = &draft->workspace;
+    if (workspace->path) {
+        g_autofree char *job =
+            daemon_call_for_path(workspace->bus, workspace->path, INTERFACE_WORKSPACE, "Configure",
+                                 g_variant_new("(@a{sv})", spec_to_variant(draft->spec)), error);
+        return job != NULL;
+    }
+    return (workspace->path = daemon_call_for_path(
+                workspace->bus, BUS_ROOT, INTERFACE_MANAGER, "CreateWorkspace",
+                g_variant_new("(s@a{sv})", draft->name, spec_to_variant(draft->spec)), error));
+}
+
+bool draft_submit(Draft *draft, GError **error) {
+    job_hold_signals();
+    g_autoptr(GVariant) properties =
+        send_spec(draft, error) ? remote_properties(&draft->workspace, error) : NULL;
+    if (!properties)
+        return false;
+    if (!draft->quiet)
+        print_summary(properties);
+    print_warnings(properties);
+    /* A run has no service, so its job is over once there is no setup. */
+    if (draft->program && g_str_equal(dict_string(properties, "Setup"), "none"))
+        return true;
+    const char *job = "/";
+    g_variant_lookup(properties, "Job", "&o", &job);
+    return job_follow(draft->workspace.bus, job, error);
+}
+
+void draft_announce(const Draft *draft) {
+    g_autofree char *workdir =
+        path_expand(spec_text(draft->spec, KEY_MOUNT_AT), draft->owner->home, draft->owner->home);
+    g_autofree char *summary = g_strdup_printf(
+        "%s is running; cordon exec %s -- COMMAND runs in %s", draft->name, draft->name, workdir);
+    g_autofree char *line = text_escape(summary);
+    message_print(line);
+}
+
+bool draft_make(Draft *draft, GError **error) {
+    if (!draft_load(draft, error) || !draft_confirm(draft, error) ||
+        !draft_complete(draft, error) || !draft_submit(draft, error))
+        return false;
+    draft_announce(draft);
+    return true;
+}
+
+void draft_clear(Draft *draft) {
+    g_autoptr(GBytes) unused = process_finish(&draft->git);
+    project_clear(&draft->project);
+    layers_clear(&draft->layers);
+    g_clear_pointer(&draft->spec, spec_free);
+    g_clear_pointer(&draft->caller, account_free);
+    g_clear_pointer(&draft->owner, account_free);
+    remote_clear(&draft->workspace);
+}

@@ -1,0 +1,13 @@
+client_create_library = static_library(
+  'client_create',
+  files(
+    'backend-choice.c',
+    'command.c',
+    'draft.c',
+    'explanation.c',
+    'review.c',
+    'stacks.c',
+  ),
+  dependencies: [client_connect, client_terminal, client_project],
+)
+client_create = declare_dependency(link_with: client_create_library, dependencies: [client_connect, client_terminal, client_project])

@@ -1,0 +1,162 @@
+#include "client/create/review.h"
+
+#include <termios.h>
+
+#include "client/connect/daemon.h"
+#include "client/connect/follow.h"
+#include "client/project/project.h"
+#include "client/ui/flags.h"
+#include "common/base/error.h"
+#include "common/base/names.h"
+#include "common/base/text.h"
+#include "common/base/variant.h"
+#include "common/plan/boundary.h"
+
+/* A patch may be large and need not be text, so it comes in a file and not as the job's output.
+ * `folders` is NULL for a layer's. */
+static GMappedFile *fetch(const Remote *from, uid_t owner, GStrv folders, bool only_summary,
+                          GError **error) {
+    g_autofree char *path = NULL;
+    auto_fd file = g_file_open_tmp("cordon-diff-XXXXXX", &path, error);
+    if (file < 0)
+        return NULL;
+    g_auto(GVariantBuilder) options = DICT_BUILDER;
+    dict_add(&options, "stat", "b", only_summary);
+    dict_add(&options, "output", "s", path);
+    if (folders)
+        dict_add(&options, "paths", "^as", folders);
+    bool done = (fchown(file, owner, -1) == 0 ||
+                 fail_errno(error, "cannot let the owner write %s", path)) &&
+                job_run(from->bus, from->path, folders ? "DiffHeld" : "Diff",
+                        g_variant_new("(a{sv})", &options), error);
+    unlink(path);
+    return done ? g_mapped_file_new_from_fd(file, false, error) : NULL;
+}
+
+static void print_patch(GMappedFile *patch, FILE *to) {
+    size_t size = patch ? g_mapped_file_get_length(patch) : 0;
+    if (size > 0 && isatty(fileno(to))) {
+        /* A control sequence could hide a line from the reader. */
+        g_autofree char *text = text_from_bytes(g_mapped_file_get_contents(patch), size);
+        g_autofree char *escaped = text_escape_except(text, "\n\t");
+        fputs(escaped, to);
+    } else if (size > 0) {
+        fwrite(g_mapped_file_get_contents(patch), 1, size, to);
+    }
+}
+
+bool review_print(const Remote *workspace, bool only_summary, FILE *to, bool *has_changes,
+                  GError **error) {
+    g_autoptr(GVariant) owner = remote_property(workspace, "OwnerUid", error);
+    g_autoptr(GMappedFile) patch =
+        owner ? fetch(workspace, g_variant_get_uint32(owner), NULL, only_summary, error) : NULL;
+    *has_changes = patch && g_mapped_file_get_length(patch) > 0;
+    print_patch(patch, to);
+    return patch != NULL;
+}
+
+bool review_print_held(GStrv folders, bool only_summary, FILE *to, char **digest, GError **error) {
+    g_autoptr(sd_bus) bus = daemon_connect(error);
+    g_autoptr(GMappedFile) patch =
+        bus ? fetch(&(Remote){bus, BUS_ROOT}, getuid(), folders, only_summary, error) : NULL;
+    if (patch && digest &&
+        g_mapped_file_get_length(patch) > strlen(HELD_HEADER) + HELD_DIGEST_LENGTH)
+        *digest =
+            g_strndup(g_mapped_file_get_contents(patch) + strlen(HELD_HEADER), HELD_DIGEST_LENGTH);
+    print_patch(patch, to);
+    return patch != NULL;
+}
+
+bool review_call_held(const char *method, GVariant *arguments, GError **error) {
+    g_autoptr(GVariant) owned = g_variant_ref_sink(arguments);
+    g_autoptr(sd_bus) bus = daemon_connect(error);
+    return bus && job_run(bus, BUS_ROOT, method, owned, error);
+}
+
+GStrv review_folders(const Remote *workspace, bool *is_reviewed, GError **error) {
+    g_auto(Project) around = {0};
+    g_autoptr(GStrvBuilder) folders = g_strv_builder_new();
+    if (!workspace->path) {
+        if (!project_find_around(&around, error))
+            return NULL;
+        if (text_is_valid(around.folder))
+            g_strv_builder_add(folders, around.folder);
+        return g_strv_builder_end(folders);
+    }
+    g_autoptr(GVariant) project = remote_property(workspace, "Project", error);
+    g_autoptr(GVariant) boundary = project ? remote_property(workspace, "Boundary", error) : NULL;
+    if (!boundary)
+        return NULL;
+    g_auto(GStrv) roots = boundary_roots(boundary);
+    *is_reviewed = dict_bool(boundary, "review");
+    if (*g_variant_get_string(project, NULL))
+        g_strv_builder_add(folders, g_variant_get_string(project, NULL));
+    g_strv_builder_addv(folders, (const char **)roots);
+    return g_strv_builder_end(folders);
+}
+
+static bool can_ask(void) {
+    return isatty(STDIN_FILENO) && isatty(STDERR_FILENO) && tcgetpgrp(STDIN_FILENO) == getpgrp();
+}
+
+static char read_choice(const char *question) {
+    /* The command may have left keys unread. */
+    tcflush(STDIN_FILENO, TCIFLUSH);
+    fputs(question, stderr);
+    char line[64] = "";
+    return g_ascii_tolower(*g_strstrip(fgets(line, sizeof line, stdin) ? line : (char[]){""}));
+}
+
+static char ask(void) {
+    if (flags_say_yes())
+        return 'a';
+    if (!can_ask())
+        return 'k';
+    return read_choice("[a]pply, [d]iscard, [s]how the diff, or [K]eep for later? ");
+}
+
+/* --yes is no answer here: it was given before there was anything to see. */
+void review_offer_held(const char *name) {
+    g_autoptr(GError) error = NULL;
+    g_auto(Remote) workspace = {0};
+    g_autofree char *digest = NULL;
+    g_auto(GStrv) folders = can_ask() && !flags_say_yes() && remote_open(&workspace, name, NULL)
+                                ? review_folders(&workspace, &(bool){false}, NULL)
+                                : NULL;
+    if (!folders || !review_print_held(folders, false, stderr, &digest, NULL) || !digest)
+        return;
+    char answer = read_choice("[a]pply, [d]iscard, or [K]eep for later? ");
+    if (answer == 'a')
+        review_call_held(
+            "ApplyHeld",
+            g_variant_new_parsed("({'paths': <%^as>, 'shown': <%s>},)", folders, digest), &error);
+    else if (answer == 'd')
+        review_call_held("DiscardHeld", g_variant_new_parsed("({'paths': <%^as>},)", folders),
+                         &error);
+    if (error)
+        message_print(error->message);
+}
+
+bool review_conclude(const Remote *workspace) {
+    g_autoptr(GError) error = NULL;
+    bool has_changes = true;
+    char answer = 'k';
+    if (remote_call(workspace, "Stop", &error) &&
+        review_print(workspace, true, stderr, &has_changes, &error) && has_changes)
+        while ((answer = ask()) == 's' &&
+               review_print(workspace, false, stderr, &has_changes, &error))
+            continue;
+    if (answer == 'a' && job_run(workspace->bus, workspace->path, "Apply",
+                                 g_variant_new_parsed("({'keep-undo': <true>},)"), &error))
+        review_print(workspace, true, stderr, &has_changes, &error);
+    if (error)
+        message_print(error->message);
+    else if (!has_changes || answer == 'd')
+        return true;
+    g_autofree char *message = g_strdup_printf(
+        "the changes are kept: cordon diff %1$s shows them, cordon apply %1$s takes them,\n"
+        "and cordon rm %1$s drops what is left",
+        workspace->name);
+    message_print(message);
+    return false;
+}

@@ -1,0 +1,11 @@
+client_mcp_library = static_library(
+  'client_mcp',
+  files(
+    'calls.c',
+    'catalog.c',
+    'protocol.c',
+    'transport.c',
+  ),
+  dependencies: [client_connect],
+)
+client_mcp = declare_dependency(link_with: client_mcp_library, dependencies: [client_connect])

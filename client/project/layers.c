@@ -1,0 +1,76 @@
+#include "client/project/layers.h"
+
+#include "client/project/approval.h"
+#include "client/project/sources.h"
+#include "common/base/names.h"
+#include "common/spec/spec-entry.h"
+
+void layers_clear(Layers *layers) {
+    for (Layer layer = 0; layer < LAYER_COUNT; layer++) {
+        g_clear_pointer(&layers->specs[layer], spec_free);
+        g_clear_pointer(&layers->labels[layer], g_free);
+    }
+}
+
+bool layers_load(Layers *layers, const Project *project, const Account *caller,
+                 const Account *owner, GError **error) {
+    Spec **specs = layers->specs;
+    g_autofree char *here = g_get_current_dir();
+    char *personal = g_build_filename(caller->home, USER_CONFIG_DIR, "config.yaml", NULL);
+    layers->labels[LAYER_DEFAULTS] = personal;
+    layers->labels[LAYER_FILE] = g_strdup(project->file);
+    layers->labels[LAYER_OVERRIDES] = g_strconcat(personal, ", under projects", NULL);
+    layers->labels[LAYER_FLAGS] = g_strdup("a flag");
+    layers->labels[LAYER_FOUND] = g_strdup("Cordon itself");
+    specs[LAYER_FOUND] = spec_new();
+    if (!personal_file_read(personal, caller->home, project->folder, &specs[LAYER_DEFAULTS],
+                            &specs[LAYER_OVERRIDES], error) ||
+        !(specs[LAYER_FILE] || (specs[LAYER_FILE] = project_read(project, NULL, error))))
+        return false;
+    for (Layer layer = 0; layer < LAYER_COUNT; layer++)
+        if (!sources_resolve(specs[layer], owner->home,
+                             layer == LAYER_FLAGS ? here
+                             : project->folder    ? project->folder
+                                                  : owner->home,
+                             error))
+            return false;
+    /* What the user overrides has no effect, and so needs no approval. */
+    for (KeyId id = 0; id < KEY_COUNT; id++)
+        if (!key_is_list(&keys[id]) &&
+            (spec_has(specs[LAYER_OVERRIDES], id) || spec_has(specs[LAYER_FLAGS], id)))
+            spec_unset(specs[LAYER_FILE], id);
+    return true;
+}
+
+Spec *layers_merge(const Layers *layers, Layer left_out, GError **error) {
+    g_autoptr(Spec) spec = spec_new();
+    for (Layer layer = 0; layer < LAYER_COUNT; layer++)
+        if (layer != left_out && layers->specs[layer] &&
+            !spec_merge(spec, layers->specs[layer], error))
+            return NULL;
+    return g_steal_pointer(&spec);
+}
+
+GVariant *layers_need_approval(const Layers *layers, const Project *project) {
+    g_autoptr(Spec) own = layers_merge(layers, LAYER_FILE, NULL);
+    /* If they do not merge, nothing is made of them. */
+    return approval_needed(layers->specs[LAYER_FILE], own ? own : layers->specs[LAYER_FLAGS],
+                           project->folder ? project->folder : project->file);
+}
+
+static bool starts_with(GVariant *value, const char *entry) {
+    if (g_variant_is_of_type(value, G_VARIANT_TYPE_ARRAY))
+        return true;
+    return g_str_equal(g_variant_is_container(value) ? spec_entry(value).source
+                                                     : g_variant_get_string(value, NULL),
+                       entry);
+}
+
+const char *layers_origin(const Layers *layers, KeyId id, const char *entry) {
+    for (Layer layer = LAYER_COUNT; layer-- > 0;)
+        if (layers->specs[layer])
+            FOR_EACH (GVariant, value, layers->specs[layer]->values[id])
+                if (!entry || !key_is_list(&keys[id]) || starts_with(value, entry))
+                    return layers->labels[layer];
+    return NULL;
+}

@@ -1,0 +1,21 @@
+client_project_library = static_library(
+  'client_project',
+  files(
+    'approval.c',
+    'clarvis.c',
+    'initializers.c',
+    'layers.c',
+    'near-miss.c',
+    'one-off.c',
+    'project-file.c',
+    'project.c',
+    'repository.c',
+    'slips.c',
+    'sources.c',
+    'toolchain-rules.c',
+    'toolchains.c',
+    'user-lists.c',
+  ),
+  dependencies: [client_ui],
+)
+client_project = declare_dependency(link_with: client_project_library, dependencies: [client_ui])

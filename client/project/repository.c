@@ -1,0 +1,86 @@
+#include "client/project/repository.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "client/project/sources.h"
+#include "common/base/error.h"
+#include "common/base/git.h"
+#include "common/base/path.h"
+#include "common/base/process.h"
+#include "common/base/text.h"
+
+static char *resolve_pointer(const char *folder, const char *name) {
+    g_autofree char *file = g_build_filename(folder, name, NULL);
+    g_autofree char *target = git_read_pointer(file);
+    return target ? realpath(target, NULL) : NULL;
+}
+
+static char *common_folder_of_worktree(const char *own, const char *project) {
+    g_autofree char *back = resolve_pointer(own, "gitdir");
+    g_autofree char *pointer = g_build_filename(project, ".git", NULL);
+    g_autofree char *common = resolve_pointer(own, "commondir");
+    g_autofree char *records = g_path_get_dirname(own);
+    g_autofree char *expected = common ? g_build_filename(common, "worktrees", NULL) : NULL;
+    return g_strcmp0(back, pointer) == 0 && g_strcmp0(records, expected) == 0
+               ? g_steal_pointer(&common)
+               : NULL;
+}
+
+static bool is_submodule_of(const char *own, const char *project) {
+    g_autofree char *config = g_build_filename(own, "config", NULL);
+    g_autoptr(GBytes) output =
+        process_run((const char *[]){GIT_PROGRAM, "-C", "/", "config", "--file", config, "--null",
+                                     "core.worktree", NULL},
+                    NULL, "", 0);
+    g_autofree char *named = output && g_bytes_get_size(output) > 1
+                                 ? path_expand(g_bytes_get_data(output, NULL), "/", own)
+                                 : NULL;
+    g_autofree char *real = named ? realpath(named, NULL) : NULL;
+    return g_strcmp0(real, project) == 0;
+}
+
+bool repository_add_mount(Spec *found, const char *project, bool read_only, GError **error) {
+    g_autofree char *own = resolve_pointer(project, ".git");
+    /* What is in the project is open anyway, and is a workspace's to write. */
+    if (!own || path_is_within(own, project))
+        return true;
+    g_autofree char *common = common_folder_of_worktree(own, project);
+    if (!common && is_submodule_of(own, project))
+        common = g_strdup(own);
+    if (common && !path_is_within(project, common))
+        return sources_add(found, KEY_MOUNTS, common, common, read_only ? "ro" : "rw", error);
+    warning_print("%s/.git points to %s, which %s, so that is not opened", project, own,
+                  common ? "holds the project" : "does not point back");
+    if (!common)
+        fputs("  If the worktree has moved, git worktree repair mends it.\n", stderr);
+    return true;
+}
+
+Started repository_ask_for_settings(const char *project) {
+    enum { PATIENCE_SECONDS = 5 };
+    /* Reading settings runs nothing that they name. A repository's own are seen inside anyway. */
+    return process_start(ARGV(GIT_PROGRAM, "-C", project ? project : "/", "config", "--show-scope",
+                              "--null", "--get-regexp", "^(user\\.(name|email)|core\\.hookspath)$"),
+                         PATIENCE_SECONDS);
+}
+
+bool repository_add_settings(Spec *found, Started *git, GError **error) {
+    g_autoptr(GBytes) output = process_finish(git);
+    g_auto(GStrv) fields = text_split_at_nuls(output);
+    for (char **scope = fields; scope[0] && scope[1]; scope += 2) {
+        const char *key = scope[1];
+        const char *value = strchr(key, '\n');
+        if (!g_str_equal(*scope, "global") || !value++ || !text_is_valid(value))
+            continue;
+        g_autofree char *pattern = g_strconcat("/", value, NULL);
+        if (g_str_has_prefix(key, "user.") &&
+            !spec_set_text(found, g_str_has_prefix(key, "user.name") ? KEY_GIT_NAME : KEY_GIT_EMAIL,
+                           value, error))
+            return false;
+        /* One that is no pattern lies outside the project. */
+        if (g_str_has_prefix(key, "core.") && !strchr("/~", *value))
+            spec_set_text(found, KEY_PROTECT, pattern, NULL);
+    }
+    return true;
+}

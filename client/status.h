@@ -1,6 +1,0 @@
-/* A workspace's properties as rows of a table. */
-#pragma once
-
-#include "common/cleanup.h"
-
-void status_add_service(GPtrArray *table, GVariant *properties);

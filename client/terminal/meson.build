@@ -1,0 +1,11 @@
+client_terminal_library = static_library(
+  'client_terminal',
+  files(
+    'relay.c',
+    'ssh-agent.c',
+    'terminal.c',
+    'variables.c',
+  ),
+  dependencies: [client_ui],
+)
+client_terminal = declare_dependency(link_with: client_terminal_library, dependencies: [client_ui])

@@ -1,0 +1,25 @@
+/* Connects this process's standard descriptors and signals to a command's pipes, or its terminal.
+ */
+#pragma once
+
+#include "common/wire/exec.h"
+
+typedef struct {
+    int near[EXEC_SESSION + 1]; /* -1 where nothing needs relaying */
+    int far[EXEC_SESSION + 1];
+    bool wants_terminal;
+    bool wants_ssh_agent;
+    bool is_bulk[EXEC_STDERR + 1]; /* the caller's end is a pipe, and much passes */
+} Relay;
+
+/* With either of the two, it opens a session's socket too. */
+bool relay_open(Relay *relay, bool terminal, bool ssh_agent, GError **error);
+
+/* Once `far` has been sent. Returns when the command has ended. `error` may not be NULL. */
+bool relay_run(Relay *relay, ExecReport *report, GError **error);
+
+/* In its place: gives the command no input, and keeps up to 1 MiB of its output. */
+void relay_collect(Relay *relay, GString *output, ExecReport *report);
+
+/* After relay_open(), whatever that gave. */
+void relay_clear(Relay *relay);

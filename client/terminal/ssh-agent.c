@@ -1,0 +1,85 @@
+#include "client/terminal/ssh-agent.h"
+
+#include <sys/socket.h>
+
+#include "common/base/address.h"
+#include "common/base/error.h"
+#include "common/base/file.h"
+
+enum { CONNECTIONS_MAX = 32, MESSAGE_MAX = 256 * 1024 };
+
+static gint connections;
+
+static int connect_to_agent(void) {
+    const char *path = g_getenv("SSH_AUTH_SOCK");
+    return unix_connect(path ? path : "", SOCK_STREAM);
+}
+
+bool ssh_agent_check(GError **error) {
+    auto_fd agent = connect_to_agent();
+    return agent >= 0 ||
+           fail(error, ERROR_NOT_FOUND, "there is no ssh-agent at $SSH_AUTH_SOCK to forward") ||
+           hint(error, "Start one with eval \"$(ssh-agent)\", and add a key with ssh-add.");
+}
+
+/* A message is its length in four bytes, its type, and the rest. NULL at the end. */
+static GBytes *receive(int from) {
+    guint32 length = 0;
+    if (recv(from, &length, sizeof length, MSG_WAITALL) != sizeof length || length == 0 ||
+        GUINT32_FROM_BE(length) > MESSAGE_MAX)
+        return NULL;
+    size_t size = GUINT32_FROM_BE(length);
+    g_autofree char *message = memcpy(g_malloc(sizeof length + size), &length, sizeof length);
+    return recv(from, message + sizeof length, size, MSG_WAITALL) == (ssize_t)size
+               ? g_bytes_new_take(g_steal_pointer(&message), sizeof length + size)
+               : NULL;
+}
+
+static bool send_message(int to, GBytes *message) {
+    return message &&
+           file_write_all(to, g_bytes_get_data(message, NULL), g_bytes_get_size(message));
+}
+
+/* The agent takes this for a local client, which could also remove keys, or have it load a library.
+ */
+static bool pass_request(int inside, int agent) {
+    enum { FAILURE = 5, LIST_KEYS = 11, SIGN = 13, EXTENSION = 27 };
+    g_autoptr(GBytes) request = receive(inside);
+    if (!request)
+        return false;
+    guint8 type = ((const guint8 *)g_bytes_get_data(request, NULL))[sizeof(guint32)];
+    if (type != LIST_KEYS && type != SIGN && type != EXTENSION)
+        return file_write_all(inside, (const guint8[]){0, 0, 0, 1, FAILURE}, sizeof(guint32) + 1);
+    g_autoptr(GBytes) reply = send_message(agent, request) ? receive(agent) : NULL;
+    return send_message(inside, reply);
+}
+
+static void *serve(void *data) {
+    auto_fd inside = GPOINTER_TO_INT(data);
+    auto_fd agent = connect_to_agent();
+    while (agent >= 0 && pass_request(inside, agent))
+        continue;
+    g_atomic_int_add(&connections, -1);
+    return NULL;
+}
+
+static void *listen_inside(void *listener) {
+    /* Its signals are the relay's. */
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    for (int connection = -1;
+         (connection = accept4(GPOINTER_TO_INT(listener), NULL, NULL, SOCK_CLOEXEC)) >= 0;) {
+        if (g_atomic_int_get(&connections) >= CONNECTIONS_MAX) {
+            close(connection);
+            continue;
+        }
+        g_atomic_int_inc(&connections);
+        g_thread_unref(g_thread_new("ssh-agent", serve, GINT_TO_POINTER(connection)));
+    }
+    return NULL;
+}
+
+void ssh_agent_forward(int listener) {
+    g_thread_unref(g_thread_new("ssh-agent", listen_inside, GINT_TO_POINTER(listener)));
+}

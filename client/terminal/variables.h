@@ -1,0 +1,12 @@
+/* The caller's variables that cross into a workspace. */
+#pragma once
+
+#include "common/spec/spec.h"
+
+/* Those of the locale, the time zone and the terminal, for one command; and SSH_AUTH_SOCK, unless
+ * that is NULL. A floating a{ss}. */
+GVariant *variables_for_command(const char *ssh_socket);
+
+/* Puts the value of each of sandbox.pass-env into env. One that is not set is dropped, with a
+ * warning. */
+bool variables_pass(Spec *spec, GError **error);

@@ -1,0 +1,113 @@
+#include "client/ui/flags.h"
+
+#include <stdlib.h>
+
+#include "client/ui/verbs.h"
+#include "common/base/error.h"
+#include "common/base/text.h"
+
+static gboolean help_wanted;
+static gboolean yes;
+
+bool flags_say_yes(void) {
+    return yes;
+}
+
+void flags_forget_yes(void) {
+    yes = false;
+}
+
+GStrv flags_named_in(const char *help) {
+    g_auto(GStrv) lines = g_strsplit(help, "\n", -1);
+    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+    for (char **line = lines; *line; line++) {
+        const char *flag = g_str_has_prefix(*line, "  -") ? strstr(*line, "--") : NULL;
+        size_t length = flag ? strcspn(flag, "= ") : 0;
+        g_autofree char *name = flag ? g_strndup(flag, length + (flag[length] == '=')) : NULL;
+        if (name)
+            g_strv_builder_add(names, name);
+    }
+    return g_strv_builder_end(names);
+}
+
+GOptionContext *flags_new(const char *verb, const GOptionEntry *flags) {
+    static const GOptionEntry help[] = {
+        FLAG_SWITCH("yes", 'y', &yes, "Take yes for the answer to any question"),
+        FLAG_SWITCH("help", 'h', &help_wanted, "Show this help"),
+        {0}};
+    g_autofree char *program = g_strconcat("cordon ", verb, NULL);
+    g_set_prgname(program);
+    GOptionContext *parser = g_option_context_new(verb_find(verb)->arguments);
+    g_option_context_set_summary(parser, verb_find(verb)->summary);
+    g_autoptr(GString) examples = g_string_new(verb_find(verb)->examples);
+    g_string_replace(g_string_prepend(examples, "Examples:\n"), "\n", "\n  cordon ", 0);
+    g_option_context_set_description(parser, examples->str);
+    /* GLib's own --help prints through the locale. */
+    g_option_context_set_help_enabled(parser, false);
+    if (flags)
+        g_option_context_add_main_entries(parser, flags, NULL);
+    g_option_context_add_main_entries(parser, help, NULL);
+    return parser;
+}
+
+void flags_fail(const char *verb, const char *problem) {
+    g_autofree char *message = g_strdup_printf("%s\nUsage: cordon %s %s (--help lists its flags)",
+                                               problem, verb, verb_find(verb)->arguments);
+    message_print(message);
+    /* From these, 2 would pass for the command's own status. */
+    exit(g_strv_contains((const char *[]){"exec", "run", "shell", NULL}, verb) ? EXIT_CORDON_FAILED
+                                                                               : EXIT_USAGE);
+}
+
+void flags_parse(GOptionContext *parser, int *argc, char ***argv) {
+    g_autoptr(GError) error = NULL;
+    if (!g_option_context_parse(parser, argc, argv, &error)) {
+        const char *unknown = g_error_matches(error, G_OPTION_ERROR, G_OPTION_ERROR_UNKNOWN_OPTION)
+                                  ? strstr(error->message, "--")
+                                  : NULL;
+        g_autofree char *help = g_option_context_get_help(parser, false, NULL);
+        g_auto(GStrv) names = flags_named_in(help);
+        const char *nearest = unknown ? text_nearest(unknown, (const char *const *)names) : NULL;
+        if (nearest)
+            error_add_hint(&error, "Did you mean %.*s?", (int)strcspn(nearest, "="), nearest);
+        flags_fail((*argv)[0], error->message);
+    }
+    if (help_wanted) {
+        g_autofree char *help = g_option_context_get_help(parser, false, NULL);
+        fputs(help, stdout);
+        exit(EXIT_SUCCESS);
+    }
+}
+
+void flags_parse_counted(GOptionContext *parser, int *argc, char ***argv, int fewest, int most) {
+    flags_parse(parser, argc, argv);
+    if (*argc - 1 < fewest)
+        flags_fail((*argv)[0], "an argument is missing");
+    if (*argc - 1 > most)
+        flags_fail((*argv)[0], "too many arguments");
+}
+
+char **flags_parse_command(GOptionContext *parser, int argc, char **argv) {
+    g_option_context_set_strict_posix(parser, true);
+    flags_parse(parser, &argc, &argv);
+    char **command = argv + (argc > 1 && g_str_equal(argv[1], "--") ? 2 : 1);
+    if (!command[0])
+        flags_fail(argv[0], "the command is missing");
+    return command;
+}
+
+char **flags_split_at_dashes(int *argc, char **argv) {
+    for (int i = 1; i < *argc; i++) {
+        if (g_str_equal(argv[i], "--")) {
+            *argc = i;
+            return argv + i + 1;
+        }
+    }
+    return NULL;
+}
+
+const char *flags_parse_name(const GOptionEntry *flags, int argc, char **argv) {
+    g_autoptr(GOptionContext) parser = flags_new(argv[0], flags);
+    flags_parse_counted(parser, &argc, &argv, 0, 1);
+    return argc > 1 ? argv[1] : NULL;
+}

@@ -1,0 +1,12 @@
+client_ui_library = static_library(
+  'client_ui',
+  files(
+    'flags.c',
+    'json.c',
+    'prompt.c',
+    'table.c',
+    'verbs.c',
+  ),
+  dependencies: [common, jansson],
+)
+client_ui = declare_dependency(link_with: client_ui_library, dependencies: [common, jansson])

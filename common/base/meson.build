@@ -1,0 +1,26 @@
+base_library = static_library(
+  'base',
+  files(
+    'account.c',
+    'address.c',
+    'content.c',
+    'error.c',
+    'file.c',
+    'git.c',
+    'kernel-file.c',
+    'names.c',
+    'own-path.c',
+    'path.c',
+    'process.c',
+    'quantity.c',
+    'settings.c',
+    'shell-split.c',
+    'signals.c',
+    'tail.c',
+    'text.c',
+    'variant.c',
+    'yaml-tree.c',
+  ),
+  dependencies: [headers, glib, libsystemd, libyaml],
+)
+base = declare_dependency(link_with: base_library, dependencies: [headers, glib, libsystemd, libyaml])

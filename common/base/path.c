@@ -1,0 +1,60 @@
+#include "common/base/path.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/error.h"
+
+const char *path_below(const char *path, const char *folder) {
+    size_t length = g_str_equal(folder, "/") ? 0 : strlen(folder);
+    if (strncmp(path, folder, length) != 0)
+        return NULL;
+    if (path[length] == '/')
+        return path + length + 1;
+    return path[length] == '\0' ? path + length : NULL;
+}
+
+bool path_is_below_any(const char *path, char *const *folders) {
+    for (; *folders; folders++)
+        if (path_is_within(path, *folders) && !g_str_equal(path, *folders))
+            return true;
+    return false;
+}
+
+char *path_rebase(const char *path, const char *from, const char *to) {
+    const char *rest = path_below(path, from);
+    return rest ? g_build_filename(to, rest, NULL) : NULL;
+}
+
+/* GLib keeps exactly two leading slashes, as POSIX allows; Linux reads them as one. */
+static char *normalize(const char *path, const char *base) {
+    g_autofree char *normal = g_canonicalize_filename(path, base);
+    return g_strdup(g_str_has_prefix(normal, "//") ? normal + 1 : normal);
+}
+
+bool path_is_normal(const char *path) {
+    g_autofree char *normal = normalize(path, "/");
+    return g_str_equal(normal, path);
+}
+
+bool path_check_absolute(const char *path, GError **error) {
+    return (*path == '/' && strlen(path) < PATH_MAX) ||
+           fail(error, ERROR_INVALID_ARGUMENT, "'%s' is not an absolute path", path);
+}
+
+char *path_expand(const char *path, const char *home, const char *base) {
+    const char *rest = path_below(path, "~");
+    g_autofree char *in_home = rest ? g_build_filename(home, rest, NULL) : NULL;
+    return normalize(rest ? in_home : path, base);
+}
+
+char *path_resolve(const char *path) {
+    g_autofree char *existing = g_strdup(path);
+    char *slash = NULL;
+    char resolved[PATH_MAX] = "/";
+    while (*existing && !realpath(existing, resolved) && (slash = strrchr(existing, '/')))
+        *slash = '\0';
+    g_autofree char *joined =
+        g_build_filename(*existing ? resolved : "/", path + strlen(existing), NULL);
+    return normalize(joined, "/");
+}

@@ -1,0 +1,91 @@
+#include "common/confine/leader.h"
+
+#include <poll.h>
+#include <pty.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <termios.h>
+
+#include "common/base/address.h"
+#include "common/base/error.h"
+#include "common/base/variant.h"
+#include "common/wire/exec.h"
+#include "common/wire/session.h"
+
+static bool offer_ssh_agent(int session, const char *path, GError **error) {
+    /* An earlier connection's, to the same window. */
+    unlink(path);
+    auto_fd listener = unix_listen(path, SOCK_STREAM);
+    return (listener >= 0 && session_send(session, SESSION_SSH_AGENT, listener)) ||
+           fail_errno(error, "cannot forward the ssh-agent to %s", path);
+}
+
+static bool offer_terminal(int session, GVariant *options, int *terminal, GError **error) {
+    auto_fd master = -1;
+    struct winsize size = {(unsigned short)dict_number(options, "rows"),
+                           (unsigned short)dict_number(options, "columns")};
+    struct termios modes;
+    if (openpty(&master, terminal, NULL, NULL, &size) < 0 || tcgetattr(*terminal, &modes) < 0)
+        return fail_errno(error, "cannot open a terminal");
+    modes.c_iflag |= IUTF8;
+    return (tcsetattr(*terminal, TCSANOW, &modes) == 0 && ioctl(*terminal, TIOCSCTTY, 0) == 0 &&
+            session_send(session, SESSION_TERMINAL, master)) ||
+           fail_errno(error, "cannot set up the terminal");
+}
+
+static void reap(int session, pid_t child) {
+    siginfo_t info = {0};
+    while (waitid(P_PID, child, &info, WEXITED | WSTOPPED | WNOHANG) == 0 && info.si_pid != 0) {
+        if (info.si_code != CLD_STOPPED)
+            _exit(exit_code_of(&info));
+        session_send(session, SESSION_STOPPED, -1);
+        info.si_pid = 0;
+    }
+}
+
+G_NORETURN static void lead(int session, int signals, pid_t child) {
+    struct pollfd watched[] = {{signals, POLLIN, 0}, {session, POLLIN, 0}};
+    prctl(PR_SET_NAME, "cordon-session");
+    while (TEMP_FAILURE_RETRY(poll(watched, G_N_ELEMENTS(watched), -1)) > 0) {
+        struct signalfd_siginfo received = {0};
+        char word = 0;
+        if (watched[0].revents && read(signals, &received, sizeof received) > 0 &&
+            received.ssi_signo != SIGCHLD)
+            kill(-child, (int)received.ssi_signo);
+        reap(session, child);
+        if (watched[1].revents && read(session, &word, 1) <= 0)
+            watched[1].fd = -1;
+        if (word == SESSION_CONTINUE)
+            kill(-child, SIGCONT);
+    }
+    _exit(EXIT_CORDON_FAILED);
+}
+
+bool leader_start(int session, GVariant *options, GError **error) {
+    auto_fd terminal = -1;
+    const char *ssh_agent = dict_string(options, "ssh-agent");
+    if ((*ssh_agent && !offer_ssh_agent(session, ssh_agent, error)) ||
+        (dict_bool(options, "terminal") && !offer_terminal(session, options, &terminal, error)))
+        return false;
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    auto_fd signals = signalfd(-1, &all, SFD_CLOEXEC);
+    pid_t child = signals < 0 ? -1 : fork();
+    if (child < 0)
+        return fail_errno(error, "cannot start the command");
+    /* In both, since either may come first. */
+    setpgid(child, child);
+    if (child > 0)
+        lead(session, signals, child);
+    close(session);
+    int last = dict_bool(options, "keep-errors") ? STDOUT_FILENO : STDERR_FILENO;
+    for (int fd = 0; terminal >= 0 && fd <= last; fd++)
+        if (dup2(terminal, fd) < 0 || tcsetpgrp(terminal, getpid()) < 0)
+            return fail_errno(error, "cannot give the command its terminal");
+    return true;
+}

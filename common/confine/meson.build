@@ -1,0 +1,16 @@
+confine_library = static_library(
+  'confine',
+  files(
+    'etc.c',
+    'filter.c',
+    'leader.c',
+    'netlink.c',
+    'privilege.c',
+    'sandbox.c',
+    'shield.c',
+    'tree.c',
+    'user-namespace.c',
+  ),
+  dependencies: [plan, wire, libcap, libseccomp],
+)
+confine = declare_dependency(link_with: confine_library, dependencies: [plan, wire, libcap, libseccomp])

@@ -1,0 +1,203 @@
+/* A plan's memory and its stored form, both driven by one table of its fields. A running
+ * workspace outlives an upgrade, so a field that a file lacks reads as empty. */
+#include "common/base/error.h"
+#include "common/base/variant.h"
+#include "common/plan/plan.h"
+#include "common/spec/edition.h"
+
+const char *const mount_kind_names[MOUNT_KIND_COUNT] = {
+    [MOUNT_SYSTEM] = "system", [MOUNT_ETC] = "etc",         [MOUNT_PROC] = "proc",
+    [MOUNT_DEV] = "dev",       [MOUNT_SCRATCH] = "scratch", [MOUNT_STORAGE] = "storage",
+    [MOUNT_HOST] = "host",     [MOUNT_PIN] = "pin",         [MOUNT_TOOLCHAIN] = "toolchain",
+    [MOUNT_SOCKET] = "socket", [MOUNT_COVERS] = "covers",   [MOUNT_LINKS] = "links",
+    [MOUNT_IMAGE] = "image",
+};
+
+typedef struct {
+    const char *name;
+    size_t offset;
+    char type; /* as in D-Bus, and 'a' for an array of strings */
+} Field;
+
+#define FIELD(member, type)                                                                        \
+    { #member, offsetof(Plan, member), type }
+
+static const Field fields[] = {
+    FIELD(id, 's'),
+    FIELD(name, 's'),
+    FIELD(image, 's'),
+    FIELD(image_environment, 'a'),
+    FIELD(sudo, 'b'),
+    FIELD(sudo_is_implied, 'b'),
+    FIELD(review, 'b'),
+    FIELD(initializer_names, 'a'),
+    FIELD(initializer_installs, 'a'),
+    FIELD(initializer_checks, 'a'),
+    FIELD(initializer_timeouts, 'a'),
+    FIELD(workdir, 's'),
+    FIELD(environment, 'a'),
+    FIELD(passed, 'a'),
+    FIELD(path, 'a'),
+    FIELD(link_targets, 'a'),
+    FIELD(link_names, 'a'),
+    FIELD(git_name, 's'),
+    FIELD(git_email, 's'),
+    FIELD(hide, 'a'),
+    FIELD(show, 'a'),
+    FIELD(protect, 'a'),
+    FIELD(hidden_edition, 't'),
+    FIELD(ledger, 's'),
+    FIELD(nesting, 'b'),
+    FIELD(warnings, 'a'),
+    FIELD(stack, 's'),
+    FIELD(peers, 'a'),
+
+    FIELD(limits.cpus, 'd'),
+    FIELD(limits.memory, 't'),
+    FIELD(limits.tasks, 't'),
+    FIELD(owner_limits.cpus, 'd'),
+    FIELD(owner_limits.memory, 't'),
+    FIELD(owner_limits.tasks, 't'),
+    FIELD(require_limits, 'b'),
+    FIELD(command_timeout, 'd'),
+    FIELD(idle_timeout, 'd'),
+    FIELD(copy_sources, 'a'),
+    FIELD(copy_destinations, 'a'),
+    FIELD(setup, 'a'),
+    FIELD(setup_timeout, 'd'),
+    FIELD(service_command, 's'),
+    FIELD(restart, 's'),
+    FIELD(health_check, 's'),
+    FIELD(health_interval, 'd'),
+    FIELD(health_timeout, 'd'),
+    FIELD(health_grace, 'd'),
+};
+
+#define MEMBER(Type, plan, field) G_STRUCT_MEMBER(Type, plan, (field)->offset)
+#define MOUNT_FORMAT "(usssbbb)"
+
+static void mount_free(void *pointer) {
+    PlanMount *mount = pointer;
+    g_free(mount->source);
+    g_free(mount->destination);
+    g_free(mount->setting);
+    g_free(mount);
+}
+
+Plan *plan_new(void) {
+    Plan *plan = g_new0(Plan, 1);
+    plan->mounts = g_ptr_array_new_with_free_func(mount_free);
+    return plan;
+}
+
+void plan_free(Plan *plan) {
+    if (!plan)
+        return;
+    for (const Field *field = fields; field < fields + G_N_ELEMENTS(fields); field++) {
+        if (field->type == 's')
+            g_free(MEMBER(char *, plan, field));
+        else if (field->type == 'a')
+            g_strfreev(MEMBER(GStrv, plan, field));
+    }
+    account_free(plan->owner);
+    g_clear_pointer(&plan->network, g_variant_unref);
+    g_ptr_array_unref(plan->mounts);
+    g_free(plan);
+}
+
+void plan_add_mount(Plan *plan, PlanMount mount) {
+    mount.source = g_strdup(mount.source ? mount.source : "");
+    mount.destination = g_strdup(mount.destination);
+    mount.setting = g_strdup(mount.setting ? mount.setting : "");
+    g_ptr_array_add(plan->mounts, g_memdup2(&mount, sizeof mount));
+}
+
+static GVariant *field_get(const Plan *plan, const Field *field) {
+    switch (field->type) {
+    case 's':
+        return g_variant_new_string(MEMBER(char *, plan, field));
+    case 'a':
+        return g_variant_new("^as", MEMBER(GStrv, plan, field));
+    case 'd':
+        return g_variant_new_double(MEMBER(double, plan, field));
+    case 't':
+        return g_variant_new_uint64(MEMBER(guint64, plan, field));
+    default:
+        return g_variant_new_boolean(MEMBER(bool, plan, field));
+    }
+}
+
+static void field_set(Plan *plan, const Field *field, GVariantDict *dict) {
+    const char *text = "";
+    gboolean flag = false;
+    if (field->type == 's') {
+        g_variant_dict_lookup(dict, field->name, "&s", &text);
+        MEMBER(char *, plan, field) = g_strdup(text);
+    } else if (field->type == 'b') {
+        g_variant_dict_lookup(dict, field->name, "b", &flag);
+        MEMBER(bool, plan, field) = flag;
+    } else if (field->type != 'a') {
+        g_variant_dict_lookup(dict, field->name, field->type == 'd' ? "d" : "t",
+                              G_STRUCT_MEMBER_P(plan, field->offset));
+    } else if (!g_variant_dict_lookup(dict, field->name, "^as", &MEMBER(GStrv, plan, field))) {
+        MEMBER(GStrv, plan, field) = g_new0(char *, 1);
+    }
+}
+
+bool plan_save(const Plan *plan, const char *path, GError **error) {
+    GVariantBuilder mounts = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a" MOUNT_FORMAT));
+    FOR_EACH (PlanMount, mount, plan->mounts)
+        g_variant_builder_add(&mounts, MOUNT_FORMAT, mount->kind, mount->source, mount->destination,
+                              mount->setting, mount->read_only, mount->in_view[VIEW_OWNER],
+                              mount->in_view[VIEW_AGENT]);
+    GVariantBuilder dict = DICT_BUILDER;
+    for (const Field *field = fields; field < fields + G_N_ELEMENTS(fields); field++)
+        dict_put(&dict, field->name, field_get(plan, field));
+    dict_put(&dict, "network", plan->network);
+    dict_put(&dict, "owner", account_to_variant(plan->owner));
+    dict_add(&dict, "mounts", "a" MOUNT_FORMAT, &mounts);
+    /* In binary, since parsing the text would take a millisecond of each start. */
+    g_autoptr(GVariant) whole = g_variant_ref_sink(g_variant_builder_end(&dict));
+    return g_file_set_contents_full(path, g_variant_get_data(whole),
+                                    (gssize)g_variant_get_size(whole),
+                                    G_FILE_SET_CONTENTS_CONSISTENT, 0600, error);
+}
+
+Plan *plan_load(const char *path, GError **error) {
+    char *data = NULL;
+    size_t size = 0;
+    if (!g_file_get_contents(path, &data, &size, error))
+        return NULL;
+    g_autoptr(GBytes) bytes = g_bytes_new_take(data, size);
+    g_autoptr(GVariant) whole = variant_from_bytes(G_VARIANT_TYPE_VARDICT, bytes);
+    /* First, since GLib then checks none of its parts again. */
+    bool is_whole = g_variant_is_normal_form(whole);
+    g_autoptr(GVariantDict) dict = g_variant_dict_new(whole);
+    g_autoptr(GVariant) owner = g_variant_dict_lookup_value(dict, "owner", ACCOUNT_VARIANT_TYPE);
+    g_autoptr(GVariant) mounts =
+        g_variant_dict_lookup_value(dict, "mounts", G_VARIANT_TYPE("a" MOUNT_FORMAT));
+    g_autoptr(GVariant) network =
+        g_variant_dict_lookup_value(dict, "network", G_VARIANT_TYPE_VARDICT);
+    if (!is_whole || !owner || !mounts || !network) {
+        error_set(error, ERROR_FAILED, "%s is not a plan", path);
+        return NULL;
+    }
+    Plan *plan = plan_new();
+    plan->owner = account_from_variant(owner);
+    plan->network = g_steal_pointer(&network);
+    for (const Field *field = fields; field < fields + G_N_ELEMENTS(fields); field++)
+        field_set(plan, field, dict);
+    plan->hidden_edition = MAX(plan->hidden_edition, FIRST_EDITION);
+    FOR_EACH_CHILD (entry, mounts) {
+        PlanMount mount = {0};
+        gboolean flags[3];
+        g_variant_get(entry, "(u&s&s&sbbb)", &mount.kind, &mount.source, &mount.destination,
+                      &mount.setting, &flags[0], &flags[1], &flags[2]);
+        mount.read_only = flags[0];
+        mount.in_view[VIEW_OWNER] = flags[1];
+        mount.in_view[VIEW_AGENT] = flags[2];
+        if (mount.kind < MOUNT_KIND_COUNT)
+            plan_add_mount(plan, mount);
+    }
+    return plan;
+}

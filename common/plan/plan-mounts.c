@@ -1,0 +1,369 @@
+/* Which mounts a spec may have, and where they appear for the owner and for the agent. */
+#include <string.h>
+
+#include "common/base/error.h"
+#include "common/base/names.h"
+#include "common/base/path.h"
+#include "common/plan/forbidden.h"
+#include "common/plan/image.h"
+#include "common/plan/plan.h"
+#include "common/spec/spec-entry.h"
+#include "common/wire/shim-protocol.h"
+
+/* Under a home. A mount of one of these is kept from the agent unless it is marked shared. */
+static const char *const key_places[] = {
+    ".ssh",       ".gnupg",         ".aws",   ".azure",           ".kube",           ".docker",
+    ".config/gh", ".config/gcloud", ".netrc", ".git-credentials", ".password-store",
+};
+
+#define BOTH_VIEWS .in_view = {true, true}
+
+static void add_base(Plan *plan, const char *kept_home) {
+    uid_t owner = plan->owner->uid;
+    g_autofree char *files = files_path(plan->id);
+    g_autofree char *home =
+        kept_home ? volume_path(owner, kept_home) : g_build_filename(files, "home", NULL);
+    g_autofree char *git = kept_home ? volume_companion_path(owner, kept_home, "git")
+                                     : g_build_filename(files, "git", NULL);
+    plan->ledger = kept_home ? volume_companion_path(owner, kept_home, "ledger")
+                             : g_build_filename(files, "ledger", NULL);
+    g_autofree char *agent_home = g_build_filename(files, "agent-home", NULL);
+    g_autofree char *image = image_path(plan->image, IMAGE_PART "/rootfs");
+    if (plan_has_image(plan)) {
+        plan_add_mount(plan,
+                       (PlanMount){MOUNT_IMAGE, image, "/", .read_only = !plan->sudo, BOTH_VIEWS});
+    } else {
+        plan_add_mount(plan,
+                       (PlanMount){MOUNT_SYSTEM, "/usr", "/usr", .read_only = true, BOTH_VIEWS});
+        plan_add_mount(plan, (PlanMount){MOUNT_ETC, "/etc", "/etc", .read_only = true, BOTH_VIEWS});
+    }
+    const PlanMount base[] = {
+        {MOUNT_PROC, NULL, "/proc", BOTH_VIEWS},
+        {MOUNT_DEV, NULL, "/dev", BOTH_VIEWS},
+        {MOUNT_SCRATCH, "shm", "/dev/shm", BOTH_VIEWS},
+        {MOUNT_SCRATCH, "tmp", "/tmp", BOTH_VIEWS},
+        {MOUNT_SCRATCH, "var-tmp", "/var/tmp", BOTH_VIEWS},
+        {MOUNT_SCRATCH, "run", "/run", .in_view[VIEW_OWNER] = true},
+        {MOUNT_SCRATCH, "agent-run", "/run", .in_view[VIEW_AGENT] = true},
+        {MOUNT_STORAGE, home, plan->owner->home, .in_view[VIEW_OWNER] = true},
+        {MOUNT_STORAGE, agent_home, AGENT_HOME, BOTH_VIEWS},
+        {MOUNT_STORAGE, git, GIT_COPIES_DIR, BOTH_VIEWS},
+        {MOUNT_COVERS, ".", COVERS_DIR, BOTH_VIEWS},
+        {MOUNT_COVERS, "shim", SHIM_DIR, .read_only = true, BOTH_VIEWS},
+        {MOUNT_LINKS, NULL, LINKS_DIR, .read_only = true, BOTH_VIEWS},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(base); i++)
+        plan_add_mount(plan, base[i]);
+}
+
+static bool check_canonical(const char *source, GError **error) {
+    return (strlen(source) < PATH_MAX && path_is_normal(source)) ||
+           fail(error, ERROR_INVALID_ARGUMENT, "not a canonical path") ||
+           hint(error, "Give the path as realpath prints it.");
+}
+
+/* `more_roots` may be NULL. */
+static bool check_source(const Account *owner, const char *source, bool read_only, GStrv more_roots,
+                         GError **error) {
+    if (!check_canonical(source, error))
+        return false;
+    g_autoptr(GArray) places = forbidden_places(owner);
+    for (guint i = 0; i < places->len; i++) {
+        const Forbidden *place = &g_array_index(places, Forbidden, i);
+        if (!forbidden_check(place, place->path, source, read_only, error))
+            return false;
+    }
+    const GStrv lists[] = {owner->mount_roots, more_roots};
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        for (char **root = lists[i]; root && *root; root++)
+            if (path_is_within(source, *root))
+                return true;
+    g_autofree char *roots = g_strjoinv(", ", owner->mount_roots);
+    return fail(error, ERROR_REFUSED, "outside the allowed mount roots (%s)", roots) ||
+           hint(error, "An administrator can add it to allowed-mount-roots in " POLICY_FILE ".");
+}
+
+static bool check_destination(const Plan *plan, const char *destination, GError **error) {
+    static const char *const closed[] = {"/proc", "/sys", "/dev", HOST_DIR, OWN_DIR};
+    for (size_t i = 0; i < G_N_ELEMENTS(closed); i++)
+        if (path_is_within(destination, closed[i]))
+            return fail(error, ERROR_REFUSED, "%s is Cordon's own", closed[i]) ||
+                   hint(error, "Choose another destination.");
+    FOR_EACH (PlanMount, other, plan->mounts) {
+        if (!*other->setting && path_is_within(other->destination, destination))
+            return fail(error, ERROR_REFUSED, "it would cover the workspace's own %s",
+                        other->destination) ||
+                   hint(error, "Choose a destination below it, or elsewhere.");
+        if (g_str_equal(other->destination, destination))
+            return fail(error, ERROR_INVALID_ARGUMENT, "%s already puts %s there", other->setting,
+                        other->source) ||
+                   hint(error, "Give each mount a destination of its own.");
+    }
+    return true;
+}
+
+static bool holds_keys(const Account *owner, const PlanMount *mount) {
+    for (size_t i = 0; i < G_N_ELEMENTS(key_places); i++) {
+        g_autofree char *inside = g_build_filename(owner->home, key_places[i], NULL);
+        g_autofree char *on_host = g_build_filename(owner->real_home, key_places[i], NULL);
+        if (path_is_within(mount->destination, inside) || path_is_within(mount->source, on_host) ||
+            path_is_within(on_host, mount->source))
+            return true;
+    }
+    return false;
+}
+
+static bool add_requested(Plan *plan, PlanMount mount, MountOptions options, GError **error) {
+    const Account *owner = plan->owner;
+    if (mount.kind == MOUNT_HOST &&
+        !check_source(owner, mount.source, options.read_only, NULL, error))
+        return context(error, "cannot mount %s", mount.source);
+    if (!check_destination(plan, mount.destination, error))
+        return context(error, "%s: cannot mount at %s", mount.setting, mount.destination);
+    mount.read_only = options.read_only;
+    mount.in_view[VIEW_OWNER] = true;
+    mount.in_view[VIEW_AGENT] = options.shared || !(options.owner || holds_keys(owner, &mount));
+    plan_add_mount(plan, mount);
+    return true;
+}
+
+static bool add_project(Plan *plan, const Spec *spec, GError **error) {
+    g_autofree char *files = files_path(plan->id);
+    g_autofree char *work = g_build_filename(files, "work", NULL);
+    const char *project = spec_text(spec, KEY_PROJECT);
+    PlanMount mount = {project ? MOUNT_HOST : MOUNT_STORAGE, project ? (char *)project : work,
+                       plan->workdir, .setting = (char *)keys[KEY_MOUNT_AT].name};
+    bool read_only = g_str_equal(spec_text(spec, KEY_FILESYSTEM), "workspace-read-only");
+    plan->review = g_str_equal(spec_text(spec, KEY_FILESYSTEM), "review");
+    if (plan->review && (!project || account_stands_in_for_root(plan->owner)))
+        return fail(error, ERROR_INVALID_ARGUMENT,
+                    "sandbox.filesystem: review needs a project that an ordinary user owns") ||
+               hint(error, "A work folder of its own can be undone with cordon snapshot.");
+    return add_requested(plan, mount, (MountOptions){read_only}, error);
+}
+
+static bool check_review_holds(const Plan *plan, const char *project, GError **error) {
+    FOR_EACH (PlanMount, mount, plan->mounts)
+        if (plan->review && mount->kind == MOUNT_HOST && !mount->read_only &&
+            !plan_reviews(plan, mount) &&
+            (path_is_within(mount->source, project) || path_is_within(project, mount->source)))
+            return fail(error, ERROR_REFUSED,
+                        "the mount of %s would write the project without review", mount->source) ||
+                   hint(error, "Make it read-only (ro).");
+    return true;
+}
+
+static bool add_list(Plan *plan, const Spec *spec, KeyId id, GError **error) {
+    FOR_EACH (GVariant, entry, spec->values[id]) {
+        const char *name = NULL;
+        const char *written = NULL;
+        const char *words = NULL;
+        g_variant_get(entry, "(&s&s&s)", &name, &written, &words);
+        g_autofree char *source =
+            id == KEY_VOLUMES ? volume_path(plan->owner->uid, name) : g_strdup(name);
+        g_autofree char *destination = path_expand(written, plan->owner->home, plan->workdir);
+        PlanMount mount = {id == KEY_VOLUMES ? MOUNT_STORAGE : MOUNT_HOST, source, destination,
+                           .setting = (char *)keys[id].name};
+        MountOptions options;
+        if (!mount_options_parse(words, &options, error) ||
+            !add_requested(plan, mount, options, error))
+            return false;
+    }
+    return true;
+}
+
+static bool check_socket(const Account *owner, const char *path, GError **error) {
+    if (!check_canonical(path, error))
+        return false;
+    if (path_is_within(path, "/run/dbus") || path_is_within(path, RUNTIME_DIR))
+        return fail(error, ERROR_REFUSED, "through it a workspace could change its own boundary");
+    return path_is_within(path, "/run") || check_source(owner, path, false, NULL, error);
+}
+
+static bool add_sockets(Plan *plan, const Spec *spec, GError **error) {
+    g_autofree const char **paths = spec_strings(spec, KEY_SOCKETS);
+    for (char **path = (char **)paths; *path; path++) {
+        PlanMount mount = {MOUNT_SOCKET, *path, *path, (char *)keys[KEY_SOCKETS].name};
+        if (!check_socket(plan->owner, *path, error))
+            return context(error, "cannot open the socket %s", *path);
+        if (!add_requested(plan, mount, (MountOptions){0}, error))
+            return false;
+    }
+    return true;
+}
+
+/* Nobody asked for these one by one, so one that cannot be had is a warning. */
+static void add_toolchains(Plan *plan, const Spec *spec, const Policy *policy) {
+    g_autoptr(GStrvBuilder) warnings = g_strv_builder_new();
+    FOR_EACH (GVariant, value, spec->values[KEY_TOOLCHAIN_MOUNTS]) {
+        SpecEntry entry = spec_entry(value);
+        g_autofree char *destination = path_expand(entry.destination, plan->owner->home, "/");
+        const PlanMount *around = plan_mount_showing(plan, VIEW_OWNER, destination);
+        PlanMount mount = {MOUNT_TOOLCHAIN, (char *)entry.source, destination,
+                           (char *)keys[KEY_TOOLCHAINS].name};
+        g_autoptr(GError) error = NULL;
+        if ((around && *around->setting) ||
+            (check_source(plan->owner, entry.source, true, policy->toolchain_roots, &error) &&
+             add_requested(plan, mount, (MountOptions){.read_only = true}, &error)))
+            continue;
+        error_add_context(&error, "the toolchain at %s is left out", entry.source);
+        g_strv_builder_add(warnings, g_strdelimit(error->message, "\n", ' '));
+    }
+    plan->warnings = g_strv_builder_end(warnings);
+}
+
+/* A mount cannot take back what another one shows. */
+static bool check_owner_mounts(const Plan *plan, const Spec *spec, GError **error) {
+    FOR_EACH (GVariant, value, spec->values[KEY_MOUNTS]) {
+        SpecEntry entry = spec_entry(value);
+        MountOptions options;
+        if (!mount_options_parse(entry.options, &options, NULL) || !options.owner)
+            continue;
+        FOR_EACH (PlanMount, other, plan->mounts)
+            if (other->kind == MOUNT_HOST && other->in_view[VIEW_AGENT] &&
+                path_is_within(entry.source, other->source))
+                return fail(error, ERROR_REFUSED,
+                            "cannot keep %s from the agent, who sees it through %s", entry.source,
+                            other->destination) ||
+                       hint(error, "Move it out of %s, or drop the option owner.", other->source);
+    }
+    return true;
+}
+
+static const PlanMount *find_mount(const Plan *plan, const char *destination) {
+    FOR_EACH (PlanMount, mount, plan->mounts)
+        if (g_str_equal(mount->destination, destination))
+            return mount;
+    return NULL;
+}
+
+PlanMount *plan_mount_showing(const Plan *plan, View view, const char *destination) {
+    PlanMount *showing = NULL;
+    FOR_EACH (PlanMount, mount, plan->mounts)
+        if (mount->in_view[view] && mount->kind != MOUNT_PIN &&
+            path_is_within(destination, mount->destination) &&
+            (!showing || path_is_within(mount->destination, showing->destination)))
+            showing = mount;
+    return showing;
+}
+
+static bool has_pin(const Plan *plan, const char *folder, View view) {
+    FOR_EACH (PlanMount, mount, plan->mounts)
+        if (mount->in_view[view] && g_str_equal(mount->destination, folder))
+            return true;
+    return false;
+}
+
+/* Whether what is at `path` for the owner could be renamed by the agent. */
+static bool is_agents_to_rename(const Plan *plan, const char *path) {
+    g_autofree char *parent = g_path_get_dirname(path);
+    const PlanMount *around = plan_mount_showing(plan, VIEW_OWNER, parent);
+    return around && around->in_view[VIEW_AGENT] && !around->read_only &&
+           !has_pin(plan, path, VIEW_AGENT);
+}
+
+/* A workspace could rename a folder above one of the host's mounts. Later masks would then miss
+ * that mount, and its own files could be put where the host expects the read-only ones. To the
+ * agent, the place of an owner's mount is no mount point, so that needs a pin too. */
+static bool add_pins(Plan *plan, GError **error) {
+    enum { PINS_MAX = 1024 };
+    for (guint i = 0, requested = plan->mounts->len; i < requested; i++) {
+        const PlanMount *mount = plan->mounts->pdata[i];
+        g_autofree char *path = g_strdup(mount->destination);
+        if (!*mount->setting || mount->kind == MOUNT_TOOLCHAIN)
+            continue;
+        for (; *path; *strrchr(path, '/') = '\0') {
+            PlanMount pin = {MOUNT_PIN, NULL, path, mount->setting};
+            for (View view = 0; view < VIEW_COUNT; view++) {
+                const PlanMount *around = plan_mount_showing(plan, view, path);
+                pin.in_view[view] = (mount->read_only || mount->kind == MOUNT_HOST) && around &&
+                                    !around->read_only && !has_pin(plan, path, view);
+            }
+            if (!mount->in_view[VIEW_AGENT])
+                pin.in_view[VIEW_AGENT] = is_agents_to_rename(plan, path);
+            if (plan->mounts->len - requested >= PINS_MAX)
+                return fail(error, ERROR_LIMIT_EXCEEDED,
+                            "the mounts lie under more than %d folders", PINS_MAX);
+            if (pin.in_view[VIEW_OWNER] || pin.in_view[VIEW_AGENT])
+                plan_add_mount(plan, pin);
+        }
+    }
+    return true;
+}
+
+/* They appear in the owner's view too, so that paths which setup writes for the agent resolve. */
+static void mirror_into_agent_home(Plan *plan) {
+    for (guint i = 0, count = plan->mounts->len; i < count; i++) {
+        PlanMount mirror = *(PlanMount *)plan->mounts->pdata[i];
+        const char *rest = path_below(mirror.destination, plan->owner->home);
+        if (!rest || !mirror.in_view[VIEW_AGENT])
+            continue;
+        g_autofree char *destination = g_build_filename(AGENT_HOME, rest, NULL);
+        mirror.destination = destination;
+        if (!find_mount(plan, destination))
+            plan_add_mount(plan, mirror);
+    }
+}
+
+static int by_destination(const void *a, const void *b) {
+    return strcmp((*(const PlanMount *const *)a)->destination,
+                  (*(const PlanMount *const *)b)->destination);
+}
+
+bool plan_mounts(Plan *plan, const Spec *spec, const Policy *policy, GError **error) {
+    const char *kept_home = spec_text(spec, KEY_KEPT_HOME);
+    if (kept_home && !name_check("volume", kept_home, error))
+        return false;
+    add_base(plan, kept_home);
+    if (!add_project(plan, spec, error) || !add_list(plan, spec, KEY_MOUNTS, error) ||
+        !add_list(plan, spec, KEY_VOLUMES, error) || !add_sockets(plan, spec, error) ||
+        !check_owner_mounts(plan, spec, error) ||
+        !check_review_holds(plan, spec_text(spec, KEY_PROJECT), error))
+        return false;
+    add_toolchains(plan, spec, policy);
+    mirror_into_agent_home(plan);
+    if (!add_pins(plan, error))
+        return false;
+    /* A folder sorts before all that lies in it, so the most specific mount ends up on top. */
+    g_ptr_array_sort(plan->mounts, by_destination);
+    return true;
+}
+
+bool plan_needs_scanner(const Plan *plan) {
+    FOR_EACH (PlanMount, mount, plan->mounts)
+        if (mount->kind == MOUNT_HOST)
+            return true;
+    return false;
+}
+
+/* The scanner writes the host's own versions of a held file through, but only where the workspace
+ * can write too. */
+static bool is_written_directly(const Plan *plan, const char *source) {
+    FOR_EACH (PlanMount, mount, plan->mounts)
+        if (mount->kind == MOUNT_HOST && !mount->read_only && !plan_reviews(plan, mount) &&
+            g_str_equal(mount->source, source))
+            return true;
+    return false;
+}
+
+Plan *plan_for_scanner(const Plan *plan) {
+    g_autofree char *held = held_store_path(plan->owner->uid);
+    Plan *scanner = plan_new();
+    FOR_EACH (PlanMount, mount, plan->mounts) {
+        if (mount->kind == MOUNT_DEV || g_str_equal(mount->destination, GIT_COPIES_DIR))
+            plan_add_mount(scanner, *mount);
+        else if (mount->kind == MOUNT_HOST && !find_mount(scanner, mount->source))
+            plan_add_mount(scanner,
+                           (PlanMount){MOUNT_HOST, mount->source, mount->source,
+                                       .read_only = !is_written_directly(plan, mount->source),
+                                       BOTH_VIEWS});
+    }
+    plan_add_mount(scanner,
+                   (PlanMount){MOUNT_SYSTEM, "/usr", "/usr", .read_only = true, BOTH_VIEWS});
+    plan_add_mount(scanner, (PlanMount){MOUNT_COVERS, "stand-ins", STAND_INS_DIR, BOTH_VIEWS});
+    plan_add_mount(scanner, (PlanMount){MOUNT_COVERS, "shim", SHIM_DIR, BOTH_VIEWS});
+    plan_add_mount(scanner, (PlanMount){MOUNT_STORAGE, held, HELD_STORE_DIR, BOTH_VIEWS});
+    plan_add_mount(scanner, (PlanMount){MOUNT_STORAGE, plan->ledger, LEDGER_DIR, BOTH_VIEWS});
+    g_ptr_array_sort(scanner->mounts, by_destination);
+    return scanner;
+}

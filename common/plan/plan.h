@@ -1,0 +1,127 @@
+/* A plan is what a workspace is allowed: a spec after policy, flat and complete. Planning reads
+ * nothing but its arguments, so what is shown is what the keeper builds. */
+#pragma once
+
+#include "common/base/account.h"
+#include "common/base/names.h"
+#include "common/plan/plan-network.h"
+#include "common/plan/policy.h"
+#include "common/spec/spec.h"
+
+/* What MOUNT_SYSTEM shows. All but /usr are links into it, except on older machines. */
+#define SYSTEM_PATHS "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"
+
+typedef enum { VIEW_OWNER, VIEW_AGENT, VIEW_COUNT } View;
+
+typedef enum {
+    MOUNT_SYSTEM, /* the host's /usr */
+    MOUNT_ETC,    /* Cordon's own files, and links to the rest of the host's */
+    MOUNT_PROC,
+    MOUNT_DEV,
+    MOUNT_SCRATCH,   /* a folder of the workspace's one tmpfs */
+    MOUNT_STORAGE,   /* a folder in Cordon's state: a home, a work folder or a volume */
+    MOUNT_HOST,      /* the user's file or folder */
+    MOUNT_PIN,       /* a folder that cannot be renamed */
+    MOUNT_TOOLCHAIN, /* as MOUNT_HOST, but not scanned, and left out if it has gone */
+    MOUNT_SOCKET,    /* one of the host's, attached again whenever it is replaced */
+    MOUNT_COVERS,    /* what is mounted over hidden files, or a folder of it */
+    MOUNT_LINKS,     /* to toolchains' programs */
+    MOUNT_IMAGE,     /* an imported image, under a layer, as the root */
+    MOUNT_KIND_COUNT,
+} MountKind;
+
+extern const char *const mount_kind_names[MOUNT_KIND_COUNT];
+
+typedef struct {
+    MountKind kind;
+    char *source;
+    char *destination;
+    char *setting; /* the key that asked for it, or "" */
+    bool read_only;
+    bool in_view[VIEW_COUNT];
+} PlanMount;
+
+typedef struct {
+    char *id;
+    char *name;
+    Account *owner;
+    char *image;
+    GStrv image_environment;
+    bool sudo, sudo_is_implied;
+    bool review; /* the project is under a layer */
+    char *workdir;
+    GPtrArray *mounts; /* of PlanMount, parents first */
+    GStrv environment; /* from the spec */
+    GStrv passed;      /* the names of those that came from the caller's own */
+    GStrv path;        /* toolchains' folders */
+    GStrv link_targets, link_names;
+    char *git_name, *git_email; /* empty for none */
+    GStrv hide, show, protect;
+    guint64 hidden_edition; /* see edition.h */
+    char *ledger;           /* the scanner's folder */
+    bool nesting;
+    GStrv warnings;
+    GVariant *network; /* see plan-network.h */
+    char *stack;       /* empty for none */
+    GStrv peers;
+    Limits limits;
+    Limits owner_limits;
+    bool require_limits;
+    double command_timeout;
+    double idle_timeout;
+    GStrv copy_sources;
+    GStrv copy_destinations;
+    GStrv initializer_names, initializer_installs, initializer_checks, initializer_timeouts;
+    GStrv setup; /* arguments; empty for none */
+    double setup_timeout;
+    char *service_command; /* empty for none */
+    char *restart;
+    char *health_check; /* empty for none */
+    double health_interval;
+    double health_timeout;
+    double health_grace;
+} Plan;
+
+Plan *plan_make(const char *id, const char *name, const Spec *spec, const Account *owner,
+                const Policy *policy, GError **error);
+void plan_free(Plan *plan);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plan, plan_free)
+
+/* Copies the strings. */
+void plan_add_mount(Plan *plan, PlanMount mount);
+
+/* For the file that carries a plan to the keeper and the launcher. */
+bool plan_save(const Plan *plan, const char *path, GError **error);
+Plan *plan_load(const char *path, GError **error);
+
+/* plan-describe.c: the Boundary and Limits properties. */
+GVariant *plan_describe(const Plan *plan);
+GVariant *limits_describe(const Limits *limits);
+
+static inline bool plan_has_image(const Plan *plan) {
+    return !g_str_equal(plan->image, HOST_IMAGE);
+}
+
+static inline bool plan_reviews(const Plan *plan, const PlanMount *mount) {
+    return plan->review && mount->kind == MOUNT_HOST &&
+           g_str_equal(mount->setting, keys[KEY_MOUNT_AT].name);
+}
+
+const char *plan_home(const Plan *plan, View view);
+const char *plan_user(const Plan *plan, View view);
+
+/* A command's whole environment. */
+GStrv plan_environment(const Plan *plan, View view);
+/* With a caller's variables, an a{ss} or NULL, which give way to the spec's. */
+GStrv plan_environment_with(const Plan *plan, View view, GVariant *variables);
+
+/* Whether the plan has any of the user's own files in it, which must then be scanned. */
+bool plan_needs_scanner(const Plan *plan);
+/* A plan with only the mounts of the scanner's view: each source at its own path, read-only. */
+Plan *plan_for_scanner(const Plan *plan);
+/* The mount that shows `destination` in a view. */
+PlanMount *plan_mount_showing(const Plan *plan, View view, const char *destination);
+
+/* For the files that make a plan. */
+Plan *plan_new(void);
+bool plan_mounts(Plan *plan, const Spec *spec, const Policy *policy, GError **error);

@@ -1,0 +1,48 @@
+/* The administrator's file. */
+#pragma once
+
+#include "common/base/yaml-tree.h"
+
+/* Zero means no limit. */
+typedef struct {
+    double cpus;
+    guint64 memory;
+    guint64 tasks;
+} Limits;
+
+typedef struct {
+    GStrv deny, public_domains, no_proxy; /* rules */
+    char *ca_bundle;  /* the system's and the extra ones; NULL if there are no extra ones */
+    char *proxy_host; /* or NULL */
+    unsigned proxy_port;
+    char *proxy_login; /* user:password, or NULL */
+} NetworkPolicy;
+
+/* policy-network.c */
+bool network_policy_set(NetworkPolicy *network, const char *key, char **values, GError **error);
+void network_policy_clear(NetworkPolicy *network);
+
+typedef struct {
+    GStrv mount_roots;     /* "~" is the owner's home */
+    GStrv toolchain_roots; /* for toolchains, besides those */
+    char *default_image;
+    GStrv allowed_images; /* NULL allows any */
+    bool allow_sudo;
+    bool require_limits;
+    Limits workspace_ceiling;
+    Limits user_ceiling;
+    guint64 user_workspaces;
+    NetworkPolicy network;
+    GHashTable *lists;  /* from lists_load(), or NULL */
+    GVariant *images;   /* from images_load(), or NULL */
+    bool has_no_daemon; /* another back end, with images of its own, runs it as its caller */
+} Policy;
+
+Policy *policy_new_default(void);
+void policy_free(Policy *policy);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Policy, policy_free)
+
+Policy *policy_from_yaml(const char *path, const YamlNode *root, GError **error);
+
+/* A missing file gives the defaults. */
+Policy *policy_load(const char *path, GError **error);

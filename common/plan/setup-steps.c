@@ -1,0 +1,105 @@
+#include "common/plan/setup-steps.h"
+
+#include "common/base/error.h"
+#include "common/base/quantity.h"
+#include "common/plan/boundary.h"
+
+/* What a home has already is kept. The agent gets no file that would make bash skip ~/.profile. */
+static const char skeleton_script[] =
+    "shopt -s dotglob nullglob\n"
+    "for home; do\n"
+    "  missing=()\n"
+    "  for file in /etc/skel/*; do\n"
+    "    case $home/${file##*/} in \"$2\"/.bash_profile|\"$2\"/.bash_login) continue; esac\n"
+    "    [[ -e $home/${file##*/} || -L $home/${file##*/} || ! -r $file ]] || missing+=(\"$file\")\n"
+    "  done\n"
+    "  ((${#missing[@]} == 0)) || { /bin/cp -RP -- \"${missing[@]}\" \"$home\" & copies+=($!); }\n"
+    "done\n"
+    "for copy in \"${copies[@]}\"; do wait $copy || exit; done\n";
+
+/* The source is descriptor 3, $1 is the destination, and $2 the source's name. A folder that is
+ * mounted is not passed, and is read at $3, where its secrets are hidden. */
+static const char copy_script[] =
+    "from=/proc/self/fd/3 to=$1\n"
+    "if [[ -d $from || ! -e $from ]]; then from=${3:-$from}/. links=-RPx\n"
+    "else links=-H; [[ -d $to || $to == */ ]] && to+=/$2; fi\n"
+    "[[ $from -ef $to ]] && exit\n"
+    "/bin/mkdir -p -- \"${to%/*}/\" && exec /bin/cp -fT $links "
+    "--preserve=mode,timestamps -- $from \"$to\"\n";
+
+/* A script that is not executable, as a checkout from Windows leaves it, goes to bash. */
+static const char setup_script[] = "[[ -x $1 ]] && exec \"$@\"; exec /bin/bash \"$@\"";
+
+/* $1 installs and $2 checks. $3 is set if the same initializer has succeeded here before. */
+static const char initializer_script[] =
+    "[[ $3 ]] && /bin/bash -ec \"$2\" >/dev/null 2>&1 && exit\n"
+    "/bin/bash -ec \"$1\" || exit\n"
+    "/bin/bash -ec \"$2\" || { echo 'it is installed, but not ready'; exit 1; }";
+
+char *initializer_digest(const char *install, const char *check) {
+    g_autofree char *text = g_strdup_printf("%zu %s%s", strlen(install), install, check);
+    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
+}
+
+guint setup_count_steps(const Plan *plan) {
+    return 1 + g_strv_length(plan->copy_sources) + g_strv_length(plan->initializer_names) +
+           (plan->setup[0] != NULL);
+}
+
+guint setup_initializer_at(const Plan *plan, guint step) {
+    guint index = step - 1 - g_strv_length(plan->copy_sources);
+    return index < g_strv_length(plan->initializer_names) ? index : G_MAXUINT;
+}
+
+static void describe_copy(const Plan *plan, guint copy, SetupStep *step, GStrvBuilder *argv) {
+    g_autofree char *name = g_path_get_basename(plan->copy_sources[copy]);
+    g_autoptr(GVariant) boundary = g_variant_ref_sink(plan_describe(plan));
+    g_autofree char *inside = boundary_path_inside(boundary, plan->copy_sources[copy]);
+    step->what = g_strdup_printf("copying %s", plan->copy_sources[copy]);
+    step->copy_source = plan->copy_sources[copy];
+    step->copy_is_mounted = inside != NULL;
+    g_strv_builder_add_many(argv, "-c", copy_script, "cordon", plan->copy_destinations[copy], name,
+                            inside, NULL);
+}
+
+SetupStep setup_step(const Plan *plan, guint index, bool was_done) {
+    SetupStep step = {0};
+    guint initializer = setup_initializer_at(plan, index);
+    g_autoptr(GStrvBuilder) argv = g_strv_builder_new();
+    g_strv_builder_add(argv, "/bin/bash");
+    if (index == 0) {
+        step.what = g_strdup("filling the homes");
+        g_strv_builder_add_many(argv, "-c", skeleton_script, "cordon", plan_home(plan, VIEW_OWNER),
+                                plan_home(plan, VIEW_AGENT), NULL);
+    } else if (index <= g_strv_length(plan->copy_sources)) {
+        describe_copy(plan, index - 1, &step, argv);
+    } else if (initializer != G_MAXUINT) {
+        step.what = g_strconcat("the initializer ", plan->initializer_names[initializer], NULL);
+        parse_seconds(plan->initializer_timeouts[initializer], &step.timeout, NULL);
+        step.timeout_setting = "its timeout";
+        g_strv_builder_add_many(
+            argv, "-lc", initializer_script, "cordon", plan->initializer_installs[initializer],
+            plan->initializer_checks[initializer], was_done ? "done" : "", NULL);
+    } else {
+        step.what = g_strdup("setup");
+        step.timeout = plan->setup_timeout;
+        step.timeout_setting = keys[KEY_SETUP_TIMEOUT].name;
+        g_strv_builder_add_many(argv, "-lc", setup_script, "cordon", NULL);
+        g_strv_builder_addv(argv, (const char **)plan->setup);
+    }
+    step.argv = g_strv_builder_end(argv);
+    return step;
+}
+
+void setup_step_clear(SetupStep *step) {
+    g_free(step->what);
+    g_strfreev(step->argv);
+}
+
+bool setup_check_report(const SetupStep *step, const ExecReport *report, GError **error) {
+    if (report->timed_out)
+        return fail(error, ERROR_FAILED, "%s timed out: %s is %g s", step->what,
+                    step->timeout_setting, step->timeout);
+    return report->exit_code == 0 ||
+           fail(error, ERROR_FAILED, "%s failed with exit code %d", step->what, report->exit_code);
+}

@@ -1,0 +1,25 @@
+/* What makes a new workspace ready, on any back end: the homes' skeleton, each copy, each
+ * initializer, and setup. Every step is a command inside, as the owner. */
+#pragma once
+
+#include "common/plan/plan.h"
+#include "common/wire/exec.h"
+
+typedef struct {
+    char *what;
+    GStrv argv;
+    double timeout; /* 0 for none */
+    const char *timeout_setting;
+    const char *copy_source; /* which the command expects as descriptor 3; or NULL */
+    bool copy_is_mounted;    /* a folder is then read inside, where its secrets are hidden */
+} SetupStep;
+
+guint setup_count_steps(const Plan *plan);
+/* G_MAXUINT if that step is no initializer. */
+guint setup_initializer_at(const Plan *plan, guint step);
+/* `was_done` says that the same initializer has succeeded before. */
+SetupStep setup_step(const Plan *plan, guint index, bool was_done);
+void setup_step_clear(SetupStep *step);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SetupStep, setup_step_clear)
+bool setup_check_report(const SetupStep *step, const ExecReport *report, GError **error);
+char *initializer_digest(const char *install, const char *check);

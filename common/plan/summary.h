@@ -1,0 +1,19 @@
+#pragma once
+
+#include "common/base/cleanup.h"
+
+/* What a start tells its user: a line about the boundary, then lines about each further opening and
+ * what is hidden. It takes the properties Name, Spec, Boundary, Limits and Covers. Escaped. */
+GStrv summary_lines(GVariant *properties);
+/* Those lines and the Warnings, cut short, for a command that causes a start. */
+GStrv summary_notes(GVariant *properties);
+
+/* Where a mount's files come from, in a few words. */
+char *summary_name_source(GVariant *mount);
+/* What the workspace may do to them. */
+const char *summary_name_access(GVariant *boundary, GVariant *mount);
+
+/* To stderr, at each start. */
+void print_summary(GVariant *properties);
+/* To stderr, from the Warnings property. */
+void print_warnings(GVariant *properties);

@@ -1,0 +1,86 @@
+#include "common/plan/tool-request.h"
+
+#include <dlfcn.h>
+#include <sys/auxv.h>
+
+#include "common/base/error.h"
+#include "common/base/names.h"
+#include "common/base/path.h"
+#include "common/base/variant.h"
+
+/* An image may have another C library, or none, so the host's loader and libraries are used. */
+GStrv host_program(const Plan *plan, const char *path) {
+    g_autoptr(GStrvBuilder) argv = g_strv_builder_new();
+    Dl_info own = {0};
+    bool in_image = plan_has_image(plan) && dladdr(GSIZE_TO_POINTER(getauxval(AT_BASE)), &own);
+    if (in_image) {
+        g_autofree char *real = path_resolve(own.dli_fname);
+        g_autofree char *loader = g_build_filename(HOST_DIR, real, NULL);
+        g_autofree char *libraries = g_path_get_dirname(loader);
+        g_strv_builder_add_many(argv, loader, "--inhibit-cache", "--library-path", libraries, NULL);
+    }
+    g_autofree char *program = g_strconcat(in_image ? HOST_DIR : "", path, NULL);
+    g_strv_builder_add(argv, program);
+    return g_strv_builder_end(argv);
+}
+
+static bool check_wipe(GVariant *arguments, const Plan *plan, GError **error) {
+    if (!g_str_equal(dict_string(arguments, "confirm"), "wipe"))
+        return fail(error, ERROR_INVALID_ARGUMENT, "nothing was deleted: confirm must be \"wipe\"");
+    return plan_mount_showing(plan, VIEW_OWNER, plan->workdir)->kind == MOUNT_STORAGE ||
+           fail(error, ERROR_REFUSED, "%s is a project of the host's, which is never wiped",
+                plan->workdir);
+}
+
+GVariant *tool_request_make(const Tool *tool, GVariant *arguments, const Plan *plan,
+                            GVariant *properties, GError **error) {
+    if (tool == &tools[TOOL_WIPE] && !check_wipe(arguments, plan, error))
+        return NULL;
+    if ((tool->traits & TRAIT_GIT) && g_str_equal(dict_string(plan->network, "mode"), "none")) {
+        error_set(error, ERROR_REFUSED, "the workspace has no network: network.mode is none");
+        error_add_hint(error, "Its owner can change that.");
+        return NULL;
+    }
+    g_auto(GStrv) ripgrep = host_program(plan, "/usr/bin/rg");
+    GVariantBuilder request = DICT_BUILDER;
+    dict_add(&request, "tool", "s", tool->name);
+    dict_put(&request, "arguments", arguments);
+    dict_add(&request, "workspace", "s", plan->name);
+    dict_add(&request, "ripgrep", "^as", ripgrep);
+    if (properties)
+        dict_put(&request, "properties", properties);
+    return g_variant_ref_sink(g_variant_builder_end(&request));
+}
+
+bool tool_choose_timeout(const Plan *plan, double asked, double *timeout, GError **error) {
+    double most = plan->command_timeout;
+    *timeout = asked > 0 ? asked : most;
+    return most == 0 || asked <= most ||
+           fail(error, ERROR_REFUSED, "the time-out is above limits.command-timeout, %g s", most) ||
+           hint(error, "The workspace's owner can raise it.");
+}
+
+GVariant *tool_reply(const Tool *tool, const ExecReport *report, const char *output,
+                     gint64 started_at, GError **error) {
+    if (tool == &tools[TOOL_RUN])
+        return g_variant_new("(ist)", report->exit_code, output,
+                             (guint64)(g_get_monotonic_time() - started_at));
+    if (report->timed_out)
+        error_set(error, ERROR_FAILED, "%s took over %d s", tool->name,
+                  tool->traits & TRAIT_GIT ? GIT_SECONDS : TOOL_SECONDS);
+    else if (report->exit_code != 0)
+        g_set_error_literal(error, CORDON_ERROR, ERROR_FAILED,
+                            *output ? output : "the tool was killed");
+    return report->exit_code == 0 ? g_variant_new("(s)", output) : NULL;
+}
+
+GVariant *tool_method_arguments(const Tool *tool, GVariant *given) {
+    g_auto(GVariantDict) options = G_VARIANT_DICT_INIT(given);
+    GVariantBuilder tuple = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_TUPLE);
+    for (const ToolParameter *each = tool->parameters; each->required; each++) {
+        g_variant_builder_add(&tuple, "s", dict_string(given, each->name));
+        g_variant_dict_remove(&options, each->name);
+    }
+    g_variant_builder_add_value(&tuple, g_variant_dict_end(&options));
+    return g_variant_builder_end(&tuple);
+}

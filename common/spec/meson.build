@@ -1,0 +1,28 @@
+file_list = custom_target(
+  input: '../../data/file-list',
+  output: 'file-list.c',
+  command: [find_program('make-file-list.py'), '@INPUT@', '@OUTPUT@'],
+)
+
+spec_library = static_library(
+  'spec',
+  file_list,
+  files(
+    'credential.c',
+    'edition.c',
+    'fields.c',
+    'file-rules.c',
+    'guard.c',
+    'net-lists.c',
+    'net-rule.c',
+    'pattern-index.c',
+    'pattern.c',
+    'spec-entry.c',
+    'spec-keys.c',
+    'spec-value.c',
+    'spec.c',
+    'tools.c',
+  ),
+  dependencies: [base],
+)
+spec = declare_dependency(link_with: spec_library, dependencies: [base])

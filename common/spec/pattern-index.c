@@ -1,0 +1,78 @@
+/* A hash table of patterns, by a few bytes of their last part: of the whole if it has no wildcard,
+ * or else of its plain start or end. A name is looked up in those three ways. The hashes are cheap
+ * and weak, which is safe because every pattern that they lead to is then matched in full. */
+#include "common/spec/pattern-index.h"
+
+#include <string.h>
+
+enum { KEY_BYTES = 3, HASH_BITS = 11 };
+
+typedef struct Link {
+    const Pattern *pattern;
+    const struct Link *next; /* earlier in the list */
+} Link;
+
+struct PatternIndex {
+    Link *links; /* in the list's order */
+    const Link *chains[1 << HASH_BITS];
+    const Link *others; /* with too little plain text at either end */
+};
+
+static guint32 hash(char a, char b, char c, size_t salt) {
+    guint32 key = (guchar)a | (guchar)b << 8 | (guchar)c << 16 | (guint32)salt << 24;
+    return (key * 2654435761U) >> (32 - HASH_BITS);
+}
+
+static guint32 hash_whole(const char *text, size_t length) {
+    return hash(text[0], text[length / 3], text[length / 2], length);
+}
+
+static guint32 hash_start(const char *text) {
+    return hash(text[0], text[1], text[2], 0);
+}
+
+static guint32 hash_end(const char *text, size_t length) {
+    return hash(text[length - 3], text[length - 2], text[length - 1], 1);
+}
+
+static const Link **chain_of(PatternIndex *index, const Pattern *pattern) {
+    size_t length = strlen(pattern->last);
+    if (pattern->prefix_length == length)
+        return &index->chains[hash_whole(pattern->last, length)];
+    if (pattern->prefix_length >= KEY_BYTES)
+        return &index->chains[hash_start(pattern->last)];
+    if (strlen(pattern->suffix) >= KEY_BYTES)
+        return &index->chains[hash_end(pattern->last, length)];
+    return &index->others;
+}
+
+PatternIndex *pattern_index_new(const GPtrArray *patterns) {
+    PatternIndex *index = g_new0(PatternIndex, 1);
+    index->links = g_new(Link, patterns->len);
+    for (guint i = 0; i < patterns->len; i++) {
+        const Link **chain = chain_of(index, patterns->pdata[i]);
+        index->links[i] = (Link){patterns->pdata[i], *chain};
+        *chain = &index->links[i];
+    }
+    return index;
+}
+
+void pattern_index_free(PatternIndex *index) {
+    g_free(index->links);
+    g_free(index);
+}
+
+const Pattern *pattern_index_find(const PatternIndex *index, const char *name, PatternTest *test,
+                                  const void *data) {
+    size_t length = strlen(name);
+    bool is_long = length >= KEY_BYTES;
+    const Link *chains[] = {index->chains[hash_whole(name, length)],
+                            is_long ? index->chains[hash_start(name)] : NULL,
+                            is_long ? index->chains[hash_end(name, length)] : NULL, index->others};
+    const Link *found = NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(chains); i++)
+        for (const Link *link = chains[i]; link && (!found || link > found); link = link->next)
+            if (pattern_may_name(link->pattern, name) && (!test || test(link->pattern, data)))
+                found = link;
+    return found ? found->pattern : NULL;
+}

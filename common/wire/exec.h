@@ -1,0 +1,42 @@
+/* The caller's side of a command's five pipes, which Manager.Exec documents. */
+#pragma once
+
+#include "common/base/cleanup.h"
+
+enum { EXEC_STDIN, EXEC_STDOUT, EXEC_STDERR, EXEC_CONTROL, EXEC_STATUS, EXEC_FD_COUNT };
+/* ExecSession's socket follows them. */
+enum { EXEC_SESSION = EXEC_FD_COUNT };
+
+/* How its output is read. What it leaves behind may write for ever, so only so many chunks are read
+ * after its end. */
+enum { CHUNK_BYTES = 65536, LAST_CHUNKS_MAX = 16 };
+
+/* Makes the pipe for one of the five: `near` stays with the caller, and does not block; `far` goes
+ * to the workspace. */
+bool exec_pipe_open(int role, int *near, int *far, GError **error);
+
+#define EXEC_HELD_LINE "held=true"
+
+typedef struct {
+    int exit_code;
+    bool timed_out;
+    bool has_held_change; /* a new one */
+    GStrv notes;
+} ExecReport;
+
+/* For when the status pipe is readable. */
+void exec_report_read(int status, ExecReport *report);
+void exec_report_clear(ExecReport *report);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ExecReport, exec_report_clear)
+
+/* For the other side. */
+
+/* The status pipe's text, in one write below PIPE_BUF. `notes` are its "note=" lines. */
+void exec_report_write(int status, int exit_code, bool timed_out, const char *notes);
+void exec_add_note(GString *notes, const char *note);
+/* From Exec's aay. Unless it is `raw`, it goes through a login shell. */
+GStrv exec_arguments(GVariant *command, bool raw);
+/* With every signal as a new program expects it. If it cannot, it says why and exits. */
+G_NORETURN void exec_command(char **argv, GStrv environment);
+/* As a shell reports it. */
+int exit_code_of(const siginfo_t *info);

@@ -1,0 +1,15 @@
+wire_library = static_library(
+  'wire',
+  files(
+    'bus-message.c',
+    'channel.c',
+    'event.c',
+    'exec.c',
+    'git-exchange.c',
+    'held.c',
+    'session.c',
+    'work.c',
+  ),
+  dependencies: [base],
+)
+wire = declare_dependency(link_with: wire_library, dependencies: [base])

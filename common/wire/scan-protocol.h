@@ -1,0 +1,69 @@
+/* What the scanner and the keeper say to each other. The scanner sends:
+ *   "covers"   list: COVER_FORMAT for each path on the host; it is answered
+ *   "origin"   file: IDENTITY_FORMAT, and asked-at; it is answered with an Origin
+ *   "report"   covers a(sss), a warning, and perhaps notices, only to be shown
+ *   "settled"  all that happened before the keeper's request is dealt with
+ *   "failed"   error
+ * The keeper's request is a ScanRequest in one byte on a pipe, so that it cannot cross an answer.
+ */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "common/base/cleanup.h"
+
+enum { SCANNER_CHANNEL = 3, SCANNER_REQUESTS, SCANNER_WATCHES, SCANNER_FD_END };
+enum { COVERS_MAX = 4096, NOTICES_MAX = 64 };
+
+typedef enum {
+    SCAN_SETTLES = 1 << 0, /* in every request */
+    SCAN_STARTS = 1 << 1,  /* a command is about to */
+    SCAN_IS_BUSY = 1 << 2, /* something may run in the workspace until the next request */
+    SCAN_TELLS = 1 << 3,   /* the user gets the notices that stand now */
+    SCAN_IS_LAST = 1 << 4,
+} ScanRequest;
+
+/* The sentence, a key that changes with its cause, whether the user has had it, and whether it is
+ * of a held change. */
+#define NOTICE_FORMAT "(ssbb)"
+
+typedef enum {
+    COVER_HIDE,      /* with a stand-in, except where a mount names the path itself */
+    COVER_REPLACE,   /* with a stand-in */
+    COVER_PRIVATE,   /* as COVER_HIDE, with a stand-in that can be written */
+    COVER_HOLD_FILE, /* with the private copy that the user's store has for the path */
+    COVER_HOLD_FOLDER,
+    COVER_HOLD_HIDDEN, /* the same, except where a mount names the path itself */
+    COVER_LIFT,        /* takes away the covers at the path */
+    COVER_PROTECT,
+    COVER_PIN, /* a folder that only must not be renamed */
+    COVER_KIND_COUNT,
+} CoverKind;
+
+/* The path, the kind, and the stand-in's number. */
+#define COVER_FORMAT "(ayuu)"
+
+typedef enum { ORIGIN_UNKNOWN, ORIGIN_HOST, ORIGIN_WORKSPACE } Origin;
+
+/* Times are in nanoseconds. */
+typedef struct {
+    guint64 device, inode, born; /* which file it is */
+    guint64 size, modified;      /* which version of it */
+} FileIdentity;
+#define IDENTITY_FORMAT "(ttttt)"
+#define IDENTITY_FIELDS (STATX_BASIC_STATS | STATX_BTIME)
+
+static inline guint64 nanoseconds_of(struct statx_timestamp time) {
+    return (guint64)time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+static inline FileIdentity identity_of(const struct statx *status) {
+    return (FileIdentity){(guint64)status->stx_dev_major << 32 | status->stx_dev_minor,
+                          status->stx_ino,
+                          status->stx_mask & STATX_BTIME ? nanoseconds_of(status->stx_btime) : 0,
+                          status->stx_size, nanoseconds_of(status->stx_mtime)};
+}
+
+static inline bool identity_is_same_file(const FileIdentity *a, const FileIdentity *b) {
+    return a->device == b->device && a->inode == b->inode && a->born == b->born;
+}

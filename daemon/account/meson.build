@@ -1,3 +1,0 @@
-programs += {
-  'cordon-account': files('main.c'),
-}

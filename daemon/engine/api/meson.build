@@ -1,0 +1,16 @@
+engine_sources += files(
+  'admission.c',
+  'approvals.c',
+  'audit.c',
+  'bouncer.c',
+  'commands-bus.c',
+  'held-bus.c',
+  'intake.c',
+  'job-bus.c',
+  'manager-bus.c',
+  'reply-size.c',
+  'review-bus.c',
+  'tool-call.c',
+  'workspace-bus.c',
+  'workspace-properties.c',
+)

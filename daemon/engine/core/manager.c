@@ -1,0 +1,143 @@
+#include "daemon/engine/core/manager.h"
+
+#include <string.h>
+
+#include "common/base/error.h"
+#include "common/base/names.h"
+#include "common/base/path.h"
+#include "common/base/text.h"
+#include "common/plan/image.h"
+#include "common/spec/net-lists.h"
+#include "daemon/engine/core/workspace.h"
+
+Manager manager;
+
+bool manager_load_policy(GError **error) {
+    g_clear_error(&manager.policy_error);
+    Policy *policy = policy_load(POLICY_FILE, &manager.policy_error);
+    if (!policy) {
+        g_propagate_error(error, g_error_copy(manager.policy_error));
+        return false;
+    }
+    policy_free(manager.policy);
+    manager.policy = policy;
+    return true;
+}
+
+const Policy *manager_policy(GError **error) {
+    Policy *policy = manager.policy;
+    if (!policy) {
+        g_propagate_error(error, g_error_copy(manager.policy_error));
+        error_add_hint(error, "An administrator must fix the file, then: systemctl reload cordond");
+        return NULL;
+    }
+    /* Read each time, so that adding a list needs no reload. */
+    GHashTable *lists =
+        lists_load((const char *[]){SHIPPED_LISTS_DIR, SYSTEM_LISTS_DIR, NULL}, error);
+    if (!lists)
+        return NULL;
+    g_clear_pointer(&policy->lists, g_hash_table_unref);
+    policy->lists = lists;
+    g_clear_pointer(&policy->images, g_variant_unref);
+    policy->images = images_load();
+    return policy;
+}
+
+GPtrArray *manager_list(uid_t caller) {
+    GPtrArray *list = g_ptr_array_new();
+    GHashTableIter each;
+    Workspace *workspace = NULL;
+    g_hash_table_iter_init(&each, manager.workspaces);
+    while (g_hash_table_iter_next(&each, NULL, (void **)&workspace))
+        if (!workspace->removed && (caller == 0 || workspace->record->owner == caller))
+            g_ptr_array_add(list, workspace);
+    return list;
+}
+
+Workspace *manager_find(uid_t owner, const char *name) {
+    g_autoptr(GPtrArray) list = manager_list(owner);
+    FOR_EACH (Workspace, workspace, list)
+        if (workspace->record->owner == owner && g_str_equal(workspace->record->name, name))
+            return workspace;
+    return NULL;
+}
+
+Workspace *manager_find_by_path(const char *path) {
+    const char *id = path_below(path, BUS_WORKSPACES);
+    Workspace *workspace = id ? g_hash_table_lookup(manager.workspaces, id) : NULL;
+    return workspace && !workspace->removed ? workspace : NULL;
+}
+
+static bool is_owned_by(const Record *record, const char *user) {
+    g_autofree char *uid = g_strdup_printf("%u", record->owner);
+    return g_str_equal(record->owner_name, user) || g_str_equal(uid, user);
+}
+
+static const char *nearest_name(const GPtrArray *list, const char *name) {
+    g_autofree const char **names = g_new0(const char *, list->len + 1);
+    for (guint i = 0; i < list->len; i++)
+        names[i] = ((const Workspace *)list->pdata[i])->record->name;
+    return text_nearest(name, names);
+}
+
+Workspace *manager_resolve(uid_t caller, const char *name, GError **error) {
+    const char *slash = strchr(name, '/');
+    g_autofree char *user = slash ? g_strndup(name, slash - name) : NULL;
+    g_autoptr(GPtrArray) list = manager_list(user ? 0 : caller);
+    Workspace *found = NULL;
+    FOR_EACH (Workspace, workspace, list) {
+        const Record *record = workspace->record;
+        if (!g_str_equal(record->name, slash ? slash + 1 : name) ||
+            (user && !is_owned_by(record, user)))
+            continue;
+        if (found) {
+            error_set(error, ERROR_INVALID_ARGUMENT, "several users have a workspace '%s'", name);
+            error_add_hint(error, "Name its owner too, as in %s/%s.", record->owner_name,
+                           record->name);
+            return NULL;
+        }
+        found = workspace;
+    }
+    if (!found) {
+        error_set(error, ERROR_NOT_FOUND, "there is no workspace '%s'", name);
+        const char *nearest = user ? NULL : nearest_name(list, name);
+        if (nearest)
+            error_add_hint(error, "Did you mean '%s'? cordon ls lists yours.", nearest);
+        else
+            error_add_hint(error, "cordon ls lists yours.");
+    }
+    return found;
+}
+
+bool manager_check_room(const Plan *plan, GError **error) {
+    g_autoptr(GPtrArray) owned = manager_list(plan->owner->uid);
+    g_autofree char *image = image_path(plan->image, NULL);
+    if (manager_find(plan->owner->uid, plan->name))
+        return fail_name_taken(plan->name, error);
+    if (plan_has_image(plan) && access(image, F_OK) < 0)
+        return fail(error, ERROR_NOT_FOUND, "the image %s has been removed", plan->image);
+    if (owned->len >= manager.policy->user_workspaces)
+        return fail(error, ERROR_LIMIT_EXCEEDED,
+                    "%s already has %u workspaces, the ceiling for a user", plan->owner->name,
+                    owned->len) ||
+               hint(error,
+                    "Remove one, or ask an administrator to raise ceilings in " POLICY_FILE ".");
+    return true;
+}
+
+static int connect_bus(sd_bus **bus, bool with_descriptors) {
+    int result = sd_bus_new(bus);
+    if (result < 0 ||
+        (result = sd_bus_set_address(*bus, "unix:path=/run/dbus/system_bus_socket")) < 0 ||
+        (result = sd_bus_set_bus_client(*bus, true)) < 0 ||
+        (result = sd_bus_negotiate_fds(*bus, with_descriptors)) < 0)
+        return result;
+    return sd_bus_start(*bus);
+}
+
+bool bus_open(sd_bus **bus, bool with_descriptors, GError **error) {
+    return succeeded(connect_bus(bus, with_descriptors), "connect to the system bus", error) &&
+           succeeded(sd_bus_attach_event(*bus, manager.loop, SD_EVENT_PRIORITY_NORMAL),
+                     "watch the bus", error) &&
+           succeeded(sd_bus_set_exit_on_disconnect(*bus, true), "watch the bus", error);
+}

@@ -1,0 +1,46 @@
+/* An operation is a list of steps, and another to run if one of them fails. */
+#pragma once
+
+#include "daemon/engine/life/lifecycle.h"
+
+typedef struct Operation Operation;
+
+/* Each step ends, at once or later, with one call to operation_next() or operation_end(). */
+typedef void (*Step)(Operation *operation);
+
+struct Operation {
+    Workspace *workspace;
+    const Step *steps;    /* the next one; the list ends with NULL */
+    const Step *recovery; /* or NULL; a failure in it skips only the failed step */
+    GError *error;        /* the first one */
+    LifecycleFunc done;   /* or NULL */
+    void *data;
+
+    Spec *spec;
+    Plan *plan;
+    Record *old_record;
+    GVariant *network;
+    GPtrArray *later; /* its submitter's */
+    bool spec_is_swapped;
+    bool was_running;
+};
+
+void operation_submit(Operation operation);
+
+/* `operation` is untyped so that this can be the callback of whatever the step waits for. */
+void operation_next(void *operation, const GError *error);
+/* The same, but it is no failure that a unit is not there. */
+void operation_next_unless_missing(void *operation, const GError *error);
+/* Nor that it is there already. */
+void operation_next_unless_existing(void *operation, const GError *error);
+void operation_end(Operation *operation);
+
+/* Steps that more than one file uses. */
+/* Makes `plan`, from `spec` if that is set and otherwise from the record's. */
+void operation_make_plan(Operation *operation);
+
+/* lifecycle.c */
+void lifecycle_stop_units(Operation *operation);
+void lifecycle_leave_slice(Operation *operation);
+void lifecycle_mark_stopped(Operation *operation);
+#define HALT lifecycle_stop_units, lifecycle_leave_slice

@@ -1,0 +1,65 @@
+/* What is stored about a workspace, in WORKSPACES_DIR/<id>/record. */
+#pragma once
+
+#include "common/plan/plan.h"
+
+typedef enum {
+    SETUP_NONE,
+    SETUP_RUNNING,
+    SETUP_DONE,
+    SETUP_FAILED,
+    SETUP_INTERRUPTED,
+    SETUP_STATE_COUNT
+} SetupState;
+
+extern const char *const setup_state_names[SETUP_STATE_COUNT];
+
+typedef struct {
+    char *id;
+    char *name;
+    uid_t owner;
+    char *owner_name;
+    Spec *spec;
+    SetupState setup;
+    char *setup_error;
+    GVariant *initializers; /* a{sv}: by name, (ss) of its state and its digest */
+    char *holder; /* the bus connection that a throwaway workspace ends with; otherwise NULL */
+    /* As planned when the spec was stored; only shown, while the workspace is stopped. */
+    GVariant *boundary;
+    GVariant *limits;
+} Record;
+
+/* Takes `spec`. Setup is marked as running, so that a crash from here on shows. */
+Record *record_new(const Plan *plan, Spec *spec);
+void record_free(Record *record);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Record, record_free)
+
+GVariant *record_to_variant(const Record *record);
+Record *record_from_variant(const char *id, GVariant *dict, GError **error);
+
+/* Of a workspace's folder, until its first record is whole. */
+#define DRAFT_SUFFIX ".new"
+
+bool record_save(const Record *record, GError **error);
+/* The same for a new workspace, in two steps. A throwaway's reaches the disk only in the second,
+ * while its keeper builds: it has nothing to lose, and is needed only to clear up after it. */
+bool record_begin(const Record *record, GError **error);
+bool record_finish(const Record *record, GError **error);
+Record *record_load(const char *id, bool *removed, GError **error);
+
+/* A folder of files carries its record while it is put in a workspace's place, so that one rename
+ * changes both. `label` is a snapshot's, or "". */
+bool record_save_in(const Record *record, const char *folder, const char *label, GError **error);
+/* Then this makes it the workspace's own. Loading does so too. */
+bool record_take_from_files(const char *id, GError **error);
+
+/* What a change of settings keeps of how setup went. */
+void record_copy_setup(Record *record, const Record *from);
+/* If it says that setup is running. */
+void record_mark_interrupted(Record *record, const char *why);
+
+/* Marks the workspace as removed, in a way that needs no free space. */
+bool record_retire(const char *id, GError **error);
+
+/* Removes what is left once the owner's files are gone. */
+bool record_erase(const char *id, GError **error);

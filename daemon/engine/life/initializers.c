@@ -1,0 +1,65 @@
+#include "daemon/engine/life/initializers.h"
+
+#include <string.h>
+
+#include "common/base/quantity.h"
+#include "common/base/variant.h"
+#include "common/plan/setup-steps.h"
+
+static const char *state_of(const Record *record, const char *name, const char *install,
+                            const char *check) {
+    g_autofree char *digest = initializer_digest(install, check);
+    const char *state = NULL;
+    const char *stored = NULL;
+    return g_variant_lookup(record->initializers, name, "(&s&s)", &state, &stored) &&
+                   g_str_equal(stored, digest)
+               ? g_intern_string(state)
+               : "pending";
+}
+
+/* Those that the plan no longer has are forgotten. */
+void initializer_end(Workspace *workspace, guint index, const char *state) {
+    const Plan *plan = workspace->plan;
+    Record *record = workspace->record;
+    g_auto(GVariantDict) states = G_VARIANT_DICT_INIT(NULL);
+    for (guint i = 0; plan->initializer_names[i]; i++) {
+        const char *name = plan->initializer_names[i];
+        g_autofree char *digest =
+            initializer_digest(plan->initializer_installs[i], plan->initializer_checks[i]);
+        g_variant_dict_insert(&states, name, "(ss)",
+                              i == index ? state
+                                         : state_of(record, name, plan->initializer_installs[i],
+                                                    plan->initializer_checks[i]),
+                              digest);
+    }
+    g_variant_unref(record->initializers);
+    record->initializers = g_variant_ref_sink(g_variant_dict_end(&states));
+    /* If this fails, it merely installs again next time. */
+    record_save(record, NULL);
+}
+
+bool initializer_begin(Workspace *workspace, guint index) {
+    const Plan *plan = workspace->plan;
+    const char *install = plan->initializer_installs[index];
+    const char *check = plan->initializer_checks[index];
+    bool is_done = g_str_equal(
+        state_of(workspace->record, plan->initializer_names[index], install, check), "done");
+    initializer_end(workspace, index, "running");
+    return is_done;
+}
+
+GVariant *initializers_describe(const Workspace *workspace) {
+    GVariantBuilder list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
+    FOR_EACH (GVariant, step, workspace->record->spec->values[KEY_INITIALIZER_STEPS]) {
+        const char *name = dict_string(step, "name");
+        const char *state = state_of(workspace->record, name, dict_string(step, "install"),
+                                     dict_string(step, "ready"));
+        double seconds = 0;
+        parse_seconds(dict_string(step, "timeout"), &seconds, NULL);
+        g_variant_builder_add_parsed(
+            &list, "{'name': <%s>, 'state': <%s>, 'timeout': <%d>}", name,
+            g_str_equal(state, "running") && !workspace->provision ? "interrupted" : state,
+            seconds);
+    }
+    return g_variant_builder_end(&list);
+}

@@ -1,0 +1,383 @@
+/* Creating, restarting and starting after a boot share their steps, so they cannot drift apart. */
+#include "daemon/engine/life/lifecycle.h"
+
+#include "common/base/error.h"
+#include "common/base/names.h"
+#include "common/base/variant.h"
+#include "daemon/engine/core/folder.h"
+#include "daemon/engine/core/operation.h"
+#include "daemon/engine/life/provision.h"
+#include "daemon/engine/life/service-steps.h"
+#include "daemon/engine/store/scratch.h"
+#include "daemon/engine/store/snapshots.h"
+#include "daemon/system/owner-slice.h"
+#include "daemon/system/spare.h"
+#include "daemon/system/units.h"
+
+static const char *id_of(const Operation *operation) {
+    return operation->workspace->record->id;
+}
+
+static void log_event(const Operation *operation, Event event, const char *text) {
+    event_log(event, workspace_subject(operation->workspace), NULL, "%s", text);
+}
+
+/* Starting */
+
+static void end_if_running(Operation *operation) {
+    if (operation->workspace->status)
+        operation_end(operation);
+    else
+        operation_next(operation, NULL);
+}
+
+static void sync_owner_slice(Operation *operation) {
+    owner_slice_sync(operation->workspace->record->owner, operation_next, operation);
+}
+
+static void write_plan(Operation *operation) {
+    Workspace *workspace = operation->workspace;
+    g_autofree char *folder = runtime_path(id_of(operation), NULL);
+    g_autofree char *path = runtime_path(id_of(operation), "plan");
+    g_autoptr(GError) error = NULL;
+    workspace->in_slice = true;
+    workspace->plan = g_steal_pointer(&operation->plan);
+    if (g_mkdir_with_parents(folder, 0700) < 0)
+        error_set_errno(&error, "cannot make %s", folder);
+    else
+        plan_save(workspace->plan, path, &error);
+    operation_next(operation, error);
+}
+
+/* What a keeper left behind when it gave up; or NULL. */
+static GError *keepers_error(const Operation *operation) {
+    g_autofree char *path = runtime_path(id_of(operation), "error");
+    g_autoptr(GVariant) cause = variant_load(path, ERROR_VARIANT_TYPE, NULL);
+    GError *error = NULL;
+    if (cause)
+        error_from_variant(&error, cause);
+    return error;
+}
+
+static void on_keeper_heard(void *operation, const GError *failure) {
+    g_autoptr(GError) error = failure ? keepers_error(operation) : NULL;
+    operation_next(operation, error ? error : failure);
+}
+
+static void start_keeper(Operation *operation) {
+    units_start_keeper(operation->workspace->plan, on_keeper_heard, operation);
+}
+
+static void wake_spare(Operation *operation) {
+    g_autoptr(GError) error = NULL;
+    spare_wake(id_of(operation), g_steal_fd(&operation->workspace->spare), &error);
+    operation_next(operation, error);
+}
+
+/* While the keeper builds; or for a daemon that ended just before this step. */
+static void start_gate(Operation *operation) {
+    const Plan *plan = operation->workspace->plan;
+    g_autofree char *socket = runtime_path(plan->id, GATE_SOCKET);
+    g_autoptr(GVariant) credentials = g_variant_lookup_value(plan->network, "credentials", NULL);
+    if (network_is_private(plan->network) && access(socket, F_OK) < 0)
+        units_start_gate(plan->owner->uid, plan->id, credentials, operation_next_unless_existing,
+                         operation);
+    else
+        operation_next(operation, NULL);
+}
+
+static void connect_keeper(Operation *operation) {
+    workspace_connect(operation->workspace, on_keeper_heard, operation);
+}
+
+static void link_stack(Operation *operation) {
+    workspace_link(operation->workspace, operation_next, operation);
+}
+
+static void mark_started(Operation *operation) {
+    workspace_set_failure(operation->workspace, NULL);
+    log_event(operation, EVENT_STARTED, "started");
+    operation_next(operation, NULL);
+}
+
+static void expect_running(Operation *operation) {
+    g_autoptr(GError) error = NULL;
+    if (!operation->workspace->status)
+        error_set(&error, ERROR_FAILED, "the workspace ended while it was starting");
+    operation_next(operation, error);
+}
+
+#define BUILD write_plan, sync_owner_slice, start_keeper, start_gate, connect_keeper, link_stack
+
+/* Stopping */
+
+void lifecycle_stop_units(Operation *operation) {
+    Workspace *workspace = operation->workspace;
+    g_autofree char *slice = unit_slice(workspace->record->owner, id_of(operation));
+    workspace_disconnect(workspace);
+    if (workspace->in_slice)
+        units_stop(slice, operation_next_unless_missing, operation);
+    else
+        operation_next(operation, NULL);
+}
+
+void lifecycle_leave_slice(Operation *operation) {
+    g_autofree char *folder = runtime_path(id_of(operation), NULL);
+    g_autoptr(GError) error = NULL;
+    bool was_in_slice = operation->workspace->in_slice;
+    operation->workspace->in_slice = false;
+    if (was_in_slice && remove_flat_folder(folder, &error))
+        sync_owner_slice(operation);
+    else
+        operation_next(operation, error);
+}
+
+void lifecycle_mark_stopped(Operation *operation) {
+    workspace_set_failure(operation->workspace, NULL);
+    if (operation->was_running)
+        log_event(operation, EVENT_STOPPED, "stopped");
+    operation_next(operation, NULL);
+}
+
+static void set_failure(Operation *operation, const char *message) {
+    workspace_set_failure(operation->workspace, message);
+    g_autofree char *line = g_strdelimit(g_strconcat("failed: ", message, NULL), "\n", ' ');
+    log_event(operation, EVENT_FAILED, line);
+}
+
+static void mark_failed(Operation *operation) {
+    set_failure(operation, operation->error->message);
+    operation_next(operation, NULL);
+}
+
+/* An operation that came first may have dealt with the keeper's end already. */
+static void find_out_why(Operation *operation) {
+    g_autofree char *marker = runtime_path(id_of(operation), "stopped");
+    if (operation->workspace->status || !operation->workspace->in_slice) {
+        operation_end(operation);
+        return;
+    }
+    g_autoptr(GError) cause = keepers_error(operation);
+    if (access(marker, F_OK) == 0)
+        log_event(operation, EVENT_STOPPED, "stopped through systemd");
+    else
+        set_failure(operation,
+                    cause ? cause->message
+                          : "its keeper or init was killed, or hung\ncordon start brings it back.");
+    operation_next(operation, NULL);
+}
+
+/* Records */
+
+static void save_record(Operation *operation) {
+    g_autoptr(GError) error = NULL;
+    record_save(operation->workspace->record, &error);
+    operation_next(operation, error);
+}
+
+static void begin_record(Operation *operation) {
+    g_autoptr(GError) error = NULL;
+    record_begin(operation->workspace->record, &error);
+    operation_next(operation, error);
+}
+
+static void finish_record(Operation *operation) {
+    g_autoptr(GError) error = NULL;
+    record_finish(operation->workspace->record, &error);
+    operation_next(operation, error);
+}
+
+static void replace_record(Operation *operation) {
+    operation->old_record = operation->workspace->record;
+    operation->workspace->record = record_new(operation->plan, g_steal_pointer(&operation->spec));
+    operation->workspace->record->holder = g_strdup(operation->old_record->holder);
+    g_variant_unref(operation->workspace->record->initializers);
+    operation->workspace->record->initializers = g_variant_ref(operation->old_record->initializers);
+    save_record(operation);
+}
+
+static void restore_record(Operation *operation) {
+    Workspace *workspace = operation->workspace;
+    if (!operation->old_record) {
+        operation_end(operation);
+        return;
+    }
+    record_free(workspace->record);
+    workspace->record = g_steal_pointer(&operation->old_record);
+    error_add_hint(&operation->error, "The workspace keeps its old settings.");
+    save_record(operation);
+}
+
+static void on_started_again(void *data, Workspace *workspace, const GError *error) {
+    Operation *failed = data;
+    failed->done(failed->data, workspace, failed->error);
+    g_error_free(failed->error);
+    g_free(failed);
+}
+
+/* The caller hears of the failure once the workspace is as it was. */
+static void start_again(Operation *operation) {
+    if (operation->was_running) {
+        Operation *failed = g_new(Operation, 1);
+        *failed = (Operation){.error = g_error_copy(operation->error),
+                              .done = operation->done,
+                              .data = operation->data};
+        operation->done = NULL;
+        lifecycle_start_next(operation->workspace, on_started_again, failed);
+    }
+    operation_next(operation, NULL);
+}
+
+static void mark_created(Operation *operation) {
+    log_event(operation, EVENT_CREATED, "created");
+    workspace_announce_added(operation->workspace);
+    operation_next(operation, NULL);
+}
+
+static void mark_configured(Operation *operation) {
+    log_event(operation, EVENT_CONFIGURED, "has new settings");
+    operation_next(operation, NULL);
+}
+
+static void provision(Operation *operation) {
+    provision_start(operation->workspace);
+    operation_next(operation, NULL);
+}
+
+/* Removing */
+
+static void retire_record(Operation *operation) {
+    g_autoptr(GError) error = NULL;
+    operation->workspace->removed = record_retire(id_of(operation), &error);
+    operation_next(operation, error);
+}
+
+/* The unit's result does not matter: what is left shows when the folders are removed. */
+static void on_files_deleted(void *operation, const GError *ignored) {
+    g_autoptr(GError) error = NULL;
+    if (!record_erase(id_of(operation), &error))
+        error_add_hint(&error, "An administrator can delete what is left; cordond tries again "
+                               "when it next starts.");
+    operation_next(operation, error);
+}
+
+static void delete_files(Operation *operation) {
+    g_autofree char *files = files_path(id_of(operation));
+    snapshots_delete_all(operation->workspace->record);
+    /* Empty homes need no unit. */
+    if (!remove_flat_folder(files, NULL))
+        units_delete_files(files, NULL, operation->workspace->record->owner, on_files_deleted,
+                           operation);
+    else
+        on_files_deleted(operation, NULL);
+}
+
+static void announce_removed(Operation *operation) {
+    workspace_announce_removed(operation->workspace);
+    operation_next(operation, NULL);
+}
+
+static void mark_removed(Operation *operation) {
+    log_event(operation, EVENT_REMOVED, "removed");
+    announce_removed(operation);
+}
+
+static void load_plan(Operation *operation) {
+    g_autofree char *path = runtime_path(id_of(operation), "plan");
+    g_autoptr(GError) error = NULL;
+    operation->workspace->plan = plan_load(path, &error);
+    operation->workspace->is_linked = !error;
+    operation_next(operation, error);
+}
+
+/* The operations */
+
+static const Step give_up[] = {HALT, mark_failed, NULL};
+static const Step discard[] = {retire_record, announce_removed, HALT, delete_files, NULL};
+static const Step clean_up[] = {find_out_why, HALT, NULL};
+
+void lifecycle_create(Workspace *workspace, Plan *plan, LifecycleFunc done, void *data) {
+#define ONCE_IT_BUILDS                                                                             \
+    start_gate, finish_record, connect_keeper, link_stack, mark_created, mark_started, provision
+    static const Step anew[] = {begin_record, write_plan,     sync_owner_slice,
+                                start_keeper, ONCE_IT_BUILDS, NULL};
+    static const Step from_spare[] = {begin_record, write_plan, wake_spare, ONCE_IT_BUILDS, NULL};
+    const Step *steps = workspace->spare >= 0 ? from_spare : anew;
+    workspace->in_slice = workspace->spare >= 0;
+    operation_submit(
+        (Operation){workspace, steps, discard, .done = done, .data = data, .plan = plan});
+}
+
+void lifecycle_configure(Workspace *workspace, Spec *spec, LifecycleFunc done, void *data) {
+    static const Step steps[] = {operation_make_plan, HALT,         replace_record, BUILD,
+                                 mark_configured,     mark_started, provision,      NULL};
+    static const Step undo[] = {restore_record, HALT, start_again, NULL};
+    operation_submit((Operation){workspace, steps, undo, .done = done, .data = data, .spec = spec});
+}
+
+void lifecycle_start(Workspace *workspace, LifecycleFunc done, void *data) {
+    static const Step steps[] = {end_if_running,
+                                 HALT,
+                                 operation_make_plan,
+                                 BUILD,
+                                 mark_started,
+                                 service_start,
+                                 service_start_checks,
+                                 expect_running,
+                                 NULL};
+    operation_submit((Operation){workspace, steps, give_up, .done = done, .data = data});
+}
+
+void lifecycle_start_next(Workspace *workspace, LifecycleFunc done, void *data) {
+    lifecycle_start(workspace, done, data);
+    g_queue_push_nth(&workspace->operations, g_queue_pop_tail(&workspace->operations), 1);
+}
+
+void lifecycle_restart(Workspace *workspace, LifecycleFunc done, void *data) {
+    static const Step steps[] = {
+        HALT,          lifecycle_mark_stopped, operation_make_plan, BUILD, mark_started,
+        service_start, service_start_checks,   expect_running,      NULL};
+    operation_submit((Operation){workspace, steps, give_up, .done = done, .data = data});
+}
+
+void lifecycle_stop(Workspace *workspace, LifecycleFunc done, void *data) {
+    static const Step steps[] = {HALT, lifecycle_mark_stopped, NULL};
+    operation_submit((Operation){workspace, steps, give_up, .done = done, .data = data});
+}
+
+void lifecycle_remove(Workspace *workspace, LifecycleFunc done, void *data) {
+    /* It is listed for as long as it holds its ports and volumes. */
+    static const Step kept[] = {HALT, retire_record, mark_removed, delete_files, NULL};
+    /* Its holder does not wait, so it leaves the listings first. */
+    static const Step throwaway[] = {retire_record, mark_removed, HALT, delete_files, NULL};
+    const Step *steps = workspace->record->holder ? throwaway : kept;
+    operation_submit((Operation){workspace, steps, give_up, .done = done, .data = data});
+}
+
+void lifecycle_finish_removal(Workspace *workspace, LifecycleFunc done, void *data) {
+    operation_submit((Operation){workspace, discard, .done = done, .data = data});
+}
+
+static void ask_if_idle(Operation *operation) {
+    workspace_ask(operation->workspace, "idle", NULL, operation_next, operation);
+}
+
+static void mark_idle(Operation *operation) {
+    log_event(operation, EVENT_STOPPED, "stopped, since it was idle");
+    operation_next(operation, NULL);
+}
+
+void lifecycle_stop_if_idle(Workspace *workspace) {
+    static const Step steps[] = {ask_if_idle, HALT, mark_idle, NULL};
+    operation_submit((Operation){workspace, .steps = steps});
+}
+
+void lifecycle_adopt(Workspace *workspace, LifecycleFunc done, void *data) {
+    static const Step steps[] = {
+        load_plan, start_gate, connect_keeper, service_start_if_new, service_resume_checks, NULL};
+    operation_submit((Operation){workspace, steps, clean_up, .done = done, .data = data});
+}
+
+void lifecycle_clean_up(Workspace *workspace) {
+    operation_submit((Operation){workspace, .steps = clean_up});
+}

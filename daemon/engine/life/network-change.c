@@ -1,0 +1,206 @@
+#include "daemon/engine/life/network-change.h"
+
+#include "common/base/error.h"
+#include "common/base/names.h"
+#include "common/base/variant.h"
+#include "common/plan/net-policy.h"
+#include "common/wire/bus-message.h"
+#include "daemon/engine/core/operation.h"
+#include "daemon/engine/core/options.h"
+
+typedef struct {
+    const char *name;
+    KeyId added_to; /* KEY_COUNT for neither */
+    KeyId taken_from;
+} Change;
+
+static const Change changes[] = {
+    {"allow", KEY_ALLOW, KEY_DENY},
+    {"deny", KEY_DENY, KEY_ALLOW},
+    {"publish", KEY_PUBLISH, KEY_COUNT},
+    {"unpublish", KEY_COUNT, KEY_PUBLISH},
+    {"open-host-port", KEY_HOST_PORTS, KEY_COUNT},
+    {"close-host-port", KEY_COUNT, KEY_HOST_PORTS},
+};
+
+typedef struct {
+    Call *call;
+    const Change *change;
+    Spec *entries; /* under the key that list_of() names */
+} Request;
+
+static KeyId list_of(const Change *change) {
+    return change->added_to != KEY_COUNT ? change->added_to : change->taken_from;
+}
+
+static bool edit(Spec *spec, const Request *request, GError **error) {
+    const Change *change = request->change;
+    /* Otherwise a change to `allow` could change the mode that it implies. */
+    if (!spec_set_text(spec, KEY_NETWORK_MODE, network_mode_of(spec), error))
+        return false;
+    FOR_EACH (GVariant, entry, request->entries->values[list_of(change)]) {
+        bool taken =
+            change->taken_from != KEY_COUNT && spec_remove(spec, change->taken_from, entry);
+        if (change->added_to == KEY_COUNT && !taken)
+            return fail(error, ERROR_NOT_FOUND, "%s is not in %s",
+                        g_variant_get_string(entry, NULL), keys[change->taken_from].name);
+        if (change->added_to != KEY_COUNT &&
+            !spec_set(spec, keys[change->added_to].name, entry, error))
+            return false;
+    }
+    return true;
+}
+
+/* A deny rule always wins, so allowing what one still covers would do nothing. */
+static bool check_effect(GVariant *network, const Request *request, GError **error) {
+    g_autoptr(NetPolicy) policy = net_policy_new(network);
+    FOR_EACH (GVariant, entry, request->entries->values[KEY_ALLOW]) {
+        Rule rule;
+        if (!rule_parse(g_variant_get_string(entry, NULL), &rule, NULL) ||
+            !(rule.kind == RULE_EXACT ||
+              (rule.kind == RULE_RANGE && rule.bits == 8 * sizeof rule.range)))
+            continue;
+        bool named = rule.kind == RULE_EXACT;
+        Verdict verdict = net_policy_judge(
+            policy, (Destination){named ? rule.host : NULL, named ? NULL : &rule.range, rule.port});
+        g_autofree char *reason = verdict_explain(verdict.why, verdict.rule);
+        if (!verdict.allowed)
+            return fail(error, ERROR_REFUSED, "cannot allow %s: %s", rule.text, reason);
+    }
+    return true;
+}
+
+static void plan_change(Operation *operation) {
+    const Workspace *workspace = operation->workspace;
+    g_autoptr(GError) error = NULL;
+    const Policy *policy = manager_policy(&error);
+    operation->spec = spec_new();
+    if (policy && spec_merge(operation->spec, workspace->record->spec, &error) &&
+        edit(operation->spec, operation->data, &error) &&
+        (operation->network = network_plan(operation->spec, policy, &error)))
+        check_effect(operation->network, operation->data, &error);
+    if (!error && workspace->status &&
+        !network_can_become(workspace->plan->network, operation->network))
+        error_set(&error, ERROR_FAILED,
+                  "its network has new settings that wait for cordon restart");
+    operation_next(operation, error);
+}
+
+/* While the owner's new network waits for a restart, only the administrator's part can change. */
+static GVariant *with_owners_part_of(GVariant *running, GVariant *wanted) {
+    static const char *const owners[] = {"mode",    "allow",      "deny",
+                                         "publish", "host-ports", "credentials"};
+    g_auto(GVariantDict) network = G_VARIANT_DICT_INIT(wanted);
+    for (size_t i = 0; i < G_N_ELEMENTS(owners); i++) {
+        g_autoptr(GVariant) value = g_variant_lookup_value(running, owners[i], NULL);
+        g_variant_dict_insert_value(&network, owners[i], value);
+    }
+    return g_variant_ref_sink(g_variant_dict_end(&network));
+}
+
+static void plan_refresh(Operation *operation) {
+    const Workspace *workspace = operation->workspace;
+    g_autoptr(GError) error = NULL;
+    if (!workspace->status || !manager.policy) {
+        operation_end(operation);
+        return;
+    }
+    if (!(operation->network = network_plan(workspace->record->spec, manager.policy, &error)))
+        error_add_context(&error, "%s/%s keeps its old network until it is stopped",
+                          workspace->record->owner_name, workspace->record->name);
+    if (!error && !network_can_become(workspace->plan->network, operation->network)) {
+        g_autoptr(GVariant) wanted = operation->network;
+        operation->network = with_owners_part_of(workspace->plan->network, wanted);
+    }
+    operation_next(operation, error);
+}
+
+/* Done twice, it puts the old spec back. */
+static void swap_spec(Operation *operation) {
+    Record *record = operation->workspace->record;
+    Spec *other = record->spec;
+    record->spec = operation->spec;
+    operation->spec = other;
+    operation->spec_is_swapped = !operation->spec_is_swapped;
+    g_autoptr(GError) error = NULL;
+    record_save(record, &error);
+    operation_next(operation, error);
+}
+
+static void restore_spec(Operation *operation) {
+    if (operation->spec_is_swapped)
+        swap_spec(operation);
+    else
+        operation_end(operation);
+}
+
+static void on_applied(void *data, const GError *error) {
+    Operation *operation = data;
+    Plan *plan = operation->workspace->plan;
+    if (!error) {
+        /* The file is for a later daemon, and is only shown. */
+        g_autofree char *path = runtime_path(plan->id, "plan");
+        g_variant_unref(plan->network);
+        plan->network = g_variant_ref(operation->network);
+        plan_save(plan, path, NULL);
+    }
+    operation_next(operation, error);
+}
+
+void network_tell_keeper(Operation *operation) {
+    if (!operation->workspace->status ||
+        g_variant_equal(operation->network, operation->workspace->plan->network)) {
+        operation_next(operation, NULL);
+        return;
+    }
+    GVariantBuilder body = DICT_BUILDER;
+    dict_put(&body, "network", operation->network);
+    workspace_ask(operation->workspace, "network", &body, on_applied, operation);
+}
+
+static void mark_changed(Operation *operation) {
+    const Request *request = operation->data;
+    g_autofree const char **entries = spec_strings(request->entries, list_of(request->change));
+    g_autofree char *joined = g_strjoinv(" ", (char **)entries);
+    event_log(EVENT_CONFIGURED, workspace_subject(operation->workspace), NULL, "network: %s %s",
+              request->change->name, joined);
+    operation_next(operation, NULL);
+}
+
+void network_refresh(Workspace *workspace, LifecycleFunc done, void *data) {
+    static const Step steps[] = {plan_refresh, network_tell_keeper, NULL};
+    operation_submit((Operation){workspace, steps, .done = done, .data = data});
+}
+
+static void on_changed(void *data, Workspace *workspace, const GError *error) {
+    g_autofree Request *request = data;
+    call_finish(request->call, NULL, error);
+    spec_free(request->entries);
+}
+
+static const Change *read_change(sd_bus_message *message, GError **error) {
+    const char *name = "";
+    sd_bus_message_read(message, "s", &name);
+    for (size_t i = 0; i < G_N_ELEMENTS(changes); i++)
+        if (g_str_equal(changes[i].name, name))
+            return &changes[i];
+    error_set(error, ERROR_INVALID_ARGUMENT, "unknown change '%s'", name);
+    return NULL;
+}
+
+int method_change_network(sd_bus_message *message, void *workspace, sd_bus_error *unused) {
+    static const Step steps[] = {plan_change, swap_spec, network_tell_keeper, mark_changed, NULL};
+    static const Step undo[] = {restore_spec, NULL};
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Spec) entries = spec_new();
+    const Change *change = read_change(message, &error);
+    g_autoptr(GVariant) written = change ? variant_read(message, &error) : NULL;
+    Call *call = NULL;
+    if (!written || !spec_set(entries, keys[list_of(change)].name, written, &error) ||
+        !options_read_none(message, &error) || !(call = call_hold(message, &error)))
+        return message_fail(message, error);
+    Request *request = g_new(Request, 1);
+    *request = (Request){call, change, g_steal_pointer(&entries)};
+    operation_submit((Operation){workspace, steps, undo, .done = on_changed, .data = request});
+    return 1;
+}

@@ -1,0 +1,160 @@
+#include "daemon/engine/life/provision.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "common/base/error.h"
+#include "common/base/quantity.h"
+#include "common/base/variant.h"
+#include "common/plan/setup-steps.h"
+#include "daemon/engine/core/job.h"
+#include "daemon/engine/life/capture.h"
+#include "daemon/engine/life/initializers.h"
+#include "daemon/engine/life/service-steps.h"
+
+enum { JOURNALLED_CHARACTERS = 1024 };
+
+struct Provision {
+    Workspace *workspace;
+    Job *job;
+    guint step;
+    SetupStep present;
+    Capture *command;
+};
+
+/* Beside a kept home, once that has its skeleton. NULL if there is no such home. */
+static char *filled_marker(const Record *record) {
+    const char *home = spec_text(record->spec, KEY_KEPT_HOME);
+    return home ? volume_companion_path(record->owner, home, "filled") : NULL;
+}
+
+bool provision_is_needless(const Record *record, const Plan *plan) {
+    g_autofree char *marker = filled_marker(record);
+    return record->holder && setup_count_steps(plan) == 1 && !*plan->service_command &&
+           !*plan->health_check && marker && access(marker, F_OK) == 0;
+}
+
+static void add_recovery_hint(const Record *record, GError **error) {
+    const char *project = spec_text(record->spec, KEY_PROJECT);
+    g_autofree char *quoted = project ? g_shell_quote(project) : NULL;
+    error_add_hint(
+        error, "The service is held back. Look around with cordon exec, fix the cause, then run:");
+    if (project)
+        error_add_hint(error, "cordon sandbox %s %s --force", record->name, quoted);
+    else
+        error_add_hint(error, "cordon create %s --force, with the same flags", record->name);
+}
+
+static void on_service_started(void *job, Workspace *workspace, const GError *error) {
+    job_finish(job, error);
+}
+
+static void finish(Provision *provision, SetupState outcome, GError *failure, const char *output) {
+    g_autoptr(GError) error = failure;
+    Workspace *workspace = provision->workspace;
+    Record *record = workspace->record;
+    Job *job = provision->job;
+    workspace->provision = NULL;
+    job->cancel = NULL;
+    capture_free(provision->command);
+    setup_step_clear(&provision->present);
+    g_free(provision);
+
+    record->setup = outcome;
+    g_free(record->setup_error);
+    record->setup_error = g_strdup(error ? error->message : "");
+    if (error) {
+        event_log(EVENT_SETUP_FAILED, workspace_subject(workspace), NULL, "%s%s%s", error->message,
+                  *output ? "; its output ends: " : "", output);
+        add_recovery_hint(record, &error);
+    } else if (outcome == SETUP_DONE) {
+        event_log(EVENT_SETUP_DONE, workspace_subject(workspace), NULL, "setup is done");
+    }
+    if (record_save(record, error ? NULL : &error) && !error)
+        lifecycle_restart_service(workspace, on_service_started, job);
+    else
+        job_finish(job, error);
+}
+
+void provision_interrupt(Workspace *workspace, const char *why) {
+    GError *error = NULL;
+    if (!workspace->provision)
+        return;
+    error_set(&error, ERROR_CANCELLED, "setup was interrupted: %s", why);
+    finish(workspace->provision, SETUP_INTERRUPTED, error, "");
+}
+
+static void on_cancel(void *workspace) {
+    provision_interrupt(workspace, "it was cancelled");
+}
+
+static void run_step(Provision *provision);
+
+static void on_output(void *data, const void *bytes, size_t size) {
+    const Provision *provision = data;
+    job_write(provision->job, bytes, size);
+}
+
+static void on_step_done(void *data, const ExecReport *report, const char *output) {
+    Provision *provision = data;
+    provision->command = NULL;
+    const Plan *plan = provision->workspace->plan;
+    guint initializer = setup_initializer_at(plan, provision->step);
+    if (initializer != G_MAXUINT)
+        initializer_end(provision->workspace, initializer,
+                        report->timed_out   ? "timed-out"
+                        : report->exit_code ? "failed"
+                                            : "done");
+    GError *error = NULL;
+    g_autofree char *marker =
+        provision->step++ == 0 ? filled_marker(provision->workspace->record) : NULL;
+    if (marker && report->exit_code == 0)
+        mknod(marker, S_IFREG | 0600, 0);
+    if (setup_check_report(&provision->present, report, &error))
+        run_step(provision);
+    else
+        finish(provision, SETUP_FAILED, error, output);
+}
+
+static void run_step(Provision *provision) {
+    const Plan *plan = provision->workspace->plan;
+    if (provision->step == setup_count_steps(plan)) {
+        finish(provision, provision->step > 1 ? SETUP_DONE : SETUP_NONE, NULL, "");
+        return;
+    }
+    guint initializer = setup_initializer_at(plan, provision->step);
+    SetupStep step = setup_step(plan, provision->step,
+                                initializer != G_MAXUINT &&
+                                    initializer_begin(provision->workspace, initializer));
+    setup_step_clear(&provision->present);
+    provision->present = step;
+    job_set_progress(provision->job, (double)provision->step / setup_count_steps(plan), step.what);
+
+    g_auto(GVariantBuilder) request = DICT_BUILDER;
+    dict_add(&request, "cwd", "s", plan->workdir);
+    dict_add(&request, "timeout", "t", usec_from_seconds(step.timeout));
+    dict_add(&request, "copy-is-mounted", "b", step.copy_is_mounted);
+    if (step.copy_source)
+        dict_add(&request, "copy-source", "s", step.copy_source);
+    CaptureSink sink = {JOURNALLED_CHARACTERS, on_output, on_step_done, provision};
+    GError *error = NULL;
+    provision->command =
+        capture_start(provision->workspace, &request, (const char *const *)step.argv, sink, &error);
+    if (!provision->command)
+        finish(provision, SETUP_FAILED, error, "");
+}
+
+void provision_start(Workspace *workspace) {
+    Job *job = job_new(workspace->record->owner, "setup");
+    g_free(workspace->job);
+    workspace->job = g_strdup(job->path);
+    if (workspace->record->setup == SETUP_NONE) {
+        job_finish(job, NULL);
+        return;
+    }
+    job->cancel = on_cancel;
+    job->cancel_data = workspace;
+    workspace->provision = g_new(Provision, 1);
+    *workspace->provision = (Provision){workspace, .job = job};
+    run_step(workspace->provision);
+}

@@ -1,0 +1,133 @@
+/* What a starting daemon does about the workspaces that it finds. */
+#include <sys/stat.h>
+
+#include "common/base/error.h"
+#include "common/base/names.h"
+#include "common/base/timer.h"
+#include "daemon/engine/core/folder.h"
+#include "daemon/engine/life/lifecycle.h"
+#include "daemon/engine/life/network-change.h"
+#include "daemon/engine/life/throwaway.h"
+#include "daemon/engine/store/scratch.h"
+#include "daemon/system/owner-slice.h"
+#include "daemon/system/spare.h"
+
+/* One stuck keeper must not keep the daemon from everyone. */
+#define PATIENCE_USEC G_USEC_PER_SEC
+#define AUTO_START_GAP_USEC (G_USEC_PER_SEC / 2)
+/* Made once every auto-start workspace has had its turn. */
+#define BOOTED_MARKER RUNTIME_DIR "/booted"
+
+static void (*on_ready)(void);
+static unsigned adopting;
+static sd_event_source *patience;
+static GQueue auto_starts; /* of ids */
+
+bool recovery_will_start(const char *id) {
+    return g_queue_find_custom(&auto_starts, id, (GCompareFunc)strcmp) != NULL;
+}
+
+/* By the clock, and not as each ends, so that one which hangs holds up no other. */
+static int start_next(sd_event_source *source, uint64_t now, void *data) {
+    static sd_event_source *timer;
+    g_autofree char *id = g_queue_pop_head(&auto_starts);
+    Workspace *workspace = id ? g_hash_table_lookup(manager.workspaces, id) : NULL;
+    if (workspace)
+        lifecycle_start(workspace, NULL, NULL);
+    if (id)
+        timer_set(&timer, AUTO_START_GAP_USEC, start_next, NULL);
+    else
+        mknod(BOOTED_MARKER, S_IFREG | 0600, 0);
+    return 0;
+}
+
+static int become_ready(sd_event_source *source, uint64_t now, void *data) {
+    source_clear(&patience);
+    if (on_ready) {
+        on_ready();
+        on_ready = NULL;
+        start_next(NULL, 0, NULL);
+    }
+    return 0;
+}
+
+static void on_adopted(void *data, Workspace *workspace, const GError *error) {
+    systemd_report(NULL, error);
+    if (--adopting == 0)
+        become_ready(NULL, 0, NULL);
+}
+
+static void on_removed(void *data, Workspace *workspace, const GError *error) {
+    systemd_report(NULL, error);
+}
+
+/* The last daemon may have ended between stopping an owner's last workspace and that owner's slice.
+ */
+static void sync_owner_slices(GPtrArray *workspaces) {
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    FOR_EACH (Workspace, workspace, workspaces)
+        if (!workspace->in_slice &&
+            g_hash_table_add(seen, GUINT_TO_POINTER(workspace->record->owner)))
+            owner_slice_sync(workspace->record->owner, systemd_report, NULL);
+}
+
+static Workspace *load(const char *id, bool *removed) {
+    g_autofree char *folder = g_build_filename(WORKSPACES_DIR, id, NULL);
+    if (g_str_has_suffix(id, DRAFT_SUFFIX) && strlen(id) == ID_LENGTH + strlen(DRAFT_SUFFIX))
+        remove_flat_folder(folder, NULL);
+    /* An interrupted removal or import leaves an empty one. */
+    if (!id_is_valid(id) || rmdir(folder) == 0)
+        return NULL;
+    g_autoptr(GError) error = NULL;
+    Record *record = record_load(id, removed, &error);
+    if (!record) {
+        error_add_context(&error, "leaving %s as it is", folder);
+        message_print(error->message);
+        return NULL;
+    }
+    record_mark_interrupted(record, "cordond or the machine went down");
+    Workspace *workspace = workspace_new(record);
+    g_autofree char *runtime = runtime_path(id, NULL);
+    workspace->in_slice = access(runtime, F_OK) == 0;
+    return workspace;
+}
+
+void recovery_start(void (*ready)(void)) {
+    g_autoptr(GPtrArray) kept = g_ptr_array_new();
+    g_autoptr(GPtrArray) half_removed = g_ptr_array_new();
+    g_autoptr(GDir) folder = g_dir_open(WORKSPACES_DIR, 0, NULL);
+    for (const char *id = NULL; folder && (id = g_dir_read_name(folder));) {
+        bool removed = false;
+        Workspace *workspace = load(id, &removed);
+        if (workspace)
+            g_ptr_array_add(removed ? half_removed : kept, workspace);
+    }
+
+    /* Only now that all are loaded is it known which owners' slices are in use. */
+    on_ready = ready;
+    scratch_delete_all();
+    spares_clear_away();
+    /* Reads the named lists. */
+    manager_policy(NULL);
+    sync_owner_slices(kept);
+    sync_owner_slices(half_removed);
+    adopting = 1;
+    timer_set(&patience, PATIENCE_USEC, become_ready, NULL);
+    bool booting = access(BOOTED_MARKER, F_OK) < 0;
+    FOR_EACH (Workspace, workspace, half_removed)
+        lifecycle_finish_removal(workspace, on_removed, NULL);
+    FOR_EACH (Workspace, workspace, kept) {
+        if (booting && spec_switch(workspace->record->spec, KEY_AUTO_START))
+            g_queue_push_tail(&auto_starts, g_strdup(workspace->record->id));
+        /* After a reboot, its holder's name may be another connection's. */
+        if (workspace->record->holder && !workspace->in_slice) {
+            lifecycle_remove(workspace, on_removed, NULL);
+        } else if (workspace->in_slice) {
+            throwaway_watch(workspace);
+            adopting++;
+            lifecycle_adopt(workspace, NULL, NULL);
+            network_refresh(workspace, on_adopted, NULL);
+        }
+    }
+    on_adopted(NULL, NULL, NULL);
+}

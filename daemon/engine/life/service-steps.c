@@ -1,0 +1,122 @@
+#include "daemon/engine/life/service-steps.h"
+
+#include "common/base/error.h"
+#include "common/base/names.h"
+#include "common/base/variant.h"
+#include "daemon/engine/life/health.h"
+#include "daemon/system/units.h"
+
+static bool may_serve(const Workspace *workspace) {
+    SetupState setup = workspace->record->setup;
+    return workspace->status && (setup == SETUP_NONE || setup == SETUP_DONE);
+}
+
+static bool has_run(const Workspace *workspace) {
+    return workspace->status && dict_number(workspace->status, "service-runs") > 0;
+}
+
+void service_stop(Operation *operation) {
+    g_autofree char *unit = unit_service(operation->workspace->record->id);
+    if (has_run(operation->workspace))
+        units_stop(unit, operation_next_unless_missing, operation);
+    else
+        operation_next(operation, NULL);
+}
+
+void service_start(Operation *operation) {
+    const Workspace *workspace = operation->workspace;
+    if (may_serve(workspace) && *workspace->plan->service_command)
+        units_start_service(workspace->plan, operation_next_unless_existing, operation);
+    else
+        operation_next(operation, NULL);
+}
+
+void service_start_if_new(Operation *operation) {
+    if (has_run(operation->workspace))
+        operation_next(operation, NULL);
+    else
+        service_start(operation);
+}
+
+void service_start_checks(Operation *operation) {
+    Workspace *workspace = operation->workspace;
+    g_clear_pointer(&workspace->health, health_free);
+    if (may_serve(workspace))
+        workspace->health = health_start(workspace);
+    operation_next(operation, NULL);
+}
+
+static bool is_in_state(const Workspace *workspace, const char *state) {
+    return workspace->status && g_str_equal(dict_string(workspace->status, "service-state"), state);
+}
+
+void service_resume_checks(Operation *operation) {
+    Workspace *workspace = operation->workspace;
+    if (may_serve(workspace) && !is_in_state(workspace, "stopped"))
+        workspace->health = health_resume(workspace);
+    operation_next(operation, NULL);
+}
+
+static void expect_service(Operation *operation) {
+    const Workspace *workspace = operation->workspace;
+    const Record *record = workspace->record;
+    g_autoptr(GError) error = NULL;
+    if (workspace->plan ? !*workspace->plan->service_command
+                        : !spec_has(record->spec, KEY_SERVICE_COMMAND)) {
+        error_set(&error, ERROR_NOT_FOUND, "%s has no service", record->name);
+        error_add_hint(&error, "Give it one with cordon edit --service-command, and restart it.");
+    } else if (record->setup != SETUP_NONE && record->setup != SETUP_DONE) {
+        error_set(&error, ERROR_FAILED, "the service is held back until setup succeeds");
+        error_add_hint(&error, "cordon status shows where setup stands.");
+    }
+    operation_next(operation, error);
+}
+
+static void end_if_serving(Operation *operation) {
+    if (is_in_state(operation->workspace, "running") &&
+        (operation->workspace->health || !*operation->workspace->plan->health_check))
+        operation_end(operation);
+    else
+        operation_next(operation, NULL);
+}
+
+/* Starting the workspace starts its service. */
+static void hand_over_if_stopped(Operation *operation) {
+    if (operation->workspace->status) {
+        operation_next(operation, NULL);
+        return;
+    }
+    lifecycle_start_next(operation->workspace, operation->done, operation->data);
+    operation->done = NULL;
+    operation_end(operation);
+}
+
+static void mark_stopped(Operation *operation) {
+    g_clear_pointer(&operation->workspace->health, health_free);
+    if (operation->workspace->status)
+        workspace_ask(operation->workspace, "service-stopped", NULL, operation_next, operation);
+    else
+        operation_next(operation, NULL);
+}
+
+void lifecycle_restart_service(Workspace *workspace, LifecycleFunc done, void *data) {
+    static const Step steps[] = {service_stop, service_start, service_start_checks, NULL};
+    operation_submit((Operation){workspace, steps, .done = done, .data = data});
+}
+
+void lifecycle_service_start(Workspace *workspace, LifecycleFunc done, void *data) {
+    static const Step steps[] = {expect_service, hand_over_if_stopped, end_if_serving,
+                                 service_start,  service_start_checks, NULL};
+    operation_submit((Operation){workspace, steps, .done = done, .data = data});
+}
+
+void lifecycle_service_restart(Workspace *workspace, LifecycleFunc done, void *data) {
+    static const Step steps[] = {expect_service, hand_over_if_stopped, service_stop, mark_stopped,
+                                 service_start,  service_start_checks, NULL};
+    operation_submit((Operation){workspace, steps, .done = done, .data = data});
+}
+
+void lifecycle_service_stop(Workspace *workspace, LifecycleFunc done, void *data) {
+    static const Step steps[] = {expect_service, service_stop, mark_stopped, NULL};
+    operation_submit((Operation){workspace, steps, .done = done, .data = data});
+}

@@ -1,0 +1,20 @@
+/* The steps of an operation that deal with the service and its checks. */
+#pragma once
+
+#include "daemon/engine/core/operation.h"
+
+void service_start(Operation *operation);
+/* Unless it has run since the workspace started. */
+void service_start_if_new(Operation *operation);
+void service_stop(Operation *operation);
+void service_start_checks(Operation *operation);
+/* Goes on from an earlier daemon's state. */
+void service_resume_checks(Operation *operation);
+
+/* Starts the service and its checks anew, if the workspace is running and set up. */
+void lifecycle_restart_service(Workspace *workspace, LifecycleFunc done, void *data);
+
+/* These three fail if there is no service to run. The first two start a stopped workspace. */
+void lifecycle_service_start(Workspace *workspace, LifecycleFunc done, void *data);
+void lifecycle_service_restart(Workspace *workspace, LifecycleFunc done, void *data);
+void lifecycle_service_stop(Workspace *workspace, LifecycleFunc done, void *data);

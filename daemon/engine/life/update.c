@@ -1,0 +1,127 @@
+#include "daemon/engine/life/update.h"
+
+#include "common/base/error.h"
+#include "common/base/names.h"
+#include "common/base/variant.h"
+#include "common/spec/edition.h"
+#include "daemon/engine/life/network-change.h"
+#include "daemon/system/units.h"
+
+static bool is_same(const Spec *a, const Spec *b, KeyId id) {
+    bool same = a->values[id]->len == b->values[id]->len;
+    for (guint i = 0; same && i < a->values[id]->len; i++)
+        same = g_variant_equal(a->values[id]->pdata[i], b->values[id]->pdata[i]);
+    return same;
+}
+
+static void list_later_keys(const Operation *operation) {
+    const Workspace *workspace = operation->workspace;
+    bool network_waits = !network_can_become(workspace->plan->network, operation->plan->network);
+    for (KeyId id = 0; id < KEY_COUNT; id++)
+        if (!keys[id].is_internal && !is_same(operation->spec, workspace->record->spec, id) &&
+            (!keys[id].live || (network_waits && g_str_has_prefix(keys[id].name, "network."))))
+            g_ptr_array_add(operation->later, (void *)keys[id].name);
+}
+
+static void keep_edition(Operation *operation) {
+    edition_copy(operation->spec, operation->workspace->record->spec);
+    operation_next(operation, NULL);
+}
+
+static void store(Operation *operation) {
+    Workspace *workspace = operation->workspace;
+    Record *old = operation->old_record = workspace->record;
+    if (workspace->status)
+        list_later_keys(operation);
+    Record *record = workspace->record =
+        record_new(operation->plan, g_steal_pointer(&operation->spec));
+    record->holder = g_strdup(old->holder);
+    record_copy_setup(record, old);
+    g_autoptr(GError) error = NULL;
+    record_save(record, &error);
+    operation_next(operation, error);
+}
+
+static void restore(Operation *operation) {
+    Workspace *workspace = operation->workspace;
+    if (!operation->old_record) {
+        operation_end(operation);
+        return;
+    }
+    /* Setup may have ended meanwhile. */
+    record_copy_setup(operation->old_record, workspace->record);
+    record_free(workspace->record);
+    workspace->record = g_steal_pointer(&operation->old_record);
+    record_save(workspace->record, NULL);
+    error_add_hint(&operation->error, "The workspace keeps its old settings.");
+    operation_next(operation, NULL);
+}
+
+/* The new one, or while a failure is undone the one that is running. NULL if nothing runs. */
+static const Plan *wanted(const Operation *operation) {
+    return !operation->workspace->status ? NULL
+           : operation->error            ? operation->workspace->plan
+                                         : operation->plan;
+}
+
+static void limit_slice(Operation *operation) {
+    if (wanted(operation))
+        units_limit_workspace(wanted(operation), operation_next, operation);
+    else
+        operation_next(operation, NULL);
+}
+
+static void ask_keeper(Operation *operation, const char *question) {
+    const Plan *plan = wanted(operation);
+    if (!plan) {
+        operation_next(operation, NULL);
+        return;
+    }
+    g_auto(GVariantBuilder) body = DICT_BUILDER;
+    g_autoptr(GVariant) limits = g_variant_ref_sink(limits_describe(&plan->limits));
+    FOR_EACH_CHILD (entry, limits)
+        g_variant_builder_add_value(&body, entry);
+    dict_add(&body, "idle-timeout", "d", plan->idle_timeout);
+    dict_add(&body, "needs-restart", "b", !operation->error && operation->later->len > 0);
+    workspace_ask(operation->workspace, question, &body, operation_next, operation);
+}
+
+static void fit_scratch(Operation *operation) {
+    ask_keeper(operation, "scratch");
+}
+
+static void tell_keeper_limits(Operation *operation) {
+    ask_keeper(operation, "limits");
+}
+
+static void change_network(Operation *operation) {
+    const Plan *running = operation->workspace->plan;
+    operation->network = g_variant_ref(operation->plan->network);
+    if (running && network_can_become(running->network, operation->network))
+        network_tell_keeper(operation);
+    else
+        operation_next(operation, NULL);
+}
+
+static void mark_updated(Operation *operation) {
+    Plan *running = operation->workspace->plan;
+    if (running) {
+        g_autofree char *path = runtime_path(running->id, "plan");
+        running->limits = operation->plan->limits;
+        running->command_timeout = operation->plan->command_timeout;
+        running->idle_timeout = operation->plan->idle_timeout;
+        plan_save(running, path, NULL);
+    }
+    event_log(EVENT_CONFIGURED, workspace_subject(operation->workspace), NULL, "has new settings");
+    operation_next(operation, NULL);
+}
+
+void update_start(Workspace *workspace, Spec *spec, GPtrArray *later, LifecycleFunc done,
+                  void *data) {
+    static const Step steps[] = {keep_edition,   operation_make_plan, store,
+                                 fit_scratch,    limit_slice,         tell_keeper_limits,
+                                 change_network, mark_updated,        NULL};
+    static const Step undo[] = {restore, limit_slice, fit_scratch, tell_keeper_limits, NULL};
+    operation_submit((Operation){workspace, steps, undo, .done = done, .data = data, .spec = spec,
+                                 .later = later});
+}

@@ -1,0 +1,6 @@
+engine_sources = []
+
+subdir('core')
+subdir('life')
+subdir('store')
+subdir('api')

@@ -1,0 +1,35 @@
+/* A job on a workspace's stored files, as an operation's data. */
+#pragma once
+
+#include "daemon/engine/core/operation.h"
+#include "daemon/system/worker.h"
+
+typedef struct {
+    Job *job;
+    GVariant *arguments; /* a{sv} */
+    char *scratch;       /* or NULL; whatever is there at the end is deleted */
+    bool restarts;       /* the workspace, which it has stopped */
+    GError *error;
+    /* For a new workspace, or an earlier state: */
+    Spec *spec;
+    Plan *plan;
+    Record *origin; /* whose setup it keeps, or NULL */
+} Task;
+
+/* `arguments` may be floating. NULL if the user has too many jobs. */
+Task *task_new(uid_t owner, const char *kind, GVariant *arguments, GError **error);
+
+/* They give the job's path, as a floating tuple. */
+GVariant *task_submit(Task *task, Workspace *workspace, const Step *steps, const Step *recovery);
+
+/* For one that is no operation. */
+void task_end(Task *task, const GError *error);
+
+/* A worker's callback that goes on with the operation. */
+void task_on_worker_done(void *operation, GVariant *result, const GError *error);
+
+/* Steps. A freeze outlasts neither the operation's thaw nor the daemon. */
+void task_freeze(Operation *operation);
+void task_thaw(Operation *operation);
+void task_note_restart(Operation *operation);
+#define TASK_HALT task_note_restart, HALT, lifecycle_mark_stopped

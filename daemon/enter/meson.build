@@ -1,3 +1,0 @@
-programs += {
-  'cordon-enter': files('main.c'),
-}

@@ -1,3 +1,0 @@
-programs += {
-  'cordon-git': files('main.c'),
-}

@@ -1,3 +1,0 @@
-programs += {
-  'cordon-held': files('changes.c', 'diff.c', 'main.c', 'settle.c'),
-}

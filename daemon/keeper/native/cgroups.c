@@ -1,0 +1,140 @@
+/* The keeper's delegated cgroup, and the check that the limits above it are real: systemd accepts
+ * a limit without a word where the controller is missing. */
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/sysinfo.h>
+
+#include "common/base/error.h"
+#include "common/base/kernel-file.h"
+#include "common/base/names.h"
+#include "daemon/keeper/keeper.h"
+#include "daemon/keeper/native/view.h"
+
+/* Tasks that commands cannot take, so that a fork loop leaves room for the service and its check.
+ */
+enum { RESERVE_SHARE = 4, RESERVE_MAX = 64 };
+
+static int make_child(int parent, const char *name) {
+    return mkdirat(parent, name, 0755) < 0 ? -1 : openat(parent, name, O_DIRECTORY | O_CLOEXEC);
+}
+
+static bool reserve_tasks(const Keeper *keeper) {
+    auto_fd unit = openat(keeper->cgroups.commands, "..", O_DIRECTORY | O_CLOEXEC);
+    if (faccessat(unit, "pids.max", F_OK, 0) < 0)
+        return true;
+    guint64 tasks = keeper->plan->limits.tasks;
+    return kernel_file_write(unit, "cgroup.subtree_control", "+pids") &&
+           kernel_file_write(keeper->cgroups.commands, "pids.max", "%" G_GUINT64_FORMAT,
+                             tasks - MIN(tasks / RESERVE_SHARE, RESERVE_MAX));
+}
+
+bool cgroups_open(Keeper *keeper, GError **error) {
+    g_autofree char *own = kernel_file_read(AT_FDCWD, "/proc/self/cgroup");
+    const char *line = own ? strstr(own, "0::/") : NULL;
+    if (!line || access("/sys/fs/cgroup/cgroup.controllers", F_OK) < 0)
+        return fail(error, ERROR_NOT_SUPPORTED, "this machine does not use cgroup v2") ||
+               hint(error, "Boot it with systemd.unified_cgroup_hierarchy=1.");
+    g_autofree char *path = g_strconcat("/sys/fs/cgroup", line + strlen("0::"), NULL);
+    Cgroups *cgroups = &keeper->cgroups;
+    cgroups->slice_path = g_path_get_dirname(path);
+    cgroups->slice = open(cgroups->slice_path, O_DIRECTORY | O_CLOEXEC);
+    auto_fd unit = open(path, O_DIRECTORY | O_CLOEXEC);
+    /* A cgroup with controllers for its children can hold no process itself. */
+    auto_fd leaf = unit < 0 ? -1 : make_child(unit, "keeper");
+    if (cgroups->slice < 0 || leaf < 0 || !kernel_file_write(leaf, "cgroup.procs", "0") ||
+        (cgroups->commands = make_child(unit, "commands")) < 0 ||
+        (cgroups->checks = make_child(unit, "checks")) < 0)
+        return fail_errno(error, "cannot set up the cgroup %s", path);
+    return true;
+}
+
+/* Both a number, and the "quota period" of cpu.max. */
+static bool is_at_most(int cgroup, const char *file, double limit) {
+    g_autofree char *text = kernel_file_read(cgroup, file);
+    if (!text || !g_ascii_isdigit(*text))
+        return false;
+    char *rest = NULL;
+    double value = g_ascii_strtod(text, &rest);
+    return (*rest ? value / g_ascii_strtod(rest, NULL) : value) <= limit;
+}
+
+/* A kernel that does not account for swap is harmless on a machine that has none. */
+static bool swap_is_off(int cgroup) {
+    struct sysinfo machine;
+    return is_at_most(cgroup, "memory.swap.max", 0) ||
+           (sysinfo(&machine) == 0 && machine.totalswap == 0);
+}
+
+static void list_unenforced(int cgroup, const Limits *limits, const char *prefix, GString *list) {
+    const double cpu_rounding = 0.005;
+    if (limits->cpus > 0 && !is_at_most(cgroup, "cpu.max", limits->cpus + cpu_rounding))
+        g_string_append_printf(list, ", %scpus", prefix);
+    if (limits->memory > 0 &&
+        !(is_at_most(cgroup, "memory.max", (double)limits->memory) && swap_is_off(cgroup)))
+        g_string_append_printf(list, ", %smemory", prefix);
+    if (limits->tasks > 0 && !is_at_most(cgroup, "pids.max", (double)limits->tasks))
+        g_string_append_printf(list, ", %stasks", prefix);
+}
+
+bool cgroups_check_limits(Keeper *keeper, GError **error) {
+    if (!reserve_tasks(keeper))
+        return fail_errno(error, "cannot set tasks aside for the service");
+    g_autoptr(GString) list = g_string_new(NULL);
+    auto_fd owner_slice = openat(keeper->cgroups.slice, "..", O_DIRECTORY | O_CLOEXEC);
+    list_unenforced(keeper->cgroups.slice, &keeper->plan->limits, "", list);
+    list_unenforced(owner_slice, &keeper->plan->owner_limits, "the user's ", list);
+    if (list->len == 0)
+        return true;
+    const char *names = list->str + strlen(", ");
+    if (keeper->plan->require_limits)
+        return fail(error, ERROR_REFUSED,
+                    "this host cannot enforce the limits on %s: their cgroup controllers are "
+                    "missing",
+                    names) ||
+               hint(error, "An administrator can enable the cgroup v2 controllers, or set "
+                           "require-limits: false in " POLICY_FILE ".");
+    char *warning = g_strdup_printf("the limits on %s are not enforced on this host", names);
+    g_ptr_array_add(keeper->warnings, warning);
+    event_log(EVENT_LIMITS_NOT_ENFORCED, keeper_subject(keeper), NULL, "%s", warning);
+    return true;
+}
+
+bool cgroups_fit_scratch(Keeper *keeper, guint64 memory, GError **error) {
+    visit_enter(keeper->sandbox[VIEW_OWNER]);
+    bool resized = view_resize_scratch(memory, error);
+    visit_enter(keeper->host.mounts);
+    return resized;
+}
+
+bool cgroups_change_limits(Keeper *keeper, Limits limits, GError **error) {
+    g_autoptr(GString) unenforced = g_string_new(NULL);
+    list_unenforced(keeper->cgroups.slice, &limits, "", unenforced);
+    if (unenforced->len > 0 && keeper->plan->require_limits)
+        return fail(error, ERROR_FAILED, "the cgroup did not take the new limits on %s",
+                    unenforced->str + strlen(", "));
+    keeper->plan->limits = limits;
+    auto_fd proc = tree_new("proc", NULL, 0, error);
+    return proc >= 0 && ipc_fit(proc, limits.memory, error) &&
+           (reserve_tasks(keeper) || fail_errno(error, "cannot change the limit on tasks"));
+}
+
+static bool freeze(int cgroup, bool frozen) {
+    enum { PATIENCE_MILLISECONDS = 20000 };
+    auto_fd events = openat(cgroup, "cgroup.events", O_RDONLY | O_CLOEXEC);
+    if (!kernel_file_write(cgroup, "cgroup.freeze", "%d", frozen))
+        return false;
+    errno = ETIMEDOUT;
+    while (frozen && kernel_file_field(events, "frozen") == 0)
+        if (poll(&(struct pollfd){events, POLLPRI, 0}, 1, PATIENCE_MILLISECONDS) <= 0)
+            return false;
+    return true;
+}
+
+bool cgroups_freeze(const Keeper *keeper, bool frozen, GError **error) {
+    g_autofree char *unit = unit_service(keeper->id);
+    auto_fd service = openat(keeper->cgroups.slice, unit, O_DIRECTORY | O_CLOEXEC);
+    return (freeze(keeper->cgroups.commands, frozen) && (service < 0 || freeze(service, frozen))) ||
+           fail_errno(error, "cannot %s the workspace", frozen ? "freeze" : "thaw");
+}

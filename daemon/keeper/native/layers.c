@@ -1,0 +1,177 @@
+/* The overlays over an image and over a project under review. A child mounts each from a user
+ * namespace, since the kernel then works on the layer with that child's rights, which reach only
+ * the owner's and the image's files. */
+#include <fcntl.h>
+#include <grp.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/fsuid.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "common/base/error.h"
+#include "common/base/file.h"
+#include "common/base/process.h"
+#include "common/base/variant.h"
+#include "common/confine/etc.h"
+#include "common/confine/privilege.h"
+#include "common/wire/channel.h"
+#include "daemon/keeper/native/view.h"
+
+enum { PATIENCE_SECONDS = 40 };
+
+typedef struct {
+    const char *part;   /* of the workspace's files */
+    const char *folder; /* in that part */
+    const char *staged;
+    int users;
+    bool is_image;
+    const char *project; /* unless it is an image's */
+} Layer;
+
+G_NORETURN static void send_report(int channel, int tree, const GError *error) {
+    GVariantBuilder report = DICT_BUILDER;
+    if (error)
+        dict_put(&report, "error", error_to_variant(error));
+    channel_send(channel, "layer", &report, &tree, tree >= 0 && !error, NULL);
+    _exit(EXIT_SUCCESS);
+}
+
+static bool receive_report(pid_t child, int *ends, Message *report, GError **error) {
+    fd_clear(&ends[1]);
+    int status = 0;
+    if (child > 0 && waitpid(child, &status, 0) > 0 && WIFSIGNALED(status) &&
+        WTERMSIG(status) == SIGALRM)
+        return fail(error, ERROR_FAILED, "it took over %d s", PATIENCE_SECONDS) ||
+               hint(error, "Use a folder with fewer files, or one on a faster disk.");
+    if (child < 0 || !channel_receive(ends[0], report))
+        return fail(error, ERROR_FAILED, "the process that mounts it ended early");
+    g_autoptr(GVariant) failure = g_variant_lookup_value(report->body, "error", ERROR_VARIANT_TYPE);
+    if (failure)
+        error_from_variant(error, failure);
+    return !failure;
+}
+
+/* An imported archive may have put a link there. */
+static int open_folder(int parent, const char *name, mode_t mode) {
+    mkdirat(parent, name, mode);
+    return file_open_without_links(parent, name, O_RDONLY | O_DIRECTORY);
+}
+
+/* Before the workspace can read the project. It is done as the owner, with no right to mount. */
+static bool record_base(const Plan *plan, const Layer *layer, int folder, GError **error) {
+    auto_fd_pair ends[2] = {-1, -1};
+    pid_t child = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ? -1 : fork();
+    if (child == 0) {
+        g_autoptr(GError) failure = NULL;
+        umask(022);
+        g_setenv("HOME", plan->owner->home, true);
+        if ((fchdir(folder) == 0 || fail_errno(&failure, "cannot open its folders")) &&
+            privilege_drop_within(plan->owner, RIGHTS_ANY_ACCESS, &failure))
+            process_succeeds((Process){ARGV(LIBEXEC_DIR "/cordon-review", "record", layer->project),
+                                       .name = "recording the project's files"},
+                             &failure);
+        send_report(ends[1], -1, failure);
+    }
+    g_auto(Message) report = {0};
+    return receive_report(child, ends, &report, error);
+}
+
+static int mount_layer(const Plan *plan, const Layer *layer, GError **error) {
+    g_autofree char *lower = g_strconcat(layer->staged, "-lower", NULL);
+    g_autofree char *changes = g_strconcat(layer->staged, "-changes", NULL);
+    struct stat top = {0};
+    stat(lower, &top);
+    auto_fd part = open_without_links(AT_FDCWD, changes);
+    auto_fd folder = open_folder(part, layer->folder, 0700);
+    auto_fd upper = open_folder(folder, "upper", top.st_mode & ALLPERMS);
+    auto_fd work = open_folder(folder, "work", 0700);
+    g_autofree char *upper_path = g_strdup_printf("/proc/self/fd/%d", upper);
+    g_autofree char *work_path = g_strdup_printf("/proc/self/fd/%d", work);
+    if (upper < 0 || work < 0) {
+        error_set_errno(error, "cannot open its folders");
+        return -1;
+    }
+    if (!layer->is_image && !record_base(plan, layer, folder, error))
+        return -1;
+    const char *const options[] = {"lowerdir",  lower, "upperdir", upper_path, "workdir", work_path,
+                                   "userxattr", "",    "index",    "off",      NULL};
+    int tree = tree_new("overlay", options, layer->is_image && plan->sudo ? TREE_SET_ID : 0, error);
+    if (tree < 0)
+        error_add_hint(error,
+                       "It needs " STATE_DIR " on a file system such as ext4, XFS or Btrfs.");
+    return tree;
+}
+
+static bool become_mounter(const Layer *layer, GError **error) {
+    return (setns(layer->users, CLONE_NEWUSER) == 0 && unshare(CLONE_NEWNS) == 0 &&
+            (!layer->is_image ||
+             (setgroups(0, NULL) == 0 && setresgid(0, 0, 0) == 0 && setresuid(0, 0, 0) == 0))) ||
+           fail_errno(error, "cannot enter its user namespace");
+}
+
+/* With no way to leave it again. */
+static bool enter_image(int tree, GError **error) {
+    return ((fchdir(tree) == 0 && chroot(".") == 0) || fail_errno(error, "cannot enter it")) &&
+           privilege_drop_within(&(Account){.name = "root"}, RIGHTS_ANY_ACCESS, error);
+}
+
+G_NORETURN static void run_mounter(const Plan *plan, const Layer *layer, int channel) {
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GVariant) files = g_variant_ref_sink(etc_own_files(plan));
+    alarm(PATIENCE_SECONDS);
+    int tree = become_mounter(layer, &error) && dup2(channel, STDIN_FILENO) >= 0 &&
+                       close_range(STDERR_FILENO + 1, ~0U, 0) == 0
+                   ? mount_layer(plan, layer, &error)
+                   : -1;
+    if (tree >= 0 && layer->is_image && enter_image(tree, &error))
+        image_adapt(plan, files, &error);
+    send_report(STDIN_FILENO, tree, error);
+}
+
+/* Takes `tree`, which is -1 if making it has already set `error`. */
+static bool stage(int tree, const char *staged, const char *suffix, GError **error) {
+    auto_fd owned = tree;
+    g_autofree char *path = g_strconcat(staged, suffix, NULL);
+    auto_fd point = mkdir(path, 0755) < 0 ? -1 : open_without_links(AT_FDCWD, path);
+    return owned >= 0 && tree_attach(owned, point, error);
+}
+
+static int clone_own(const char *path, TreeFlags flags, GError **error) {
+    uid_t own = setfsuid(0);
+    auto_fd folder = open_without_links(AT_FDCWD, path);
+    setfsuid(own);
+    return tree_clone(folder, flags, error);
+}
+
+static bool build(const Plan *plan, const Layer *layer, int lower, GError **error) {
+    g_autofree char *files = files_path(plan->id);
+    g_autofree char *part = g_build_filename(files, layer->part, NULL);
+    if (!stage(lower, layer->staged, "-lower", error) ||
+        !stage(clone_own(part, 0, error), layer->staged, "-changes", error))
+        return false;
+    auto_fd_pair ends[2] = {-1, -1};
+    pid_t child = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ? -1 : fork();
+    if (child == 0)
+        run_mounter(plan, layer, ends[1]);
+    g_auto(Message) report = {0};
+    return receive_report(child, ends, &report, error) &&
+           stage(g_steal_fd(&report.fds[0]), layer->staged, "", error);
+}
+
+bool layers_build(const Plan *plan, const IdMaps *maps, GError **error) {
+    FOR_EACH (PlanMount, mount, plan->mounts) {
+        if (mount->kind == MOUNT_IMAGE &&
+            !build(plan, &(Layer){SYSTEM_PART, plan->image, STAGED_IMAGE, maps->image, true},
+                   clone_own(mount->source, TREE_READ_ONLY, error), error))
+            return context(error, "cannot use the image %s", plan->image);
+        if (plan_reviews(plan, mount) && g_str_equal(mount->destination, plan->workdir) &&
+            !build(
+                plan,
+                &(Layer){REVIEW_PART, ".", STAGED_REVIEW, maps->review, .project = mount->source},
+                tree_from_host(mount->source, TREE_READ_ONLY, -1, error), error))
+            return context(error, "cannot put a layer over %s", mount->source);
+    }
+    return true;
+}

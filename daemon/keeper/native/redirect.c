@@ -1,0 +1,105 @@
+/* Leads a workspace's TCP and DNS to listeners that the gate serves. All of it is inside the
+ * workspace's own namespace, which has no device but loopback: if the gate dies, nothing gets out.
+ */
+#include <spawn.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "common/base/error.h"
+#include "common/base/file.h"
+#include "common/base/process.h"
+#include "common/plan/plan-network.h"
+#include "common/plan/stack.h"
+#include "daemon/keeper/keeper.h"
+
+static const char routes_v4[] = "address add " INSIDE_ADDRESS_V4 "/32 dev lo\n"
+                                "route add default dev lo src " INSIDE_ADDRESS_V4 "\n";
+/* The kernel takes any other IPv6 route through loopback to mean "unreachable". */
+static const char routes_v6[] = "address add " INSIDE_ADDRESS_V6 "/128 dev lo nodad\n"
+                                "route add local ::/0 dev lo src " INSIDE_ADDRESS_V6 "\n";
+
+#define OWN_ADDRESSES                                                                              \
+    "ip daddr 127.0.0.0/8 accept; ip daddr " INSIDE_ADDRESS_V4 " accept;"                          \
+    "ip6 daddr ::1 accept; ip6 daddr " INSIDE_ADDRESS_V6 " accept;"
+
+/* What is not redirected is dropped on its way out, which fails the send at once. */
+#define RULES                                                                                      \
+    "table inet cordon {\n"                                                                        \
+    "chain lead { type nat hook output priority -100; %s" OWN_ADDRESSES                            \
+    "meta nfproto ipv4 udp dport 53 redirect to :%u;"                                              \
+    "meta nfproto ipv4 meta l4proto tcp redirect to :%u;"                                          \
+    "meta l4proto tcp redirect to :%u; }\n"                                                        \
+    "chain refuse { type filter hook output priority 0; policy drop; %s" OWN_ADDRESSES "}\n"       \
+    "}\n"
+
+/* -1 if it cannot be run. */
+static pid_t spawn(const char *const *argv, const char *input) {
+    auto_fd file = file_in_memory(input, strlen(input));
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, file, STDIN_FILENO);
+    pid_t pid = 0;
+    bool runs = file >= 0 && posix_spawnp(&pid, argv[0], &actions, NULL, (char *const *)argv,
+                                          (char *[]){NULL}) == 0;
+    posix_spawn_file_actions_destroy(&actions);
+    return runs ? pid : -1;
+}
+
+/* 0 is one that was not needed. */
+static bool finish(pid_t pid, const char *program, const char *package, GError **error) {
+    int status = 0;
+    return pid == 0 || (pid > 0 && waitpid(pid, &status, 0) == pid && status == 0) ||
+           fail(error, ERROR_FAILED, "cannot set up the workspace's network: %s %s", program,
+                pid < 0 ? "cannot be run" : "failed; the journal has its message") ||
+           hint(error, "It needs the package %s and the kernel's NAT. The mode none needs neither.",
+                package);
+}
+
+static pid_t spawn_ip(const char *commands) {
+    return spawn(ARGV("ip", "-batch", "-"), commands);
+}
+
+bool network_run_ip(const char *commands, GError **error) {
+    return finish(spawn_ip(commands), "ip", "iproute2", error);
+}
+
+static unsigned port_of(int listener) {
+    SocketAddress own = {.v6 = {0}};
+    unsigned port = 0;
+    if (getsockname(listener, &own.any, &(socklen_t){sizeof own}) == 0)
+        address_from_socket(&own.any, &port);
+    return port;
+}
+
+bool redirect_begin(Keeper *keeper, char *const *members, GError **error) {
+    int *listeners = keeper->gate.listeners;
+    if ((listeners[0] = listener_open(&loopbacks[0], 0, SOCK_DGRAM)) < 0 ||
+        (listeners[1] = listener_open(&loopbacks[0], 0, SOCK_STREAM)) < 0)
+        return fail_errno(error, "cannot listen inside the workspace");
+    /* A machine may have no IPv6. */
+    listeners[2] = listener_open(&loopbacks[1], 0, SOCK_STREAM);
+    keeper->gate.listener_count = listeners[2] < 0 ? 2 : 3;
+    g_autoptr(GString) routes =
+        g_string_append(g_string_new(routes_v4), listeners[2] < 0 ? "" : routes_v6);
+    g_autoptr(GString) peers = g_string_new(NULL);
+    for (char *const *peer = members; *peer; peer++) {
+        g_autofree char *address = stack_address_of(*peer);
+        /* While that member is stopped. */
+        g_string_append_printf(routes, "route add unreachable %s metric 1\n", address);
+        g_string_append_printf(peers, "ip daddr %s accept;", address);
+    }
+    g_autofree char *rules =
+        g_strdup_printf(RULES, peers->str, port_of(listeners[0]), port_of(listeners[1]),
+                        port_of(listeners[keeper->gate.listener_count - 1]), peers->str);
+    keeper->gate.nft = spawn(ARGV("nft", "-f", "-"), rules);
+    keeper->gate.ip = spawn_ip(routes->str);
+    return true;
+}
+
+bool redirect_finish(Keeper *keeper, GError **error) {
+    GateLink *gate = &keeper->gate;
+    bool done =
+        finish(gate->ip, "ip", "iproute2", error) && finish(gate->nft, "nft", "nftables", error);
+    gate->ip = gate->nft = 0;
+    return done;
+}

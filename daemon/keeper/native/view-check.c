@@ -1,0 +1,74 @@
+/* Planning judges a source by its path. But a bind mount on the host can show a forbidden place
+ * under another path, and a source brings its submounts along, so the finished view is judged
+ * again by what each mount really is: a file system, and a folder in it. */
+#include <libmount.h>
+
+#include "common/base/error.h"
+#include "common/base/path.h"
+#include "common/plan/forbidden.h"
+#include "daemon/keeper/native/view.h"
+
+static const char *const kernel_file_systems[] = {
+    "proc", "sysfs",   "cgroup",  "cgroup2",    "devtmpfs", "devpts", "mqueue",
+    "bpf",  "debugfs", "tracefs", "securityfs", "nsfs",     NULL,
+};
+
+/* The planned mount that `entry` is, or came with. */
+static const PlanMount *origin_of(const Builder *builder, GHashTable *parents,
+                                  struct libmnt_fs *entry) {
+    void *id = GINT_TO_POINTER(mnt_fs_get_id(entry));
+    for (guint steps = g_hash_table_size(parents); steps > 0; steps--) {
+        const PlanMount *mount = g_hash_table_lookup(builder->by_mount_id, id);
+        if (mount)
+            return mount;
+        if (!g_hash_table_lookup_extended(parents, id, NULL, &id))
+            break;
+    }
+    return NULL;
+}
+
+static bool check_place(const Forbidden *place, GPtrArray *host, struct libmnt_fs *entry,
+                        bool read_only, GError **error) {
+    struct libmnt_fs *holder = NULL;
+    FOR_EACH (struct libmnt_fs, candidate, host)
+        if (path_is_within(place->path, mnt_fs_get_target(candidate)) &&
+            (!holder || path_is_within(mnt_fs_get_target(candidate), mnt_fs_get_target(holder))))
+            holder = candidate;
+    if (!holder || mnt_fs_get_devno(holder) != mnt_fs_get_devno(entry))
+        return true;
+    g_autofree char *in_file_system = g_build_filename(
+        mnt_fs_get_root(holder), path_below(place->path, mnt_fs_get_target(holder)), NULL);
+    return forbidden_check(place, in_file_system, mnt_fs_get_root(entry), read_only, error);
+}
+
+static bool check_entry(GArray *places, GPtrArray *host, struct libmnt_fs *entry, bool read_only,
+                        GError **error) {
+    if (g_strv_contains(kernel_file_systems, mnt_fs_get_fstype(entry)))
+        return fail(error, ERROR_REFUSED, "it would bring the host's %s along, at %s",
+                    mnt_fs_get_fstype(entry), mnt_fs_get_target(entry)) ||
+               hint(error, "Unmount that on the host, or mount a narrower folder.");
+    for (guint i = 0; i < places->len; i++)
+        if (!check_place(&g_array_index(places, Forbidden, i), host, entry, read_only, error))
+            return false;
+    return true;
+}
+
+bool view_check(const Builder *builder, MountTable *host, GError **error) {
+    g_autoptr(MountTable) view = mount_table_read(error);
+    if (!view)
+        return false;
+    g_autoptr(GPtrArray) host_entries = mount_table_entries(host);
+    g_autoptr(GPtrArray) entries = mount_table_entries(view);
+    g_autoptr(GArray) places = forbidden_places(builder->plan->owner);
+    g_autoptr(GHashTable) parents = g_hash_table_new(NULL, NULL);
+    FOR_EACH (struct libmnt_fs, entry, entries)
+        g_hash_table_insert(parents, GINT_TO_POINTER(mnt_fs_get_id(entry)),
+                            GINT_TO_POINTER(mnt_fs_get_parent_id(entry)));
+    FOR_EACH (struct libmnt_fs, entry, entries) {
+        const PlanMount *mount = origin_of(builder, parents, entry);
+        if (mount && (mount->kind == MOUNT_HOST || mount->kind == MOUNT_TOOLCHAIN) &&
+            !check_entry(places, host_entries, entry, mount->read_only, error))
+            return context(error, "cannot mount %s", mount->source);
+    }
+    return true;
+}

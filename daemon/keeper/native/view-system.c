@@ -1,0 +1,132 @@
+/* A view's /usr, /etc, /proc and /dev, and its links to programs. */
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "common/base/error.h"
+#include "common/base/git.h"
+#include "common/base/names.h"
+#include "common/confine/etc.h"
+#include "common/wire/shim-protocol.h"
+#include "daemon/keeper/native/view.h"
+
+bool view_bind(Builder *builder, const char *path, const char *destination, TreeFlags flags,
+               GError **error) {
+    auto_fd source = open(path, O_PATH | O_CLOEXEC);
+    return view_attach(builder, tree_clone(source, flags, error), destination, error);
+}
+
+bool view_add_system(Builder *builder, GError **error) {
+    static const char *const paths[] = {SYSTEM_PATHS};
+    for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
+        g_autofree char *target = g_file_read_link(paths[i], NULL);
+        if (target && symlinkat(target, builder->root, paths[i] + 1) < 0)
+            return fail_errno(error, "cannot link %s", paths[i]);
+        if (!target && access(paths[i], F_OK) == 0 &&
+            !view_bind(builder, paths[i], paths[i], TREE_READ_ONLY | TREE_SUBMOUNTS, error))
+            return false;
+    }
+    return true;
+}
+
+bool view_add_etc(Builder *builder, GError **error) {
+    auto_fd etc =
+        mkdirat(builder->root, "etc", 0755) < 0 ? -1 : open_without_links(builder->root, "etc");
+    if (etc < 0)
+        return fail_errno(error, "cannot make it");
+    return view_bind(builder, "/etc", HOST_ETC, TREE_READ_ONLY | TREE_SUBMOUNTS, error) &&
+           etc_fill(etc, builder->plan, builder->view, builder->init, error) &&
+           /* For relative links deeper in /etc. */
+           (symlinkat("../usr", builder->root, &(HOST_DIR "/usr")[1]) == 0 ||
+            fail_errno(error, "cannot link " HOST_DIR "/usr"));
+}
+
+/* These stay on the tmpfs that would otherwise be the root, where the image's root cannot write. */
+static bool keep_own_folders(Builder *builder, int tmpfs, GError **error) {
+    static const char *const paths[] = {"/dev", OWN_DIR, HOST_DIR};
+    for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
+        auto_fd folder =
+            mkdirat(tmpfs, paths[i] + 1, 0755) < 0 ? -1 : open_without_links(tmpfs, paths[i] + 1);
+        if (!view_attach(builder, tree_clone(folder, 0, error), paths[i], error))
+            return false;
+    }
+    return true;
+}
+
+bool view_add_image(Builder *builder, GError **error) {
+    auto_fd tmpfs = g_steal_fd(&builder->root);
+    auto_fd staged = open_without_links(AT_FDCWD, STAGED_IMAGE);
+    struct stat status;
+    builder->root = tree_clone(staged, builder->plan->sudo ? TREE_SET_ID : 0, error);
+    if (builder->root < 0 || !tree_attach(builder->root, tmpfs, error))
+        return false;
+    builder->image_device = fstat(builder->root, &status) == 0 ? status.st_dev : 0;
+    auto_fd passwd = open_without_links(builder->root, &AGENTS_PASSWD[1]);
+    /* The host's programs serve the tools. */
+    return keep_own_folders(builder, tmpfs, error) &&
+           view_bind(builder, "/usr", HOST_DIR "/usr", TREE_READ_ONLY | TREE_SUBMOUNTS, error) &&
+           (builder->view != VIEW_AGENT ||
+            view_attach(builder, tree_clone(passwd, TREE_READ_ONLY, error), "/etc/passwd", error));
+}
+
+bool view_add_proc(Builder *builder, GError **error) {
+    /* /proc/keys lists the owner's keyrings on the host. But a nested sandbox can mount its own
+     * /proc only if no part of this one is covered. */
+    return view_attach(builder, tree_new("proc", NULL, 0, error), "/proc", error) &&
+           (builder->plan->nesting || faccessat(builder->root, "proc/keys", F_OK, 0) < 0 ||
+            view_bind(builder, "/dev/null", "/proc/keys", TREE_DEVICES, error));
+}
+
+bool view_add_dev(Builder *builder, GError **error) {
+    static const char *const devices[] = {"/dev/null",   "/dev/zero",    "/dev/full",
+                                          "/dev/random", "/dev/urandom", "/dev/tty"};
+    static const char *const links[][2] = {
+        {"dev/fd", "/proc/self/fd"},       {"dev/stdin", "/proc/self/fd/0"},
+        {"dev/stdout", "/proc/self/fd/1"}, {"dev/stderr", "/proc/self/fd/2"},
+        {"dev/ptmx", "pts/ptmx"},
+    };
+    /* The host has one pool of terminals. Each view has its own instance, so that the agent
+     * cannot open the owner's. */
+    static const char *const terminals[] = {"ptmxmode", "0666", "mode", "0600", "max", "256", NULL};
+    for (size_t i = 0; i < G_N_ELEMENTS(devices); i++)
+        if (!view_bind(builder, devices[i], devices[i], TREE_DEVICES, error))
+            return false;
+    for (size_t i = 0; i < G_N_ELEMENTS(links); i++)
+        if (symlinkat(links[i][1], builder->root, links[i][0]) < 0)
+            return fail_errno(error, "cannot link /%s", links[i][0]);
+    return view_attach(builder, tree_new("devpts", terminals, TREE_DEVICES, error), "/dev/pts",
+                       error);
+}
+
+bool view_add_links(Builder *builder, GError **error) {
+    const Plan *plan = builder->plan;
+    if ((mkdirat(builder->root, &OWN_DIR[1], 0755) < 0 && errno != EEXIST) ||
+        mkdirat(builder->root, &(LINKS_DIR)[1], 0755) < 0)
+        return fail_errno(error, "cannot make it");
+    auto_fd folder = open_without_links(builder->root, &(LINKS_DIR)[1]);
+    for (size_t i = 0; plan->link_names[i]; i++)
+        if (symlinkat(plan->link_targets[i], folder, plan->link_names[i]) < 0)
+            return fail_errno(error, "cannot link %s", plan->link_names[i]);
+    return true;
+}
+
+/* On the PATH, it serves a toolchain's git or an image's. That link leads through git's own folder,
+ * so it leads nowhere until git is installed. An image's /usr/bin/git stays the package manager's.
+ */
+bool view_add_git_launcher(Builder *builder, GError **error) {
+    if (!plan_needs_scanner(builder->plan) || access(SHIM_LAUNCHER, X_OK) < 0)
+        return true;
+    if (mkdirat(builder->root, &SHIM_PATH_DIR[1], 0755) < 0 ||
+        symlinkat("/usr/share/git-core/../../.." HOST_DIR SHIM_LAUNCHER, builder->root,
+                  &(SHIM_PATH_DIR "/git")[1]) < 0)
+        return fail_errno(error, "cannot link git");
+    return true;
+}
+
+bool view_cover_git(Builder *builder, GError **error) {
+    struct stat status;
+    if (!plan_needs_scanner(builder->plan) || access(SHIM_LAUNCHER, X_OK) < 0 ||
+        lstat(GIT_PROGRAM, &status) < 0 || !S_ISREG(status.st_mode))
+        return true;
+    return view_bind(builder, GIT_PROGRAM, SHIM_REAL_GIT, TREE_READ_ONLY, error) &&
+           view_bind(builder, SHIM_LAUNCHER, GIT_PROGRAM, TREE_READ_ONLY, error);
+}

@@ -1,0 +1,315 @@
+/* Carries out a plan's mounts. The process runs as the owner throughout, and takes root's file
+ * system uid only for the things that are Cordon's own. */
+#include "daemon/keeper/native/view.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/fsuid.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "common/base/error.h"
+#include "common/base/names.h"
+#include "common/confine/privilege.h"
+
+static void act_as_root(const Builder *builder, bool root) {
+    setfsgid(root ? 0 : builder->plan->owner->gid);
+    setfsuid(root ? 0 : builder->plan->owner->uid);
+}
+
+static int open_or_create(const Builder *builder, int folder, const char *name, bool is_folder) {
+    struct stat status;
+    act_as_root(builder, false);
+    int fd = open_without_links(folder, name);
+    if (fd >= 0 || errno != ENOENT || fstat(folder, &status) < 0)
+        return fd;
+    act_as_root(builder, status.st_dev == builder->root_device);
+    if (status.st_dev == builder->image_device) {
+        setfsgid(IMAGE_FIRST_ID);
+        setfsuid(IMAGE_FIRST_ID);
+    }
+    int made = is_folder ? mkdirat(folder, name, 0755) : mknodat(folder, name, S_IFREG | 0644, 0);
+    act_as_root(builder, false);
+    return made < 0 && errno != EEXIST ? -1 : open_without_links(folder, name);
+}
+
+static bool explain_mount_point(const char *part, GError **error) {
+    if (errno == ELOOP)
+        return fail(error, ERROR_REFUSED, "'%s' on the way is a symbolic link", part) ||
+               hint(error, "Choose a destination with no link in its path.");
+    if (errno == EROFS)
+        return fail(error, ERROR_REFUSED, "'%s' is missing from a read-only folder", part) ||
+               hint(error, "Create it on the host, or choose another destination.");
+    return fail_errno(error, "cannot make the mount point '%s'", part);
+}
+
+/* A destination is normal, so it has no "..", and with no link it cannot leave the new root. */
+static int open_mount_point(const Builder *builder, const char *destination, bool is_folder,
+                            GError **error) {
+    g_auto(GStrv) parts = g_strsplit(destination + 1, "/", -1);
+    auto_fd at = -1;
+    for (char **part = parts; *part; part++) {
+        int next =
+            open_or_create(builder, at < 0 ? builder->root : at, *part, is_folder || part[1]);
+        if (next < 0) {
+            explain_mount_point(*part, error);
+            return -1;
+        }
+        fd_clear(&at);
+        at = next;
+    }
+    return g_steal_fd(&at);
+}
+
+/* Tells the view's check which planned mount a tree is. `is_folder` may be NULL. */
+static bool note_origin(Builder *builder, int tree, bool *is_folder, GError **error) {
+    struct statx source;
+    if (statx(tree, "", AT_EMPTY_PATH, STATX_TYPE | STATX_MNT_ID, &source) < 0)
+        return fail_errno(error, "cannot examine it");
+    if (is_folder)
+        *is_folder = S_ISDIR(source.stx_mode);
+    g_hash_table_insert(builder->by_mount_id, GUINT_TO_POINTER(source.stx_mnt_id),
+                        (void *)builder->current);
+    return true;
+}
+
+static bool attach(Builder *builder, int tree, const char *destination, GError **error) {
+    struct stat target;
+    bool is_folder = false;
+    if (!note_origin(builder, tree, &is_folder, error))
+        return false;
+    auto_fd point = open_mount_point(builder, destination, is_folder, error);
+    if (point < 0)
+        return false;
+    if (fstat(point, &target) == 0 && S_ISDIR(target.st_mode) != is_folder)
+        return fail(error, ERROR_REFUSED, "a %s is already there", is_folder ? "file" : "folder") ||
+               hint(error, "Choose another destination, or remove what is there.");
+    return tree_attach(tree, point, error);
+}
+
+bool view_attach(Builder *builder, int tree, const char *destination, GError **error) {
+    auto_fd owned = tree;
+    bool attached = owned >= 0 && attach(builder, owned, destination, error);
+    act_as_root(builder, true);
+    return attached;
+}
+
+static bool add_scratch(Builder *builder, const PlanMount *mount, GError **error) {
+    if (mkdirat(builder->scratch, mount->source, 01777) < 0 && errno != EEXIST)
+        return fail_errno(error, "cannot make it");
+    auto_fd folder = open_without_links(builder->scratch, mount->source);
+    return view_attach(builder, tree_clone(folder, 0, error), mount->destination, error);
+}
+
+static bool add_covers(Builder *builder, const PlanMount *mount, GError **error) {
+    auto_fd covers = open_without_links(builder->scratch, "covers");
+    auto_fd folder = open_without_links(covers, mount->source);
+    return view_attach(builder, tree_clone(folder, mount->read_only ? TREE_READ_ONLY : 0, error),
+                       mount->destination, error);
+}
+
+/* Once the view is the root, where the copies that pin can be made. */
+static bool add_pins(Builder *builder, GError **error) {
+    auto_fd covers = open_without_links(AT_FDCWD, COVERS_DIR);
+    FOR_EACH (PlanMount, mount, builder->mounts) {
+        if (mount->kind != MOUNT_PIN || !mount->in_view[builder->view])
+            continue;
+        auto_fd folder = open_mount_point(builder, mount->destination, true, error);
+        act_as_root(builder, true);
+        if (folder < 0 || !view_pin(covers, folder, error))
+            return context(error, "cannot pin %s", mount->destination);
+    }
+    return true;
+}
+
+/* The keeper attaches the socket itself, whenever there is one. */
+static bool add_socket(Builder *builder, const PlanMount *mount, GError **error) {
+    auto_fd point = open_mount_point(builder, mount->destination, false, error);
+    act_as_root(builder, true);
+    return point >= 0;
+}
+
+bool view_keep_from_sudo(const IdMaps *maps, const PlanMount *mount, int tree, GError **error) {
+    return maps->without_image < 0 || mount->read_only ||
+           tree_map_ids(tree, maps->without_image, NULL) ||
+           fail_errno(error,
+                      "its file system cannot be ID-mapped, as sudo needs for a writable mount") ||
+           hint(error, "Move it to ext4, XFS or Btrfs, or set sandbox.sudo: false.");
+}
+
+static bool add_storage(Builder *builder, const PlanMount *mount, TreeFlags flags, GError **error) {
+    auto_fd source = open_without_links(AT_FDCWD, mount->source);
+    auto_fd tree = tree_clone(source, flags, error);
+    return tree >= 0 && view_keep_from_sudo(&builder->views->maps, mount, tree, error) &&
+           view_attach(builder, g_steal_fd(&tree), mount->destination, error);
+}
+
+/* The project itself is mounted too, out of reach, so that the view's check judges what it is. */
+static bool add_reviewed(Builder *builder, const PlanMount *mount, GError **error) {
+    auto_fd covers = open_without_links(builder->root, &(COVERS_DIR)[1]);
+    auto_fd project = open_without_links(AT_FDCWD, STAGED_PROJECT);
+    auto_fd tree = tree_clone(project, TREE_READ_ONLY, error);
+    mkdirat(covers, "reviewed", 0700);
+    return tree_attach_at(tree, covers, "reviewed", error) &&
+           note_origin(builder, tree, NULL, error) &&
+           view_bind(builder, STAGED_REVIEW, mount->destination, 0, error);
+}
+
+static bool add_host(Builder *builder, const PlanMount *mount, TreeFlags flags, GError **error) {
+    act_as_root(builder, false);
+    int tree =
+        tree_from_host(mount->source, flags | TREE_SUBMOUNTS, builder->views->maps.root, error);
+    act_as_root(builder, true);
+    if (tree >= 0 && !view_keep_from_sudo(&builder->views->maps, mount, tree, error))
+        fd_clear(&tree);
+    if (tree < 0)
+        return context(error, "cannot mount %s", mount->source);
+    return view_attach(builder, tree, mount->destination, error) ||
+           context(error, "cannot mount %s at %s", mount->source, mount->destination);
+}
+
+static void add_toolchain(Builder *builder, const PlanMount *mount) {
+    g_autoptr(GError) error = NULL;
+    if (add_host(builder, mount, TREE_READ_ONLY, &error))
+        return;
+    GPtrArray *warnings = builder->views->warnings;
+    g_autofree char *warning =
+        g_error_matches(error, CORDON_ERROR, ERROR_NOT_FOUND)
+            ? g_strdup_printf("the toolchain at %s has gone; apply the settings again with --force "
+                              "to find the present one",
+                              mount->source)
+            : g_strdup_printf("a toolchain is left out: %.*s", (int)strcspn(error->message, "\n"),
+                              error->message);
+    if (!g_ptr_array_find_with_equal_func(warnings, warning, g_str_equal, NULL))
+        g_ptr_array_add(warnings, g_steal_pointer(&warning));
+}
+
+static bool add_own(Builder *builder, const PlanMount *mount, TreeFlags flags, GError **error) {
+    switch (mount->kind) {
+    case MOUNT_SYSTEM:
+        return view_add_system(builder, error) &&
+               (builder->mounts != builder->plan->mounts || view_cover_git(builder, error));
+    case MOUNT_ETC:
+        return view_add_etc(builder, error);
+    case MOUNT_PROC:
+        return view_add_proc(builder, error);
+    case MOUNT_DEV:
+        return view_add_dev(builder, error);
+    case MOUNT_SCRATCH:
+        return add_scratch(builder, mount, error);
+    case MOUNT_STORAGE:
+        return add_storage(builder, mount, flags, error);
+    case MOUNT_IMAGE:
+        return view_add_image(builder, error);
+    case MOUNT_TOOLCHAIN:
+        add_toolchain(builder, mount);
+        return true;
+    case MOUNT_SOCKET:
+        return add_socket(builder, mount, error);
+    case MOUNT_COVERS:
+        return add_covers(builder, mount, error);
+    case MOUNT_LINKS:
+        return view_add_links(builder, error) && view_add_git_launcher(builder, error);
+    case MOUNT_PIN:
+        return true;
+    default:
+        return fail(error, ERROR_NOT_SUPPORTED, "unknown kind of mount");
+    }
+}
+
+static bool add_mount(Builder *builder, const PlanMount *mount, GError **error) {
+    TreeFlags flags = mount->read_only ? TREE_READ_ONLY : 0;
+    builder->current = mount;
+    if (plan_reviews(builder->plan, mount))
+        return add_reviewed(builder, mount, error) ||
+               context(error, "cannot mount at %s", mount->destination);
+    if (mount->kind == MOUNT_HOST)
+        return add_host(builder, mount, flags, error);
+    return add_own(builder, mount, flags, error) ||
+           context(error, "cannot mount at %s", mount->destination);
+}
+
+static int open_own_namespace(GError **error) {
+    int fd = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        error_set_errno(error, "cannot open a mount namespace");
+    return fd;
+}
+
+static bool make_root(Builder *builder, GError **error) {
+    struct stat status;
+    if (unshare(CLONE_NEWNS) < 0 || (builder->scratch = open_without_links(AT_FDCWD, STAGE)) < 0)
+        return fail_errno(error, "cannot make a mount namespace");
+    builder->root = tree_new("tmpfs", (const char *[]){"mode", "0755", NULL}, 0, error);
+    if (builder->root < 0 || !tree_attach_at(builder->root, builder->scratch, "root", error))
+        return false;
+    if (fstat(builder->root, &status) < 0)
+        return fail_errno(error, "cannot examine the new root");
+    builder->root_device = status.st_dev;
+    return true;
+}
+
+static bool fill_root(Builder *builder, GError **error) {
+    FOR_EACH (PlanMount, mount, builder->mounts)
+        if (mount->in_view[builder->view] && !add_mount(builder, mount, error))
+            return false;
+    struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
+    bool is_writable = builder->image_device && builder->plan->sudo;
+    if (builder->mounts == builder->plan->mounts && !builder->image_device &&
+        symlinkat("../run", builder->root, "var/run") < 0 && errno != EEXIST)
+        return fail_errno(error, "cannot link /var/run");
+    if ((!is_writable &&
+         mount_setattr(builder->root, "", AT_EMPTY_PATH, &read_only, sizeof read_only) < 0) ||
+        fchdir(builder->root) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
+        umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)
+        return fail_errno(error, "cannot switch to the new root");
+    return true;
+}
+
+static int build_view(Builder builder, MountTable *host, GError **error) {
+    g_autoptr(GHashTable) by_mount_id = g_hash_table_new(NULL, NULL);
+    builder.by_mount_id = by_mount_id;
+    /* The scanner's view has no /proc, and no source that the others lack. */
+    bool is_scanners = builder.mounts != builder.plan->mounts;
+    int namespace = make_root(&builder, error) ? open_own_namespace(error) : -1;
+    if (namespace >= 0 &&
+        !(fill_root(&builder, error) &&
+          (is_scanners || (view_check(&builder, host, error) && add_pins(&builder, error)))))
+        fd_clear(&namespace);
+    fd_clear(&builder.root);
+    fd_clear(&builder.scratch);
+    return namespace;
+}
+
+bool views_build(const Plan *plan, const Account *init, Views *views, GError **error) {
+    g_autoptr(MountTable) host = mount_table_read(error);
+    if (!host || !view_make_stage(plan, error))
+        return false;
+    auto_fd stage = open_own_namespace(error);
+    if (stage < 0 || !privilege_keep_mounting(plan->owner, error) ||
+        !layers_build(plan, &views->maps, error))
+        return false;
+    g_autoptr(Plan) scanner = plan_for_scanner(plan);
+    /* The owner's checks every source and makes every mount point in the user's folders. So the
+     * scanner can begin after it, and works while the agent's is built. */
+    static const int order[] = {VIEW_OWNER, SCANNERS_VIEW, VIEW_AGENT};
+    for (size_t i = 0; i < G_N_ELEMENTS(order); i++) {
+        bool is_scanners = order[i] == SCANNERS_VIEW;
+        if (is_scanners && !plan_needs_scanner(plan))
+            continue;
+        Builder builder = {plan,      (is_scanners ? scanner : plan)->mounts,    views,
+                           init,      is_scanners ? VIEW_OWNER : (View)order[i], .scratch = -1,
+                           .root = -1};
+        act_as_root(&builder, true);
+        if (setns(stage, CLONE_NEWNS) < 0)
+            return fail_errno(error, "cannot return to the host's mounts");
+        auto_fd namespace = build_view(builder, host, error);
+        if (namespace < 0)
+            return false;
+        if (!views->on_built(order[i], namespace, views->data))
+            return fail_errno(error, "cannot hand a view to the keeper");
+    }
+    return true;
+}

@@ -1,0 +1,36 @@
+/* The kernel's watches on files. */
+
+#include <fcntl.h>
+#include <sys/fanotify.h>
+#include <sys/inotify.h>
+
+#include "common/base/error.h"
+#include "common/confine/privilege.h"
+#include "daemon/keeper/keeper.h"
+
+#define BATCH_USEC (10ULL * 1000)
+
+/* A user gets only 128 watchers, and few watches, for editors and all else. So these are counted
+ * against a uid that no account has and that is this keeper's alone. */
+bool watchers_open(int *folders, int *writes, GError **error) {
+    enum { UNUSED_UIDS = 0x70000000 };
+    uid_t uid = UNUSED_UIDS + getpid();
+    g_autoptr(GArray) no_groups = g_array_new(false, false, sizeof(gid_t));
+    privilege_visit(&(Account){uid, uid, "a watcher", .groups = no_groups});
+    bool opened = (*folders = inotify_init1(IN_CLOEXEC | IN_NONBLOCK)) >= 0 &&
+                  (!writes || (*writes = fanotify_init(FAN_CLASS_NOTIF | FAN_CLOEXEC | FAN_NONBLOCK,
+                                                       O_RDONLY | O_NONBLOCK | O_CLOEXEC)) >= 0);
+    int failure = errno;
+    privilege_return();
+    errno = failure;
+    return opened || fail_errno(error, "cannot watch the workspace's files") ||
+           hint(error,
+                "It needs inotify and fanotify, which a container with its own users lacks.");
+}
+
+bool watchers_listen(Keeper *keeper, int watcher, sd_event_io_handler_t handler, GError **error) {
+    sd_event_source *source = NULL;
+    return succeeded(sd_event_add_io(keeper->loop, &source, watcher, EPOLLIN, handler, keeper),
+                     "watch files", error) &&
+           succeeded(sd_event_source_set_ratelimit(source, BATCH_USEC, 1), "watch files", error);
+}

@@ -1,0 +1,133 @@
+/* Remembers which files the workspace wrote: a fanotify mark on its own mounts hears its writes and
+ * not the host's. The descriptor never leaves root, since its holder could open any watched file.
+ */
+
+#include <fcntl.h>
+#include <sys/fanotify.h>
+#include <sys/ioctl.h>
+
+#include "common/base/error.h"
+#include "common/base/path.h"
+#include "common/confine/privilege.h"
+#include "daemon/keeper/keeper.h"
+
+enum { GENERATION_MAX = 8192 };
+
+typedef struct {
+    FileIdentity file;
+    gint64 heard_at;
+} Write;
+
+static guint hash_file(const void *file) {
+    return (guint)((const FileIdentity *)file)->inode;
+}
+
+static gboolean is_same_file(const void *a, const void *b) {
+    return identity_is_same_file(a, b);
+}
+
+/* By the clock that gives files their times. */
+static guint64 file_time_now(void) {
+    struct timespec now = {0};
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    return nanoseconds_of((struct statx_timestamp){now.tv_sec, now.tv_nsec});
+}
+
+static void begin_generation(Writes *writes) {
+    g_clear_pointer(&writes->older, g_hash_table_unref);
+    writes->older = writes->recent;
+    writes->recent = g_hash_table_new_full(hash_file, is_same_file, g_free, NULL);
+    writes->complete_since = MAX(writes->complete_since, writes->recent_since);
+    writes->recent_since = file_time_now();
+}
+
+static void remember(Writes *writes, int fd) {
+    struct statx status;
+    if (fd < 0 || statx(fd, "", AT_EMPTY_PATH, IDENTITY_FIELDS, &status) < 0) {
+        writes->complete_since = file_time_now();
+        return;
+    }
+    if (g_hash_table_size(writes->recent) >= GENERATION_MAX)
+        begin_generation(writes);
+    g_hash_table_add(
+        writes->recent,
+        g_memdup2(&(Write){identity_of(&status), g_get_monotonic_time()}, sizeof(Write)));
+}
+
+/* The kernel opens each file for its reader, so that is the owner, whom a network server knows. It
+ * drops the event of a file that it cannot open, such as one with a lease, and only cuts the read
+ * short; so no more is asked for than is queued. */
+static int drain(sd_event_source *source, int fd, uint32_t ready, void *data) {
+    Keeper *keeper = data;
+    struct fanotify_event_metadata events[64];
+    int queued = 0;
+    if (ioctl(fd, FIONREAD, &queued) < 0)
+        remember(&keeper->writes, -1);
+    privilege_visit(keeper->plan->owner);
+    while (queued > 0) {
+        ssize_t wanted = MIN(queued, (ssize_t)sizeof events);
+        ssize_t size = read(fd, events, wanted);
+        queued -= (int)(MAX(size, 0) + (size < wanted ? sizeof *events : 0));
+        if (size < wanted)
+            remember(&keeper->writes, -1);
+        for (struct fanotify_event_metadata *event = events; FAN_EVENT_OK(event, size);
+             event = FAN_EVENT_NEXT(event, size)) {
+            remember(&keeper->writes, event->fd);
+            fd_clear(&event->fd);
+        }
+    }
+    privilege_return();
+    return 0;
+}
+
+Origin writes_find_origin(Keeper *keeper, const FileIdentity *file, gint64 examined_at,
+                          gint64 since) {
+    const Writes *writes = &keeper->writes;
+    drain(NULL, writes->events, 0, keeper);
+    const Write *write = g_hash_table_lookup(writes->recent, file);
+    if (!write && writes->older)
+        write = g_hash_table_lookup(writes->older, file);
+    /* An older file may have been written before, and only now moved here. */
+    if (!write)
+        return file->born > writes->complete_since ? ORIGIN_HOST : ORIGIN_UNKNOWN;
+    /* A copy's time is often set back after it is closed, which no mark on a mount hears. */
+    bool unchanged = write->heard_at >= since && write->file.size == file->size &&
+                     file->modified <= write->file.modified;
+    return unchanged || write->heard_at >= examined_at ? ORIGIN_WORKSPACE : ORIGIN_UNKNOWN;
+}
+
+static bool mark(const Keeper *keeper, const char *path) {
+    return fanotify_mark(keeper->writes.events, FAN_MARK_ADD | FAN_MARK_MOUNT,
+                         FAN_MODIFY | FAN_CLOSE_WRITE, AT_FDCWD, path) == 0;
+}
+
+static bool mark_view(const Keeper *keeper, View view, GPtrArray *host_mounts, GError **error) {
+    visit_enter(keeper->sandbox[view]);
+    FOR_EACH (PlanMount, mount, keeper->plan->mounts) {
+        if (mount->kind != MOUNT_HOST || !mount->in_view[view] || mount->read_only ||
+            plan_reviews(keeper->plan, mount))
+            continue;
+        /* EACCES: a folder that the owner cannot list, which the scanner refuses with its cause. */
+        if (!mark(keeper, mount->destination) && errno != EACCES)
+            return fail_errno(error, "cannot watch %s", mount->source);
+        FOR_EACH (char, point, host_mounts) {
+            g_autofree char *submount = path_rebase(point, mount->source, mount->destination);
+            if (submount)
+                mark(keeper, submount);
+        }
+    }
+    return true;
+}
+
+bool writes_watch(Keeper *keeper, GError **error) {
+    begin_generation(&keeper->writes);
+    keeper->writes.complete_since = keeper->writes.recent_since;
+    g_autoptr(GPtrArray) host_mounts = mount_points_read(error);
+    if (!host_mounts)
+        return false;
+    visit_begin(keeper);
+    bool marked = mark_view(keeper, VIEW_OWNER, host_mounts, error) &&
+                  mark_view(keeper, VIEW_AGENT, host_mounts, error);
+    visit_end(keeper);
+    return marked && watchers_listen(keeper, keeper->writes.events, drain, error);
+}

@@ -1,3 +1,0 @@
-programs += {
-  'cordon-launcher': files('main.c'),
-}

@@ -1,3 +1,0 @@
-programs += {
-  'cordon-log': files('main.c'),
-}

@@ -1,3 +1,0 @@
-programs += {
-  'cordon-measure': files('main.c'),
-}

@@ -1,3 +1,0 @@
-programs += {
-  'cordon-store': files('image.c', 'main.c', 'tar.c', 'workspace.c'),
-}

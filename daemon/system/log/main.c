@@ -1,0 +1,175 @@
+/* cordon-log ID|UID LINES CURSOR wait|now lines|network|audit|events: reads one batch of the
+ * journal for the daemon, since opening a large journal is slow. Only fields that the journal
+ * itself vouches for decide what belongs to the workspace. */
+#include <string.h>
+#include <systemd/sd-journal.h>
+
+#include "common/base/names.h"
+#include "common/base/text.h"
+#include "common/base/variant.h"
+#include "common/wire/answer.h"
+#include "common/wire/event.h"
+
+enum { BATCH_BYTES_MAX = 256 * 1024, ENTRY_BYTES = 32, WAIT_SECONDS = HELPER_SECONDS_MAX - 5 };
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(sd_journal, sd_journal_close)
+
+/* Root sees everyone's. */
+static int add_event_matches(sd_journal *journal, const char *uid) {
+    g_autofree char *owner = g_strconcat("CORDON_OWNER_UID=", uid, NULL);
+    return sd_journal_add_match(journal, "_UID=0", 0) |
+           sd_journal_add_match(journal, "CORDON_MONITOR=yes", 0) |
+           (g_str_equal(uid, "0") ? 0 : sd_journal_add_match(journal, owner, 0));
+}
+
+static int add_matches(sd_journal *journal, const char *id, const char *what) {
+    g_autofree char *service = unit_service(id);
+    g_autofree char *output = g_strconcat("_SYSTEMD_UNIT=", service, NULL);
+    g_autofree char *events = g_strconcat("CORDON_WORKSPACE_ID=", id, NULL);
+    /* Matches on one field are alternatives. */
+    int result =
+        sd_journal_add_match(journal, "_UID=0", 0) | sd_journal_add_match(journal, events, 0);
+    if (g_str_equal(what, "audit"))
+        return result | sd_journal_add_match(journal, "MESSAGE_ID=" TOOL_MESSAGE_ID, 0);
+    if (g_str_equal(what, "network"))
+        return result | sd_journal_add_match(journal, "CORDON_VERDICT=allowed", 0) |
+               sd_journal_add_match(journal, "CORDON_VERDICT=refused", 0);
+    result |= sd_journal_add_disjunction(journal);
+    return result | sd_journal_add_match(journal, output, 0);
+}
+
+/* Leaves the journal so that the next entry is the first one wanted. */
+static int seek(sd_journal *journal, const char *cursor, guint64 lines) {
+    int result = 0;
+    if (*cursor) {
+        if ((result = sd_journal_seek_cursor(journal, cursor)) < 0 ||
+            (result = sd_journal_next(journal)) <= 0 || sd_journal_test_cursor(journal, cursor) > 0)
+            return result;
+        /* That entry has been rotated away, so the one after it is wanted too. */
+        return sd_journal_seek_cursor(journal, cursor);
+    }
+    if (lines < G_MAXINT && ((result = sd_journal_seek_tail(journal)) < 0 ||
+                             (result = sd_journal_previous_skip(journal, lines + 1)) < 0))
+        return result;
+    return (guint64)result > lines ? 0 : sd_journal_seek_head(journal);
+}
+
+static char *field_of(sd_journal *journal, const char *name) {
+    const void *data = NULL;
+    size_t size = 0;
+    size_t prefix = strlen(name) + 1;
+    return sd_journal_get_data(journal, name, &data, &size) < 0
+               ? NULL
+               : text_from_bytes((const char *)data + prefix, size - prefix);
+}
+
+static void add_text(GVariantBuilder *entry, const char *key, sd_journal *journal,
+                     const char *field) {
+    g_autofree char *text = field_of(journal, field);
+    dict_add(entry, key, "s", text ? text : "");
+}
+
+static void add_number(GVariantBuilder *entry, const char *key, sd_journal *journal,
+                       const char *field) {
+    g_autofree char *text = field_of(journal, field);
+    dict_add(entry, key, "u", text ? (guint32)g_ascii_strtoull(text, NULL, 10) : 0);
+}
+
+static GVariant *describe_verdict(sd_journal *journal, guint64 time) {
+    GVariantBuilder entry = DICT_BUILDER;
+    dict_add(&entry, "time", "t", time);
+    add_number(&entry, "port", journal, "CORDON_PORT");
+    add_text(&entry, "host", journal, "CORDON_HOST");
+    add_text(&entry, "verdict", journal, "CORDON_VERDICT");
+    add_text(&entry, "why", journal, "CORDON_WHY");
+    add_text(&entry, "rule", journal, "CORDON_RULE");
+    return g_variant_builder_end(&entry);
+}
+
+static GVariant *describe_event(sd_journal *journal, guint64 time) {
+    static const char *const values[] = {"CORDON_STATE", "CORDON_HEALTH", "CORDON_PROCESS",
+                                         "CORDON_HOST", "CORDON_EXIT_CODE"};
+    g_autofree char *value = NULL;
+    for (size_t i = 0; !value && i < G_N_ELEMENTS(values); i++)
+        value = field_of(journal, values[i]);
+    GVariantBuilder entry = DICT_BUILDER;
+    dict_add(&entry, "time", "t", time);
+    add_text(&entry, "workspace", journal, "CORDON_WORKSPACE");
+    add_number(&entry, "owner-uid", journal, "CORDON_OWNER_UID");
+    add_text(&entry, "event", journal, "CORDON_EVENT");
+    dict_add(&entry, "value", "s", value ? value : "");
+    add_text(&entry, "message", journal, "MESSAGE");
+    return g_variant_builder_end(&entry);
+}
+
+static GVariant *describe_call(sd_journal *journal, guint64 time) {
+    g_autofree char *printed = field_of(journal, "CORDON_ARGUMENTS");
+    g_autofree char *duration = field_of(journal, "CORDON_DURATION_USEC");
+    g_autofree char *code = field_of(journal, "CORDON_EXIT_CODE");
+    g_autoptr(GVariant) arguments =
+        g_variant_parse(G_VARIANT_TYPE("a{ss}"), printed ? printed : "", NULL, NULL, NULL);
+    GVariantBuilder entry = DICT_BUILDER;
+    dict_add(&entry, "time", "t", time);
+    add_text(&entry, "tool", journal, "CORDON_TOOL");
+    if (arguments)
+        dict_put(&entry, "arguments", arguments);
+    dict_add(&entry, "duration-usec", "t", duration ? g_ascii_strtoull(duration, NULL, 10) : 0);
+    add_text(&entry, "outcome", journal, "CORDON_OUTCOME");
+    dict_add(&entry, "exit-code", "i", code ? (gint32)g_ascii_strtoll(code, NULL, 10) : -1);
+    add_text(&entry, "guard", journal, "CORDON_GUARD");
+    add_text(&entry, "output", journal, "CORDON_OUTPUT");
+    return g_variant_builder_end(&entry);
+}
+
+static size_t add_entries(sd_journal *journal, const char *what, GVariantBuilder *entries) {
+    size_t size = 0;
+    while (size < BATCH_BYTES_MAX && sd_journal_next(journal) > 0) {
+        uint64_t time = 0;
+        sd_journal_get_realtime_usec(journal, &time);
+        g_autofree char *event = field_of(journal, "CORDON_WORKSPACE_ID");
+        g_autofree char *message = field_of(journal, "MESSAGE");
+        GVariant *entry = g_str_equal(what, "network") ? describe_verdict(journal, time)
+                          : g_str_equal(what, "audit") ? describe_call(journal, time)
+                          : g_str_equal(what, "events")
+                              ? describe_event(journal, time)
+                              : g_variant_new("(tss)", time, event ? "cordon" : "service",
+                                              message ? message : "");
+        size += ENTRY_BYTES + g_variant_get_size(entry);
+        g_variant_builder_add_value(entries, entry);
+    }
+    return size;
+}
+
+static GVariant *read_batch(char **argv, GError **error) {
+    const char *cursor = argv[3];
+    bool wait = g_str_equal(argv[4], "wait");
+    const char *what = argv[5];
+    g_autoptr(sd_journal) journal = NULL;
+    if (!succeeded(sd_journal_open(&journal, SD_JOURNAL_LOCAL_ONLY), "open the journal", error) ||
+        (wait && !succeeded(sd_journal_get_fd(journal), "watch the journal", error)) ||
+        !succeeded(g_str_equal(what, "events") ? add_event_matches(journal, argv[1])
+                                               : add_matches(journal, argv[1], what),
+                   "search the journal", error) ||
+        !succeeded(seek(journal, cursor, g_ascii_strtoull(argv[2], NULL, 10)), "find the cursor",
+                   error))
+        return NULL;
+    GVariantBuilder entries =
+        G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE(g_str_equal(what, "lines") ? "a(tss)" : "aa{sv}"));
+    gint64 deadline = g_get_monotonic_time() + (wait ? WAIT_SECONDS * G_TIME_SPAN_SECOND : 0);
+    for (gint64 left = 0; add_entries(journal, what, &entries) == 0 &&
+                          (left = deadline - g_get_monotonic_time()) > 0;)
+        if (sd_journal_wait(journal, left) < 0)
+            break;
+    g_autofree char *last = NULL;
+    return g_variant_new("(@*s)", g_variant_builder_end(&entries),
+                         sd_journal_get_cursor(journal, &last) < 0 ? cursor : last);
+}
+
+int main(int argc, char **argv) {
+    if (argc != 6)
+        return EXIT_USAGE;
+    alarm(HELPER_SECONDS_MAX);
+    g_autoptr(GError) error = NULL;
+    GVariant *batch = read_batch(argv, &error);
+    return helper_answer(batch, error);
+}

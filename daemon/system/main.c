@@ -1,0 +1,66 @@
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <systemd/sd-daemon.h>
+
+#include "common/base/error.h"
+#include "common/base/names.h"
+#include "common/base/signals.h"
+#include "daemon/engine/api/bouncer.h"
+#include "daemon/engine/core/job.h"
+#include "daemon/engine/core/manager.h"
+#include "daemon/engine/core/workspace.h"
+#include "daemon/system/polkit.h"
+#include "daemon/system/systemd.h"
+
+static int on_name_reply(sd_bus_message *reply, void *data, sd_bus_error *unused) {
+    enum { PRIMARY_OWNER = 1 };
+    guint32 result = 0;
+    if (sd_bus_message_read(reply, "u", &result) < 0 || result != PRIMARY_OWNER) {
+        message_print("cannot own " BUS_NAME "\nCheck that Cordon's bus policy is installed.");
+        return sd_event_exit(manager.loop, EXIT_FAILURE);
+    }
+    sd_notify(false, "READY=1");
+    return 0;
+}
+
+/* Only now, so that the first answer about a running workspace is already true. */
+static void take_name(void) {
+    manager.is_named = true;
+    if (sd_bus_request_name_async(manager.bus, NULL, BUS_NAME, 0, on_name_reply, NULL) < 0)
+        sd_event_exit(manager.loop, EXIT_FAILURE);
+}
+
+static bool make_loop(GError **error) {
+    signals_block(SIGTERM, SIGCHLD);
+    signal(SIGPIPE, SIG_IGN);
+    return succeeded(sd_event_default(&manager.loop), "make an event loop", error) &&
+           succeeded(sd_event_add_signal(manager.loop, NULL, SIGTERM, NULL, NULL), "watch signals",
+                     error) &&
+           succeeded(sd_event_set_watchdog(manager.loop, true), "feed the watchdog", error);
+}
+
+static bool serve(GError **error) {
+    return make_loop(error) && bus_open(&manager.bus, true, error) && polkit_connect(error) &&
+           systemd_connect(error) && bouncer_install(error) && manager_bus_serve(error) &&
+           workspace_bus_serve(error) && job_bus_serve(error) &&
+           succeeded(sd_bus_add_object_manager(manager.bus, NULL, BUS_ROOT), "list objects", error);
+}
+
+int main(int argc, char **argv) {
+    if (argc > 1 || getuid() != 0) {
+        message_print("cordond takes no arguments, and is started by systemd when it is needed");
+        return EXIT_USAGE;
+    }
+    umask(077);
+    manager.workspaces = g_hash_table_new(g_str_hash, g_str_equal);
+    if (!manager_load_policy(NULL))
+        message_print(manager.policy_error->message);
+    g_autoptr(GError) error = NULL;
+    if (!serve(&error)) {
+        message_print(error->message);
+        return EXIT_FAILURE;
+    }
+    recovery_start(take_name);
+    return sd_event_loop(manager.loop) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,221 @@
+#include "daemon/system/spare.h"
+
+#include <sys/stat.h>
+
+#include "common/base/error.h"
+#include "common/base/timer.h"
+#include "common/base/variant.h"
+#include "common/wire/channel.h"
+#include "daemon/engine/core/folder.h"
+#include "daemon/engine/core/manager.h"
+#include "daemon/system/owner-slice.h"
+#include "daemon/system/units.h"
+
+/* So as not to slow the command that is starting, a spare waits for its end, or this long. */
+#define DELAY_USEC (G_USEC_PER_SEC / 4)
+#define LIFE_USEC (60ULL * G_USEC_PER_SEC)
+
+/* In its runtime folder, with the owner's uid. */
+#define MARKER "spare"
+
+typedef struct {
+    char *id;
+    uid_t owner;
+    Limits limits;
+    int connection; /* set while it is ready; the keeper ends with it */
+    sd_event_source *source, *timer;
+    bool has_gate; /* which was given no keys */
+    bool is_outdated;
+} Spare;
+
+/* One for each owner at most, but for those that are on their way out. */
+static GPtrArray *spares;
+
+static Spare *spare_new(const char *id, uid_t owner) {
+    Spare *spare = g_memdup2(&(Spare){g_strdup(id), owner, .connection = -1}, sizeof(Spare));
+    if (!spares)
+        spares = g_ptr_array_new();
+    g_ptr_array_add(spares, spare);
+    return spare;
+}
+
+static void disconnect(Spare *spare) {
+    source_clear(&spare->source);
+    source_clear(&spare->timer);
+    fd_clear(&spare->connection);
+}
+
+static void spare_free(Spare *spare) {
+    g_ptr_array_remove(spares, spare);
+    disconnect(spare);
+    g_free(spare->id);
+    g_free(spare);
+}
+
+static Spare *find(uid_t owner) {
+    FOR_EACH (Spare, spare, spares)
+        if (spare->owner == owner && !spare->is_outdated)
+            return spare;
+    return NULL;
+}
+
+/* Nothing of it has been started. */
+static bool is_due(const Spare *spare) {
+    return spare->timer && spare->connection < 0;
+}
+
+static void on_stopped(void *data, const GError *failure) {
+    Spare *spare = data;
+    uid_t owner = spare->owner;
+    g_autofree char *folder = runtime_path(spare->id, NULL);
+    /* Otherwise the marker stays, for the next daemon. */
+    if (!error_unless(failure, ERROR_NOT_FOUND))
+        remove_flat_folder(folder, NULL);
+    spare_free(spare);
+    owner_slice_sync(owner, systemd_report, NULL);
+}
+
+static void dismiss(Spare *spare) {
+    g_autofree char *slice = unit_slice(spare->owner, spare->id);
+    disconnect(spare);
+    spare->is_outdated = true;
+    units_stop(slice, on_stopped, spare);
+}
+
+static int on_unclaimed(sd_event_source *source, uint64_t now, void *spare) {
+    dismiss(spare);
+    return 0;
+}
+
+static int on_ended(sd_event_source *source, int fd, uint32_t events, void *spare) {
+    dismiss(spare);
+    return 0;
+}
+
+static void on_started(void *data, const GError *failure) {
+    Spare *spare = data;
+    if (failure || spare->is_outdated ||
+        (spare->connection = channel_connect(spare->id, KEEPER_SOCKET, NULL)) < 0 ||
+        sd_event_add_io(manager.loop, &spare->source, spare->connection, EPOLLIN, on_ended, spare) <
+            0)
+        dismiss(spare);
+    else
+        timer_set(&spare->timer, LIFE_USEC, on_unclaimed, spare);
+}
+
+static void on_keeper_started(void *data, const GError *failure) {
+    Spare *spare = data;
+    if (failure || !spare->has_gate)
+        on_started(spare, failure);
+    else
+        units_start_gate(spare->owner, spare->id, NULL, on_started, spare);
+}
+
+static void on_slice_ready(void *data, const GError *failure) {
+    Spare *spare = data;
+    if (failure)
+        dismiss(spare);
+    else
+        units_start_spare(spare->owner, spare->id, &spare->limits, on_keeper_started, spare);
+}
+
+static int start(sd_event_source *source, uint64_t now, void *data) {
+    Spare *spare = data;
+    g_autofree char *folder = runtime_path(spare->id, NULL);
+    g_autofree char *marker = runtime_path(spare->id, MARKER);
+    source_clear(&spare->timer);
+    if (mkdir(folder, 0700) == 0 &&
+        variant_save(marker, g_variant_new_uint32(spare->owner), false, NULL))
+        owner_slice_sync(spare->owner, on_slice_ready, spare);
+    else
+        dismiss(spare);
+    return 0;
+}
+
+/* These are all that a keeper settles before it reads its plan. */
+static bool is_usual(const Plan *plan) {
+    return !plan->sudo && network_is_gated(plan->network) && !plan->peers[0];
+}
+
+static bool has_keys(const Plan *plan) {
+    g_autoptr(GVariant) credentials = g_variant_lookup_value(plan->network, "credentials", NULL);
+    return g_variant_n_children(credentials) > 0;
+}
+
+void spare_order(const Plan *plan) {
+    if (!is_usual(plan) || find(plan->owner->uid))
+        return;
+    g_autofree char *id = id_new();
+    Spare *spare = spare_new(id, plan->owner->uid);
+    spare->limits = plan->limits;
+    spare->has_gate = !has_keys(plan);
+    timer_set(&spare->timer, DELAY_USEC, start, spare);
+}
+
+void spare_hurry(uid_t owner) {
+    Spare *spare = find(owner);
+    if (spare && is_due(spare))
+        start(NULL, 0, spare);
+}
+
+const char *spare_id(uid_t owner) {
+    const Spare *spare = find(owner);
+    return spare && spare->connection >= 0 ? spare->id : NULL;
+}
+
+int spare_claim(const Plan *plan) {
+    Spare *spare = find(plan->owner->uid);
+    if (!is_usual(plan))
+        return -1;
+    /* The next one is then made like this plan. */
+    if (spare->limits.cpus != plan->limits.cpus || spare->limits.memory != plan->limits.memory ||
+        spare->limits.tasks != plan->limits.tasks || (spare->has_gate && has_keys(plan))) {
+        dismiss(spare);
+        return -1;
+    }
+    source_clear(&spare->source);
+    int connection = g_steal_fd(&spare->connection);
+    spare_free(spare);
+    return connection;
+}
+
+bool spare_wake(const char *id, int connection, GError **error) {
+    auto_fd owned = connection;
+    g_autofree char *marker = runtime_path(id, MARKER);
+    unlink(marker);
+    return channel_send(owned, "build", NULL, NULL, 0, error);
+}
+
+bool spare_is_in_slice_of(uid_t owner) {
+    FOR_EACH (Spare, spare, spares)
+        if (spare->owner == owner)
+            return true;
+    return false;
+}
+
+void spares_dismiss_all(void) {
+    for (guint i = spares ? spares->len : 0; i-- > 0;) {
+        Spare *spare = spares->pdata[i];
+        spare->is_outdated = true;
+        if (spare->connection >= 0)
+            dismiss(spare);
+        else if (is_due(spare))
+            on_stopped(spare, NULL);
+    }
+}
+
+void spares_clear_away(void) {
+    g_autoptr(GDir) folder = g_dir_open(RUNTIME_DIR, 0, NULL);
+    for (const char *id = NULL; folder && (id = g_dir_read_name(folder));) {
+        if (!id_is_valid(id) || g_hash_table_contains(manager.workspaces, id))
+            continue;
+        g_autofree char *path = runtime_path(id, NULL);
+        g_autofree char *marker = runtime_path(id, MARKER);
+        g_autofree char *stored = g_build_filename(WORKSPACES_DIR, id, NULL);
+        g_autoptr(GVariant) owner = variant_load(marker, G_VARIANT_TYPE_UINT32, NULL);
+        if (owner)
+            dismiss(spare_new(id, g_variant_get_uint32(owner)));
+        else if (access(stored, F_OK) < 0)
+            remove_flat_folder(path, NULL);
+    }
+}

@@ -1,0 +1,26 @@
+/* A keeper that is started ahead for an owner's next throwaway workspace, since a third of a start
+ * is spent on its unit and its network. Until it is claimed it has no plan, and nothing of the
+ * owner's. */
+#pragma once
+
+#include "common/plan/plan.h"
+
+/* Soon starts one like this plan's, unless the owner has one. */
+void spare_order(const Plan *plan);
+/* Starts it now. */
+void spare_hurry(uid_t owner);
+
+/* The id of the owner's spare, if it is ready; otherwise NULL. */
+const char *spare_id(uid_t owner);
+
+/* For a plan with that id. It gives the spare's connection, or -1 if the spare does not fit. */
+int spare_claim(const Plan *plan);
+
+/* Once the plan is in its place. Takes the connection. */
+bool spare_wake(const char *id, int connection, GError **error);
+
+bool spare_is_in_slice_of(uid_t owner);
+void spares_dismiss_all(void);
+
+/* Those of an earlier daemon, once the workspaces are loaded. */
+void spares_clear_away(void);

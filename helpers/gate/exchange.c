@@ -1,0 +1,301 @@
+#include "helpers/gate/exchange.h"
+
+#include <string.h>
+
+#include "common/base/path.h"
+#include "common/base/quantity.h"
+#include "helpers/gate/gate.h"
+#include "helpers/gate/scrub.h"
+#include "helpers/gate/upstream.h"
+
+#define BODY_MAX (64 * MIB)
+#define ALL_BODIES_MAX (128 * MIB)
+enum { REPLY_BUFFER = 256 * 1024, BLOCK = 32 * 1024, HEADERS_MAX = 256 };
+
+/* They describe one hop, or a length and encoding that may change on the way. */
+static const char *const hop_headers[] = {"connection",
+                                          "keep-alive",
+                                          "proxy-authorization",
+                                          "proxy-authenticate",
+                                          "proxy-connection",
+                                          "te",
+                                          "trailer",
+                                          "transfer-encoding",
+                                          "upgrade",
+                                          "expect",
+                                          "host",
+                                          "content-length",
+                                          "accept-encoding",
+                                          NULL};
+
+static size_t all_bodies;
+
+typedef struct {
+    const Credential *credential;
+    struct MHD_Connection *connection;
+    char *target;
+    GByteArray *body; /* NULL until the headers have come */
+    bool too_large;
+    CURL *request;
+    struct curl_slist *request_headers;
+    Transfer transfer;
+    GPtrArray *reply_headers; /* of name and value */
+    GByteArray *reply;
+    size_t sendable; /* of `reply` */
+    bool has_headers, over, suspended, paused;
+    char *failure;
+    sd_event_source *hang_up;
+} Exchange;
+
+static void resume(Exchange *exchange) {
+    source_clear(&exchange->hang_up);
+    if (exchange->suspended)
+        MHD_resume_connection(exchange->connection);
+    exchange->suspended = false;
+    exchange->credential->wake();
+}
+
+static void on_done(void *data, const char *failure) {
+    Exchange *exchange = data;
+    exchange->over = true;
+    if (!exchange->failure)
+        exchange->failure = g_strdup(failure);
+    if (!exchange->failure)
+        exchange->sendable = exchange->reply->len;
+    resume(exchange);
+}
+
+static int on_hang_up(sd_event_source *source, int fd, uint32_t events, void *exchange) {
+    on_done(exchange, "the client has gone");
+    return 0;
+}
+
+/* The server does not watch a suspended connection, and an abandoned stream may cost money. */
+static void suspend(Exchange *exchange) {
+    int fd = MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
+                 ->connect_fd;
+    exchange->suspended = true;
+    MHD_suspend_connection(exchange->connection);
+    sd_event_add_io(gate.loop, &exchange->hang_up, fd, EPOLLRDHUP, on_hang_up, exchange);
+}
+
+static size_t on_header(char *bytes, size_t one, size_t size, void *data) {
+    Exchange *exchange = data;
+    long status = 0;
+    curl_easy_getinfo(exchange->request, CURLINFO_RESPONSE_CODE, &status);
+    if (exchange->has_headers || status < MHD_HTTP_OK)
+        return size;
+    g_autofree char *line = g_strchomp(g_strndup(bytes, size));
+    scrub((guint8 *)line, strlen(line), exchange->credential->key);
+    if (!*line) {
+        exchange->has_headers = true;
+        resume(exchange);
+    } else if (strchr(line, ':') && !g_str_has_prefix(line, "HTTP/")) {
+        g_ptr_array_add(exchange->reply_headers, g_strsplit(line, ":", 2));
+    }
+    return exchange->reply_headers->len > HEADERS_MAX ? 0 : size;
+}
+
+static size_t on_body(char *bytes, size_t one, size_t size, void *data) {
+    Exchange *exchange = data;
+    if ((exchange->paused = exchange->sendable >= REPLY_BUFFER))
+        return CURL_WRITEFUNC_PAUSE;
+    report_traffic(0, size);
+    GByteArray *reply = g_byte_array_append(exchange->reply, (const guint8 *)bytes, size);
+    exchange->sendable += scrub(reply->data + exchange->sendable, reply->len - exchange->sendable,
+                                exchange->credential->key);
+    resume(exchange);
+    return size;
+}
+
+static ssize_t read_reply(void *data, uint64_t position, char *buffer, size_t room) {
+    Exchange *exchange = data;
+    if (exchange->paused && exchange->sendable == 0) {
+        exchange->paused = false;
+        curl_easy_pause(exchange->request, CURLPAUSE_CONT);
+    }
+    size_t size = MIN(room, exchange->sendable);
+    if (size > 0) {
+        memcpy(buffer, exchange->reply->data, size);
+        g_byte_array_remove_range(exchange->reply, 0, size);
+        exchange->sendable -= size;
+    } else if (exchange->over) {
+        return exchange->failure ? MHD_CONTENT_READER_END_WITH_ERROR
+                                 : MHD_CONTENT_READER_END_OF_STREAM;
+    } else {
+        suspend(exchange);
+    }
+    return (ssize_t)size;
+}
+
+static enum MHD_Result respond(const Exchange *exchange, long status,
+                               struct MHD_Response *response) {
+    enum MHD_Result result = MHD_queue_response(exchange->connection, status, response);
+    MHD_destroy_response(response);
+    return result;
+}
+
+G_GNUC_PRINTF(3, 4)
+static enum MHD_Result refuse(const Exchange *exchange, long status, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *cause = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autofree char *text = g_strdup_printf("cordon: %s\n", cause);
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(strlen(text), text, MHD_RESPMEM_MUST_COPY);
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, "text/plain");
+    return respond(exchange, status, response);
+}
+
+static enum MHD_Result pass_reply(Exchange *exchange) {
+    if (!exchange->has_headers)
+        return refuse(exchange, MHD_HTTP_BAD_GATEWAY, "cannot reach %s: %s",
+                      exchange->credential->upstream,
+                      exchange->failure ? exchange->failure : "it sent no reply");
+    struct MHD_Response *response =
+        MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, BLOCK, read_reply, exchange, NULL);
+    FOR_EACH (char *, header, exchange->reply_headers) {
+        g_autofree char *name = g_ascii_strdown(header[0], -1);
+        if (!g_strv_contains(hop_headers, name) && !g_str_equal(name, "content-encoding"))
+            MHD_add_response_header(response, header[0], g_strchug(header[1]));
+    }
+    long status = 0;
+    curl_easy_getinfo(exchange->request, CURLINFO_RESPONSE_CODE, &status);
+    return respond(exchange, status, response);
+}
+
+static void add_header(Exchange *exchange, char *line) {
+    exchange->request_headers = curl_slist_append(exchange->request_headers, line);
+    g_free(line);
+}
+
+static enum MHD_Result copy_header(void *data, enum MHD_ValueKind kind, const char *name,
+                                   const char *value) {
+    Exchange *exchange = data;
+    /* With a login of its own, a request could file the key in somebody else's account. */
+    static const char *const logins[] = {"authorization", "x-api-key", NULL};
+    const char *keyed = exchange->credential->header;
+    g_autofree char *lower = g_ascii_strdown(name, -1);
+    g_autofree char *replaced = g_ascii_strdown(keyed, (gssize)strcspn(keyed, ":"));
+    bool plain = value && !strpbrk(value, "\r\n") &&
+                 strspn(lower, G_CSET_a_2_z G_CSET_DIGITS "-_.") == strlen(lower);
+    if (plain && !g_strv_contains(hop_headers, lower) && !g_str_equal(lower, replaced) &&
+        !g_strv_contains(logins, lower))
+        add_header(exchange, g_strdup_printf("%s: %s", name, value));
+    return MHD_YES;
+}
+
+static void describe_request(Exchange *exchange, const char *method) {
+    const Credential *credential = exchange->credential;
+    CURL *request = exchange->request;
+    MHD_get_connection_values(exchange->connection, MHD_HEADER_KIND, copy_header, exchange);
+    add_header(exchange,
+               g_strdup_printf("%s%s %s", credential->header,
+                               strchr(credential->header, ':') ? "" : ":", credential->key));
+    /* With no value, these turn off what libcurl would add. */
+    add_header(exchange, g_strdup("Expect:"));
+    add_header(exchange, g_strdup("Content-Type:"));
+    curl_easy_setopt(request, CURLOPT_HTTPHEADER, exchange->request_headers);
+    if (exchange->body->len > 0 || *method == 'P') {
+        curl_easy_setopt(request, CURLOPT_POSTFIELDSIZE, (long)exchange->body->len);
+        curl_easy_setopt(request, CURLOPT_POSTFIELDS,
+                         exchange->body->len ? (const char *)exchange->body->data : "");
+    }
+    if (g_str_equal(method, MHD_HTTP_METHOD_HEAD))
+        curl_easy_setopt(request, CURLOPT_NOBODY, 1L);
+    curl_easy_setopt(request, CURLOPT_CUSTOMREQUEST, method);
+    /* The key could not be found in a compressed reply; one that comes even so is unpacked. */
+    curl_easy_setopt(request, CURLOPT_ACCEPT_ENCODING, "identity");
+    curl_easy_setopt(request, CURLOPT_HEADERFUNCTION, on_header);
+    curl_easy_setopt(request, CURLOPT_HEADERDATA, exchange);
+    curl_easy_setopt(request, CURLOPT_WRITEFUNCTION, on_body);
+    curl_easy_setopt(request, CURLOPT_WRITEDATA, exchange);
+}
+
+/* The upstream's origin and the target, if that stays under the upstream's path. */
+static char *url_for(const char *upstream, const char *target) {
+    const char *host = upstream + strlen("https://");
+    const char *base = host + strcspn(host, "/");
+    g_autofree char *path = g_strndup(target, strcspn(target, "?"));
+    g_autofree char *decoded = g_uri_unescape_string(path, NULL);
+    for (const char *at = target; *at; at++)
+        if (!g_ascii_isgraph(*at) || *at == '#')
+            return NULL;
+    if (*path != '/' || !decoded || strstr(g_strdelimit(decoded, "\\", '/'), "/..") ||
+        (*base && !path_is_within(path, base)))
+        return NULL;
+    return g_strdup_printf("%.*s%s", (int)(base - upstream), upstream, target);
+}
+
+static enum MHD_Result send_request(Exchange *exchange, const char *method) {
+    /* Not TRACE, which sends the request back. */
+    static const char *const methods[] = {"GET",   "HEAD",   "POST",    "PUT",
+                                          "PATCH", "DELETE", "OPTIONS", NULL};
+    const Credential *credential = exchange->credential;
+    g_autofree char *url = url_for(credential->upstream, exchange->target);
+    if (!credential->key)
+        return refuse(exchange, MHD_HTTP_BAD_GATEWAY,
+                      "there is no secret %s for %s; the owner can set it with cordon secret set",
+                      credential->secret, credential->upstream);
+    if (exchange->too_large)
+        return refuse(exchange, MHD_HTTP_CONTENT_TOO_LARGE,
+                      "a request may have 64 MiB, and all at once 128 MiB");
+    if (!url || !g_strv_contains(methods, method))
+        return refuse(exchange, MHD_HTTP_FORBIDDEN,
+                      "this URL takes only ordinary requests for paths under %s",
+                      credential->upstream);
+    exchange->request = curl_easy_init();
+    describe_request(exchange, method);
+    exchange->transfer = (Transfer){on_done, exchange};
+    if (!upstream_start(exchange->request, url, &exchange->transfer))
+        return refuse(exchange, MHD_HTTP_FORBIDDEN, "a deny rule closes %s", credential->upstream);
+    suspend(exchange);
+    return MHD_YES;
+}
+
+void *exchange_new(void *credential, const char *target, struct MHD_Connection *connection) {
+    Exchange *exchange = g_new(Exchange, 1);
+    *exchange =
+        (Exchange){credential, connection, g_strdup(target), .reply = g_byte_array_new(),
+                   .reply_headers = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev)};
+    return exchange;
+}
+
+enum MHD_Result exchange_advance(void *unused, struct MHD_Connection *connection, const char *path,
+                                 const char *method, const char *version, const char *body,
+                                 size_t *size, void **slot) {
+    Exchange *exchange = *slot;
+    if (!exchange->body) {
+        exchange->body = g_byte_array_new();
+        return MHD_YES;
+    }
+    if (*size == 0)
+        return exchange->request ? pass_reply(exchange) : send_request(exchange, method);
+    exchange->too_large |=
+        exchange->body->len + *size > BODY_MAX || all_bodies + *size > ALL_BODIES_MAX;
+    if (!exchange->too_large) {
+        g_byte_array_append(exchange->body, (const guint8 *)body, *size);
+        all_bodies += *size;
+        report_traffic(*size, 0);
+    }
+    *size = 0;
+    return MHD_YES;
+}
+
+void exchange_free(void *unused, struct MHD_Connection *connection, void **slot,
+                   enum MHD_RequestTerminationCode why) {
+    Exchange *exchange = g_steal_pointer(slot);
+    if (!exchange)
+        return;
+    source_clear(&exchange->hang_up);
+    upstream_end(exchange->request, &exchange->transfer);
+    curl_slist_free_all(exchange->request_headers);
+    all_bodies -= exchange->body ? exchange->body->len : 0;
+    g_clear_pointer(&exchange->body, g_byte_array_unref);
+    g_byte_array_unref(exchange->reply);
+    g_ptr_array_unref(exchange->reply_headers);
+    g_free(exchange->target);
+    g_free(exchange->failure);
+    g_free(exchange);
+}

@@ -1,0 +1,90 @@
+/* The HTTP server behind each credential's loopback URL. systemd decrypts the keys for this unit.
+ */
+#include <string.h>
+
+#include "common/base/variant.h"
+#include "common/plan/plan-network.h"
+#include "helpers/gate/exchange.h"
+#include "helpers/gate/gate.h"
+
+enum { CONNECTIONS_MAX = 256, CONNECTION_MEMORY = 128 * 1024 };
+
+static GHashTable *servers; /* of MHD_Daemon, by the credential's port */
+static sd_event_source *wake_source;
+
+static int run_servers(void);
+
+static int on_wake(sd_event_source *source, void *data) {
+    return run_servers();
+}
+
+static int on_ready(sd_event_source *source, int fd, uint32_t events, void *data) {
+    return run_servers();
+}
+
+static void wake(void) {
+    if (!wake_source)
+        sd_event_add_defer(gate.loop, &wake_source, on_wake, NULL);
+    sd_event_source_set_enabled(wake_source, SD_EVENT_ONESHOT);
+}
+
+static void run_server(void *port, void *server, void *data) {
+    MHD_UNSIGNED_LONG_LONG wait = 0;
+    MHD_run(server);
+    if (MHD_get_timeout(server, &wait) == MHD_YES && wait == 0)
+        wake();
+}
+
+static int run_servers(void) {
+    g_hash_table_foreach(servers, run_server, NULL);
+    return 0;
+}
+
+/* The upstream is encrypted together with the key, so nothing else can point the key elsewhere. */
+static char *load_key(GVariant *settings, const char *upstream) {
+    g_autofree char *id = credential_id(settings);
+    g_autofree char *path = g_build_filename(g_getenv("CREDENTIALS_DIRECTORY"), id, NULL);
+    g_autofree char *tie = g_strconcat(upstream, "\n", NULL);
+    g_autofree char *text = NULL;
+    return g_file_get_contents(path, &text, NULL, NULL) && g_str_has_prefix(text, tie)
+               ? g_strdup(text + strlen(tie))
+               : NULL;
+}
+
+static struct MHD_Daemon *start_server(GVariant *settings) {
+    /* It lasts as long as the gate. */
+    Credential *credential = g_new(Credential, 1);
+    g_variant_ref(settings);
+    *credential = (Credential){dict_string(settings, "secret"), dict_string(settings, "upstream"),
+                               dict_string(settings, "header"), .wake = wake};
+    credential->key = load_key(settings, credential->upstream);
+    struct MHD_Daemon *server = MHD_start_daemon(
+        MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME |
+            MHD_USE_SUPPRESS_DATE_NO_CLOCK,
+        0, NULL, NULL, exchange_advance, NULL, MHD_OPTION_URI_LOG_CALLBACK, exchange_new,
+        credential, MHD_OPTION_NOTIFY_COMPLETED, exchange_free, NULL, MHD_OPTION_CONNECTION_LIMIT,
+        (unsigned)CONNECTIONS_MAX, MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY,
+        MHD_OPTION_END);
+    if (!server || sd_event_add_io(gate.loop, NULL,
+                                   MHD_get_daemon_info(server, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd,
+                                   EPOLLIN, on_ready, NULL) < 0)
+        g_error("cannot start an HTTP server");
+    return server;
+}
+
+void keys_serve(Message *message) {
+    if (!servers)
+        servers = g_hash_table_new(NULL, NULL);
+    guint port = (guint)dict_number(message->body, "port");
+    g_autoptr(GVariant) credentials = g_variant_lookup_value(gate.network, "credentials", NULL);
+    FOR_EACH_CHILD (credential, credentials)
+        if (dict_number(credential, "port") == port &&
+            !g_hash_table_contains(servers, GUINT_TO_POINTER(port)))
+            g_hash_table_insert(servers, GUINT_TO_POINTER(port), start_server(credential));
+    struct MHD_Daemon *server = g_hash_table_lookup(servers, GUINT_TO_POINTER(port));
+    SocketAddress peer;
+    socklen_t length = address_to_socket(&loopbacks[0], 0, &peer);
+    if (server)
+        MHD_add_connection(server, g_steal_fd(&message->fds[0]), &peer.any, length);
+    wake();
+}

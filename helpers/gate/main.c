@@ -1,0 +1,100 @@
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <systemd/sd-daemon.h>
+
+#include "common/base/error.h"
+#include "common/base/variant.h"
+#include "helpers/gate/gate.h"
+
+enum { ACCEPTS_AT_ONCE = 32 };
+
+Gate gate;
+
+bool goes_through_proxy(Destination destination) {
+    return *dict_string(gate.network, "proxy-host") &&
+           !rules_find(gate.policy->no_proxy, destination);
+}
+
+bool is_denied_by_rule(Destination destination) {
+    Verdict verdict = net_policy_judge(gate.policy, destination);
+    bool denied = !verdict.allowed && *verdict.rule;
+    if (denied)
+        report(destination.name, destination.port, verdict);
+    return denied;
+}
+
+static int on_datagram(sd_event_source *source, int fd, uint32_t events, void *data) {
+    dns_serve_datagram(fd);
+    return 0;
+}
+
+static int on_connection(sd_event_source *source, int listener, uint32_t events, void *data) {
+    int connection = -1;
+    for (int count = 0;
+         count < ACCEPTS_AT_ONCE &&
+         (connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0;
+         count++)
+        outbound_serve(connection);
+    return 0;
+}
+
+static void configure(const Message *message) {
+    g_clear_pointer(&gate.network, g_variant_unref);
+    net_policy_free(gate.policy);
+    gate.network = g_variant_lookup_value(message->body, "network", G_VARIANT_TYPE_VARDICT);
+    gate.owner = (uid_t)dict_number(message->body, "owner");
+    gate.policy = net_policy_new(gate.network);
+    outbound_judge_again();
+    ports_close_withdrawn();
+    upstream_judge_again();
+}
+
+/* The first is for DNS; the rest take the redirected TCP. */
+static bool listen_on(Message *message) {
+    for (size_t i = 0; i < message->fd_count; i++)
+        if (sd_event_add_io(gate.loop, NULL, g_steal_fd(&message->fds[i]), EPOLLIN,
+                            i == 0 ? on_datagram : on_connection, NULL) < 0)
+            return false;
+    return true;
+}
+
+static int on_keeper(sd_event_source *source, int fd, uint32_t events, void *data) {
+    g_auto(Message) message = {0};
+    if (!channel_receive(fd, &message))
+        return sd_event_exit(gate.loop, EXIT_SUCCESS);
+    if (message_is(&message, "settings"))
+        configure(&message);
+    else if (message_is(&message, "listeners") && !listen_on(&message))
+        return sd_event_exit(gate.loop, EXIT_FAILURE);
+    else if (message_is(&message, "published"))
+        ports_serve_published(&message);
+    else if (message_is(&message, "host-port"))
+        ports_serve_host_port(&message);
+    else if (message_is(&message, "credential"))
+        keys_serve(&message);
+    return 0;
+}
+
+static bool start(GError **error) {
+    if (sd_listen_fds(true) != 1)
+        return fail(error, ERROR_FAILED, "the gate is started by its socket unit, not by hand");
+    if ((gate.keeper = accept4(SD_LISTEN_FDS_START, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) < 0)
+        return fail_errno(error, "cannot reach the keeper");
+    sd_event_source *source = NULL;
+    /* A new policy must be read before any connection that came after it. */
+    return succeeded(sd_event_default(&gate.loop), "make an event loop", error) &&
+           succeeded(sd_event_add_io(gate.loop, &source, gate.keeper, EPOLLIN, on_keeper, NULL),
+                     "watch the keeper", error) &&
+           succeeded(sd_event_source_set_priority(source, SD_EVENT_PRIORITY_IMPORTANT),
+                     "watch the keeper", error);
+}
+
+int main(void) {
+    signal(SIGPIPE, SIG_IGN);
+    g_autoptr(GError) error = NULL;
+    if (start(&error))
+        return sd_event_loop(gate.loop) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+    message_print(error->message);
+    return EXIT_FAILURE;
+}

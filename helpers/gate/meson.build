@@ -1,0 +1,25 @@
+gate_parser_sources = files('scrub.c', 'sniff.c')
+
+executable(
+  'cordon-gate',
+  files(
+    'backlog.c',
+    'dial.c',
+    'dns.c',
+    'exchange.c',
+    'grants.c',
+    'keys.c',
+    'link.c',
+    'main.c',
+    'outbound.c',
+    'ports.c',
+    'report.c',
+    'resolver.c',
+    'scrub.c',
+    'sniff.c',
+    'upstream.c',
+  ),
+  dependencies: [common, c_ares, ldns, libcurl, microhttpd],
+  install: true,
+  install_dir: libexec_dir,
+)

@@ -1,0 +1,169 @@
+/* A connection that the workspace makes. It is judged by its address at once, so that a server
+ * which speaks first is not kept waiting, and again by the name in its first bytes. */
+#include <netinet/in.h> /* before the kernel's headers, which then leave its types alone */
+
+#include <linux/netfilter_ipv4.h>
+
+#include "common/confine/netlink.h"
+#include "helpers/gate/dial.h"
+#include "helpers/gate/gate.h"
+#include "helpers/gate/link.h"
+#include "helpers/gate/sniff.h"
+
+enum { DNS_PORT = 53 };
+
+typedef struct {
+    Address address;
+    unsigned port;
+    bool is_hosts_own;
+    char *name;      /* that gave the address, or NULL */
+    char *announced; /* in the first bytes, or NULL */
+    Link *link;
+    Dial *dial;
+} Outbound;
+
+static GHashTable *connections;
+
+static Destination destination_of(const Outbound *outbound, const char *name) {
+    /* A stand-in is no real address: the proxy will connect by name. */
+    bool real = !(name && grant_is_stand_in(&outbound->address));
+    return (Destination){name, real ? &outbound->address : NULL, outbound->port,
+                         outbound->is_hosts_own};
+}
+
+static Verdict judge_as(const Outbound *outbound, const char *name) {
+    return net_policy_judge(gate.policy, destination_of(outbound, name));
+}
+
+static void report_as(const Outbound *outbound, const char *name, Verdict verdict) {
+    g_autofree char *address = address_format(&outbound->address);
+    report(name ? name : address, outbound->port, verdict);
+}
+
+/* Any of the names that gave the address will do; the latest is the likeliest. */
+static Verdict choose_name(Outbound *outbound) {
+    GPtrArray *names = grant_names(&outbound->address);
+    const char *chosen = names ? names->pdata[names->len - 1] : NULL;
+    for (guint i = names ? names->len : 0; i-- > 0;) {
+        if (judge_as(outbound, names->pdata[i]).allowed) {
+            chosen = names->pdata[i];
+            break;
+        }
+    }
+    outbound->name = g_strdup(chosen);
+    return judge_as(outbound, chosen);
+}
+
+static Verdict judge(const Outbound *outbound) {
+    Verdict verdict = judge_as(outbound, outbound->name);
+    if (!verdict.allowed || !outbound->announced)
+        return verdict;
+    /* A name that did not give this address can close the connection, but never open it. */
+    Verdict announced =
+        net_policy_judge(gate.policy, (Destination){outbound->announced, .port = outbound->port});
+    if (verdict.by_name)
+        return announced.allowed ? (Verdict){false, false, WHY_OTHER_NAME, ""} : announced;
+    return !announced.allowed && *announced.rule ? announced : verdict;
+}
+
+static Inspection inspect(void *data, const guint8 *bytes, size_t size) {
+    Outbound *outbound = data;
+    g_autofree char *host = NULL;
+    Sniff found = sniff(bytes, size, &host);
+    /* On other ports, another protocol may send a word and then wait for the answer. */
+    if (found == SNIFF_MORE ||
+        (outbound->port == HTTP_PORT && (found == SNIFF_MAYBE || found == SNIFF_NO_LINE)))
+        return INSPECT_MORE;
+    if (found == SNIFF_MAYBE)
+        return INSPECT_DOUBT;
+    g_autofree char *address = address_format(&outbound->address);
+    GPtrArray *names = grant_names(&outbound->address);
+    if (host && names && g_ptr_array_find_with_equal_func(names, host, g_str_equal, NULL)) {
+        g_free(outbound->name);
+        outbound->name = g_steal_pointer(&host);
+    } else if (host && !g_str_equal(host, address)) {
+        outbound->announced = g_steal_pointer(&host);
+    }
+    Verdict verdict = judge(outbound);
+    if (found == SNIFF_UNCLEAR &&
+        (verdict.by_name || gate.policy->deny->len > 0 || gate.policy->admin_deny->len > 0))
+        verdict = (Verdict){false, false, WHY_OTHER_NAME, ""};
+    report_as(outbound,
+              !verdict.allowed && outbound->announced ? outbound->announced : outbound->name,
+              verdict);
+    return verdict.allowed ? INSPECT_PASS : INSPECT_REFUSE;
+}
+
+static void on_closed(void *data) {
+    Outbound *outbound = data;
+    g_hash_table_remove(connections, outbound);
+    dial_cancel(outbound->dial);
+    g_free(outbound->name);
+    g_free(outbound->announced);
+    g_free(outbound);
+}
+
+static void on_dialled(void *data, int server) {
+    Outbound *outbound = data;
+    outbound->dial = NULL;
+    link_join(outbound->link, server);
+}
+
+static bool find_original_destination(int connection, Outbound *outbound) {
+    SocketAddress original = {.v6 = {0}};
+    int family = 0;
+    /* The option has the same number for both families. */
+    if (getsockopt(connection, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t){sizeof family}) < 0 ||
+        getsockopt(connection, family == AF_INET ? SOL_IP : SOL_IPV6, SO_ORIGINAL_DST, &original,
+                   &(socklen_t){sizeof original}) < 0)
+        return false;
+    outbound->address = address_from_socket(&original.any, &outbound->port);
+    return true;
+}
+
+static void admit(Outbound *outbound) {
+    Route route = netlink_route_to(&outbound->address);
+    outbound->is_hosts_own = route == ROUTE_LOCAL;
+    Verdict verdict = choose_name(outbound);
+    report_as(outbound, outbound->name, verdict);
+    Destination to = destination_of(outbound, outbound->name);
+    g_autofree char *address = address_format(&outbound->address);
+    if (verdict.allowed && goes_through_proxy(to))
+        outbound->dial =
+            dial_through_proxy(to.name ? to.name : address, to.port, on_dialled, outbound);
+    else if (verdict.allowed && to.address && route != ROUTE_NONE)
+        outbound->dial = dial_address(to.address, to.port, on_dialled, outbound);
+    else
+        link_abort(outbound->link);
+}
+
+void outbound_serve(int connection) {
+    Outbound found = {0};
+    if (!connections)
+        connections = g_hash_table_new(NULL, NULL);
+    if (!find_original_destination(connection, &found)) {
+        socket_reset(&connection);
+    } else if (found.port == DNS_PORT) {
+        dns_serve_stream(connection);
+    } else {
+        Outbound *outbound = g_memdup2(&found, sizeof found);
+        Link *link = link_new(connection, (LinkHooks){inspect, on_closed, outbound});
+        if (!link)
+            return;
+        outbound->link = link;
+        g_hash_table_add(connections, outbound);
+        admit(outbound);
+    }
+}
+
+void outbound_judge_again(void) {
+    g_autoptr(GList) all = connections ? g_hash_table_get_keys(connections) : NULL;
+    for (const GList *each = all; each; each = each->next) {
+        const Outbound *outbound = each->data;
+        Verdict verdict = judge(outbound);
+        if (!verdict.allowed) {
+            report_as(outbound, outbound->name, verdict);
+            link_abort(outbound->link);
+        }
+    }
+}

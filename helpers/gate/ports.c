@@ -1,0 +1,80 @@
+/* Connections between the host's loopback and the workspace's, which the keeper accepted. */
+#include "common/base/variant.h"
+#include "common/confine/netlink.h"
+#include "helpers/gate/dial.h"
+#include "helpers/gate/gate.h"
+#include "helpers/gate/link.h"
+
+typedef struct {
+    const char *list;   /* of the network's settings */
+    char *entry;        /* in that list, which opened this port */
+    unsigned host_port; /* that it connects to, or 0 */
+    Link *link;
+    Dial *dial;
+} Forward;
+
+static GHashTable *forwards;
+
+static void on_closed(void *data) {
+    Forward *forward = data;
+    g_hash_table_remove(forwards, forward);
+    dial_cancel(forward->dial);
+    g_free(forward->entry);
+    g_free(forward);
+}
+
+static void on_dialled(void *data, int server) {
+    Forward *forward = data;
+    forward->dial = NULL;
+    link_join(forward->link, server);
+}
+
+static void serve(Message *message, const char *list, bool inward) {
+    unsigned port = (unsigned)dict_number(message->body, "port");
+    if (!forwards)
+        forwards = g_hash_table_new(NULL, NULL);
+    Forward *forward = g_new(Forward, 1);
+    *forward = (Forward){list, g_strdup(dict_string(message->body, "entry")), inward ? 0 : port};
+    Link *link =
+        link_new(g_steal_fd(&message->fds[0]), (LinkHooks){NULL, on_closed, forward, inward});
+    if (!link)
+        return;
+    int sockets[2] = {-1, -1};
+    for (size_t i = 1; i < MIN(message->fd_count, 3); i++)
+        sockets[i - 1] = g_steal_fd(&message->fds[i]);
+    g_hash_table_add(forwards, forward);
+    forward->link = link;
+    forward->dial = dial_loopback(inward ? sockets : NULL, port, on_dialled, forward);
+}
+
+void ports_serve_published(Message *message) {
+    if (dict_bool(message->body, "only-owner") && netlink_peer_uid(message->fds[0]) != gate.owner)
+        socket_reset(&message->fds[0]);
+    else
+        serve(message, "publish", true);
+}
+
+static bool is_host_port_denied(unsigned port) {
+    for (size_t i = 0; i < G_N_ELEMENTS(loopbacks); i++)
+        if (is_denied_by_rule((Destination){"localhost", &loopbacks[i], port}))
+            return true;
+    return false;
+}
+
+void ports_serve_host_port(Message *message) {
+    if (is_host_port_denied((unsigned)dict_number(message->body, "port")))
+        socket_reset(&message->fds[0]);
+    else
+        serve(message, "host-ports", false);
+}
+
+void ports_close_withdrawn(void) {
+    g_autoptr(GList) all = forwards ? g_hash_table_get_keys(forwards) : NULL;
+    for (const GList *each = all; each; each = each->next) {
+        const Forward *forward = each->data;
+        g_autofree const char **open = dict_strings(gate.network, forward->list);
+        if (!g_strv_contains(open, forward->entry) ||
+            (forward->host_port && is_host_port_denied(forward->host_port)))
+            link_abort(forward->link);
+    }
+}

@@ -1,0 +1,8 @@
+subdir('gate')
+subdir('git')
+subdir('gitshim')
+subdir('held')
+subdir('review')
+subdir('scanner')
+subdir('store')
+subdir('tool')

@@ -1,0 +1,158 @@
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/error.h"
+#include "common/base/file.h"
+#include "common/base/path.h"
+#include "common/wire/archive-format.h"
+#include "helpers/review/review.h"
+
+Review review;
+
+static bool diff(GError **error) {
+    FOR_EACH (Change, change, review.changes)
+        change->is_selected = change->class != CLASS_PROTECTED;
+    const char *output = dict_string(review.request, "output");
+    auto_fd file = work_open_output(output, error);
+    if (file < 0 || !patch_write(file, dict_bool(review.request, "stat"), error))
+        return false;
+    work_end_output(output, file);
+    return true;
+}
+
+static bool select_named(const char *written, bool applying, GError **error) {
+    g_autofree char *absolute = path_expand(written, "/", review.project_path);
+    const char *named = path_below(absolute, review.project_path);
+    bool is_found = false;
+    bool names_protected = named && *named && path_is_protected(named);
+    FOR_EACH (Change, change, review.changes) {
+        bool is_within = named && (!*named || path_is_within(change->path, named));
+        /* What is named may need new folders. */
+        bool is_above = named && applying && path_is_within(named, change->path) &&
+                        S_ISDIR(change->after) && !S_ISDIR(change->before);
+        is_found |= is_within;
+        change->is_selected |=
+            is_above ||
+            (is_within && (!applying || change->class != CLASS_PROTECTED || names_protected));
+    }
+    return is_found || (named && !*named) ||
+           fail(error, ERROR_NOT_FOUND, "there is no change at %s", written) ||
+           hint(error, "cordon diff %s --stat lists them, from the project's top.",
+                review.workspace);
+}
+
+/* A repository's own files make sense only together. */
+static bool select_all_history(void) {
+    bool any = false;
+    FOR_EACH (Change, change, review.changes)
+        any |= change->class == CLASS_HISTORY && change->is_selected && strchr(change->path, '/') &&
+               !g_str_has_prefix(change->path, ".git/hooks");
+    FOR_EACH (Change, change, review.changes)
+        if (change->class == CLASS_HISTORY)
+            change->is_selected = any;
+    return any;
+}
+
+static bool settle(bool applying, GError **error) {
+    g_autofree const char **paths = dict_strings(review.request, "paths");
+    for (size_t i = 0; i == 0 || (paths[0] && paths[i]); i++)
+        if (!select_named(paths[0] ? paths[i] : ".", applying, error))
+            return false;
+    bool with_commits = select_all_history();
+    if (applying)
+        return changes_apply(with_commits, error);
+    unsigned count = 0;
+    FOR_EACH (Change, change, review.changes)
+        count += (change->is_settled = change->is_selected) && change->class != CLASS_HISTORY;
+    mkdir(SCRATCH "/discarded", 0700);
+    auto_fd discarded = open_below(AT_FDCWD, SCRATCH "/discarded", O_RDONLY | O_DIRECTORY);
+    if (!layer_tidy(true, discarded, error))
+        return false;
+    work_say("Discarded %u change%s.", count, count == 1 ? "" : "s");
+    return true;
+}
+
+static bool empty_scratch(GError **error) {
+    return process_succeeds((Process){ARGV("rm", "-rf", SCRATCH)}, error);
+}
+
+static bool open_project(const char *path, GError **error) {
+    review.project_path = path;
+    review.project = file_open_without_links(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
+    if (review.project < 0)
+        return fail_errno(error, "cannot open the project %s", path);
+    review.is_repository = S_ISDIR(examine(review.project, ".git").st_mode);
+    /* Otherwise git would pass over a damaged repository, and work on one further up. */
+    g_autofree char *above = g_path_get_dirname(path);
+    if (review.is_repository)
+        g_setenv("GIT_CEILING_DIRECTORIES", above, true);
+    return true;
+}
+
+static bool make_scratch(GError **error) {
+    return mkdir(SCRATCH, 0700) == 0 ||
+           (empty_scratch(error) &&
+            (mkdir(SCRATCH, 0700) == 0 || fail_errno(error, "cannot work in the layer")));
+}
+
+static bool act(const char *action, GError **error) {
+    bool is_diff = g_str_equal(action, "diff");
+    base_load();
+    /* Applying changes the times that an older layer is judged by, so they become a base first. */
+    if (!is_diff && access(BASE, F_OK) < 0) {
+        g_autoptr(Refs) saved = refs_of_base();
+        if (!base_save(error))
+            return false;
+    }
+    if (dict_bool(review.request, "undo"))
+        return undo_run(error);
+    return changes_find(error) && changes_classify(error) &&
+           (is_diff ? diff(error) : settle(g_str_equal(action, "apply"), error));
+}
+
+static bool work(GError **error) {
+    if (g_str_equal(dict_string(review.request, "action"), "keep-undo"))
+        return undo_keep(dict_string(review.request, "from"), dict_string(review.request, "to"),
+                         dict_string(review.request, "project"), error);
+    review.workspace = dict_string(review.request, "workspace");
+    review.force = dict_bool(review.request, "force");
+    if (!open_project(dict_string(review.request, "project"), error))
+        return false;
+    g_autofree char *path = g_build_filename(dict_string(review.request, "to"), REVIEW_PART, NULL);
+    auto_fd layer = file_open_without_links(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+    if (layer < 0 || fchdir(layer) < 0)
+        return fail_errno(error, "cannot open the layer");
+    review.upper = file_open_without_links(AT_FDCWD, "upper", O_RDONLY | O_DIRECTORY);
+    if (review.upper < 0)
+        return fail(error, ERROR_NOT_FOUND, "%s has not run in review mode", review.workspace);
+    return make_scratch(error) && act(dict_string(review.request, "action"), error);
+}
+
+/* In the layer's folder, while the layer is not mounted. */
+static bool record_base(const char *project, GError **error) {
+    review.upper = file_open_without_links(AT_FDCWD, "upper", O_RDONLY | O_DIRECTORY);
+    return (review.upper >= 0 || fail_errno(error, "cannot open the layer")) &&
+           open_project(project, error) && make_scratch(error) && refs_freeze(error) &&
+           base_renew(error);
+}
+
+int main(int argc, char **argv) {
+    g_autoptr(GError) error = NULL;
+    bool records = argc == 3 && g_str_equal(argv[1], "record");
+    review.upper = -1;
+    if (records) {
+        record_base(argv[2], &error);
+    } else {
+        review.request = work_request();
+        work(&error);
+    }
+    if (review.upper >= 0)
+        empty_scratch(NULL);
+    if (!records)
+        return work_finish(NULL, error);
+    if (error)
+        fprintf(stderr, "%s\n", error->message);
+    return error ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,151 @@
+/* An image is first fetched, as the caller, into a root tarball or an OCI layout. It is then
+ * unpacked as its own root. */
+#include <fcntl.h>
+#include <jansson.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "common/base/error.h"
+#include "common/base/file.h"
+#include "common/base/path.h"
+#include "common/base/process.h"
+#include "common/plan/image.h"
+#include "helpers/store/store.h"
+
+#define TARBALL "root.tar"
+#define LAYOUT "layout"
+
+static bool enter_part(GVariant *request, GError **error) {
+    g_autofree char *folder = g_build_filename(dict_string(request, "to"), IMAGE_PART, NULL);
+    return chdir(folder) == 0 || fail_errno(error, "cannot enter %s", folder);
+}
+
+/* skopeo's name for the kind of archive that a file is; "" for a root tarball. */
+static const char *transport_of(const char *path, GError **error) {
+    g_autoptr(Archive) archive = tar_open(path, error);
+    bool has_layout = false;
+    for (ArchiveEntry *entry = NULL; archive && tar_next(archive, &entry, error);) {
+        g_autofree char *name = path_expand(archive_entry_pathname(entry), "/", "/");
+        if (g_str_equal(name, "/manifest.json"))
+            return "docker-archive:";
+        if (path_is_within(name, "/usr") || path_is_within(name, "/etc"))
+            return "";
+        has_layout |= g_str_equal(name, "/oci-layout");
+    }
+    return *error ? NULL : has_layout ? "oci-archive:" : "";
+}
+
+static bool run_skopeo(const char *reference, GError **error) {
+    return process_succeeds((Process){ARGV("skopeo", "--tmpdir", ".", "copy", "--quiet",
+                                           "--dest-compress-level=1", "--", reference,
+                                           ("oci:" LAYOUT ":image"))},
+                            error) &&
+           process_succeeds((Process){ARGV("chmod", "-R", "a+rX", LAYOUT)}, error);
+}
+
+static bool pack_folder(const char *source, GError **error) {
+    auto_fd file = open(TARBALL, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
+    if (file < 0 || chdir(source) < 0)
+        return fail_errno(error, "cannot read %s", source);
+    g_autoptr(Archive) archive = tar_create(file, NULL, error);
+    return archive && tar_add_tree(archive, ".", size_of_tree("."), error) &&
+           (archive_write_close(archive) == ARCHIVE_OK || fail_archive(archive, source, error));
+}
+
+bool fetch_image(GVariant *request, GVariantBuilder *result, GError **error) {
+    const char *source = dict_string(request, "source");
+    g_autofree char *marker = g_build_filename(source, "oci-layout", NULL);
+    work_progress(0, "fetching", NULL);
+    if (!enter_part(request, error))
+        return false;
+    if (*source != '/')
+        return run_skopeo(source, error);
+    const char *transport = !g_file_test(source, G_FILE_TEST_IS_DIR) ? transport_of(source, error)
+                            : access(marker, F_OK) == 0              ? "oci:"
+                                                                     : NULL;
+    if (!transport)
+        return !*error && pack_folder(source, error);
+    g_autofree char *reference = g_strconcat(transport, source, NULL);
+    return *transport
+               ? run_skopeo(reference, error)
+               : process_succeeds((Process){ARGV("cp", "--reflink=auto", "--no-preserve=mode", "--",
+                                                 source, TARBALL)},
+                                  error);
+}
+
+static bool admit_entry(ArchiveEntry *entry, void *data, GError **error) {
+    if (archive_entry_uid(entry) >= IMAGE_ID_COUNT)
+        archive_entry_set_uid(entry, 0);
+    if (archive_entry_gid(entry) >= IMAGE_ID_COUNT)
+        archive_entry_set_gid(entry, 0);
+    return archive_entry_filetype(entry) != AE_IFCHR && archive_entry_filetype(entry) != AE_IFBLK;
+}
+
+/* With the new folder as the root, so that no link in the archive leads out. */
+static bool unpack_tarball(const char *path, GError **error) {
+    guint64 size = size_of_file(path);
+    g_autoptr(Archive) archive = tar_open(path, error);
+    auto_fd here = open(".", O_PATH | O_CLOEXEC);
+    auto_fd root = open("/", O_PATH | O_CLOEXEC);
+    if (!archive)
+        return false;
+    if (mkdir("rootfs", 0755) < 0 || chroot("rootfs") < 0 || chdir("/") < 0)
+        return fail_errno(error, "cannot enter the image's folder");
+    return tar_extract(archive, size, 0, admit_entry, NULL, error) &&
+           ((fchdir(root) == 0 && chroot(".") == 0 && fchdir(here) == 0) ||
+            fail_errno(error, "cannot leave the image's folder"));
+}
+
+static bool unpack_layout(const char *path, GStrvBuilder *environment, GError **error) {
+    g_autofree char *reference = g_strconcat(path, ":image", NULL);
+    work_progress(0, "unpacking", NULL);
+    if (!process_succeeds((Process){ARGV("umoci", "unpack", "--image", reference, ".")}, error))
+        return false;
+    json_t *config = json_load_file("config.json", 0, NULL);
+    const json_t *variables = json_object_get(json_object_get(config, "process"), "env");
+    for (size_t i = 0; i < json_array_size(variables); i++) {
+        const char *variable = json_string_value(json_array_get(variables, i));
+        /* umoci's own. */
+        if (variable && !g_str_has_prefix(variable, "TERM=") &&
+            !g_str_has_prefix(variable, "HOME="))
+            g_strv_builder_add(environment, variable);
+    }
+    json_decref(config);
+    return true;
+}
+
+static bool has_shell(void) {
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
+    auto_fd root = file_open_without_links(AT_FDCWD, "rootfs", O_PATH | O_DIRECTORY);
+    auto_fd shell = -1;
+    /* A link with ".." fails so if anything on the machine is mounted or renamed meanwhile. */
+    do
+        shell = (int)syscall(SYS_openat2, root, "/bin/bash", &how, sizeof how);
+    while (shell < 0 && errno == EAGAIN);
+    return shell >= 0;
+}
+
+bool unpack_image(GVariant *request, GVariantBuilder *result, GError **error) {
+    g_autofree char *tarball =
+        g_build_filename(dict_string(request, "from"), IMAGE_PART, TARBALL, NULL);
+    g_autofree char *layout =
+        g_build_filename(dict_string(request, "from"), IMAGE_PART, LAYOUT, NULL);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    if (!enter_part(request, error) ||
+        !(access(tarball, F_OK) == 0 ? unpack_tarball(tarball, error)
+                                     : unpack_layout(layout, builder, error)))
+        return false;
+    if (!has_shell())
+        return fail(error, ERROR_NOT_SUPPORTED,
+                    "it has no /bin/bash, which runs every command in a workspace") ||
+               hint(
+                   error,
+                   "Add bash to the image. A tarball must hold the root's own folders at its top.");
+    g_auto(GStrv) environment = g_strv_builder_end(builder);
+    dict_add(result, "environment", "^as", environment);
+    dict_add(result, "size", "t", size_of_tree("rootfs"));
+    /* A folder that was made by mktemp is closed to the image's other users. */
+    return (chmod("rootfs", 0755) == 0 && chmod(".", 0755) == 0) ||
+           fail_errno(error, "cannot open the image's folder");
+}

@@ -1,0 +1,12 @@
+executable(
+  'cordon-store',
+  files(
+    'image.c',
+    'main.c',
+    'tar.c',
+    'workspace.c',
+  ),
+  dependencies: [common, libarchive, jansson],
+  install: true,
+  install_dir: libexec_dir,
+)

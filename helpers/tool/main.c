@@ -1,0 +1,75 @@
+/* cordon-tool, with a request on stdin. If it fails, its output is the message. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "common/base/error.h"
+#include "common/base/names.h"
+#include "common/base/path.h"
+#include "helpers/tool/tool.h"
+
+static ToolFunc *const functions[TOOL_COUNT] = {
+    [TOOL_MONITOR_START] = tool_monitor_start,
+    [TOOL_MONITOR_POLL] = tool_monitor_poll,
+    [TOOL_MONITOR_STOP] = tool_monitor_stop,
+    [TOOL_READ_FILE] = tool_read_file,
+    [TOOL_WRITE_FILE] = tool_write_file,
+    [TOOL_EDIT_FILE] = tool_edit_file,
+    [TOOL_LIST_FILES] = tool_list_files,
+    [TOOL_SEARCH] = tool_search,
+    [TOOL_GIT_CLONE] = tool_git_clone,
+    [TOOL_GIT_PULL] = tool_git_pull,
+    [TOOL_GIT_PUSH] = tool_git_push,
+    [TOOL_STATUS] = tool_status,
+    [TOOL_WIPE] = tool_wipe,
+};
+
+char *request_path(const Request *request, const char *name) {
+    g_autofree char *here = g_get_current_dir();
+    return path_expand(dict_string(request->arguments, name), g_get_home_dir(), here);
+}
+
+bool fail_on_path(const char *doing, const char *path, GError **error) {
+    int cause = errno;
+    g_autofree char *here = g_get_current_dir();
+    error_set_errno(error, "cannot %s %s", doing, path);
+    if (cause == EROFS || cause == EBUSY)
+        return hint(error, "The sandbox refused this: the path is read-only or protected. The "
+                           "workspace's owner can change that.");
+    if (cause == ENOENT && !path_is_within(path, here))
+        return hint(error,
+                    "The sandbox shows little of the host but the project, %s. The "
+                    "workspace's owner can mount more.",
+                    here);
+    return false;
+}
+
+bool is_masked(const char *path) {
+    struct stat masks;
+    struct stat status;
+    return stat(path, &status) == 0 &&
+           ((stat(COVERS_DIR, &masks) == 0 && status.st_dev == masks.st_dev) ||
+            (stat(MASK_FILE, &masks) == 0 && status.st_dev == masks.st_dev &&
+             status.st_ino == masks.st_ino));
+}
+
+int main(void) {
+    g_autoptr(GByteArray) input = g_byte_array_new();
+    guint8 chunk[65536];
+    for (ssize_t size = 0;
+         !isatty(STDIN_FILENO) && (size = read(STDIN_FILENO, chunk, sizeof chunk)) > 0;)
+        g_byte_array_append(input, chunk, size);
+    g_autoptr(GBytes) bytes = g_byte_array_free_to_bytes(g_steal_pointer(&input));
+    g_autoptr(GVariant) all = variant_from_bytes(G_VARIANT_TYPE_VARDICT, bytes);
+    const Tool *tool = tool_find(dict_string(all, "tool"));
+    if (!tool || !functions[tool - tools]) {
+        message_print("cordon-tool is started by Cordon, not by hand");
+        return EXIT_USAGE;
+    }
+    g_autoptr(GVariant) arguments = g_variant_lookup_value(all, "arguments", NULL);
+    g_autoptr(GError) error = NULL;
+    if (functions[tool - tools](&(Request){all, arguments}, &error))
+        return EXIT_SUCCESS;
+    puts(error->message);
+    return EXIT_FAILURE;
+}
