@@ -3,6 +3,7 @@
  * assumes that the back end has the client's file system. See docs/backends.md. */
 #pragma once
 
+#include "common/base/inside.h"
 #include "common/plan/plan.h"
 
 typedef enum {

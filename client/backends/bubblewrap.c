@@ -8,6 +8,7 @@
 #include "client/backends/instance.h"
 #include "common/base/error.h"
 #include "common/base/file.h"
+#include "common/base/inside.h"
 #include "common/base/process.h"
 #include "common/base/text.h"
 #include "common/confine/etc.h"

@@ -2,6 +2,8 @@
 
 #include "client/backends/container.h"
 #include "common/base/error.h"
+#include "common/base/host-paths.h"
+#include "common/base/inside.h"
 #include "common/base/path.h"
 #include "common/base/process.h"
 #include "common/base/variant.h"

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "common/base/error.h"
+#include "common/base/inside.h"
 #include "common/base/own-path.h"
 #include "common/base/path.h"
 #include "common/base/process.h"

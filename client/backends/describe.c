@@ -4,6 +4,7 @@
 #include "common/base/variant.h"
 #include "common/plan/boundary.h"
 #include "common/spec/file-list.h"
+#include "common/wire/bus-names.h"
 
 static bool is_bare(const Instance *instance) {
     return !(instance->abilities & ABILITY_FILES);

@@ -6,6 +6,8 @@
 #include <sys/file.h>
 
 #include "common/base/error.h"
+#include "common/base/host-paths.h"
+#include "common/base/names.h"
 #include "common/base/path.h"
 #include "common/base/variant.h"
 #include "common/spec/edition.h"

@@ -4,6 +4,8 @@
 #include "client/backends/instance.h"
 #include "common/base/error.h"
 #include "common/base/file.h"
+#include "common/base/host-paths.h"
+#include "common/base/inside.h"
 #include "common/base/own-path.h"
 #include "common/base/path.h"
 #include "common/base/variant.h"

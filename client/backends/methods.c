@@ -4,8 +4,10 @@
 
 #include "client/backends/instance.h"
 #include "common/base/error.h"
+#include "common/base/names.h"
 #include "common/base/variant.h"
 #include "common/plan/summary.h"
+#include "common/wire/bus-names.h"
 
 typedef GVariant *Method(const Request *request, Instance *instance, GError **error);
 

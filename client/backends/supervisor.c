@@ -9,6 +9,7 @@
 
 #include "client/backends/instance.h"
 #include "common/base/error.h"
+#include "common/base/names.h"
 #include "common/base/path.h"
 #include "common/base/process.h"
 #include "common/base/signals.h"

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "common/base/error.h"
-#include "common/base/names.h"
 #include "common/base/variant.h"
 #include "common/wire/bus-message.h"
+#include "common/wire/bus-names.h"
 
 sd_bus *daemon_connect(GError **error) {
     sd_bus *bus = NULL;

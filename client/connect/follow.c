@@ -5,9 +5,9 @@
 
 #include "client/connect/daemon.h"
 #include "common/base/error.h"
-#include "common/base/names.h"
 #include "common/base/text.h"
 #include "common/base/variant.h"
+#include "common/wire/bus-names.h"
 
 static const int ending_signals[] = {SIGINT, SIGTERM, SIGHUP};
 

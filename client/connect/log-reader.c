@@ -4,8 +4,8 @@
 #include <time.h>
 
 #include "common/base/error.h"
-#include "common/base/names.h"
 #include "common/base/variant.h"
+#include "common/wire/bus-names.h"
 
 bool log_read(const Remote *workspace, LogReader reader, GError **error) {
     g_autofree char *cursor = g_strdup("");

@@ -4,11 +4,13 @@
 
 #include "client/connect/daemon.h"
 #include "common/base/error.h"
+#include "common/base/host-paths.h"
 #include "common/base/names.h"
 #include "common/base/own-path.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 #include "common/base/variant.h"
+#include "common/wire/bus-names.h"
 
 sd_bus *backends_connect(GError **error) {
     auto_fd_pair ends[2] = {-1, -1};

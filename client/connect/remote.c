@@ -2,8 +2,8 @@
 
 #include "client/connect/daemon.h"
 #include "client/connect/places.h"
-#include "common/base/names.h"
 #include "common/base/variant.h"
+#include "common/wire/bus-names.h"
 
 bool remote_open(Remote *workspace, const char *name, GError **error) {
     g_free(workspace->name);

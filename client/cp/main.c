@@ -9,7 +9,7 @@
 #include "client/ui/flags.h"
 #include "client/ui/verbs.h"
 #include "common/base/file.h"
-#include "common/base/names.h"
+#include "common/base/inside.h"
 #include "common/base/own-path.h"
 #include "common/base/path.h"
 #include "common/base/process.h"

@@ -5,7 +5,7 @@
 #include <fcntl.h>
 
 #include "client/cp/cp.h"
-#include "common/base/names.h"
+#include "common/base/inside.h"
 #include "common/base/path.h"
 #include "common/base/process.h"
 #include "common/base/text.h"

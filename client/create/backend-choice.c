@@ -2,7 +2,7 @@
 
 #include "client/connect/places.h"
 #include "common/base/error.h"
-#include "common/base/names.h"
+#include "common/wire/bus-names.h"
 
 bool demand_is(const char *word) {
     return g_getenv(SANDBOX_VARIABLE) && g_ascii_strcasecmp(g_getenv(SANDBOX_VARIABLE), word) == 0;

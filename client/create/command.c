@@ -10,10 +10,10 @@
 #include "client/terminal/terminal.h"
 #include "client/terminal/variables.h"
 #include "common/base/error.h"
-#include "common/base/names.h"
 #include "common/base/text.h"
 #include "common/base/variant.h"
 #include "common/wire/bus-message.h"
+#include "common/wire/bus-names.h"
 
 static GVariant *options_of(const Command *command, const Relay *relay) {
     GVariantBuilder options = DICT_BUILDER;

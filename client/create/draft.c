@@ -14,6 +14,7 @@
 #include "client/terminal/variables.h"
 #include "client/ui/flags.h"
 #include "common/base/error.h"
+#include "common/base/inside.h"
 #include "common/base/names.h"
 #include "common/base/path.h"
 #include "common/base/process.h"
@@ -22,6 +23,7 @@
 #include "common/plan/image.h"
 #include "common/plan/summary.h"
 #include "common/spec/spec-entry.h"
+#include "common/wire/bus-names.h"
 
 static gboolean on_flag(const char *flag, const char *value, void *spec, GError **error) {
     KeyId id = 0;

@@ -7,10 +7,10 @@
 #include "client/project/project.h"
 #include "client/ui/flags.h"
 #include "common/base/error.h"
-#include "common/base/names.h"
 #include "common/base/text.h"
 #include "common/base/variant.h"
 #include "common/plan/boundary.h"
+#include "common/wire/bus-names.h"
 
 /* A patch may be large and need not be text, so it comes in a file and not as the job's output.
  * `folders` is NULL for a layer's. */

@@ -12,6 +12,7 @@
 #include "common/base/process.h"
 #include "common/base/variant.h"
 #include "common/plan/stack.h"
+#include "common/wire/bus-names.h"
 
 char *stack_volume(const char *name) {
     return g_strconcat(name, ".shared", NULL);

@@ -10,6 +10,7 @@
 #include "common/plan/tool-request.h"
 #include "common/spec/spec-entry.h"
 #include "common/wire/bus-message.h"
+#include "common/wire/bus-names.h"
 
 enum { CALLS_MAX = 64 };
 #define PROGRESS_USEC G_USEC_PER_SEC

@@ -6,7 +6,7 @@
 #include "client/ui/flags.h"
 #include "client/ui/prompt.h"
 #include "common/base/error.h"
-#include "common/base/names.h"
+#include "common/base/host-paths.h"
 #include "common/base/path.h"
 #include "common/base/quantity.h"
 #include "common/base/text.h"

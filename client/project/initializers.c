@@ -1,6 +1,7 @@
 #include "client/project/initializers.h"
 
 #include "common/base/error.h"
+#include "common/base/host-paths.h"
 #include "common/base/names.h"
 #include "common/base/own-path.h"
 #include "common/base/path.h"

@@ -2,7 +2,7 @@
 
 #include "client/project/approval.h"
 #include "client/project/sources.h"
-#include "common/base/names.h"
+#include "common/base/host-paths.h"
 #include "common/spec/spec-entry.h"
 
 void layers_clear(Layers *layers) {

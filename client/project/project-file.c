@@ -8,6 +8,7 @@
 #include "client/project/slips.h"
 #include "client/project/sources.h"
 #include "common/base/error.h"
+#include "common/base/names.h"
 #include "common/base/path.h"
 #include "common/base/process.h"
 #include "common/base/quantity.h"

@@ -3,7 +3,7 @@
 #include <glob.h>
 
 #include "common/base/error.h"
-#include "common/base/names.h"
+#include "common/base/host-paths.h"
 #include "common/base/own-path.h"
 #include "common/base/settings.h"
 #include "common/spec/pattern.h"

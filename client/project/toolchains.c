@@ -6,7 +6,7 @@
 #include "client/project/sources.h"
 #include "client/project/toolchain-rules.h"
 #include "common/base/error.h"
-#include "common/base/names.h"
+#include "common/base/inside.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 #include "common/spec/spec-entry.h"

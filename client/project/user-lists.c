@@ -1,6 +1,6 @@
 #include "client/project/user-lists.h"
 
-#include "common/base/names.h"
+#include "common/base/host-paths.h"
 #include "common/spec/net-lists.h"
 
 static bool expand(Spec *spec, KeyId id, GHashTable *lists, GError **error) {

@@ -3,7 +3,7 @@
 #include "client/ui/json.h"
 #include "client/ui/verbs.h"
 #include "common/base/error.h"
-#include "common/base/names.h"
+#include "common/base/host-paths.h"
 #include "common/base/process.h"
 #include "common/base/variant.h"
 #include "common/spec/net-rule.h"

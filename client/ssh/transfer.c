@@ -6,6 +6,7 @@
 #include "client/ui/prompt.h"
 #include "common/base/error.h"
 #include "common/base/file.h"
+#include "common/base/host-paths.h"
 #include "common/base/path.h"
 #include "common/base/process.h"
 #include "common/base/text.h"

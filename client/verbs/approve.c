@@ -6,10 +6,10 @@
 #include "client/ui/json.h"
 #include "client/ui/verbs.h"
 #include "common/base/error.h"
-#include "common/base/names.h"
 #include "common/base/process.h"
 #include "common/base/text.h"
 #include "common/base/variant.h"
+#include "common/wire/bus-names.h"
 
 typedef struct {
     Remote workspace; /* with no path, all of the caller's */

@@ -12,11 +12,13 @@
 #include "client/ui/table.h"
 #include "client/ui/verbs.h"
 #include "common/base/error.h"
+#include "common/base/inside.h"
 #include "common/base/names.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 #include "common/base/variant.h"
 #include "common/spec/spec-keys.h"
+#include "common/wire/bus-names.h"
 
 typedef enum {
     CHECK_BUS,

@@ -5,12 +5,12 @@
 #include "client/terminal/variables.h"
 #include "client/ui/verbs.h"
 #include "common/base/error.h"
-#include "common/base/names.h"
 #include "common/base/path.h"
 #include "common/base/settings.h"
 #include "common/base/text.h"
 #include "common/base/variant.h"
 #include "common/plan/plan-network.h"
+#include "common/wire/bus-names.h"
 
 static bool unset(Spec *spec, const char *written, GError **error) {
     g_autofree char *name = key_normalize(written);

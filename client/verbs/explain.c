@@ -6,11 +6,11 @@
 #include "client/ui/json.h"
 #include "client/ui/verbs.h"
 #include "common/base/error.h"
-#include "common/base/names.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 #include "common/base/variant.h"
 #include "common/plan/boundary.h"
+#include "common/wire/bus-names.h"
 
 typedef struct {
     Draft draft;

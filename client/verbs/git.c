@@ -3,11 +3,11 @@
 #include "client/ui/flags.h"
 #include "client/ui/verbs.h"
 #include "common/base/error.h"
-#include "common/base/names.h"
 #include "common/base/text.h"
 #include "common/base/variant.h"
 #include "common/plan/tool-request.h"
 #include "common/spec/spec-entry.h"
+#include "common/wire/bus-names.h"
 
 static bool call(const Remote *workspace, const Tool *tool, const char *url, const char *path,
                  GError **error) {

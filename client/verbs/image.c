@@ -11,6 +11,7 @@
 #include "common/base/names.h"
 #include "common/base/text.h"
 #include "common/base/variant.h"
+#include "common/wire/bus-names.h"
 
 static void list(sd_bus *bus, bool json, GError **error) {
     g_autoptr(GPtrArray) rows =

@@ -7,11 +7,13 @@
 #include "client/ui/prompt.h"
 #include "client/ui/verbs.h"
 #include "common/base/error.h"
+#include "common/base/host-paths.h"
 #include "common/base/own-path.h"
 #include "common/base/process.h"
 #include "common/base/text.h"
 #include "common/base/variant.h"
 #include "common/wire/archive-format.h"
+#include "common/wire/bus-names.h"
 
 static Spec *read_settings(const char *path, GError **error) {
     g_autofree char *text =

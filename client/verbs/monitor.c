@@ -6,9 +6,9 @@
 #include "client/ui/verbs.h"
 #include "common/base/error.h"
 #include "common/base/file.h"
-#include "common/base/names.h"
 #include "common/base/text.h"
 #include "common/base/variant.h"
+#include "common/wire/bus-names.h"
 
 typedef struct {
     Remote workspace;  /* with no path, all are watched */

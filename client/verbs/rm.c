@@ -4,7 +4,7 @@
 #include "client/ui/prompt.h"
 #include "client/ui/verbs.h"
 #include "common/base/error.h"
-#include "common/base/names.h"
+#include "common/wire/bus-names.h"
 
 static bool remove_all(const GPtrArray *workspaces, const char *name, GError **error) {
     const Remote *first = workspaces->pdata[0];

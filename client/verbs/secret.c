@@ -8,6 +8,7 @@
 #include "common/base/names.h"
 #include "common/base/variant.h"
 #include "common/spec/net-rule.h"
+#include "common/wire/bus-names.h"
 
 static char *read_value(void) {
     /* More than the daemon takes, so that it refuses a long one and none is cut short. */

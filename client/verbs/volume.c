@@ -8,9 +8,11 @@
 #include "client/ui/verbs.h"
 #include "common/base/account.h"
 #include "common/base/error.h"
+#include "common/base/inside.h"
 #include "common/base/names.h"
 #include "common/base/quantity.h"
 #include "common/base/variant.h"
+#include "common/wire/bus-names.h"
 
 static void print_table(GPtrArray *list) {
     g_autoptr(GPtrArray) table = table_new();

@@ -4,7 +4,8 @@
 #include <pwd.h>
 
 #include "common/base/error.h"
-#include "common/base/names.h"
+#include "common/base/host-paths.h"
+#include "common/base/inside.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 

@@ -7,6 +7,7 @@ base_library = static_library(
     'error.c',
     'file.c',
     'git.c',
+    'host-paths.c',
     'kernel-file.c',
     'names.c',
     'own-path.c',

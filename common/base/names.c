@@ -58,23 +58,3 @@ char *unit_service(const char *id) {
 char *unit_gate(const char *id, const char *type) {
     return g_strdup_printf("cordon-%s-gate.%s", id, type);
 }
-
-char *runtime_path(const char *id, const char *file) {
-    return g_build_filename(RUNTIME_DIR, id, file, NULL);
-}
-
-char *files_path(const char *id) {
-    return g_build_filename(WORKSPACES_DIR, id, "files", NULL);
-}
-
-char *held_store_path(uid_t owner) {
-    return g_strdup_printf(HELD_DIR "/%u", owner);
-}
-
-char *volume_path(uid_t owner, const char *name) {
-    return g_strdup_printf(VOLUMES_DIR "/%u/%s", owner, name);
-}
-
-char *volume_companion_path(uid_t owner, const char *name, const char *kind) {
-    return g_strdup_printf(VOLUMES_DIR "/%u/.%s.%s", owner, name, kind);
-}

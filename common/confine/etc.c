@@ -8,7 +8,7 @@
 #include "common/base/error.h"
 #include "common/base/file.h"
 #include "common/base/git.h"
-#include "common/base/names.h"
+#include "common/base/inside.h"
 #include "common/base/variant.h"
 #include "common/plan/stack.h"
 

@@ -1,7 +1,7 @@
 #include "common/plan/forbidden.h"
 
 #include "common/base/error.h"
-#include "common/base/names.h"
+#include "common/base/host-paths.h"
 #include "common/base/path.h"
 
 #define NARROWER "Mount a folder that holds only what the workspace needs."

@@ -3,6 +3,9 @@
 #include <string.h>
 
 #include "common/base/error.h"
+#include "common/base/host-paths.h"
+#include "common/base/inside.h"
+#include "common/base/names.h"
 #include "common/base/variant.h"
 
 char *image_path(const char *name, const char *file) {

@@ -1,4 +1,5 @@
 /* A command's user, home and variables. */
+#include "common/base/inside.h"
 #include "common/base/names.h"
 #include "common/plan/plan.h"
 #include "common/spec/spec-entry.h"

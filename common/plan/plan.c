@@ -3,7 +3,8 @@
 #include <string.h>
 
 #include "common/base/error.h"
-#include "common/base/names.h"
+#include "common/base/host-paths.h"
+#include "common/base/inside.h"
 #include "common/base/path.h"
 #include "common/base/quantity.h"
 #include "common/base/variant.h"

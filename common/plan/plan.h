@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/base/account.h"
-#include "common/base/names.h"
+#include "common/base/inside.h"
 #include "common/plan/plan-network.h"
 #include "common/plan/policy.h"
 #include "common/spec/spec.h"

@@ -1,6 +1,7 @@
 #include "common/plan/stack.h"
 
 #include "common/base/error.h"
+#include "common/base/names.h"
 
 static char *member_name(const Spec *spec, const char *entry) {
     return g_strconcat(spec_has(spec, KEY_STACK) ? spec_text(spec, KEY_STACK) : "", "-", entry,

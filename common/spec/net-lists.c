@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/base/error.h"
+#include "common/base/host-paths.h"
 #include "common/base/names.h"
 #include "common/spec/net-rule.h"
 

@@ -2,7 +2,7 @@
  * compressed with zstd, of ARCHIVE_SETTINGS, the portable parts, and ARCHIVE_END. */
 #pragma once
 
-#include "common/base/names.h"
+#include "common/base/host-paths.h"
 
 enum { ARCHIVE_VERSION = 1 };
 #define ARCHIVE_SETTINGS "cordon-settings" /* an a{sv} in text form: version and spec */

@@ -1,8 +1,8 @@
 #include "common/wire/bus-message.h"
 
 #include "common/base/error.h"
-#include "common/base/names.h"
 #include "common/base/text.h"
+#include "common/wire/bus-names.h"
 
 static const char *const bus_names[ERROR_COUNT] = {
     [ERROR_FAILED] = BUS_NAME ".Error.Failed",

@@ -7,7 +7,7 @@
 #include "common/base/address.h"
 #include "common/base/error.h"
 #include "common/base/file.h"
-#include "common/base/names.h"
+#include "common/base/host-paths.h"
 #include "common/base/variant.h"
 
 enum { BODY_MAX = 16 * 1024 * 1024 };

@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include "common/base/error.h"
+#include "common/base/host-paths.h"
 #include "common/base/variant.h"
 #include "common/plan/net-policy.h"
 #include "daemon/keeper/keeper.h"

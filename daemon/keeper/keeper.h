@@ -3,7 +3,6 @@
 #pragma once
 
 #include "common/base/address.h"
-#include "common/base/names.h"
 #include "common/confine/sandbox.h"
 #include "common/plan/plan.h"
 #include "common/wire/channel.h"

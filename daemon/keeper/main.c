@@ -6,6 +6,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "common/base/error.h"
+#include "common/base/host-paths.h"
 #include "common/base/names.h"
 #include "common/base/signals.h"
 #include "common/base/timer.h"

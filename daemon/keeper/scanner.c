@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 
 #include "common/base/error.h"
+#include "common/base/host-paths.h"
 #include "common/base/text.h"
 #include "common/base/variant.h"
 #include "common/confine/privilege.h"

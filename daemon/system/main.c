@@ -4,8 +4,8 @@
 #include <systemd/sd-daemon.h>
 
 #include "common/base/error.h"
-#include "common/base/names.h"
 #include "common/base/signals.h"
+#include "common/wire/bus-names.h"
 #include "daemon/engine/api/bouncer.h"
 #include "daemon/engine/core/job.h"
 #include "daemon/engine/core/manager.h"

@@ -3,6 +3,8 @@
 #include <sys/stat.h>
 
 #include "common/base/error.h"
+#include "common/base/host-paths.h"
+#include "common/base/names.h"
 #include "common/base/timer.h"
 #include "common/base/variant.h"
 #include "common/wire/channel.h"

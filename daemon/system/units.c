@@ -3,6 +3,7 @@
 #include <linux/capability.h>
 #include <signal.h>
 
+#include "common/base/host-paths.h"
 #include "common/base/names.h"
 #include "common/base/process.h"
 #include "common/base/quantity.h"

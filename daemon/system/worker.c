@@ -4,6 +4,8 @@
 #include <sys/socket.h>
 
 #include "common/base/error.h"
+#include "common/base/host-paths.h"
+#include "common/base/names.h"
 #include "common/base/quantity.h"
 #include "common/base/text.h"
 #include "common/base/variant.h"

@@ -1,7 +1,7 @@
 #include "helpers/held/changes.h"
 
-#include "common/base/names.h"
 #include "common/base/path.h"
+#include "common/wire/bus-names.h"
 
 static void change_free(void *data) {
     g_autofree Change *change = data;

@@ -4,10 +4,10 @@
 
 #include "common/base/error.h"
 #include "common/base/git.h"
-#include "common/base/names.h"
 #include "common/base/path.h"
 #include "common/base/process.h"
 #include "common/base/text.h"
+#include "common/wire/bus-names.h"
 #include "helpers/held/changes.h"
 
 /* It exits with 1 if they differ. As text, so that no attribute or NUL hides a change. */

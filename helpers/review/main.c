@@ -5,6 +5,7 @@
 
 #include "common/base/error.h"
 #include "common/base/file.h"
+#include "common/base/host-paths.h"
 #include "common/base/path.h"
 #include "common/wire/archive-format.h"
 #include "helpers/review/review.h"

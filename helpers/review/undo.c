@@ -10,7 +10,7 @@
 
 #include "common/base/error.h"
 #include "common/base/file.h"
-#include "common/base/names.h"
+#include "common/base/host-paths.h"
 #include "common/wire/archive-format.h"
 #include "helpers/review/review.h"
 

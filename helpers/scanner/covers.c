@@ -3,7 +3,7 @@
 #include <fcntl.h>
 
 #include "common/base/file.h"
-#include "common/base/names.h"
+#include "common/base/inside.h"
 #include "common/base/path.h"
 #include "common/base/variant.h"
 #include "common/wire/shim-protocol.h"

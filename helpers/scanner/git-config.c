@@ -6,7 +6,7 @@
 
 #include "common/base/file.h"
 #include "common/base/git.h"
-#include "common/base/names.h"
+#include "common/base/inside.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 #include "common/base/variant.h"

@@ -16,6 +16,8 @@
 
 #include "common/base/file.h"
 #include "common/base/git.h"
+#include "common/base/host-paths.h"
+#include "common/base/inside.h"
 #include "common/base/names.h"
 #include "common/base/process.h"
 #include "common/base/variant.h"

@@ -2,7 +2,7 @@
 
 #include "helpers/scanner/holding.h"
 
-#include "common/base/names.h"
+#include "common/base/inside.h"
 #include "common/base/path.h"
 #include "helpers/scanner/history.h"
 

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include "common/base/inside.h"
 #include "common/base/path.h"
 #include "helpers/scanner/history.h"
 #include "helpers/scanner/holding.h"

@@ -1,7 +1,7 @@
 /* What the user is warned of. A notice stands while its cause does, and is told once: the ledger
  * remembers which have been, so that a restart does not repeat them. */
 
-#include "common/base/names.h"
+#include "common/base/inside.h"
 #include "common/base/text.h"
 #include "common/base/variant.h"
 #include "helpers/scanner/scanner.h"

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 
 #include "common/base/file.h"
-#include "common/base/names.h"
+#include "common/base/inside.h"
 #include "common/base/path.h"
 #include "common/base/variant.h"
 #include "helpers/scanner/scanner.h"

@@ -9,7 +9,7 @@
 #include <fcntl.h>
 
 #include "common/base/file.h"
-#include "common/base/names.h"
+#include "common/base/inside.h"
 #include "common/base/path.h"
 #include "helpers/scanner/history.h"
 #include "helpers/scanner/holding.h"

@@ -3,7 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 
-#include "common/base/names.h"
+#include "common/base/inside.h"
 #include "common/base/process.h"
 #include "helpers/scanner/scanner.h"
 

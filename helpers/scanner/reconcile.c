@@ -7,6 +7,7 @@
 
 #include <fcntl.h>
 
+#include "common/base/inside.h"
 #include "common/base/path.h"
 #include "helpers/scanner/history.h"
 #include "helpers/scanner/holding.h"

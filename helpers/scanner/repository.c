@@ -4,6 +4,7 @@
 
 #include "common/base/file.h"
 #include "common/base/git.h"
+#include "common/base/inside.h"
 #include "common/base/path.h"
 #include "helpers/scanner/history.h"
 #include "helpers/scanner/scanner.h"

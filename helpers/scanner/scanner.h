@@ -5,7 +5,6 @@
 #pragma once
 
 #include "common/base/content.h"
-#include "common/base/names.h"
 #include "common/spec/file-rules.h"
 #include "common/wire/scan-protocol.h"
 

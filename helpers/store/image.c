@@ -8,6 +8,7 @@
 
 #include "common/base/error.h"
 #include "common/base/file.h"
+#include "common/base/inside.h"
 #include "common/base/path.h"
 #include "common/base/process.h"
 #include "common/plan/image.h"

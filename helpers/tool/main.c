@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "common/base/error.h"
-#include "common/base/names.h"
+#include "common/base/inside.h"
 #include "common/base/path.h"
 #include "helpers/tool/tool.h"
 

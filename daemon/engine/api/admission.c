@@ -1,6 +1,7 @@
 #include "daemon/engine/api/admission.h"
 
 #include "common/base/error.h"
+#include "common/base/inside.h"
 #include "common/base/names.h"
 #include "common/base/path.h"
 #include "common/base/quantity.h"

@@ -6,6 +6,7 @@
 #include "common/base/variant.h"
 #include "common/spec/guard.h"
 #include "common/wire/bus-message.h"
+#include "common/wire/bus-names.h"
 #include "daemon/engine/api/tool-call.h"
 #include "daemon/engine/core/broadcast.h"
 #include "daemon/engine/core/options.h"

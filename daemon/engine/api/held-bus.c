@@ -2,7 +2,7 @@
 #include "daemon/engine/api/held-bus.h"
 
 #include "common/base/error.h"
-#include "common/base/names.h"
+#include "common/base/host-paths.h"
 #include "common/base/variant.h"
 #include "common/wire/bus-message.h"
 #include "daemon/engine/core/manager.h"

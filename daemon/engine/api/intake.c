@@ -1,8 +1,8 @@
 #include "daemon/engine/api/intake.h"
 
-#include "common/base/names.h"
 #include "common/base/quantity.h"
 #include "common/wire/bus-message.h"
+#include "common/wire/bus-names.h"
 #include "daemon/engine/core/manager.h"
 
 enum { CALLERS_KEPT = 4096, PLACES_MAX = 256, TAKING_USEC = 5000 };

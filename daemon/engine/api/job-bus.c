@@ -1,7 +1,7 @@
 /* org.cordon.Cordon1.Job */
 #include "common/base/error.h"
-#include "common/base/names.h"
 #include "common/wire/bus-message.h"
+#include "common/wire/bus-names.h"
 #include "daemon/engine/core/job.h"
 #include "daemon/engine/core/manager.h"
 

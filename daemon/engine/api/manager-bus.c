@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "common/base/error.h"
-#include "common/base/names.h"
 #include "common/base/variant.h"
 #include "common/wire/bus-message.h"
+#include "common/wire/bus-names.h"
 #include "daemon/engine/api/admission.h"
 #include "daemon/engine/api/bouncer.h"
 #include "daemon/engine/api/commands-bus.h"

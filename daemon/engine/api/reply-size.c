@@ -1,9 +1,9 @@
 #include "daemon/engine/api/reply-size.h"
 
 #include "common/base/error.h"
-#include "common/base/names.h"
 #include "common/base/quantity.h"
 #include "common/wire/bus-message.h"
+#include "common/wire/bus-names.h"
 #include "daemon/engine/core/job.h"
 #include "daemon/engine/core/manager.h"
 #include "daemon/engine/core/workspace.h"

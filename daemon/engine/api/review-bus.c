@@ -1,6 +1,8 @@
 #include "daemon/engine/api/review-bus.h"
 
 #include "common/base/error.h"
+#include "common/base/host-paths.h"
+#include "common/base/inside.h"
 #include "common/base/variant.h"
 #include "common/wire/archive-format.h"
 #include "common/wire/bus-message.h"

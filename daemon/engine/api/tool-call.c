@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/base/error.h"
+#include "common/base/host-paths.h"
 #include "common/base/variant.h"
 #include "common/plan/tool-request.h"
 #include "common/wire/bus-message.h"

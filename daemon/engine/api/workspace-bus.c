@@ -1,9 +1,9 @@
 /* org.cordon.Cordon1.Workspace */
 #include "common/base/error.h"
-#include "common/base/names.h"
 #include "common/base/text.h"
 #include "common/base/variant.h"
 #include "common/wire/bus-message.h"
+#include "common/wire/bus-names.h"
 #include "daemon/engine/api/admission.h"
 #include "daemon/engine/api/review-bus.h"
 #include "daemon/engine/api/tool-call.h"

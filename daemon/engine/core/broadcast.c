@@ -1,7 +1,7 @@
 #include "daemon/engine/core/broadcast.h"
 
-#include "common/base/names.h"
 #include "common/wire/bus-message.h"
+#include "common/wire/bus-names.h"
 #include "daemon/engine/core/manager.h"
 
 void broadcast(const char *path, const char *interface, const char *member, GVariant *values) {

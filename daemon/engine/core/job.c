@@ -5,6 +5,7 @@
 #include "common/base/quantity.h"
 #include "common/base/text.h"
 #include "common/base/timer.h"
+#include "common/wire/bus-names.h"
 #include "daemon/engine/core/broadcast.h"
 
 enum { FINISHED_PER_OWNER = 256 };

@@ -3,11 +3,13 @@
 #include <string.h>
 
 #include "common/base/error.h"
+#include "common/base/host-paths.h"
 #include "common/base/names.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 #include "common/plan/image.h"
 #include "common/spec/net-lists.h"
+#include "common/wire/bus-names.h"
 #include "daemon/engine/core/workspace.h"
 
 Manager manager;

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "common/base/error.h"
+#include "common/base/host-paths.h"
 #include "common/base/names.h"
 #include "common/base/variant.h"
 #include "common/spec/edition.h"

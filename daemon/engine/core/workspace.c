@@ -4,9 +4,10 @@
 #include <sys/ioctl.h>
 
 #include "common/base/error.h"
-#include "common/base/names.h"
+#include "common/base/host-paths.h"
 #include "common/base/timer.h"
 #include "common/base/variant.h"
+#include "common/wire/bus-names.h"
 #include "common/wire/channel.h"
 #include "daemon/engine/life/health.h"
 #include "daemon/engine/life/lifecycle.h"

@@ -1,7 +1,8 @@
 #include "daemon/engine/life/health.h"
 
 #include "common/base/error.h"
-#include "common/base/names.h"
+#include "common/base/host-paths.h"
+#include "common/base/inside.h"
 #include "common/base/quantity.h"
 #include "common/base/timer.h"
 #include "common/base/variant.h"

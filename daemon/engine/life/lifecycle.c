@@ -2,6 +2,7 @@
 #include "daemon/engine/life/lifecycle.h"
 
 #include "common/base/error.h"
+#include "common/base/host-paths.h"
 #include "common/base/names.h"
 #include "common/base/variant.h"
 #include "daemon/engine/core/folder.h"

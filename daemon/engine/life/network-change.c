@@ -1,7 +1,7 @@
 #include "daemon/engine/life/network-change.h"
 
 #include "common/base/error.h"
-#include "common/base/names.h"
+#include "common/base/host-paths.h"
 #include "common/base/variant.h"
 #include "common/plan/net-policy.h"
 #include "common/wire/bus-message.h"

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "common/base/error.h"
+#include "common/base/host-paths.h"
 #include "common/base/quantity.h"
 #include "common/base/variant.h"
 #include "common/plan/setup-steps.h"

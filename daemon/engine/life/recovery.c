@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include "common/base/error.h"
+#include "common/base/host-paths.h"
 #include "common/base/names.h"
 #include "common/base/timer.h"
 #include "daemon/engine/core/folder.h"

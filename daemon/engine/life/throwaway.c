@@ -1,5 +1,6 @@
 #include "daemon/engine/life/throwaway.h"
 
+#include "common/wire/bus-names.h"
 #include "daemon/engine/life/lifecycle.h"
 #include "daemon/system/spare.h"
 

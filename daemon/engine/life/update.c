@@ -1,7 +1,7 @@
 #include "daemon/engine/life/update.h"
 
 #include "common/base/error.h"
-#include "common/base/names.h"
+#include "common/base/host-paths.h"
 #include "common/base/variant.h"
 #include "common/spec/edition.h"
 #include "daemon/engine/life/network-change.h"

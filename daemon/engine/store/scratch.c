@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 
 #include "common/base/error.h"
+#include "common/base/host-paths.h"
+#include "common/base/names.h"
 #include "daemon/engine/core/folder.h"
 #include "daemon/engine/core/turnstile.h"
 #include "daemon/system/units.h"

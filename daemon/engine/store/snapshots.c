@@ -3,6 +3,8 @@
 #include <fcntl.h>
 
 #include "common/base/error.h"
+#include "common/base/host-paths.h"
+#include "common/base/names.h"
 #include "common/base/path.h"
 #include "common/base/variant.h"
 #include "common/wire/archive-format.h"

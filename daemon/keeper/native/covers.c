@@ -10,6 +10,7 @@
 
 #include "common/base/error.h"
 #include "common/base/file.h"
+#include "common/base/inside.h"
 #include "common/base/path.h"
 #include "common/wire/held.h"
 #include "daemon/keeper/keeper.h"

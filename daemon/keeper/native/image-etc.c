@@ -6,6 +6,7 @@
 
 #include "common/base/error.h"
 #include "common/base/file.h"
+#include "common/base/inside.h"
 #include "common/base/quantity.h"
 #include "common/confine/etc.h"
 #include "daemon/keeper/native/view.h"

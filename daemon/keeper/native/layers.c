@@ -12,6 +12,7 @@
 
 #include "common/base/error.h"
 #include "common/base/file.h"
+#include "common/base/host-paths.h"
 #include "common/base/process.h"
 #include "common/base/variant.h"
 #include "common/confine/etc.h"
@@ -69,7 +70,7 @@ static bool record_base(const Plan *plan, const Layer *layer, int folder, GError
         g_setenv("HOME", plan->owner->home, true);
         if ((fchdir(folder) == 0 || fail_errno(&failure, "cannot open its folders")) &&
             privilege_drop_within(plan->owner, RIGHTS_ANY_ACCESS, &failure))
-            process_succeeds((Process){ARGV(LIBEXEC_DIR "/cordon-review", "record", layer->project),
+            process_succeeds((Process){ARGV(REVIEW_PROGRAM, "record", layer->project),
                                        .name = "recording the project's files"},
                              &failure);
         send_report(ends[1], -1, failure);

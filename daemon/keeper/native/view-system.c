@@ -4,7 +4,7 @@
 
 #include "common/base/error.h"
 #include "common/base/git.h"
-#include "common/base/names.h"
+#include "common/base/inside.h"
 #include "common/confine/etc.h"
 #include "common/wire/shim-protocol.h"
 #include "daemon/keeper/native/view.h"

@@ -11,7 +11,7 @@
 #include <sys/syscall.h>
 
 #include "common/base/error.h"
-#include "common/base/names.h"
+#include "common/base/inside.h"
 #include "common/confine/privilege.h"
 
 static void act_as_root(const Builder *builder, bool root) {

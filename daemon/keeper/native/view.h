@@ -1,6 +1,7 @@
 /* A view is a mount namespace: what the owner, or the agent, sees. */
 #pragma once
 
+#include "common/base/host-paths.h"
 #include "common/confine/tree.h"
 #include "common/plan/plan.h"
 #include "daemon/keeper/native/mount-table.h"

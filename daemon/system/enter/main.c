@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 
 #include "common/base/error.h"
-#include "common/base/names.h"
+#include "common/base/inside.h"
 #include "common/confine/privilege.h"
 #include "common/confine/user-namespace.h"
 #include "common/wire/work.h"

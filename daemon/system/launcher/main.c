@@ -14,6 +14,8 @@
 #include <systemd/sd-journal.h>
 
 #include "common/base/error.h"
+#include "common/base/host-paths.h"
+#include "common/base/inside.h"
 #include "common/base/names.h"
 #include "common/base/signals.h"
 #include "common/base/variant.h"

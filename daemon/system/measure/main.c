@@ -3,6 +3,8 @@
 #include <ftw.h>
 #include <grp.h>
 
+#include "common/base/host-paths.h"
+#include "common/base/inside.h"
 #include "common/base/names.h"
 #include "common/wire/answer.h"
 

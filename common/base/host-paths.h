@@ -1,0 +1,48 @@
+/* Where Cordon's programs, settings and state are on the host. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/base/cleanup.h"
+
+#define REVIEW_PROGRAM LIBEXEC_DIR "/cordon-review"
+#define SCANNER_PROGRAM LIBEXEC_DIR "/cordon-scanner"
+#define STORE_PROGRAM LIBEXEC_DIR "/cordon-store"
+#define TOOL_PROGRAM LIBEXEC_DIR "/cordon-tool"
+
+#define POLICY_FILE "/etc/cordon/cordond.yaml"
+#define STATE_DIR "/var/lib/cordon"
+#define WORKSPACES_DIR STATE_DIR "/workspaces"
+#define VOLUMES_DIR STATE_DIR "/volumes"
+#define SECRETS_DIR STATE_DIR "/secrets"
+#define IMAGES_DIR STATE_DIR "/images"
+#define SCRATCH_DIR STATE_DIR "/scratch"
+#define HELD_DIR STATE_DIR "/held"
+#define RUNTIME_DIR "/run/cordon"
+
+/* Under a user's home. XDG variables do not move them, since the daemon must know where they are
+ * to keep them out of workspaces. */
+#define USER_CONFIG_DIR ".config/cordon"
+#define USER_STATE_DIR ".local/state/cordon"
+/* Those on other back ends than the daemon, by name. */
+#define USER_WORKSPACES_DIR USER_STATE_DIR "/workspaces"
+
+/* In a user's store of held files: what takes back an apply whose workspace has gone. */
+#define KEPT_UNDO "last-review"
+
+/* Files of a running workspace: "plan", these sockets, and the like. */
+#define KEEPER_SOCKET "socket"
+#define GATE_SOCKET "gate"
+#define TRAFFIC_FILE "traffic"
+char *runtime_path(const char *id, const char *file);
+/* The parts of a workspace's files that hold its layers. */
+#define REVIEW_PART "review"
+#define SYSTEM_PART "system"
+
+/* The folder that holds a workspace's homes, work folder and layers. */
+char *files_path(const char *id);
+/* The user's store of held files: see common/wire/held.h. */
+char *held_store_path(uid_t owner);
+char *volume_path(uid_t owner, const char *name);
+/* A file or folder that goes with a kept home, and that no volume's name can reach. */
+char *volume_companion_path(uid_t owner, const char *name, const char *kind);

@@ -1,0 +1,28 @@
+/* The users and the paths that Cordon gives every workspace. */
+#pragma once
+
+/* The machine's own system, as an image. */
+#define HOST_IMAGE "host"
+
+/* On the host, an image's users and groups have these ids, which no account has. */
+enum { IMAGE_FIRST_ID = 0x71000000, IMAGE_ID_COUNT = 65536 };
+
+enum { NOBODY = 65534 };
+
+#define AGENT_NAME "clanker"
+#define AGENT_HOME "/home/" AGENT_NAME
+#define INIT_USER "cordon"
+/* Owns the workspaces around root's projects, and has root's home as its own. */
+#define ROOTS_STAND_IN "cordon-root"
+/* Inside a workspace: where the links in /etc lead. */
+#define HOST_DIR "/.host"
+/* Inside a workspace: Cordon's own. */
+#define OWN_DIR "/.cordon"
+#define LINKS_DIR OWN_DIR "/bin"      /* to toolchains' programs */
+#define GIT_COPIES_DIR OWN_DIR "/git" /* of repositories' configuration */
+#define COVERS_DIR OWN_DIR "/covers"  /* only root can enter it */
+#define MASK_FILE OWN_DIR "/mask"     /* in its place, where there is no keeper */
+/* Only in the scanner's view. */
+#define STAND_INS_DIR OWN_DIR "/stand-ins"
+#define LEDGER_DIR OWN_DIR "/ledger"
+#define HELD_STORE_DIR OWN_DIR "/held"
