@@ -4,6 +4,7 @@ base_library = static_library(
     'account.c',
     'address.c',
     'content.c',
+    'dict-type.c',
     'error.c',
     'file.c',
     'git.c',

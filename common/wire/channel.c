@@ -59,6 +59,15 @@ bool channel_send(int channel, const char *type, GVariantBuilder *body, const in
            fail_errno(error, "cannot reach the workspace");
 }
 
+bool channel_send_dict(int channel, const char *type, GVariant *body, const int *fds,
+                       size_t fd_count, GError **error) {
+    g_autoptr(GVariant) owned = g_variant_ref_sink(body);
+    GVariantBuilder entries = DICT_BUILDER;
+    FOR_EACH_CHILD (entry, owned)
+        g_variant_builder_add_value(&entries, entry);
+    return channel_send(channel, type, &entries, fds, fd_count, error);
+}
+
 bool channel_receive(int channel, Message *message) {
     size_t size = 0;
     Control control = {.space = {0}};

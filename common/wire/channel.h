@@ -22,6 +22,10 @@ bool message_is(const Message *message, const char *type);
 bool channel_send(int channel, const char *type, GVariantBuilder *body, const int *fds,
                   size_t fd_count, GError **error);
 
+/* The same for an a{sv}, which may be floating. */
+bool channel_send_dict(int channel, const char *type, GVariant *body, const int *fds,
+                       size_t fd_count, GError **error);
+
 /* False once the other side has gone. */
 bool channel_receive(int channel, Message *message);
 

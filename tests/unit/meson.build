@@ -1,5 +1,6 @@
 unit_tests = {
   'approval': [],
+  'dict-type': [],
   'file-rules': [],
   'guard': [],
   'network': [],
