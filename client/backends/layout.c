@@ -47,9 +47,11 @@ static bool fill(const Instance *instance, const PlanMount *mount, View view, co
     auto_fd folder = open(path, O_DIRECTORY | O_CLOEXEC);
     if (mount->kind == MOUNT_ETC)
         return etc_fill(folder, plan, view, NULL, error);
-    for (size_t i = 0; mount->kind == MOUNT_LINKS && plan->link_names[i]; i++)
-        if (symlinkat(plan->link_targets[i], folder, plan->link_names[i]) < 0)
-            return fail_errno(error, "cannot link %s", plan->link_names[i]);
+    if (mount->kind != MOUNT_LINKS)
+        return true;
+    FOR_EACH (PlanLink, link, plan->links)
+        if (symlinkat(link->target, folder, link->name) < 0)
+            return fail_errno(error, "cannot link %s", link->name);
     return true;
 }
 

@@ -40,11 +40,11 @@ static bool pack_source(const Instance *instance, SetupStep *step, int *archive,
 
 static bool run_step(Instance *instance, guint index, GError **error) {
     const Plan *plan = instance->plan;
-    guint initializer = setup_initializer_at(plan, index);
-    g_autofree char *digest = initializer == G_MAXUINT
-                                  ? NULL
-                                  : initializer_digest(plan->initializer_installs[initializer],
-                                                       plan->initializer_checks[initializer]);
+    guint number = setup_initializer_at(plan, index);
+    const PlanInitializer *initializer =
+        number == G_MAXUINT ? NULL : plan->initializers->pdata[number];
+    g_autofree char *digest =
+        initializer ? initializer_digest(initializer->install, initializer->check) : NULL;
     bool was_done = digest && g_strv_contains((const char *const *)instance->installed, digest);
     g_auto(SetupStep) step = setup_step(plan, index, was_done);
     if (step.copy_source && access(step.copy_source, F_OK) < 0) {

@@ -30,16 +30,10 @@ static const Field fields[] = {
     FIELD(sudo, 'b'),
     FIELD(sudo_is_implied, 'b'),
     FIELD(review, 'b'),
-    FIELD(initializer_names, 'a'),
-    FIELD(initializer_installs, 'a'),
-    FIELD(initializer_checks, 'a'),
-    FIELD(initializer_timeouts, 'a'),
     FIELD(workdir, 's'),
     FIELD(environment, 'a'),
     FIELD(passed, 'a'),
     FIELD(path, 'a'),
-    FIELD(link_targets, 'a'),
-    FIELD(link_names, 'a'),
     FIELD(git_name, 's'),
     FIELD(git_email, 's'),
     FIELD(hide, 'a'),
@@ -61,8 +55,6 @@ static const Field fields[] = {
     FIELD(require_limits, 'b'),
     FIELD(command_timeout, 'd'),
     FIELD(idle_timeout, 'd'),
-    FIELD(copy_sources, 'a'),
-    FIELD(copy_destinations, 'a'),
     FIELD(setup, 'a'),
     FIELD(setup_timeout, 'd'),
     FIELD(service_command, 's'),
@@ -71,6 +63,26 @@ static const Field fields[] = {
     FIELD(health_interval, 'd'),
     FIELD(health_timeout, 'd'),
     FIELD(health_grace, 'd'),
+};
+
+/* A list of structs is stored as one array of strings for each member. */
+typedef struct {
+    const char *name;
+    size_t list, size, member;
+} Column;
+
+#define COLUMN(name, list, Type, member)                                                           \
+    { name, offsetof(Plan, list), sizeof(Type), offsetof(Type, member) }
+
+static const Column columns[] = {
+    COLUMN("link_targets", links, PlanLink, target),
+    COLUMN("link_names", links, PlanLink, name),
+    COLUMN("copy_sources", copies, PlanCopy, source),
+    COLUMN("copy_destinations", copies, PlanCopy, destination),
+    COLUMN("initializer_names", initializers, PlanInitializer, name),
+    COLUMN("initializer_installs", initializers, PlanInitializer, install),
+    COLUMN("initializer_checks", initializers, PlanInitializer, check),
+    COLUMN("initializer_timeouts", initializers, PlanInitializer, timeout),
 };
 
 #define MEMBER(Type, plan, field) G_STRUCT_MEMBER(Type, plan, (field)->offset)
@@ -84,9 +96,32 @@ static void mount_free(void *pointer) {
     g_free(mount);
 }
 
+static void link_free(void *pointer) {
+    g_autofree PlanLink *link = pointer;
+    g_free(link->target);
+    g_free(link->name);
+}
+
+static void copy_free(void *pointer) {
+    g_autofree PlanCopy *copy = pointer;
+    g_free(copy->source);
+    g_free(copy->destination);
+}
+
+static void initializer_free(void *pointer) {
+    g_autofree PlanInitializer *initializer = pointer;
+    g_free(initializer->name);
+    g_free(initializer->install);
+    g_free(initializer->check);
+    g_free(initializer->timeout);
+}
+
 Plan *plan_new(void) {
     Plan *plan = g_new0(Plan, 1);
     plan->mounts = g_ptr_array_new_with_free_func(mount_free);
+    plan->links = g_ptr_array_new_with_free_func(link_free);
+    plan->copies = g_ptr_array_new_with_free_func(copy_free);
+    plan->initializers = g_ptr_array_new_with_free_func(initializer_free);
     return plan;
 }
 
@@ -102,6 +137,9 @@ void plan_free(Plan *plan) {
     account_free(plan->owner);
     g_clear_pointer(&plan->network, g_variant_unref);
     g_ptr_array_unref(plan->mounts);
+    g_ptr_array_unref(plan->links);
+    g_ptr_array_unref(plan->copies);
+    g_ptr_array_unref(plan->initializers);
     g_free(plan);
 }
 
@@ -110,6 +148,41 @@ void plan_add_mount(Plan *plan, PlanMount mount) {
     mount.destination = g_strdup(mount.destination);
     mount.setting = g_strdup(mount.setting ? mount.setting : "");
     g_ptr_array_add(plan->mounts, g_memdup2(&mount, sizeof mount));
+}
+
+void plan_add_link(Plan *plan, const char *target, const char *name) {
+    PlanLink link = {g_strdup(target), g_strdup(name)};
+    g_ptr_array_add(plan->links, g_memdup2(&link, sizeof link));
+}
+
+void plan_add_copy(Plan *plan, const char *source, const char *destination) {
+    PlanCopy copy = {g_strdup(source), g_strdup(destination)};
+    g_ptr_array_add(plan->copies, g_memdup2(&copy, sizeof copy));
+}
+
+void plan_add_initializer(Plan *plan, const char *name, const char *install, const char *check,
+                          const char *timeout) {
+    PlanInitializer initializer = {g_strdup(name), g_strdup(install), g_strdup(check),
+                                   g_strdup(timeout)};
+    g_ptr_array_add(plan->initializers, g_memdup2(&initializer, sizeof initializer));
+}
+
+static GVariant *column_get(const Plan *plan, const Column *column) {
+    GVariantBuilder texts = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_STRING_ARRAY);
+    const GPtrArray *list = G_STRUCT_MEMBER(GPtrArray *, plan, column->list);
+    for (guint i = 0; i < list->len; i++)
+        g_variant_builder_add(&texts, "s", G_STRUCT_MEMBER(char *, list->pdata[i], column->member));
+    return g_variant_builder_end(&texts);
+}
+
+static void column_set(Plan *plan, const Column *column, GVariant *dict) {
+    g_autofree const char **texts = dict_strings(dict, column->name);
+    GPtrArray *list = G_STRUCT_MEMBER(GPtrArray *, plan, column->list);
+    for (guint i = 0; texts[i]; i++) {
+        if (i == list->len)
+            g_ptr_array_add(list, g_malloc0(column->size));
+        G_STRUCT_MEMBER(char *, list->pdata[i], column->member) = g_strdup(texts[i]);
+    }
 }
 
 static GVariant *field_get(const Plan *plan, const Field *field) {
@@ -153,6 +226,8 @@ bool plan_save(const Plan *plan, const char *path, GError **error) {
     GVariantBuilder dict = DICT_BUILDER;
     for (const Field *field = fields; field < fields + G_N_ELEMENTS(fields); field++)
         dict_put(&dict, field->name, field_get(plan, field));
+    for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
+        dict_put(&dict, columns[i].name, column_get(plan, &columns[i]));
     dict_put(&dict, "network", plan->network);
     dict_put(&dict, "owner", account_to_variant(plan->owner));
     dict_add(&dict, "mounts", "a" MOUNT_FORMAT, &mounts);
@@ -188,6 +263,8 @@ Plan *plan_load(const char *path, GError **error) {
     for (const Field *field = fields; field < fields + G_N_ELEMENTS(fields); field++)
         field_set(plan, field, dict);
     plan->hidden_edition = MAX(plan->hidden_edition, FIRST_EDITION);
+    for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
+        column_set(plan, &columns[i], whole);
     FOR_EACH_CHILD (entry, mounts) {
         PlanMount mount = {0};
         gboolean flags[3];

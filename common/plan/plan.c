@@ -92,8 +92,6 @@ static bool check_copy_is_masked(const Plan *plan, const char *source, GError **
 }
 
 static bool plan_copies(Plan *plan, const Spec *spec, GError **error) {
-    g_autoptr(GStrvBuilder) sources = g_strv_builder_new();
-    g_autoptr(GStrvBuilder) destinations = g_strv_builder_new();
     FOR_EACH (GVariant, entry, spec->values[KEY_COPY]) {
         const char *source = NULL;
         const char *written = NULL;
@@ -108,29 +106,24 @@ static bool plan_copies(Plan *plan, const Spec *spec, GError **error) {
         /* A final slash means "into this folder". */
         g_autofree char *destination =
             g_strconcat(path, g_str_has_suffix(written, "/") ? "/" : "", NULL);
-        g_strv_builder_add(sources, source);
-        g_strv_builder_add(destinations, destination);
+        plan_add_copy(plan, source, destination);
     }
-    plan->copy_sources = g_strv_builder_end(sources);
-    plan->copy_destinations = g_strv_builder_end(destinations);
     return true;
 }
 
-static GStrv field_of_each(const Spec *spec, const char *field) {
-    g_autoptr(GStrvBuilder) values = g_strv_builder_new();
-    FOR_EACH (GVariant, step, spec->values[KEY_INITIALIZER_STEPS])
-        g_strv_builder_add(values, dict_string(step, field));
-    return g_strv_builder_end(values);
+static bool has_initializer(const Plan *plan, const char *name) {
+    FOR_EACH (PlanInitializer, initializer, plan->initializers)
+        if (g_str_equal(initializer->name, name))
+            return true;
+    return false;
 }
 
 static bool plan_initializers(Plan *plan, const Spec *spec, GError **error) {
-    plan->initializer_names = field_of_each(spec, "name");
-    plan->initializer_installs = field_of_each(spec, "install");
-    plan->initializer_checks = field_of_each(spec, "ready");
-    plan->initializer_timeouts = field_of_each(spec, "timeout");
+    FOR_EACH (GVariant, step, spec->values[KEY_INITIALIZER_STEPS])
+        plan_add_initializer(plan, dict_string(step, "name"), dict_string(step, "install"),
+                             dict_string(step, "ready"), dict_string(step, "timeout"));
     FOR_EACH (GVariant, name, spec->values[KEY_INITIALIZERS])
-        if (!g_strv_contains((const char *const *)plan->initializer_names,
-                             g_variant_get_string(name, NULL)))
+        if (!has_initializer(plan, g_variant_get_string(name, NULL)))
             return fail(error, ERROR_INVALID_ARGUMENT, "initializers: %s has not been looked up",
                         g_variant_get_string(name, NULL)) ||
                    hint(error, "cordon sandbox and create do that, with --force for a workspace "
@@ -207,18 +200,13 @@ static bool plan_environment_sources(Plan *plan, const Spec *spec, GError **erro
 }
 
 static bool plan_programs(Plan *plan, const Spec *spec, GError **error) {
-    g_autoptr(GStrvBuilder) targets = g_strv_builder_new();
-    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
     FOR_EACH (GVariant, value, spec->values[KEY_TOOLCHAIN_LINKS]) {
         SpecEntry link = spec_entry(value);
         if (strchr(link.destination, '/'))
             return fail(error, ERROR_INVALID_ARGUMENT,
                         "toolchain-links: '%s' is not a program's name", link.destination);
-        g_strv_builder_add(targets, link.source);
-        g_strv_builder_add(names, link.destination);
+        plan_add_link(plan, link.source, link.destination);
     }
-    plan->link_targets = g_strv_builder_end(targets);
-    plan->link_names = g_strv_builder_end(names);
     plan->path = strings_of(spec, KEY_TOOLCHAIN_PATH);
     for (char **folder = plan->path; *folder; folder++)
         if (!path_is_normal(*folder) || strchr(*folder, ':'))

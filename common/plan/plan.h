@@ -41,6 +41,22 @@ typedef struct {
     bool in_view[VIEW_COUNT];
 } PlanMount;
 
+/* To a toolchain's program. */
+typedef struct {
+    char *target, *name;
+} PlanLink;
+
+typedef struct {
+    char *source;
+    char *destination; /* with a final slash, the source goes into it */
+} PlanCopy;
+
+typedef struct {
+    char *name;
+    char *install, *check; /* shell text */
+    char *timeout;
+} PlanInitializer;
+
 typedef struct {
     char *id;
     char *name;
@@ -50,11 +66,11 @@ typedef struct {
     bool sudo, sudo_is_implied;
     bool review; /* the project is under a layer */
     char *workdir;
-    GPtrArray *mounts; /* of PlanMount, parents first */
-    GStrv environment; /* from the spec */
-    GStrv passed;      /* the names of those that came from the caller's own */
-    GStrv path;        /* toolchains' folders */
-    GStrv link_targets, link_names;
+    GPtrArray *mounts;          /* of PlanMount, parents first */
+    GStrv environment;          /* from the spec */
+    GStrv passed;               /* the names of those that came from the caller's own */
+    GStrv path;                 /* toolchains' folders */
+    GPtrArray *links;           /* of PlanLink */
     char *git_name, *git_email; /* empty for none */
     GStrv hide, show, protect;
     guint64 hidden_edition; /* see edition.h */
@@ -69,10 +85,9 @@ typedef struct {
     bool require_limits;
     double command_timeout;
     double idle_timeout;
-    GStrv copy_sources;
-    GStrv copy_destinations;
-    GStrv initializer_names, initializer_installs, initializer_checks, initializer_timeouts;
-    GStrv setup; /* arguments; empty for none */
+    GPtrArray *copies;       /* of PlanCopy */
+    GPtrArray *initializers; /* of PlanInitializer */
+    GStrv setup;             /* arguments; empty for none */
     double setup_timeout;
     char *service_command; /* empty for none */
     char *restart;
@@ -87,8 +102,12 @@ Plan *plan_make(const char *id, const char *name, const Spec *spec, const Accoun
 void plan_free(Plan *plan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plan, plan_free)
 
-/* Copies the strings. */
+/* They copy the strings. */
 void plan_add_mount(Plan *plan, PlanMount mount);
+void plan_add_link(Plan *plan, const char *target, const char *name);
+void plan_add_copy(Plan *plan, const char *source, const char *destination);
+void plan_add_initializer(Plan *plan, const char *name, const char *install, const char *check,
+                          const char *timeout);
 
 /* For the file that carries a plan to the keeper and the launcher. */
 bool plan_save(const Plan *plan, const char *path, GError **error);

@@ -42,44 +42,44 @@ char *initializer_digest(const char *install, const char *check) {
 }
 
 guint setup_count_steps(const Plan *plan) {
-    return 1 + g_strv_length(plan->copy_sources) + g_strv_length(plan->initializer_names) +
-           (plan->setup[0] != NULL);
+    return 1 + plan->copies->len + plan->initializers->len + (plan->setup[0] != NULL);
 }
 
 guint setup_initializer_at(const Plan *plan, guint step) {
-    guint index = step - 1 - g_strv_length(plan->copy_sources);
-    return index < g_strv_length(plan->initializer_names) ? index : G_MAXUINT;
+    guint index = step - 1 - plan->copies->len;
+    return index < plan->initializers->len ? index : G_MAXUINT;
 }
 
-static void describe_copy(const Plan *plan, guint copy, SetupStep *step, GStrvBuilder *argv) {
-    g_autofree char *name = g_path_get_basename(plan->copy_sources[copy]);
+static void describe_copy(const Plan *plan, const PlanCopy *copy, SetupStep *step,
+                          GStrvBuilder *argv) {
+    g_autofree char *name = g_path_get_basename(copy->source);
     g_autoptr(GVariant) boundary = g_variant_ref_sink(plan_describe(plan));
-    g_autofree char *inside = boundary_path_inside(boundary, plan->copy_sources[copy]);
-    step->what = g_strdup_printf("copying %s", plan->copy_sources[copy]);
-    step->copy_source = plan->copy_sources[copy];
+    g_autofree char *inside = boundary_path_inside(boundary, copy->source);
+    step->what = g_strdup_printf("copying %s", copy->source);
+    step->copy_source = copy->source;
     step->copy_is_mounted = inside != NULL;
-    g_strv_builder_add_many(argv, "-c", copy_script, "cordon", plan->copy_destinations[copy], name,
-                            inside, NULL);
+    g_strv_builder_add_many(argv, "-c", copy_script, "cordon", copy->destination, name, inside,
+                            NULL);
 }
 
 SetupStep setup_step(const Plan *plan, guint index, bool was_done) {
     SetupStep step = {0};
-    guint initializer = setup_initializer_at(plan, index);
+    guint number = setup_initializer_at(plan, index);
     g_autoptr(GStrvBuilder) argv = g_strv_builder_new();
     g_strv_builder_add(argv, "/bin/bash");
     if (index == 0) {
         step.what = g_strdup("filling the homes");
         g_strv_builder_add_many(argv, "-c", skeleton_script, "cordon", plan_home(plan, VIEW_OWNER),
                                 plan_home(plan, VIEW_AGENT), NULL);
-    } else if (index <= g_strv_length(plan->copy_sources)) {
-        describe_copy(plan, index - 1, &step, argv);
-    } else if (initializer != G_MAXUINT) {
-        step.what = g_strconcat("the initializer ", plan->initializer_names[initializer], NULL);
-        parse_seconds(plan->initializer_timeouts[initializer], &step.timeout, NULL);
+    } else if (index <= plan->copies->len) {
+        describe_copy(plan, plan->copies->pdata[index - 1], &step, argv);
+    } else if (number != G_MAXUINT) {
+        const PlanInitializer *initializer = plan->initializers->pdata[number];
+        step.what = g_strconcat("the initializer ", initializer->name, NULL);
+        parse_seconds(initializer->timeout, &step.timeout, NULL);
         step.timeout_setting = "its timeout";
-        g_strv_builder_add_many(
-            argv, "-lc", initializer_script, "cordon", plan->initializer_installs[initializer],
-            plan->initializer_checks[initializer], was_done ? "done" : "", NULL);
+        g_strv_builder_add_many(argv, "-lc", initializer_script, "cordon", initializer->install,
+                                initializer->check, was_done ? "done" : "", NULL);
     } else {
         step.what = g_strdup("setup");
         step.timeout = plan->setup_timeout;

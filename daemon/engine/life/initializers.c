@@ -22,15 +22,13 @@ void initializer_end(Workspace *workspace, guint index, const char *state) {
     const Plan *plan = workspace->plan;
     Record *record = workspace->record;
     g_auto(GVariantDict) states = G_VARIANT_DICT_INIT(NULL);
-    for (guint i = 0; plan->initializer_names[i]; i++) {
-        const char *name = plan->initializer_names[i];
-        g_autofree char *digest =
-            initializer_digest(plan->initializer_installs[i], plan->initializer_checks[i]);
-        g_variant_dict_insert(&states, name, "(ss)",
-                              i == index ? state
-                                         : state_of(record, name, plan->initializer_installs[i],
-                                                    plan->initializer_checks[i]),
-                              digest);
+    for (guint i = 0; i < plan->initializers->len; i++) {
+        const PlanInitializer *each = plan->initializers->pdata[i];
+        const char *name = each->name;
+        g_autofree char *digest = initializer_digest(each->install, each->check);
+        g_variant_dict_insert(
+            &states, name, "(ss)",
+            i == index ? state : state_of(record, name, each->install, each->check), digest);
     }
     g_variant_unref(record->initializers);
     record->initializers = g_variant_ref_sink(g_variant_dict_end(&states));
@@ -39,11 +37,9 @@ void initializer_end(Workspace *workspace, guint index, const char *state) {
 }
 
 bool initializer_begin(Workspace *workspace, guint index) {
-    const Plan *plan = workspace->plan;
-    const char *install = plan->initializer_installs[index];
-    const char *check = plan->initializer_checks[index];
-    bool is_done = g_str_equal(
-        state_of(workspace->record, plan->initializer_names[index], install, check), "done");
+    const PlanInitializer *each = workspace->plan->initializers->pdata[index];
+    bool is_done =
+        g_str_equal(state_of(workspace->record, each->name, each->install, each->check), "done");
     initializer_end(workspace, index, "running");
     return is_done;
 }

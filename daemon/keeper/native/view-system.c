@@ -103,9 +103,9 @@ bool view_add_links(Builder *builder, GError **error) {
         mkdirat(builder->root, &(LINKS_DIR)[1], 0755) < 0)
         return fail_errno(error, "cannot make it");
     auto_fd folder = open_without_links(builder->root, &(LINKS_DIR)[1]);
-    for (size_t i = 0; plan->link_names[i]; i++)
-        if (symlinkat(plan->link_targets[i], folder, plan->link_names[i]) < 0)
-            return fail_errno(error, "cannot link %s", plan->link_names[i]);
+    FOR_EACH (PlanLink, link, plan->links)
+        if (symlinkat(link->target, folder, link->name) < 0)
+            return fail_errno(error, "cannot link %s", link->name);
     return true;
 }
 
