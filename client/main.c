@@ -3,7 +3,7 @@
 
 #include "client/ui/verbs.h"
 #include "common/base/error.h"
-#include "common/base/own-path.h"
+#include "common/base/host-paths.h"
 #include "common/base/process.h"
 
 /* A closed one would be taken by the next pipe or socket. */

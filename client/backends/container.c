@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 
 #include "common/base/error.h"
+#include "common/base/host-paths.h"
 #include "common/base/inside.h"
-#include "common/base/own-path.h"
 #include "common/base/path.h"
 #include "common/base/process.h"
 #include "common/base/variant.h"

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "client/backends/backend.h"
-#include "common/base/tail.h"
+#include "common/base/text.h"
 #include "common/spec/tools.h"
 #include "common/wire/exec.h"
 

@@ -6,7 +6,6 @@
 #include "common/base/file.h"
 #include "common/base/host-paths.h"
 #include "common/base/inside.h"
-#include "common/base/own-path.h"
 #include "common/base/path.h"
 #include "common/base/variant.h"
 #include "common/confine/etc.h"

@@ -8,7 +8,7 @@
 #include "client/backends/instance.h"
 #include "common/base/error.h"
 #include "common/base/file.h"
-#include "common/base/signals.h"
+#include "common/base/process.h"
 #include "common/base/variant.h"
 #include "common/wire/bus-message.h"
 

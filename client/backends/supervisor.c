@@ -12,7 +12,6 @@
 #include "common/base/names.h"
 #include "common/base/path.h"
 #include "common/base/process.h"
-#include "common/base/signals.h"
 #include "common/confine/leader.h"
 
 enum { LATCH = EXEC_SESSION + 1, GRACE_SECONDS = 3 };

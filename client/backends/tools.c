@@ -1,7 +1,6 @@
 #include "client/backends/instance.h"
 #include "common/base/error.h"
 #include "common/base/host-paths.h"
-#include "common/base/own-path.h"
 #include "common/base/variant.h"
 #include "common/plan/tool-request.h"
 #include "common/spec/guard.h"

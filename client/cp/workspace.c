@@ -5,7 +5,7 @@
 #include "client/ssh/ssh.h"
 #include "client/ui/json.h"
 #include "client/ui/verbs.h"
-#include "common/base/own-path.h"
+#include "common/base/host-paths.h"
 #include "common/base/path.h"
 #include "common/base/process.h"
 #include "common/base/variant.h"

@@ -6,7 +6,7 @@
 #include "client/mcp/mcp.h"
 #include "common/base/error.h"
 #include "common/base/file.h"
-#include "common/base/signals.h"
+#include "common/base/process.h"
 
 #define LINE_BYTES_MAX (32 * MIB)
 enum { TICK_MILLISECONDS = 250, OWN_SOURCES = 3 };

@@ -3,7 +3,6 @@
 #include "common/base/error.h"
 #include "common/base/host-paths.h"
 #include "common/base/names.h"
-#include "common/base/own-path.h"
 #include "common/base/path.h"
 #include "common/base/quantity.h"
 #include "common/base/settings.h"

@@ -4,7 +4,6 @@
 
 #include "common/base/error.h"
 #include "common/base/host-paths.h"
-#include "common/base/own-path.h"
 #include "common/base/settings.h"
 #include "common/spec/pattern.h"
 

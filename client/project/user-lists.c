@@ -1,7 +1,7 @@
 #include "client/project/user-lists.h"
 
 #include "common/base/host-paths.h"
-#include "common/spec/net-lists.h"
+#include "common/spec/net-rule.h"
 
 static bool expand(Spec *spec, KeyId id, GHashTable *lists, GError **error) {
     if (!spec_has(spec, id))

@@ -13,7 +13,7 @@
 #include "common/base/error.h"
 #include "common/base/file.h"
 #include "common/base/quantity.h"
-#include "common/wire/session.h"
+#include "common/wire/exec.h"
 
 enum { BULK_BYTES = 16 * CHUNK_BYTES, PIPE_CHUNKS_MAX = 64, BACKGROUND_MILLISECONDS = 100 };
 

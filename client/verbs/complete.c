@@ -7,7 +7,7 @@
 #include "client/connect/places.h"
 #include "client/ui/flags.h"
 #include "client/ui/verbs.h"
-#include "common/base/own-path.h"
+#include "common/base/host-paths.h"
 #include "common/base/process.h"
 #include "common/base/text.h"
 #include "common/spec/spec-keys.h"

@@ -1,6 +1,6 @@
 #include "client/ui/verbs.h"
 #include "common/base/error.h"
-#include "common/base/own-path.h"
+#include "common/base/host-paths.h"
 
 /* A program of its own, since libarchive takes long to load. */
 int verb_cp(int argc, char **argv) {

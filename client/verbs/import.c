@@ -8,7 +8,6 @@
 #include "client/ui/verbs.h"
 #include "common/base/error.h"
 #include "common/base/host-paths.h"
-#include "common/base/own-path.h"
 #include "common/base/process.h"
 #include "common/base/text.h"
 #include "common/base/variant.h"

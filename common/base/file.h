@@ -19,3 +19,14 @@ bool file_overwrite(const char *path, const void *bytes, size_t size);
 
 /* A file that only this descriptor reaches, read from its start. Sets errno on failure. */
 int file_in_memory(const void *bytes, size_t size);
+
+/* The small text files of /proc and of cgroups. */
+
+/* Without its last newline; NULL if it cannot be read. */
+char *kernel_file_read(int folder, const char *name);
+
+/* Sets errno on failure. */
+bool kernel_file_write(int folder, const char *name, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+/* The number after `key` in an open file of "key number" lines; 0 if there is none. */
+guint64 kernel_file_field(int fd, const char *key);

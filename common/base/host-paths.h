@@ -46,3 +46,7 @@ char *held_store_path(uid_t owner);
 char *volume_path(uid_t owner, const char *name);
 /* A file or folder that goes with a kept home, and that no volume's name can reach. */
 char *volume_companion_path(uid_t owner, const char *name, const char *kind);
+
+/* Where a file of Cordon's is, given its installed path. The client's programs find each other
+ * wherever their tree has been unpacked. Never to be freed. */
+const char *own_path(const char *installed);

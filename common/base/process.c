@@ -1,7 +1,9 @@
 #include "common/base/process.h"
 
 #include <signal.h>
+#include <stddef.h>
 #include <string.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 
 #include "common/base/error.h"
@@ -97,4 +99,27 @@ void process_kill_children(void) {
     g_auto(GStrv) pids = g_strsplit(text ? text : "", " ", -1);
     for (char **pid = pids; *pid && **pid; pid++)
         kill((pid_t)g_ascii_strtoll(*pid, NULL, 10), SIGKILL);
+}
+
+static bool change_mask(int how, const int *numbers, sigset_t *set) {
+    sigemptyset(set);
+    for (; *numbers; numbers++)
+        sigaddset(set, *numbers);
+    return sigprocmask(how, set, NULL) == 0;
+}
+
+bool signals_block_list(const int *numbers) {
+    sigset_t set;
+    return change_mask(SIG_BLOCK, numbers, &set);
+}
+
+int signals_watch_list(const int *numbers) {
+    sigset_t set;
+    return change_mask(SIG_BLOCK, numbers, &set) ? signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK)
+                                                 : -1;
+}
+
+void signals_unblock_all(void) {
+    sigset_t set;
+    change_mask(SIG_SETMASK, &(int){0}, &set);
 }

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <signal.h>
+#include <stdbool.h>
+
 #include "common/base/cleanup.h"
 
 /* Runs a program to its end. Gives its output, or NULL if it failed; its errors are not shown.
@@ -38,3 +41,15 @@ void process_kill_children(void);
     (const char *const[]) {                                                                        \
         __VA_ARGS__, NULL                                                                          \
     }
+
+/* Signal masks. */
+
+/* `numbers` ends with 0. */
+bool signals_block_list(const int *numbers);
+#define signals_block(...) signals_block_list((const int[]){__VA_ARGS__, 0})
+
+/* Blocks them too, and gives a descriptor for them that does not block; or -1. */
+int signals_watch_list(const int *numbers);
+#define signals_watch(...) signals_watch_list((const int[]){__VA_ARGS__, 0})
+
+void signals_unblock_all(void);

@@ -1,6 +1,8 @@
 /* Untrusted bytes as text that is safe for the bus, the journal and a terminal. */
 #pragma once
 
+#include <glib.h>
+
 #include "common/base/cleanup.h"
 
 /* Whether D-Bus can carry it: UTF-8 without the noncharacters that sd-bus refuses. */
@@ -28,3 +30,16 @@ GStrv text_split_at_nuls(GBytes *list);
 
 /* For sorting a GPtrArray of strings. */
 int strings_compare(const void *a, const void *b);
+
+/* The end of a command's output, in bounded memory. */
+
+typedef struct {
+    GString *bytes; /* NULL until there are some */
+    size_t characters;
+} Tail;
+
+void tail_add(Tail *tail, const void *bytes, size_t size);
+
+/* At most `characters` characters, as text_from_bytes() gives them. */
+char *tail_text(const Tail *tail);
+void tail_clear(Tail *tail);

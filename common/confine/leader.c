@@ -14,7 +14,6 @@
 #include "common/base/error.h"
 #include "common/base/variant.h"
 #include "common/wire/exec.h"
-#include "common/wire/session.h"
 
 static bool offer_ssh_agent(int session, const char *path, GError **error) {
     /* An earlier connection's, to the same window. */

@@ -12,7 +12,7 @@
 #include <sys/syscall.h>
 
 #include "common/base/error.h"
-#include "common/base/kernel-file.h"
+#include "common/base/file.h"
 #include "common/confine/leader.h"
 #include "common/confine/privilege.h"
 #include "common/confine/shield.h"

@@ -6,8 +6,8 @@
 #include <sys/wait.h>
 
 #include "common/base/error.h"
+#include "common/base/file.h"
 #include "common/base/inside.h"
-#include "common/base/kernel-file.h"
 
 enum { IMAGE_END = IMAGE_FIRST_ID + IMAGE_ID_COUNT, GROUPS_MAPPED_MAX = 128 };
 

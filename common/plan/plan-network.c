@@ -2,7 +2,6 @@
 
 #include "common/base/error.h"
 #include "common/base/variant.h"
-#include "common/spec/net-lists.h"
 #include "common/spec/net-rule.h"
 
 /* Above the ports that the kernel hands out. */

@@ -13,7 +13,6 @@ spec_library = static_library(
     'fields.c',
     'file-rules.c',
     'guard.c',
-    'net-lists.c',
     'net-rule.c',
     'pattern-index.c',
     'pattern.c',

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base/address.h"
+#include "common/base/cleanup.h"
 
 enum { HOST_NAME_LENGTH_MAX = 253, PORT_MAX = 65535, HTTP_PORT = 80, HTTPS_PORT = 443 };
 
@@ -51,3 +52,16 @@ char *publication_format(const Publication *publication);
 
 /* An https URL in its one normal spelling, with no final slash. */
 char *upstream_normalize(const char *url, GError **error);
+
+/* Named lists of rules: files with one rule a line, and # for comments. */
+
+#define SYSTEM_LISTS_DIR "/etc/cordon/lists"
+#define SHIPPED_LISTS_DIR DATA_DIR "/lists"
+
+/* Of each list's text, by "@name". Of two with one name, the later folder's counts. */
+GHashTable *lists_load(const char *const *folders, GError **error);
+
+/* Adds `rule` to `rules`, or if it names one of `lists`, that list's rules. A list that is not
+ * there is an error if `must_exist`, and is otherwise added as it is. */
+bool lists_expand(GHashTable *lists, const char *rule, bool must_exist, GStrvBuilder *rules,
+                  GError **error);

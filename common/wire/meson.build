@@ -7,7 +7,6 @@ wire_library = static_library(
     'exec.c',
     'git-exchange.c',
     'held.c',
-    'session.c',
     'work.c',
   ),
   dependencies: [base],

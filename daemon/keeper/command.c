@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 
 #include "common/base/error.h"
-#include "common/base/kernel-file.h"
+#include "common/base/file.h"
 #include "common/base/timer.h"
 #include "common/base/variant.h"
 #include "common/wire/exec.h"

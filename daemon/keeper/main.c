@@ -8,7 +8,7 @@
 #include "common/base/error.h"
 #include "common/base/host-paths.h"
 #include "common/base/names.h"
-#include "common/base/signals.h"
+#include "common/base/process.h"
 #include "common/base/timer.h"
 #include "common/base/variant.h"
 #include "daemon/keeper/keeper.h"

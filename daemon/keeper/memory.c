@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "common/base/error.h"
-#include "common/base/kernel-file.h"
+#include "common/base/file.h"
 #include "common/base/quantity.h"
 #include "common/base/text.h"
 #include "daemon/keeper/keeper.h"

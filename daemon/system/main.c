@@ -4,7 +4,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "common/base/error.h"
-#include "common/base/signals.h"
+#include "common/base/process.h"
 #include "common/wire/bus-names.h"
 #include "daemon/engine/api/bouncer.h"
 #include "daemon/engine/core/job.h"

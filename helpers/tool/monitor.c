@@ -16,7 +16,6 @@
 #include "common/base/file.h"
 #include "common/base/names.h"
 #include "common/base/process.h"
-#include "common/base/signals.h"
 #include "common/wire/exec.h"
 #include "helpers/tool/tool.h"
 

@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "common/base/file.h"
 #include "common/base/host-paths.h"
-#include "common/base/kernel-file.h"
 #include "common/base/names.h"
 #include "common/base/variant.h"
 #include "daemon/engine/core/job.h"

@@ -8,7 +8,7 @@
 #include "common/base/path.h"
 #include "common/base/text.h"
 #include "common/plan/image.h"
-#include "common/spec/net-lists.h"
+#include "common/spec/net-rule.h"
 #include "common/wire/bus-names.h"
 #include "daemon/engine/core/workspace.h"
 

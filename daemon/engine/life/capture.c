@@ -4,7 +4,7 @@
 #include <sys/socket.h>
 
 #include "common/base/error.h"
-#include "common/base/tail.h"
+#include "common/base/text.h"
 #include "common/base/variant.h"
 
 struct Capture {

@@ -7,8 +7,8 @@
 #include <sys/sysinfo.h>
 
 #include "common/base/error.h"
+#include "common/base/file.h"
 #include "common/base/host-paths.h"
-#include "common/base/kernel-file.h"
 #include "common/base/names.h"
 #include "daemon/keeper/keeper.h"
 #include "daemon/keeper/native/view.h"

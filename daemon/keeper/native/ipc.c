@@ -1,6 +1,6 @@
 /* System V objects outlive their processes, so no kill could win their memory back. */
 #include "common/base/error.h"
-#include "common/base/kernel-file.h"
+#include "common/base/file.h"
 #include "common/base/quantity.h"
 #include "daemon/keeper/keeper.h"
 

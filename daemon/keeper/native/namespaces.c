@@ -12,9 +12,9 @@
 #include <sys/stat.h>
 
 #include "common/base/error.h"
+#include "common/base/file.h"
 #include "common/base/host-paths.h"
 #include "common/base/inside.h"
-#include "common/base/kernel-file.h"
 #include "common/base/variant.h"
 #include "common/confine/filter.h"
 #include "common/confine/privilege.h"

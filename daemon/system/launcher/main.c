@@ -17,7 +17,7 @@
 #include "common/base/host-paths.h"
 #include "common/base/inside.h"
 #include "common/base/names.h"
-#include "common/base/signals.h"
+#include "common/base/process.h"
 #include "common/base/variant.h"
 #include "common/confine/privilege.h"
 #include "common/confine/sandbox.h"
