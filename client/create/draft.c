@@ -65,19 +65,19 @@ static bool find_owner(Draft *draft, GError **error) {
     struct stat folder = {.st_uid = geteuid()};
     if (geteuid() == 0 && project && stat(project, &folder) < 0)
         return fail_errno(error, "cannot open the project %s", project);
-    g_autofree char *implied = folder.st_uid == 0 && project ? g_strdup(ROOTS_STAND_IN)
+    g_autofree char *implied = folder.st_uid == 0 && project ? g_strdup(ROOT_PROJECT_USER)
                                                              : g_strdup_printf("%u", folder.st_uid);
     const char *user = spec_has(flags, KEY_USER) ? spec_text(flags, KEY_USER) : implied;
     /* The daemon makes Cordon's own accounts when it first starts. Without it, root is itself. */
-    g_autoptr(sd_bus) bus = g_str_equal(user, ROOTS_STAND_IN) ? daemon_connect(NULL) : NULL;
-    if (g_str_equal(user, ROOTS_STAND_IN) && !(bus && daemon_wake(bus, NULL)))
+    g_autoptr(sd_bus) bus = g_str_equal(user, ROOT_PROJECT_USER) ? daemon_connect(NULL) : NULL;
+    if (g_str_equal(user, ROOT_PROJECT_USER) && !(bus && daemon_wake(bus, NULL)))
         user = self;
     return (draft->caller = account_lookup(self, error)) &&
            (draft->owner = account_lookup(user, error));
 }
 
 bool draft_is_another_users(const Draft *draft) {
-    return draft->owner->uid != draft->caller->uid && !account_stands_in_for_root(draft->owner);
+    return draft->owner->uid != draft->caller->uid && !account_is_for_roots_projects(draft->owner);
 }
 
 static bool acts_for_another(const Draft *draft) {

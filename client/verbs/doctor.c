@@ -59,7 +59,7 @@ static bool create(Remote *workspace, const char *network, GError **error) {
     dict_add(&spec, keys[KEY_THROWAWAY].name, "b", true);
     dict_add(&spec, keys[KEY_NETWORK_MODE].name, "s", network);
     if (geteuid() == 0)
-        dict_add(&spec, keys[KEY_USER].name, "s", ROOTS_STAND_IN);
+        dict_add(&spec, keys[KEY_USER].name, "s", ROOT_PROJECT_USER);
     g_free(workspace->path);
     g_free(workspace->name);
     workspace->name = g_strdup(name);

@@ -74,7 +74,7 @@ int verb_volume(int argc, char **argv) {
     g_autoptr(sd_bus) bus = daemon_connect(&error);
     g_autoptr(Account) owner = !bus || !daemon_wake(bus, &error) ? NULL
                                : user || geteuid() == 0
-                                   ? account_lookup(user ? user : ROOTS_STAND_IN, &error)
+                                   ? account_lookup(user ? user : ROOT_PROJECT_USER, &error)
                                    : account_of(geteuid(), &error);
     g_autoptr(GVariant) options =
         owner ? g_variant_ref_sink(g_variant_new_parsed("{'owner': <%u>}", owner->uid)) : NULL;

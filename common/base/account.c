@@ -21,8 +21,8 @@ void account_free(Account *account) {
     g_free(account);
 }
 
-bool account_stands_in_for_root(const Account *account) {
-    return account->uid == 0 || g_str_equal(account->name, ROOTS_STAND_IN);
+bool account_is_for_roots_projects(const Account *account) {
+    return account->uid == 0 || g_str_equal(account->name, ROOT_PROJECT_USER);
 }
 
 static GArray *groups_of(const char *name, gid_t gid) {

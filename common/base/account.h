@@ -20,7 +20,7 @@ typedef struct {
 void account_free(Account *account);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Account, account_free)
 
-bool account_stands_in_for_root(const Account *account);
+bool account_is_for_roots_projects(const Account *account);
 
 /* `user` is a name or a uid. These may wait on the network, so the daemon leaves them to a
  * helper program. */

@@ -13,7 +13,7 @@ enum { NOBODY = 65534 };
 #define AGENT_HOME "/home/" AGENT_NAME
 #define INIT_USER "cordon"
 /* Owns the workspaces around root's projects, and has root's home as its own. */
-#define ROOTS_STAND_IN "cordon-root"
+#define ROOT_PROJECT_USER "cordon-root"
 /* Inside a workspace: where the links in /etc lead. */
 #define HOST_DIR "/.host"
 /* Inside a workspace: Cordon's own. */
@@ -23,6 +23,6 @@ enum { NOBODY = 65534 };
 #define COVERS_DIR OWN_DIR "/covers"  /* only root can enter it */
 #define MASK_FILE OWN_DIR "/mask"     /* in its place, where there is no keeper */
 /* Only in the scanner's view. */
-#define STAND_INS_DIR OWN_DIR "/stand-ins"
+#define COVER_FILES_DIR OWN_DIR "/cover-files"
 #define LEDGER_DIR OWN_DIR "/ledger"
 #define HELD_STORE_DIR OWN_DIR "/held"

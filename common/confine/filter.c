@@ -95,7 +95,7 @@ static int add_rules(scmp_filter_ctx filter, const Plan *plan) {
                                HAS_BITS(1, UINT32_MAX, TIOCLINUX));
     if (!plan->nesting)
         result |= refuse_namespaces(filter);
-    if (account_stands_in_for_root(plan->owner))
+    if (account_is_for_roots_projects(plan->owner))
         result |= refuse_set_id_modes(filter);
     result |= refuse_families(filter, SCMP_SYS(socket));
     return result | refuse_families(filter, SCMP_SYS(socketpair));

@@ -79,7 +79,7 @@ bool privilege_drop(const Account *account, GError **error) {
            privilege_drop_within(account, RIGHTS_NONE, error);
 }
 
-void privilege_visit(const Account *account) {
+void privilege_act_as(const Account *account) {
     g_autoptr(GError) error = NULL;
     if (prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) < 0 || !become(account, &error))
         g_error("cannot take the ids of %s", account->name);

@@ -28,5 +28,5 @@ bool privilege_drop_within(const Account *account, Rights rights, GError **error
 
 /* For the keeper, between two turns of its loop: it takes other ids and keeps its capabilities,
  * none of which overrides a file's permissions. A failure ends the program. */
-void privilege_visit(const Account *account);
+void privilege_act_as(const Account *account);
 void privilege_return(void);

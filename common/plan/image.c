@@ -58,7 +58,7 @@ static bool hint_at_images(const Policy *policy, GError **error) {
 static bool plan_sudo(Plan *plan, const Spec *spec, const Policy *policy, GError **error) {
     bool is_asked = spec_switch(spec, KEY_SUDO);
     bool has_image = plan_has_image(plan);
-    bool is_roots = account_stands_in_for_root(plan->owner);
+    bool is_roots = account_is_for_roots_projects(plan->owner);
     if (is_asked && !policy->allow_sudo)
         return fail(error, ERROR_REFUSED,
                     "sandbox.sudo: this machine does not allow sudo in workspaces") ||

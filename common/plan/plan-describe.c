@@ -40,7 +40,7 @@ GVariant *plan_describe(const Plan *plan) {
     dict_add(&dict, "nesting", "b", plan->nesting);
     dict_add(&dict, "review", "b", plan->review);
     dict_add(&dict, "sudo", "b", plan->sudo);
-    dict_add(&dict, "id-mapped", "b", account_stands_in_for_root(plan->owner));
+    dict_add(&dict, "id-mapped", "b", account_is_for_roots_projects(plan->owner));
     dict_put(&dict, "environment", describe_environment(plan));
     return g_variant_builder_end(&dict);
 }

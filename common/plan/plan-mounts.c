@@ -137,7 +137,7 @@ static bool add_project(Plan *plan, const Spec *spec, GError **error) {
                        plan->workdir, .setting = (char *)keys[KEY_MOUNT_AT].name};
     bool read_only = g_str_equal(spec_text(spec, KEY_FILESYSTEM), "workspace-read-only");
     plan->review = g_str_equal(spec_text(spec, KEY_FILESYSTEM), "review");
-    if (plan->review && (!project || account_stands_in_for_root(plan->owner)))
+    if (plan->review && (!project || account_is_for_roots_projects(plan->owner)))
         return fail(error, ERROR_INVALID_ARGUMENT,
                     "sandbox.filesystem: review needs a project that an ordinary user owns") ||
                hint(error, "A work folder of its own can be undone with cordon snapshot.");
@@ -362,7 +362,7 @@ Plan *plan_for_scanner(const Plan *plan) {
     }
     plan_add_mount(scanner,
                    (PlanMount){MOUNT_SYSTEM, "/usr", "/usr", .read_only = true, BOTH_VIEWS});
-    plan_add_mount(scanner, (PlanMount){MOUNT_COVERS, "stand-ins", STAND_INS_DIR, BOTH_VIEWS});
+    plan_add_mount(scanner, (PlanMount){MOUNT_COVERS, "cover-files", COVER_FILES_DIR, BOTH_VIEWS});
     plan_add_mount(scanner, (PlanMount){MOUNT_COVERS, "shim", SHIM_DIR, BOTH_VIEWS});
     plan_add_mount(scanner, (PlanMount){MOUNT_STORAGE, held, HELD_STORE_DIR, BOTH_VIEWS});
     plan_add_mount(scanner, (PlanMount){MOUNT_STORAGE, plan->ledger, LEDGER_DIR, BOTH_VIEWS});

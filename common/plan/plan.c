@@ -18,7 +18,7 @@ static bool check_owner(const Account *owner, const Policy *policy, GError **err
     if (owner->uid == 0 && !policy->has_no_daemon)
         return fail(error, ERROR_REFUSED, "root cannot own a workspace") ||
                hint(error, "Name the user to act for, with --user; for root's own project that "
-                           "is " ROOTS_STAND_IN ".");
+                           "is " ROOT_PROJECT_USER ".");
     for (size_t i = 0; i < G_N_ELEMENTS(taken); i++)
         if (path_is_within(owner->home, taken[i]) || path_is_within(owner->real_home, taken[i]) ||
             path_is_within(taken[i], owner->home))
@@ -221,7 +221,7 @@ static bool plan_files(Plan *plan, const Spec *spec, GError **error) {
     plan->protect = strings_of(spec, KEY_PROTECT);
     plan->hidden_edition = edition_of_spec(spec);
     plan->nesting = spec_switch(spec, KEY_NESTING);
-    if (plan->nesting && account_stands_in_for_root(plan->owner))
+    if (plan->nesting && account_is_for_roots_projects(plan->owner))
         return fail(error, ERROR_REFUSED,
                     "sandbox.nesting would let a workspace give root's files capabilities") ||
                hint(error, "Let an ordinary user own the project, or do without nesting.");

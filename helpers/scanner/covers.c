@@ -46,7 +46,7 @@ GPtrArray *covers_within(const char *path) {
 }
 
 char *cover_stand_in(const Cover *cover) {
-    return g_strdup_printf(STAND_INS_DIR "/%u", cover->stand_in);
+    return g_strdup_printf(COVER_FILES_DIR "/%u", cover->stand_in);
 }
 
 static void make_stand_in(Cover *cover) {

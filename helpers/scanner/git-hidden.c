@@ -52,7 +52,7 @@ void git_hidden_notice(const Found *found) {
 }
 
 static char *indexed_path(const char *path) {
-    return name_for_path(STAND_INS_DIR "/indexed-", path);
+    return name_for_path(COVER_FILES_DIR "/indexed-", path);
 }
 
 Content git_hidden_read_indexed(const char *path) {

@@ -60,7 +60,7 @@ void remove_tree(const char *path) {
 }
 
 char *scratch_folder(const char *name) {
-    char *path = g_build_filename(STAND_INS_DIR, name, NULL);
+    char *path = g_build_filename(COVER_FILES_DIR, name, NULL);
     remove_tree(path);
     mkdir(path, 0700);
     return path;

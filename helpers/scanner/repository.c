@@ -75,7 +75,7 @@ char *repository_without_settings(const char *common) {
     static const char *const parts[] = {"objects",  "refs",    "packed-refs",
                                         "reftable", "shallow", "worktrees"};
     g_autofree char *name = name_for_path("repository-", common);
-    char *folder = g_build_filename(STAND_INS_DIR, name, NULL);
+    char *folder = g_build_filename(COVER_FILES_DIR, name, NULL);
     bool is_new = mkdir(folder, 0700) == 0;
     for (size_t i = 0; is_new && i < G_N_ELEMENTS(parts); i++) {
         g_autofree char *target = g_build_filename(common, parts[i], NULL);

@@ -188,9 +188,9 @@ static bool check_caller(const Admission *admission, GError **error) {
     const char *owner = workspace          ? workspace->record->owner_name
                         : admission->owner ? admission->owner->name
                                            : "";
-    return admission->call->caller == 0 || !g_str_equal(owner, ROOTS_STAND_IN) ||
+    return admission->call->caller == 0 || !g_str_equal(owner, ROOT_PROJECT_USER) ||
            fail(error, ERROR_NOT_AUTHORIZED,
-                "only root can give settings to a workspace of " ROOTS_STAND_IN);
+                "only root can give settings to a workspace of " ROOT_PROJECT_USER);
 }
 
 static void decide_when_heard(void *data, const GError *failure) {

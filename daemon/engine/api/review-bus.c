@@ -50,8 +50,8 @@ static void expect_layer(Operation *operation) {
     g_autofree char *files = files_path(record->id);
     g_autofree char *layer = g_build_filename(files, REVIEW_PART, NULL);
     g_autoptr(GError) error = NULL;
-    if (!spec_has(record->spec, KEY_PROJECT) || g_str_equal(record->owner_name, ROOTS_STAND_IN) ||
-        access(layer, F_OK) < 0) {
+    if (!spec_has(record->spec, KEY_PROJECT) ||
+        g_str_equal(record->owner_name, ROOT_PROJECT_USER) || access(layer, F_OK) < 0) {
         error_set(&error, ERROR_NOT_SUPPORTED, "%s has not run in review mode", record->name);
         error_add_hint(
             &error, "Set sandbox.filesystem: review, and its changes to the project wait for you.");

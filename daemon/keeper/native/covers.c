@@ -183,7 +183,7 @@ static bool put_in_view(Keeper *keeper, View view, int held, GVariant *list, GEr
     struct statx status;
     setfsuid(0);
     auto_fd folder = open_without_links(AT_FDCWD, COVERS_DIR);
-    auto_fd stand_ins = open_without_links(folder, "stand-ins");
+    auto_fd stand_ins = open_without_links(folder, "cover-files");
     setfsuid(keeper->plan->owner->uid);
     if (stand_ins < 0 || !examine(stand_ins, &status))
         return fail_errno(error, "cannot open " COVERS_DIR);

@@ -12,7 +12,7 @@ bool id_maps_make(Keeper *keeper, GError **error) {
     IdMaps *maps = &keeper->maps;
     bool has_image = plan_has_image(plan);
     *maps = (IdMaps){-1, -1, -1, -1};
-    return (!account_stands_in_for_root(plan->owner) ||
+    return (!account_is_for_roots_projects(plan->owner) ||
             user_namespace_make(MAP_ROOT_AS_OWNER, plan->owner, &maps->root, error)) &&
            (!has_image || user_namespace_make(MAP_IMAGE, plan->owner, &maps->image, error)) &&
            (!plan->sudo ||

@@ -15,7 +15,7 @@ static bool add_covers_to_stage(int stage, GError **error) {
         "tmpfs", (const char *[]){"mode", "0700", "size", "64m", "nr_inodes", "65536", NULL}, 0,
         error);
     if (covers >= 0 &&
-        (mkdirat(stage, "covers", 0700) < 0 || mkdirat(covers, "stand-ins", 0777) < 0 ||
+        (mkdirat(stage, "covers", 0700) < 0 || mkdirat(covers, "cover-files", 0777) < 0 ||
          mkdirat(covers, "shim", 0777) < 0))
         return fail_errno(error, "cannot make a place for masks");
     return tree_attach_at(covers, stage, "covers", error);

@@ -7,7 +7,7 @@
 #include "daemon/keeper/keeper.h"
 
 void visit_begin(const Keeper *keeper) {
-    privilege_visit(keeper->plan->owner);
+    privilege_act_as(keeper->plan->owner);
 }
 
 void visit_enter(int mount_namespace) {

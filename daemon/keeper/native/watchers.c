@@ -16,7 +16,7 @@ bool watchers_open(int *folders, int *writes, GError **error) {
     enum { UNUSED_UIDS = 0x70000000 };
     uid_t uid = UNUSED_UIDS + getpid();
     g_autoptr(GArray) no_groups = g_array_new(false, false, sizeof(gid_t));
-    privilege_visit(&(Account){uid, uid, "a watcher", .groups = no_groups});
+    privilege_act_as(&(Account){uid, uid, "a watcher", .groups = no_groups});
     bool opened = (*folders = inotify_init1(IN_CLOEXEC | IN_NONBLOCK)) >= 0 &&
                   (!writes || (*writes = fanotify_init(FAN_CLASS_NOTIF | FAN_CLOEXEC | FAN_NONBLOCK,
                                                        O_RDONLY | O_NONBLOCK | O_CLOEXEC)) >= 0);

@@ -63,7 +63,7 @@ static int drain(sd_event_source *source, int fd, uint32_t ready, void *data) {
     int queued = 0;
     if (ioctl(fd, FIONREAD, &queued) < 0)
         remember(&keeper->writes, -1);
-    privilege_visit(keeper->plan->owner);
+    privilege_act_as(keeper->plan->owner);
     while (queued > 0) {
         ssize_t wanted = MIN(queued, (ssize_t)sizeof events);
         ssize_t size = read(fd, events, wanted);

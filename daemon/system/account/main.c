@@ -18,7 +18,7 @@ int main(int argc, char **argv) {
     alarm(HELPER_SECONDS_MAX);
     g_autoptr(GError) error = NULL;
     g_autoptr(Account) account = account_lookup(argv[1], &error);
-    if (!account || !(account_stands_in_for_root(account) || act_as(account, &error)))
+    if (!account || !(account_is_for_roots_projects(account) || act_as(account, &error)))
         return helper_answer(NULL, error);
     account_resolve_paths(account, (const char *const *)argv + 2);
     return helper_answer(account_to_variant(account), NULL);
