@@ -1,15 +1,44 @@
 /* What starts a tool inside a workspace, on any back end. */
 #pragma once
 
+#include "common/base/dict-type.h"
 #include "common/plan/plan.h"
 #include "common/spec/tools.h"
 #include "common/wire/exec.h"
 
+/* The parameters of every tool in tools[], as value_parse() gives them. */
+#define TOOL_ARGUMENTS_FIELDS(F)                                                                   \
+    F(TEXT, command, "command")                                                                    \
+    F(TEXT, cwd, "cwd")                                                                            \
+    F(NUMBER, timeout, "timeout")                                                                  \
+    F(TEXT, id, "id")                                                                              \
+    F(TEXT, path, "path")                                                                          \
+    F(UINT64, offset, "offset")                                                                    \
+    F(UINT64, limit, "limit")                                                                      \
+    F(TEXT, content, "content")                                                                    \
+    F(TEXT, old_text, "old_text")                                                                  \
+    F(TEXT, new_text, "new_text")                                                                  \
+    F(UINT64, depth, "depth")                                                                      \
+    F(TEXT, pattern, "pattern")                                                                    \
+    F(TEXT, glob, "glob")                                                                          \
+    F(TEXT, url, "url")                                                                            \
+    F(TEXT, confirm, "confirm")
+DICT_TYPE(ToolArguments, tool_arguments, TOOL_ARGUMENTS_FIELDS)
+
+/* The input of cordon-tool. */
+#define TOOL_REQUEST_FIELDS(F)                                                                     \
+    F(TEXT, tool, "tool")                                                                          \
+    F(VALUE, arguments, "arguments", "a{sv}")   /* ToolArguments */                                \
+    F(TEXT, workspace, "workspace")             /* its name */                                     \
+    F(TEXTS, ripgrep, "ripgrep")                /* the arguments that start it */                  \
+    F(VALUE, properties, "properties", "a{sv}") /* the workspace's; only `status` needs them */    \
+    F(OPTIONAL_TEXT, monitors, "monitors")      /* their folder, if it is not the usual one */
+DICT_TYPE(ToolRequest, tool_request, TOOL_REQUEST_FIELDS)
+
 /* The arguments that run one of the host's programs inside, whatever the image. */
 GStrv host_program(const Plan *plan, const char *path);
 
-/* The input of cordon-tool: an a{sv}. `properties` are the workspace's, and only `status` needs
- * them. NULL if this workspace cannot do that. */
+/* A packed ToolRequest. NULL if this workspace cannot do that. */
 GVariant *tool_request_make(const Tool *tool, GVariant *arguments, const Plan *plan,
                             GVariant *properties, GError **error);
 
