@@ -1,16 +1,26 @@
-/* What the scanner and the keeper say to each other. The scanner sends:
- *   "covers"   list: COVER_FORMAT for each path on the host; it is answered
- *   "origin"   file: IDENTITY_FORMAT, and asked-at; it is answered with an Origin
- *   "report"   covers a(sss), a warning, and perhaps notices, only to be shown
- *   "settled"  all that happened before the keeper's request is dealt with
- *   "failed"   error
+/* What the scanner and the keeper say to each other (see channel.h). The keeper does not trust the
+ * scanner, which sends:
+ *
+ *   covers   ScanCovers    Mount these. An empty "answer" says that they are in place.
+ *   origin   ScanQuestion  Who wrote this file? The "answer" is a ScanAnswer.
+ *   report   ScanReport    What stands now, only to be shown.
+ *   settled  -             All that happened before the keeper's request is dealt with.
+ *   failed   ScanFailure   The scanner gives up, and the workspace ends.
+ *
  * The keeper's request is a ScanRequest in one byte on a pipe, so that it cannot cross an answer.
  */
 #pragma once
 
 #include <sys/stat.h>
 
-#include "common/base/cleanup.h"
+#include "common/base/dict-type.h"
+
+#define SCAN_COVERS "covers"
+#define SCAN_ORIGIN "origin"
+#define SCAN_REPORT "report"
+#define SCAN_SETTLED "settled"
+#define SCAN_FAILED "failed"
+#define SCAN_ANSWER "answer"
 
 enum { SCANNER_CHANNEL = 3, SCANNER_REQUESTS, SCANNER_WATCHES, SCANNER_FD_END };
 enum { COVERS_MAX = 4096, NOTICES_MAX = 64 };
@@ -28,9 +38,9 @@ typedef enum {
 #define NOTICE_FORMAT "(ssbb)"
 
 typedef enum {
-    COVER_HIDE,      /* with a stand-in, except where a mount names the path itself */
-    COVER_REPLACE,   /* with a stand-in */
-    COVER_PRIVATE,   /* as COVER_HIDE, with a stand-in that can be written */
+    COVER_HIDE,      /* with a cover file, except where a mount names the path itself */
+    COVER_REPLACE,   /* with a cover file */
+    COVER_PRIVATE,   /* as COVER_HIDE, with a cover file that can be written */
     COVER_HOLD_FILE, /* with the private copy that the user's store has for the path */
     COVER_HOLD_FOLDER,
     COVER_HOLD_HIDDEN, /* the same, except where a mount names the path itself */
@@ -40,7 +50,7 @@ typedef enum {
     COVER_KIND_COUNT,
 } CoverKind;
 
-/* The path, the kind, and the stand-in's number. */
+/* The path, the kind, and the cover file's number. */
 #define COVER_FORMAT "(ayuu)"
 
 typedef enum { ORIGIN_UNKNOWN, ORIGIN_HOST, ORIGIN_WORKSPACE } Origin;
@@ -67,3 +77,27 @@ static inline FileIdentity identity_of(const struct statx *status) {
 static inline bool identity_is_same_file(const FileIdentity *a, const FileIdentity *b) {
     return a->device == b->device && a->inode == b->inode && a->born == b->born;
 }
+
+#define SCAN_COVERS_FIELDS(F) F(VALUE, list, "list", "a" COVER_FORMAT)
+DICT_TYPE(ScanCovers, scan_covers, SCAN_COVERS_FIELDS)
+
+/* A write that was heard before `since` has been accounted for, and explains no further change. */
+#define SCAN_QUESTION_FIELDS(F)                                                                    \
+    F(VALUE, file, "file", IDENTITY_FORMAT)                                                        \
+    F(INT64, examined_at, "examined-at")                                                           \
+    F(INT64, since, "since")
+DICT_TYPE(ScanQuestion, scan_question, SCAN_QUESTION_FIELDS)
+
+/* An Origin. */
+#define SCAN_ANSWER_FIELDS(F) F(UINT32, origin, "origin")
+DICT_TYPE(ScanAnswer, scan_answer, SCAN_ANSWER_FIELDS)
+
+#define SCAN_REPORT_FIELDS(F)                                                                      \
+    F(VALUE, covers, "covers", "a(sss)")                                                           \
+    F(VALUE, notices, "notices", "a" NOTICE_FORMAT) /* if it is missing, the last ones stand */    \
+    F(FLAG, more_notices, "more-notices")                                                          \
+    F(TEXT, warning, "warning")
+DICT_TYPE(ScanReport, scan_report, SCAN_REPORT_FIELDS)
+
+#define SCAN_FAILURE_FIELDS(F) F(TEXT, cause, "cause") F(TEXT, fix, "fix")
+DICT_TYPE(ScanFailure, scan_failure, SCAN_FAILURE_FIELDS)
