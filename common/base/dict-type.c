@@ -42,13 +42,15 @@ static void read_field(const DictField *field, GVariant *given, void *value) {
 GVariant *dict_type_read(const DictField *fields, GVariant *dict, void *value) {
     enum { FIELDS_MAX = 64 };
     GVariant *given[FIELDS_MAX] = {0};
+    /* A spec keeps its entries as a{ss}. */
+    bool is_text = dict && g_variant_is_of_type(dict, G_VARIANT_TYPE("a{ss}"));
     /* Once it is in one block, what points into it stays valid for as long as it does. */
     if (dict)
         g_variant_get_data(dict);
     for (size_t i = 0, count = dict ? g_variant_n_children(dict) : 0; i < count; i++) {
         const char *key = NULL;
         g_autoptr(GVariant) entry = NULL;
-        g_variant_get_child(dict, i, "{&sv}", &key, &entry);
+        g_variant_get_child(dict, i, is_text ? "{&s@s}" : "{&sv}", &key, &entry);
         const DictField *field = fields;
         while (field->key && !g_str_equal(field->key, key))
             field++;

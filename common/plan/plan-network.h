@@ -1,7 +1,9 @@
 /* A plan's network: an a{sv}, since it travels on to the gate and is replaced while running. */
 #pragma once
 
+#include "common/base/dict-type.h"
 #include "common/plan/policy.h"
+#include "common/spec/credential.h"
 #include "common/spec/spec.h"
 
 /* Inside a gated workspace: the source of its connections, and its name server. The first two are
@@ -10,6 +12,27 @@
 #define INSIDE_NAME_SERVER "192.0.0.53"
 #define INSIDE_ADDRESS_V6 "fd63:6f72:646f::8"
 #define INSIDE_CA_BUNDLE "/etc/cordon-ca-bundle.pem"
+
+/* The first five are rules, with their lists expanded. */
+#define PLAN_NETWORK_FIELDS(F)                                                                     \
+    F(TEXTS, allow, "allow")                                                                       \
+    F(TEXTS, deny, "deny")                                                                         \
+    F(TEXTS, admin_deny, "admin-deny")                                                             \
+    F(TEXTS, public_domains, "public-domains")                                                     \
+    F(TEXTS, no_proxy, "no-proxy")                                                                 \
+    F(TEXT, mode, "mode")                                                                          \
+    F(TEXTS, publish, "publish")                                                                   \
+    F(TEXTS, host_ports, "host-ports")                                                             \
+    F(VALUE, credentials, "credentials", "aa{sv}") /* of PlanCredential */                         \
+    F(TEXT, ca_bundle, "ca-bundle")                                                                \
+    F(TEXT, proxy_host, "proxy-host")                                                              \
+    F(UINT32, proxy_port, "proxy-port")                                                            \
+    F(TEXT, proxy_login, "proxy-login")
+DICT_TYPE(PlanNetwork, plan_network, PLAN_NETWORK_FIELDS)
+
+/* With the port at which the workspace finds it, on its own loopback. */
+#define PLAN_CREDENTIAL_FIELDS(F) CREDENTIAL_ENTRY_FIELDS(F) F(UINT32, port, "port")
+DICT_TYPE(PlanCredential, plan_credential, PLAN_CREDENTIAL_FIELDS)
 
 /* Returns a full reference. */
 GVariant *network_plan(const Spec *spec, const Policy *policy, GError **error);

@@ -1,7 +1,20 @@
 /* Entries of `credentials` and of `git`: keys that stay outside the workspace. */
 #pragma once
 
-#include "common/base/cleanup.h"
+#include "common/base/dict-type.h"
+
+/* A spec keeps these as a{ss}, which the readers take too. */
+
+#define CREDENTIAL_ENTRY_FIELDS(F)                                                                 \
+    F(TEXT, secret, "secret")                                                                      \
+    F(TEXT, upstream, "upstream")                                                                  \
+    F(TEXT, header, "header")                                                                      \
+    F(TEXT, url_env, "url-env")                                                                    \
+    F(TEXT, key_env, "key-env")
+DICT_TYPE(CredentialEntry, credential_entry, CREDENTIAL_ENTRY_FIELDS)
+
+#define GIT_KEY_FIELDS(F) F(TEXT, host, "host") F(TEXT, secret, "secret")
+DICT_TYPE(GitKey, git_key, GIT_KEY_FIELDS)
 
 /* Checks a mapping, and gives it as a floating a{ss} with its defaults filled in. */
 bool credential_parse(GVariant *input, GVariant **value, GError **error);

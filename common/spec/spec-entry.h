@@ -1,7 +1,16 @@
-/* An entry of mounts, volumes or copy: a source, a destination and perhaps options. */
+/* Entries of a spec's lists that have several parts: mounts, volumes, copies and initializers. */
 #pragma once
 
+#include "common/base/dict-type.h"
 #include "common/spec/spec-keys.h"
+
+/* A spec keeps it as a{ss}, which the reader takes too. */
+#define INITIALIZER_STEP_FIELDS(F)                                                                 \
+    F(TEXT, name, "name")                                                                          \
+    F(TEXT, install, "install") /* shell text */                                                   \
+    F(TEXT, ready, "ready")     /* shell text, or "" */                                            \
+    F(TEXT, timeout, "timeout")
+DICT_TYPE(InitializerStep, initializer_step, INITIALIZER_STEP_FIELDS)
 
 typedef struct {
     bool read_only;
