@@ -1,17 +1,22 @@
 /* git replaces its configuration by renaming, which fails on a mount point. But it follows a link
  * first, so a link mounted over the host's file leads its writes to a private copy. */
 
+#include "helpers/scanner/git-config.h"
+
 #include <fcntl.h>
 #include <fnmatch.h>
 
 #include "common/base/file.h"
 #include "common/base/git.h"
+#include "common/base/host-paths.h"
 #include "common/base/inside.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 #include "common/base/variant.h"
 #include "common/plan/boundary.h"
-#include "helpers/scanner/scanner.h"
+#include "helpers/scanner/state/covers.h"
+#include "helpers/scanner/state/link-targets.h"
+#include "helpers/scanner/state/program.h"
 
 enum { CONFIG_MAX = 1024 * 1024, MERGED_KEYS_MAX = 128, INCLUDES_MAX = 32 };
 
@@ -60,8 +65,8 @@ void git_write_copy(const char *repository, const char *name, const char *text) 
 
 void git_link_to_copy(const char *path, const char *repository, const char *rule) {
     g_autofree char *copy = copy_path(repository, strrchr(path, '/') + 1);
-    g_autofree char *stand_in = cover_stand_in(cover_add(path, COVER_REPLACE, rule, S_IFLNK));
-    if (!scan.lists_only && symlink(copy, stand_in) < 0 && errno != EEXIST)
+    g_autofree char *cover_file = cover_file_path(cover_add(path, COVER_REPLACE, rule, S_IFLNK));
+    if (!scan.lists_only && symlink(copy, cover_file) < 0 && errno != EEXIST)
         scan_fail("cordon start brings it back.", "cannot make a link for %s: %s", path,
                   strerror(errno));
 }

@@ -1,12 +1,17 @@
 /* The files of a repository that decide what the host's git runs, and where it looks. */
 
+#include "helpers/scanner/git-files.h"
+
 #include "common/base/file.h"
 #include "common/base/git.h"
 #include "common/base/path.h"
 #include "common/base/variant.h"
 #include "common/plan/boundary.h"
-#include "helpers/scanner/history.h"
-#include "helpers/scanner/scanner.h"
+#include "helpers/scanner/git-config.h"
+#include "helpers/scanner/git-rebase.h"
+#include "helpers/scanner/held/holding.h"
+#include "helpers/scanner/history/history.h"
+#include "helpers/scanner/state/covers.h"
 
 static const char *const protected_files[] = {"config", "config.worktree", "commondir", "gitdir",
                                               NULL};
@@ -56,11 +61,11 @@ static void cover_pointer(const Found *found, const char *rule) {
         cover_add(found->path, COVER_PROTECT, rule, 0);
         return;
     }
-    g_autofree char *stand_in =
-        cover_stand_in(cover_add(found->path, COVER_REPLACE, rule, S_IFREG));
+    g_autofree char *cover_file =
+        cover_file_path(cover_add(found->path, COVER_REPLACE, rule, S_IFREG));
     g_autofree char *text = g_strconcat(is_back_pointer ? "" : "gitdir: ", inside, "\n", NULL);
     if (!scan.lists_only)
-        file_overwrite(stand_in, text, strlen(text));
+        file_overwrite(cover_file, text, strlen(text));
 }
 
 void git_protect(const Found *found, const char *rule) {

@@ -1,6 +1,8 @@
 /* To git, a mask would be a new empty file, or a tracked one that has been emptied. So each hidden
- * path is excluded, and its stand-in gets whatever the index has for it. A tracked file then gets
+ * path is excluded, and its cover file gets whatever the index has for it. A tracked file then gets
  * a private copy in the mask's place, which git can change. */
+
+#include "helpers/scanner/git-hidden.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -9,12 +11,19 @@
 #include <sys/pidfd.h>
 #include <sys/wait.h>
 
+#include "common/base/content.h"
 #include "common/base/file.h"
 #include "common/base/git.h"
 #include "common/base/inside.h"
 #include "common/base/path.h"
-#include "helpers/scanner/history.h"
-#include "helpers/scanner/scanner.h"
+#include "helpers/scanner/git-config.h"
+#include "helpers/scanner/held/holding.h"
+#include "helpers/scanner/history/repository.h"
+#include "helpers/scanner/state/covers.h"
+#include "helpers/scanner/state/indexed.h"
+#include "helpers/scanner/state/origin.h"
+#include "helpers/scanner/state/places.h"
+#include "helpers/scanner/state/program.h"
 
 enum { EXCLUDE_MAX = 1024 * 1024 };
 
@@ -33,44 +42,30 @@ static const char checkout_script[] =
     "export GIT_OBJECT_DIRECTORY=$common/objects GIT_LITERAL_PATHSPECS=1\n"
     "cd tree; git ls-files -z -- \"$@\" | xargs -0r git checkout-index -qf --\n";
 
-static bool outdated;
 static bool has_workspace_changed_index;
-/* A child fills the stand-ins, so that no new secret waits for git. */
+/* A child fills the cover files, so that no new secret waits for git. */
 static pid_t filler;
 static int fillers_end = -1;
-
-void git_hidden_outdate(void) {
-    outdated = true;
-}
 
 void git_hidden_notice(const Found *found) {
     bool is_index = !scan.starting && g_str_equal(found->name, "index");
     if (is_index && origin_ask(found) == ORIGIN_WORKSPACE)
         has_workspace_changed_index = true;
     else if (is_index || (!scan.starting && g_str_equal(found->name, "exclude")))
-        outdated = true;
-}
-
-static char *indexed_path(const char *path) {
-    return name_for_path(COVER_FILES_DIR "/indexed-", path);
-}
-
-Content git_hidden_read_indexed(const char *path) {
-    g_autofree char *file = indexed_path(path);
-    return content_read(AT_FDCWD, file);
+        indexed_outdate();
 }
 
 /* A missing `from` empties the mask. One that git has been given is left to git. */
 static void mirror_file(const char *from, const Cover *cover) {
-    g_autofree char *stand_in = cover_stand_in(cover);
+    g_autofree char *cover_file = cover_file_path(cover);
     g_autofree char *kept = indexed_path(cover->path);
     g_auto(Content) indexed = content_read(AT_FDCWD, from);
     g_auto(Content) empty = content_new(CONTENT_FILE, g_bytes_new(NULL, 0));
-    g_auto(Content) old = content_read(AT_FDCWD, stand_in);
+    g_auto(Content) old = content_read(AT_FDCWD, cover_file);
     bool is_file = indexed.kind == CONTENT_FILE || indexed.kind == CONTENT_PROGRAM;
     const Content *shown = is_file ? &indexed : &empty;
     if (cover->kind != COVER_PRIVATE && !g_str_equal(old.version, shown->version))
-        content_write(AT_FDCWD, stand_in, shown);
+        content_write(AT_FDCWD, cover_file, shown);
     if (!is_file || rename(from, kept) < 0)
         unlink(kept);
 }
@@ -101,7 +96,7 @@ static void group_free(void *data) {
     g_ptr_array_unref(group->hidden);
 }
 
-static bool fill_stand_ins(const Group *group) {
+static bool fill_masks(const Group *group) {
     const WorkTree *work_tree = group->place;
     const char *top = work_tree->top;
     const GPtrArray *hidden = group->hidden;
@@ -119,7 +114,7 @@ static bool fill_stand_ins(const Group *group) {
     g_autofree char *tree = g_build_filename(scratch, "tree", NULL);
     FOR_EACH (Cover, cover, hidden) {
         g_autofree char *from = path_rebase(cover->path, top, tree);
-        g_autofree char *to = cover_stand_in(cover);
+        g_autofree char *to = cover_file_path(cover);
         /* The index may hold a link where the tree has a folder. */
         g_autofree char *parent = g_path_get_dirname(from);
         auto_fd sound = file_open_without_links(AT_FDCWD, parent, O_PATH);
@@ -221,7 +216,7 @@ static void start_filler(const GList *groups) {
         alarm(FILL_SECONDS_MAX);
         close_range(SCANNER_CHANNEL, ~0U, 0);
         for (; groups; groups = groups->next)
-            complete = fill_stand_ins(groups->data) && complete;
+            complete = fill_masks(groups->data) && complete;
         _exit(complete ? EXIT_SUCCESS : EXIT_FAILURE);
     }
     if (filler < 0 || (fillers_end = pidfd_open(filler, 0)) < 0)
@@ -232,14 +227,10 @@ int git_hidden_busy(void) {
     return fillers_end;
 }
 
-bool git_hidden_is_current(void) {
-    return !outdated && fillers_end < 0;
-}
-
 /* Under review the layer takes git's changes, so a file that is what git has needs no mount. */
 static void unmask_if_tracked(const Cover *cover) {
     g_autofree char *path = g_strdup(cover->path);
-    g_auto(Content) indexed = git_hidden_read_indexed(path);
+    g_auto(Content) indexed = indexed_read(path);
     Access access = place_access(path);
     if (access == ACCESS_WRITE)
         holding_take_hidden(path, cover->rule, indexed.bytes);
@@ -266,14 +257,15 @@ void git_hidden_update(void) {
     bool has_ended = fillers_end >= 0 && waitpid(filler, &status, WNOHANG) != 0;
     if (has_ended) {
         fd_clear(&fillers_end);
+        indexed_set_being_read(false);
         set_outcome(status == 0);
     }
-    if (has_ended && !outdated)
+    if (has_ended && !indexed_is_outdated())
         unmask_tracked_files();
-    if (!(outdated || has_ended) || fillers_end >= 0)
+    if (!(indexed_is_outdated() || has_ended) || fillers_end >= 0)
         return;
-    bool needs_filling = outdated;
-    outdated = false;
+    bool needs_filling = indexed_is_outdated();
+    indexed_set_being_read(needs_filling);
     g_autoptr(GList) covers = covers_all();
     g_autoptr(GHashTable) by_top = group_hidden(covers);
     g_autoptr(GList) groups = g_hash_table_get_values(by_top);
@@ -282,6 +274,7 @@ void git_hidden_update(void) {
         start_filler(groups);
     else if (needs_filling)
         set_outcome(!groups);
+    indexed_set_being_read(fillers_end >= 0 && !indexed_is_outdated());
 }
 
 /* Only a mask can be wrong for it: git has changed the private copies itself. */
@@ -290,8 +283,9 @@ void git_hidden_follow_index(void) {
     has_workspace_changed_index = false;
     for (const GList *each = covers; each; each = each->next) {
         const Cover *cover = each->data;
-        outdated |= cover->kind == COVER_HIDE && S_ISREG(cover->type) &&
-                    place_access(cover->path) == ACCESS_WRITE;
+        if (cover->kind == COVER_HIDE && S_ISREG(cover->type) &&
+            place_access(cover->path) == ACCESS_WRITE)
+            indexed_outdate();
     }
     for (git_hidden_update(); fillers_end >= 0; git_hidden_update())
         poll(&(struct pollfd){fillers_end, POLLIN, 0}, 1, -1);

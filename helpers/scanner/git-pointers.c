@@ -1,13 +1,18 @@
 /* The pointer files that git writes for a new worktree or a submodule. They are harmless while they
  * lead to one of the host's repositories, whose configuration and hooks are protected. */
 
+#include "helpers/scanner/git-pointers.h"
+
 #include <fcntl.h>
 
+#include "common/base/content.h"
 #include "common/base/file.h"
 #include "common/base/git.h"
 #include "common/base/path.h"
-#include "helpers/scanner/history.h"
-#include "helpers/scanner/scanner.h"
+#include "helpers/scanner/state/covers.h"
+#include "helpers/scanner/state/notices.h"
+#include "helpers/scanner/state/origin.h"
+#include "helpers/scanner/state/places.h"
 
 bool git_is_pointer(const char *path) {
     const char *name = strrchr(path, '/') + 1;
@@ -93,8 +98,8 @@ static bool is_sound_record(const char *record) {
     return repository && g_strcmp0(text, "../..") == 0;
 }
 
-static Verdict judge_work_trees_pointer(const char *path, const Content *content,
-                                        const char *text) {
+static Verdict examine_work_trees_pointer(const char *path, const Content *content,
+                                          const char *text) {
     g_autofree char *target = find_on_host(text, path);
     bool is_worktree = target && is_sound_record(target);
     g_autofree char *folder = g_path_get_dirname(path);
@@ -110,7 +115,7 @@ static Verdict judge_work_trees_pointer(const char *path, const Content *content
                        relative ? VERDICT_HARMLESS : VERDICT_HOSTS);
 }
 
-static Verdict judge_back_pointer(const char *path, const char *text) {
+static Verdict examine_back_pointer(const char *path, const char *text) {
     g_autofree char *target = find_on_host(text, path);
     g_autofree char *work_tree = g_path_get_dirname(text);
     g_autofree char *record = g_path_get_dirname(path);
@@ -125,7 +130,7 @@ static Verdict judge_back_pointer(const char *path, const char *text) {
     return put_pointer(path, "", target, VERDICT_HOSTS);
 }
 
-Verdict git_judge_pointer(const char *path, const Content *content) {
+Verdict git_examine_pointer(const char *path, const Content *content) {
     bool is_work_trees = g_str_has_suffix(path, "/.git");
     g_autofree char *text = read_text(content, is_work_trees ? "gitdir: " : "");
     g_autofree char *record = g_path_get_dirname(path);
@@ -133,8 +138,8 @@ Verdict git_judge_pointer(const char *path, const Content *content) {
     if (!text || !(is_work_trees || repository))
         return VERDICT_REPORTED;
     if (is_work_trees)
-        return judge_work_trees_pointer(path, content, text);
+        return examine_work_trees_pointer(path, content, text);
     if (g_str_has_suffix(path, "/gitdir"))
-        return judge_back_pointer(path, text);
+        return examine_back_pointer(path, text);
     return g_str_equal(text, "../..") ? VERDICT_HARMLESS : VERDICT_REPORTED;
 }

@@ -1,8 +1,12 @@
 /* A paused rebase keeps its remaining steps in a file, and whoever continues it runs each exec line
  * there. The file cannot be protected, since git inside must be able to continue too. */
 
+#include "helpers/scanner/git-rebase.h"
+
 #include "common/base/file.h"
-#include "helpers/scanner/scanner.h"
+#include "helpers/scanner/state/notices.h"
+#include "helpers/scanner/state/origin.h"
+#include "helpers/scanner/state/program.h"
 
 enum { TODO_MAX = 16 * 1024 * 1024 };
 
@@ -17,7 +21,7 @@ static const char *command_of(char *line) {
     return is_exec ? step + length + strspn(step + length, " \t") : NULL;
 }
 
-void git_judge_rebase_list(Found *found) {
+void git_examine_rebase_list(Found *found) {
     /* As "PATH COMMAND". They stay the host's while git inside rewrites the rest of the list. */
     static GHashTable *hosts_commands;
     if (!hosts_commands)

@@ -5,68 +5,23 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
-#include "common/base/text.h"
 #include "common/base/variant.h"
 #include "common/plan/boundary.h"
 #include "common/wire/answer.h"
-#include "common/wire/channel.h"
-#include "helpers/scanner/history.h"
-#include "helpers/scanner/shim.h"
+#include "helpers/scanner/events.h"
+#include "helpers/scanner/git-hidden.h"
+#include "helpers/scanner/held/holding.h"
+#include "helpers/scanner/held/mount-points.h"
+#include "helpers/scanner/history/history.h"
+#include "helpers/scanner/shim-server.h"
+#include "helpers/scanner/state/covers.h"
+#include "helpers/scanner/state/notices.h"
+#include "helpers/scanner/state/origin.h"
+#include "helpers/scanner/state/scan.h"
+#include "helpers/scanner/update.h"
+#include "helpers/scanner/walk.h"
 
 enum { BATCH_MILLISECONDS = 5, QUIET_MILLISECONDS = 200 };
-
-Scan scan;
-
-static void tell(const char *type, GVariantBuilder *body) {
-    if (!channel_send(SCANNER_CHANNEL, type, body, NULL, 0, NULL))
-        exit(EXIT_FAILURE);
-}
-
-GVariant *keeper_ask(const char *type, GVariantBuilder *body) {
-    g_auto(Message) answer = {0};
-    tell(type, body);
-    if (!channel_receive(SCANNER_CHANNEL, &answer))
-        exit(EXIT_FAILURE);
-    return g_steal_pointer(&answer.body);
-}
-
-void scan_fail(const char *fix, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *raw = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    g_autofree char *cause = text_escape(raw);
-    if (scan.lists_only)
-        exit(helper_answer(NULL, g_error_new(CORDON_ERROR, ERROR_FAILED, "%s\n%s", cause, fix)));
-    GVariantBuilder body = DICT_BUILDER;
-    dict_add(&body, "cause", "s", cause);
-    dict_add(&body, "fix", "s", fix);
-    tell("failed", &body);
-    exit(EXIT_FAILURE);
-}
-
-static bool is_waiting; /* for a moment at which no git is running */
-
-/* Masks come first, since git takes a while. */
-void scan_update(Moment moment) {
-    covers_flush();
-    git_hidden_update();
-    /* The copies first, so that they know what the host has deleted. */
-    holdings_update(MOMENT_BUSY);
-    is_waiting = planted_update(moment);
-    is_waiting |= holdings_update(moment);
-    objects_close_all();
-    /* The scanner hears of its own writes as it does of the host's. */
-    if (moment == MOMENT_CALM)
-        watch_catch_up();
-    git_hidden_update();
-    covers_flush();
-    origin_save();
-    is_waiting |= moment == MOMENT_BUSY && notices_have_changed();
-    g_autoptr(GVariantBuilder) report = covers_report(moment != MOMENT_BUSY);
-    if (report)
-        tell("report", report);
-}
 
 static Moment present_moment(void) {
     return shim_is_git_running() ? MOMENT_REPORT : MOMENT_CALM;
@@ -79,7 +34,7 @@ static void settle(ScanRequest request) {
     if (!scan.is_busy || (request & SCAN_IS_LAST))
         mount_points_leave();
     history_set_busy(scan.is_busy);
-    tell("settled", NULL);
+    keeper_tell("settled", NULL);
 }
 
 static int watch(void) {
@@ -111,17 +66,17 @@ static int watch(void) {
                                    {shims, POLLIN, 0},
                                    {SCANNER_WATCHES, POLLIN, 0}};
         is_quiet = poll(sources, G_N_ELEMENTS(sources),
-                        is_waiting && !shim_is_git_running() ? QUIET_MILLISECONDS : -1) == 0;
+                        scan_is_waiting() && !shim_is_git_running() ? QUIET_MILLISECONDS : -1) == 0;
         /* Changes wait a moment for more of their kind; a request does not. */
         poll(sources, G_N_ELEMENTS(sources) - 1, BATCH_MILLISECONDS);
         ssize_t requests = read(SCANNER_REQUESTS, &request, 1);
         if (requests == 0)
             return EXIT_SUCCESS;
         shim_serve();
-        watch_catch_up();
+        events_catch_up();
         if (requests > 0 && (request & SCAN_STARTS)) {
             scan.is_busy = true;
-            mount_points_make();
+            holdings_show_pending();
         }
     }
 }

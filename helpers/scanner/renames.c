@@ -1,10 +1,15 @@
 /* A mount stays on a file that the host renames. But a mask belongs to a name, so it is lifted
  * where the new name needs none. */
 
+#include "helpers/scanner/renames.h"
+
 #include <fcntl.h>
 
 #include "common/base/path.h"
-#include "helpers/scanner/scanner.h"
+#include "helpers/scanner/state/covers.h"
+#include "helpers/scanner/state/path-tree.h"
+#include "helpers/scanner/state/places.h"
+#include "helpers/scanner/state/watches.h"
 
 /* Where a mount may be that the table of covers does not have. An earlier event can find a file
  * gone before its rename is heard of, so a missing one stays until no event is waiting. */

@@ -1,13 +1,23 @@
 /* Does for git what a mount point refuses. Any program inside can ask, so a request changes only a
  * private copy, or deletes from the host what is empty or what git can bring back. */
 
+#include "helpers/scanner/shim-requests.h"
+
 #include <fcntl.h>
 
+#include "common/base/content.h"
 #include "common/base/git.h"
 #include "common/base/path.h"
-#include "helpers/scanner/history.h"
-#include "helpers/scanner/holding.h"
-#include "helpers/scanner/shim.h"
+#include "common/wire/held.h"
+#include "common/wire/shim-protocol.h"
+#include "helpers/scanner/git-pointers.h"
+#include "helpers/scanner/held/holding.h"
+#include "helpers/scanner/held/reconcile.h"
+#include "helpers/scanner/history/versions.h"
+#include "helpers/scanner/state/covers.h"
+#include "helpers/scanner/state/link-targets.h"
+#include "helpers/scanner/state/notices.h"
+#include "helpers/scanner/state/places.h"
 
 typedef struct {
     ShimClient *client;
@@ -124,13 +134,13 @@ static int put_in_copy(Holding *holding, const Content *content) {
 /* The host's secret stays, and git gets the mask to work on. */
 static int open_mask(const Request *request, const Cover *mask) {
     g_autofree char *path = g_strdup(mask->path);
-    g_autofree char *stand_in = cover_stand_in(mask);
+    g_autofree char *cover_file = cover_file_path(mask);
     bool is_folder = S_ISDIR(mask->type);
     cover_add(path, COVER_PRIVATE, mask->rule, mask->type);
     notice_set(NOTICE_LEFT, path, "",
                "is hidden, so git changed it only inside, and only until the workspace stops");
-    if (!is_folder && truncate(stand_in, 0) == 0)
-        utimensat(AT_FDCWD, stand_in, (struct timespec[]){{0}, {SHIM_REMOVED_TIME}}, 0);
+    if (!is_folder && truncate(cover_file, 0) == 0)
+        utimensat(AT_FDCWD, cover_file, (struct timespec[]){{0}, {SHIM_REMOVED_TIME}}, 0);
     return is_folder ? EAGAIN : 0;
 }
 

@@ -1,12 +1,20 @@
 /* The socket at which git's shim reaches the scanner: see common/wire/shim-protocol.h. */
 
+#include "helpers/scanner/shim-server.h"
+
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
 #include "common/base/address.h"
 #include "common/base/text.h"
-#include "helpers/scanner/shim.h"
+#include "common/wire/shim-protocol.h"
+#include "helpers/scanner/events.h"
+#include "helpers/scanner/git-hidden.h"
+#include "helpers/scanner/held/holding.h"
+#include "helpers/scanner/shim-requests.h"
+#include "helpers/scanner/state/covers.h"
+#include "helpers/scanner/update.h"
 
 enum { CLIENTS_MAX = 256 };
 
@@ -85,7 +93,7 @@ static void serve(ShimClient *client) {
     }
     g_autofree char *sentence = NULL;
     int result = 0;
-    watch_catch_up();
+    events_catch_up();
     if (*packet == SHIM_DONE) {
         result = finish_git();
     } else {

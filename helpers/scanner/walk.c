@@ -1,13 +1,27 @@
 /* Decides what each entry of a folder is. At the start that is one walk of the whole tree, in which
  * a file whose name no rule could match costs no system call. */
 
+#include "helpers/scanner/walk.h"
+
 #include <dirent.h>
 #include <fcntl.h>
 
 #include "common/base/file.h"
 #include "common/base/path.h"
-#include "helpers/scanner/history.h"
-#include "helpers/scanner/scanner.h"
+#include "helpers/scanner/git-files.h"
+#include "helpers/scanner/git-hidden.h"
+#include "helpers/scanner/git-rebase.h"
+#include "helpers/scanner/held/holding.h"
+#include "helpers/scanner/history/history.h"
+#include "helpers/scanner/named.h"
+#include "helpers/scanner/renames.h"
+#include "helpers/scanner/state/covers.h"
+#include "helpers/scanner/state/link-targets.h"
+#include "helpers/scanner/state/notices.h"
+#include "helpers/scanner/state/origin.h"
+#include "helpers/scanner/state/places.h"
+#include "helpers/scanner/state/planted.h"
+#include "helpers/scanner/state/watches.h"
 
 #define VIRTUALENV_RULE "default: .env*"
 
@@ -18,6 +32,8 @@ static const char *const dependency_folders[] = {"node_modules",  "bower_compone
                                                  ".venv",         ".tox",
                                                  ".mypy_cache",   NULL};
 static const char *const git_stores[] = {"objects", "refs", "logs", "lfs", "rr-cache", NULL};
+
+static void take_entry(const Folder *folder, const char *name, unsigned char type);
 
 static const char *rule_from(const GPtrArray *list, const Found *found, const char *otherwise) {
     const Pattern *pattern = file_rules_match(scan.rules, list, found->path, S_ISDIR(found->mode));
@@ -77,7 +93,7 @@ static bool walk_entries(const Folder *folder, int fd) {
             if (!entered && faccessat(fd, ".", X_OK, 0) < 0)
                 return false;
             entered = true;
-            walk_entry(folder, name, entry->d_type);
+            take_entry(folder, name, entry->d_type);
         }
     }
     return size == 0;
@@ -104,7 +120,7 @@ static void walk(const Folder *folder) {
     if (scan.starting)
         cover_add(folder->path, COVER_HIDE,
                   too_deep ? "it lies too deep to scan" : "it cannot be listed", S_IFDIR);
-    judge_closed(folder->path);
+    named_take_unexamined(folder->path);
 }
 
 static bool holds_root(const char *folder) {
@@ -165,30 +181,30 @@ static void take_folder(const Found *found) {
 static void take_file(Found *found) {
     const Folder *folder = found->folder;
     if (scan.id_mapped)
-        judge_set_id(found);
+        named_take_set_id(found);
     if (folder->role == ROLE_DEPENDENCIES)
         return;
     if (S_ISSOCK(found->mode)) {
-        judge_socket(found);
+        named_take_socket(found);
         return;
     }
     if (S_ISLNK(found->mode))
-        judge_linked_folder(found);
+        named_take_linked_folder(found);
     /* First, so that being hidden does not keep a planted file from being reported. */
     const char *rule = NULL;
     if (folder->protected_by && rule_from(scan.rules->protecting, found, folder->protected_by)) {
         g_autofree char *top = g_strndup(found->path, folder->protected_length);
         bool by_file = file_rules_lift_within(scan.rules, scan.rules->protecting, top);
-        judge_protected(found, by_file ? found->path : top, folder->protected_by);
+        named_take_protected(found, by_file ? found->path : top, folder->protected_by);
     } else if ((rule = protecting_rule(found))) {
-        judge_protected(found, found->path, rule);
+        named_take_protected(found, found->path, rule);
     } else if (git_is_rebase_list(folder, found->name)) {
-        git_judge_rebase_list(found);
+        git_examine_rebase_list(found);
     } else if (folder->role == ROLE_GIT) {
         git_hidden_notice(found);
     }
     if ((rule = hiding_rule(found)))
-        judge_secret(found, rule);
+        named_take_secret(found, rule);
 }
 
 static void forget(const char *path) {
@@ -200,7 +216,7 @@ static void forget(const char *path) {
         history_forget_doubt(path);
 }
 
-void walk_entry(const Folder *folder, const char *name, unsigned char type) {
+static void take_entry(const Folder *folder, const char *name, unsigned char type) {
     bool named = type != DT_DIR && may_be_named(folder, name);
     g_autofree char *path = g_strconcat(folder->path, "/", name, NULL);
     Found found = {folder, name, path, S_IFDIR};
@@ -212,7 +228,7 @@ void walk_entry(const Folder *folder, const char *name, unsigned char type) {
         found.examined_at = g_get_monotonic_time();
         if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, IDENTITY_FIELDS, &status) < 0) {
             if (errno == EACCES)
-                judge_closed(folder->path);
+                named_take_unexamined(folder->path);
             else if (errno == ENOENT)
                 forget(path);
             if (named && errno == ENOENT)
@@ -238,13 +254,13 @@ static bool is_reached(const char *root) {
            !file_rules_find(scan.rules, scan.rules->hiding, root, true);
 }
 
-void walk_roots(void) {
+static void take_roots(void) {
     for (char **root = scan.rules->roots; *root; root++) {
         struct statx status;
         if (statx(AT_FDCWD, *root, AT_SYMLINK_NOFOLLOW, IDENTITY_FIELDS, &status) < 0)
             continue;
         if (!S_ISDIR(status.stx_mode) && scan.id_mapped)
-            judge_set_id(&(Found){.path = *root, .mode = status.stx_mode});
+            named_take_set_id(&(Found){.path = *root, .mode = status.stx_mode});
         if (!S_ISDIR(status.stx_mode))
             continue;
         /* Moved, it would be watched under a path that no mount has. */
@@ -253,4 +269,46 @@ void walk_roots(void) {
         if (!is_reached(*root))
             walk(&(Folder){*root, place_root_is_repository(*root) ? ROLE_GIT : ROLE_FILES});
     }
+}
+
+static void take_link_target(const LinkTarget *target) {
+    g_autofree char *folder = g_path_get_dirname(target->path);
+    if (target->is_new)
+        take_entry(&(Folder){folder}, strrchr(target->path, '/') + 1, DT_UNKNOWN);
+    /* Without the links, the next start would not find the target. But those to a file of the
+     * workspace's own, or to none, stay the workspace's to remove. */
+    if (target->kind == COVER_HIDE && !cover_find(target->path))
+        return;
+    FOR_EACH (char, link, target->links) {
+        if (!path_is_below_any(link, scan.rules->roots))
+            continue;
+        if (target->kind == COVER_HIDE)
+            links_note_secret(link);
+        holding_protect(link, target->rule, S_IFLNK);
+    }
+}
+
+/* An entry may lead to others, which are looked at here. */
+static void finish(void) {
+    for (;;) {
+        g_autoptr(LinkTarget) target = links_take_target();
+        if (target) {
+            take_link_target(target);
+        } else if (scan.needs_walk) {
+            scan.needs_walk = false;
+            take_roots();
+        } else {
+            return;
+        }
+    }
+}
+
+void walk_entry(const Folder *folder, const char *name, unsigned char type) {
+    take_entry(folder, name, type);
+    finish();
+}
+
+void walk_roots(void) {
+    scan.needs_walk = true;
+    finish();
 }

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 COMMON = ["common/confine"]
-HELPERS = ["gate", "git", "gitshim", "held", "review", "scanner", "store", "tool"]
+HELPERS = ["gate", "git", "gitshim", "held", "review", "store", "tool"]
 ROOTS_SMALL_PROGRAMS = ["account", "enter", "launcher", "log", "measure"]
 
 # What each folder may use, and with that all that those may use.
@@ -31,6 +31,10 @@ BELOW: dict[str, list[str]] = {
     "daemon/keeper/native": COMMON,
     "daemon/keeper": ["daemon/keeper/native"],
     **{f"helpers/{name}": COMMON for name in HELPERS},
+    "helpers/scanner/state": COMMON,
+    "helpers/scanner/history": ["helpers/scanner/state"],
+    "helpers/scanner/held": ["helpers/scanner/history"],
+    "helpers/scanner": ["helpers/scanner/held"],
     "client/ui": COMMON,
     "client/connect": ["client/ui"],
     "client/terminal": ["client/ui"],

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "helpers/scanner/state/scan.h"
+
+void walk_roots(void);
+/* `type` is a dirent's. */
+void walk_entry(const Folder *folder, const char *name, unsigned char type);
