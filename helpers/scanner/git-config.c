@@ -12,7 +12,6 @@
 #include "common/base/inside.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
-#include "common/base/variant.h"
 #include "common/plan/boundary.h"
 #include "helpers/scanner/state/covers.h"
 #include "helpers/scanner/state/link-targets.h"
@@ -119,8 +118,9 @@ static char *replace_value(const char *text, const char *key, const char *value)
 
 static char *adapt(const char *text, const char *repository) {
     g_autofree char *work_tree = named_work_tree(text, repository);
-    g_autofree char *inside = work_tree ? boundary_path_inside(scan.boundary, work_tree) : NULL;
-    g_autofree char *own = inside ? boundary_path_inside(scan.boundary, repository) : NULL;
+    g_autofree char *inside =
+        work_tree ? boundary_path_inside(scan.boundary.whole, work_tree) : NULL;
+    g_autofree char *own = inside ? boundary_path_inside(scan.boundary.whole, repository) : NULL;
     g_autofree char *seen = own ? named_work_tree(text, own) : NULL;
     /* In place of the host's: git submodule stops at a key that has two values. */
     g_autofree char *moved = inside && g_strcmp0(seen, inside) != 0
@@ -196,8 +196,7 @@ static void follow(const char *path, const char *repository, unsigned *files) {
     g_autoptr(GList) names = g_hash_table_get_keys(settings);
     g_autoptr(GPtrArray) trees = work_trees_of(repository);
     g_autofree char *folder = g_path_get_dirname(path);
-    g_autofree const char **environment = dict_strings(scan.boundary, "environment");
-    const char *home = g_environ_getenv((char **)environment, "HOME");
+    const char *home = g_environ_getenv((char **)scan.boundary.environment, "HOME");
     for (const char *const *value = values_of(settings, "core.hookspath"); *value; value++) {
         FOR_EACH (char, tree, trees) {
             g_autofree char *hooks = path_expand(*value, home, tree);

@@ -5,7 +5,6 @@
 #include "common/base/file.h"
 #include "common/base/git.h"
 #include "common/base/path.h"
-#include "common/base/variant.h"
 #include "common/plan/boundary.h"
 #include "helpers/scanner/git-config.h"
 #include "helpers/scanner/git-rebase.h"
@@ -50,9 +49,9 @@ void git_follow_history(const char *repository, bool is_hosts) {
 /* A pointer holds a path of the host's, which may be elsewhere inside. */
 static void cover_pointer(const Found *found, const char *rule) {
     g_autofree char *target = git_read_pointer(found->path);
-    g_autofree char *inside = target ? boundary_path_inside(scan.boundary, target) : NULL;
+    g_autofree char *inside = target ? boundary_path_inside(scan.boundary.whole, target) : NULL;
     bool is_back_pointer = g_str_equal(found->name, "gitdir");
-    g_autofree char *own = boundary_path_inside(scan.boundary, found->path);
+    g_autofree char *own = boundary_path_inside(scan.boundary.whole, found->path);
     /* git prunes the record of a worktree that it cannot find; any path that exists, and that no
      * other record has, prevents that. */
     if (!inside && is_back_pointer)
@@ -70,10 +69,9 @@ static void cover_pointer(const Found *found, const char *rule) {
 
 void git_protect(const Found *found, const char *rule) {
     /* Under review the keeper leaves it writable, and a change shows in the diff. */
-    g_autofree char *inside = boundary_path_inside(scan.boundary, found->path);
-    bool is_reviewed =
-        dict_bool(scan.boundary, "review") && inside &&
-        g_strcmp0(path_below(inside, dict_string(scan.boundary, "workdir")), ".git/config") == 0;
+    g_autofree char *inside = boundary_path_inside(scan.boundary.whole, found->path);
+    bool is_reviewed = scan.boundary.review && inside &&
+                       g_strcmp0(path_below(inside, scan.boundary.workdir), ".git/config") == 0;
     if (g_str_equal(found->name, "config") && !is_reviewed)
         git_config_cover(found->path, rule);
     else if (g_str_equal(found->name, ".git") || g_str_equal(found->name, "gitdir"))

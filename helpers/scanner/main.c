@@ -34,7 +34,7 @@ static void settle(ScanRequest request) {
     if (!scan.is_busy || (request & SCAN_IS_LAST))
         mount_points_leave();
     history_set_busy(scan.is_busy);
-    keeper_tell("settled", NULL);
+    keeper_tell(SCAN_SETTLED, g_variant_new("a{sv}", NULL));
 }
 
 static int watch(void) {
@@ -88,11 +88,10 @@ int main(int argc, char **argv) {
         return EXIT_USAGE;
     }
 
-    scan = (Scan){boundary, boundary_file_rules(boundary), g_str_equal(argv[1], "list"), true,
-                  dict_bool(boundary, "id-mapped")};
+    scan = (Scan){boundary_read(boundary), boundary_file_rules(boundary),
+                  g_str_equal(argv[1], "list"), true};
     if (!scan.lists_only)
         return watch();
     walk_roots();
-    g_autoptr(GVariantBuilder) report = covers_report(false);
-    return helper_answer(g_variant_builder_end(report), NULL);
+    return helper_answer(covers_report(false), NULL);
 }

@@ -2,7 +2,6 @@
 
 #include "helpers/scanner/update.h"
 
-#include "common/base/variant.h"
 #include "helpers/scanner/events.h"
 #include "helpers/scanner/git-hidden.h"
 #include "helpers/scanner/held/holding.h"
@@ -30,9 +29,9 @@ void scan_update(Moment moment) {
     covers_flush();
     origin_save();
     is_waiting |= moment == MOMENT_BUSY && notices_have_changed();
-    g_autoptr(GVariantBuilder) report = covers_report(moment != MOMENT_BUSY);
+    GVariant *report = covers_report(moment != MOMENT_BUSY);
     if (report)
-        keeper_tell("report", report);
+        keeper_tell(SCAN_REPORT, report);
 }
 
 bool scan_is_waiting(void) {

@@ -74,7 +74,8 @@ static bool may_be_named(const Folder *folder, const char *name) {
 }
 
 static bool needs_a_look(const Folder *folder, const char *name, unsigned char type) {
-    return !(type == DT_LNK || (type == DT_REG && !scan.id_mapped)) || may_be_named(folder, name);
+    return !(type == DT_LNK || (type == DT_REG && !scan.boundary.id_mapped)) ||
+           may_be_named(folder, name);
 }
 
 /* False if the folder can be listed but not entered. readdir() would cost three more calls each. */
@@ -174,13 +175,13 @@ static void take_folder(const Found *found) {
         if (folder.hidden_by && folder.role == ROLE_DEPENDENCIES)
             folder.role = ROLE_FILES;
     }
-    if (folder.role != ROLE_DEPENDENCIES || scan.id_mapped)
+    if (folder.role != ROLE_DEPENDENCIES || scan.boundary.id_mapped)
         walk(&folder);
 }
 
 static void take_file(Found *found) {
     const Folder *folder = found->folder;
-    if (scan.id_mapped)
+    if (scan.boundary.id_mapped)
         named_take_set_id(found);
     if (folder->role == ROLE_DEPENDENCIES)
         return;
@@ -259,7 +260,7 @@ static void take_roots(void) {
         struct statx status;
         if (statx(AT_FDCWD, *root, AT_SYMLINK_NOFOLLOW, IDENTITY_FIELDS, &status) < 0)
             continue;
-        if (!S_ISDIR(status.stx_mode) && scan.id_mapped)
+        if (!S_ISDIR(status.stx_mode) && scan.boundary.id_mapped)
             named_take_set_id(&(Found){.path = *root, .mode = status.stx_mode});
         if (!S_ISDIR(status.stx_mode))
             continue;

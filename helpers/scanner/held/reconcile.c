@@ -291,7 +291,7 @@ static void tell(const Pass *pass) {
         strpbrk(top, " \t\n\"'\\$`*?[;&|<>(){}!#~") ? g_shell_quote(top) : g_strdup(top);
     if (pass->differences->len == 0)
         notice_clear(NOTICE_HELD, top);
-    else if (scan.id_mapped)
+    else if (scan.boundary.id_mapped)
         notice_set(NOTICE_LEFT, top, pass->differences->str,
                    "is protected, so it changed only inside; to take a change into root's project, "
                    "print the file from inside");

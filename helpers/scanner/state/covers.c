@@ -163,12 +163,11 @@ void covers_flush(void) {
     }
     g_tree_remove_all(unmounted);
     g_ptr_array_set_size(lifted, 0);
-    GVariantBuilder body = DICT_BUILDER;
-    dict_add(&body, "list", "a" COVER_FORMAT, &list);
-    g_variant_unref(keeper_ask("covers", &body));
+    g_variant_unref(
+        keeper_ask(SCAN_COVERS, scan_covers_pack(&(ScanCovers){g_variant_builder_end(&list)})));
 }
 
-GVariantBuilder *covers_report(bool with_notices) {
+GVariant *covers_report(bool with_notices) {
     if (!changed && !(with_notices && notices_have_changed()))
         return NULL;
     changed = false;
@@ -184,12 +183,11 @@ GVariantBuilder *covers_report(bool with_notices) {
         size += g_variant_get_size(entry);
         g_variant_builder_add_value(&list, entry);
     }
-    GVariantBuilder *report = g_variant_builder_new(G_VARIANT_TYPE_VARDICT);
-    dict_add(report, "covers", "a(sss)", &list);
+    ScanReport report = {g_variant_builder_end(&list),
+                         .warning = size < REPORT_BYTES_MAX
+                                        ? warning
+                                        : "more files are hidden or protected than are listed"};
     if (with_notices)
-        notices_describe(report);
-    dict_add(report, "warning", "s",
-             size < REPORT_BYTES_MAX ? warning
-                                     : "more files are hidden or protected than are listed");
-    return report;
+        notices_describe(&report);
+    return scan_report_pack(&report);
 }

@@ -30,5 +30,5 @@ void covers_set_warning(const char *warning);
 void covers_forget(const char *path);
 /* Has the keeper mount the new ones. */
 void covers_flush(void);
-/* An a{sv}, or NULL if nothing has changed since the last. */
-GVariantBuilder *covers_report(bool with_notices);
+/* A floating ScanReport, or NULL if nothing has changed since the last. */
+GVariant *covers_report(bool with_notices);

@@ -79,7 +79,7 @@ bool notices_have_changed(void) {
     return is_changed;
 }
 
-void notices_describe(GVariantBuilder *report) {
+void notices_describe(ScanReport *report) {
     GVariantBuilder list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a" NOTICE_FORMAT));
     unsigned count = 0;
     /* New ones first, so that old ones cannot crowd them out. */
@@ -94,8 +94,8 @@ void notices_describe(GVariantBuilder *report) {
             count++;
         }
     }
-    dict_add(report, "notices", "a" NOTICE_FORMAT, &list);
-    dict_add(report, "more-notices", "b", g_tree_nnodes(notices) > NOTICES_MAX);
+    report->notices = g_variant_builder_end(&list);
+    report->more_notices = g_tree_nnodes(notices) > NOTICES_MAX;
     is_changed = false;
 }
 

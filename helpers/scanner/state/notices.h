@@ -18,5 +18,5 @@ void notice_clear(NoticeKind kind, const char *path);
 /* For a file or folder that has gone. */
 void notices_forget(const char *path);
 bool notices_have_changed(void);
-void notices_describe(GVariantBuilder *report);
+void notices_describe(ScanReport *report);
 void notices_mark_told(void);

@@ -13,6 +13,8 @@
 
 #define LEDGER_FILE LEDGER_DIR "/own-files"
 #define ENTRIES_TYPE "a(ays)"
+#define LEDGER_FIELDS(F) F(UINT32, version, "version") F(VALUE, files, "files", ENTRIES_TYPE)
+DICT_TYPE(Ledger, ledger, LEDGER_FIELDS)
 
 enum { LEDGER_VERSION = 1, ENTRIES_MAX = 4 * COVERS_MAX, SETTLE_USEC = 10000 };
 
@@ -32,14 +34,11 @@ static bool changed;
 void origin_load(void) {
     digests = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     readings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    g_autoptr(GVariant) ledger = variant_load(LEDGER_FILE, G_VARIANT_TYPE_VARDICT, NULL);
-    g_autoptr(GVariant) entries =
-        ledger && dict_number(ledger, "version") == LEDGER_VERSION
-            ? g_variant_lookup_value(ledger, "files", G_VARIANT_TYPE(ENTRIES_TYPE))
-            : NULL;
-    if (!entries)
+    g_autoptr(GVariant) stored = variant_load(LEDGER_FILE, G_VARIANT_TYPE_VARDICT, NULL);
+    g_auto(Ledger) ledger = ledger_read(stored);
+    if (ledger.version != LEDGER_VERSION || !ledger.files)
         return;
-    FOR_EACH_CHILD (entry, entries) {
+    FOR_EACH_CHILD (entry, ledger.files) {
         const char *path = NULL;
         const char *digest = NULL;
         g_variant_get(entry, "(^&ay&s)", &path, &digest);
@@ -57,10 +56,9 @@ void origin_save(void) {
         return;
     GVariantBuilder entries = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE(ENTRIES_TYPE));
     g_hash_table_foreach(digests, add_entry, &entries);
-    GVariantBuilder ledger = DICT_BUILDER;
-    dict_add(&ledger, "version", "u", LEDGER_VERSION);
-    dict_add(&ledger, "files", ENTRIES_TYPE, &entries);
-    changed = !variant_save(LEDGER_FILE, g_variant_builder_end(&ledger), false, NULL);
+    changed = !variant_save(LEDGER_FILE,
+                            ledger_pack(&(Ledger){LEDGER_VERSION, g_variant_builder_end(&entries)}),
+                            false, NULL);
 }
 
 static gboolean is_within(void *path, void *digest, void *folder) {
@@ -84,16 +82,15 @@ void origin_forget(const char *path) {
 
 Origin origin_ask(const Found *found) {
     const FileIdentity *file = &found->file;
-    GVariantBuilder question = DICT_BUILDER;
-    dict_add(&question, "file", IDENTITY_FORMAT, file->device, file->inode, file->born, file->size,
-             file->modified);
-    dict_add(&question, "examined-at", "x", found->examined_at);
     /* Only for that very file: its replacement may have been written before the reading. */
     const Reading *last = g_hash_table_lookup(readings, found->path);
-    dict_add(&question, "since", "x",
-             last && identity_is_same_file(&last->file, file) ? last->at : 0);
-    g_autoptr(GVariant) answer = keeper_ask("origin", &question);
-    return (Origin)dict_number(answer, "origin");
+    ScanQuestion question = {g_variant_new(IDENTITY_FORMAT, file->device, file->inode, file->born,
+                                           file->size, file->modified),
+                             found->examined_at,
+                             last && identity_is_same_file(&last->file, file) ? last->at : 0};
+    g_autoptr(GVariant) body = keeper_ask(SCAN_ORIGIN, scan_question_pack(&question));
+    g_auto(ScanAnswer) answer = scan_answer_read(body);
+    return (Origin)answer.origin;
 }
 
 /* A write shows in the file a moment before the keeper hears of it. */

@@ -5,7 +5,6 @@
 #include <fcntl.h>
 
 #include "common/base/path.h"
-#include "common/base/variant.h"
 #include "common/plan/boundary.h"
 #include "common/plan/plan.h"
 #include "helpers/scanner/state/link-targets.h"
@@ -16,26 +15,25 @@ typedef struct {
     Access access;
 } Place;
 
-/* Of Place, parents first. Their strings are the boundary's. */
+/* Of Place, parents first. */
 static const GPtrArray *places(void) {
     static GPtrArray *list;
     if (list)
         return list;
     list = g_ptr_array_new();
-    g_autoptr(GVariant) mounts = g_variant_lookup_value(scan.boundary, "mounts", NULL);
-    FOR_EACH_CHILD (mount, mounts) {
-        const char *kind = dict_string(mount, "kind");
-        bool is_reviewed = dict_bool(scan.boundary, "review") &&
-                           g_str_equal(dict_string(mount, "setting"), keys[KEY_MOUNT_AT].name);
-        Place place = {g_intern_string(dict_string(mount, "source")),
-                       g_intern_string(dict_string(mount, "destination")),
-                       g_str_equal(kind, mount_kind_names[MOUNT_HOST]),
-                       dict_bool(mount, "agent"),
-                       g_str_equal(kind, mount_kind_names[MOUNT_PIN]),
-                       dict_bool(mount, "read-only") ? ACCESS_READ
-                       : is_reviewed                 ? ACCESS_REVIEWED
-                                                     : ACCESS_WRITE};
-        if (dict_bool(mount, "owner"))
+    FOR_EACH_CHILD (entry, scan.boundary.mounts) {
+        g_auto(BoundaryMount) mount = boundary_mount_read(entry);
+        bool is_reviewed =
+            scan.boundary.review && g_str_equal(mount.setting, keys[KEY_MOUNT_AT].name);
+        Place place = {g_intern_string(mount.source),
+                       g_intern_string(mount.destination),
+                       g_str_equal(mount.kind, mount_kind_names[MOUNT_HOST]),
+                       mount.agent,
+                       g_str_equal(mount.kind, mount_kind_names[MOUNT_PIN]),
+                       mount.read_only ? ACCESS_READ
+                       : is_reviewed   ? ACCESS_REVIEWED
+                                       : ACCESS_WRITE};
+        if (mount.owner)
             g_ptr_array_add(list, g_memdup2(&place, sizeof place));
     }
     return list;
@@ -94,8 +92,8 @@ static bool has_git_part(const char *path) {
 bool place_root_is_repository(const char *root) {
     if (has_git_part(root))
         return true;
-    g_autofree char *inside = boundary_path_inside(scan.boundary, root);
-    return g_strcmp0(inside, dict_string(scan.boundary, "workdir")) != 0 &&
+    g_autofree char *inside = boundary_path_inside(scan.boundary.whole, root);
+    return g_strcmp0(inside, scan.boundary.workdir) != 0 &&
            (g_str_has_suffix(root, ".git") || g_str_has_suffix(root, "/.bare") ||
             (folder_has_entry(root, "objects") && folder_has_entry(root, "HEAD")));
 }

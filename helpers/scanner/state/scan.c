@@ -1,18 +1,17 @@
 #include "helpers/scanner/state/scan.h"
 
 #include "common/base/text.h"
-#include "common/base/variant.h"
 #include "common/wire/answer.h"
 #include "common/wire/channel.h"
 
 Scan scan;
 
-void keeper_tell(const char *type, GVariantBuilder *body) {
-    if (!channel_send(SCANNER_CHANNEL, type, body, NULL, 0, NULL))
+void keeper_tell(const char *type, GVariant *body) {
+    if (!channel_send_dict(SCANNER_CHANNEL, type, body, NULL, 0, NULL))
         exit(EXIT_FAILURE);
 }
 
-GVariant *keeper_ask(const char *type, GVariantBuilder *body) {
+GVariant *keeper_ask(const char *type, GVariant *body) {
     g_auto(Message) answer = {0};
     keeper_tell(type, body);
     if (!channel_receive(SCANNER_CHANNEL, &answer))
@@ -28,9 +27,6 @@ void scan_fail(const char *fix, const char *format, ...) {
     g_autofree char *cause = text_escape(raw);
     if (scan.lists_only)
         exit(helper_answer(NULL, g_error_new(CORDON_ERROR, ERROR_FAILED, "%s\n%s", cause, fix)));
-    GVariantBuilder body = DICT_BUILDER;
-    dict_add(&body, "cause", "s", cause);
-    dict_add(&body, "fix", "s", fix);
-    keeper_tell("failed", &body);
+    keeper_tell(SCAN_FAILED, scan_failure_pack(&(ScanFailure){cause, fix}));
     exit(EXIT_FAILURE);
 }

@@ -4,18 +4,17 @@
  * never lets git load a repository's configuration. */
 #pragma once
 
-#include "common/spec/file-rules.h"
+#include "common/plan/boundary.h"
 #include "common/wire/scan-protocol.h"
 
 #define SOCKET_RULE "it is a socket"
 #define HOOKS_PATH_RULE "default: core.hooksPath"
 
 typedef struct {
-    GVariant *boundary;
+    Boundary boundary;
     FileRules *rules;
-    bool lists_only; /* for cordon explain: there is no keeper, and nothing is changed */
-    bool starting;   /* nothing runs in the workspace yet */
-    bool id_mapped;
+    bool lists_only;     /* for cordon explain: there is no keeper, and nothing is changed */
+    bool starting;       /* nothing runs in the workspace yet */
     bool is_busy;        /* something may be running in the workspace */
     bool is_index_stale; /* git has written a file that a private copy has since taken over */
     bool needs_walk;     /* of every root, once the present entry is dealt with */
@@ -60,5 +59,6 @@ typedef enum {
 
 G_NORETURN void scan_fail(const char *fix, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* Returns the answer's body. */
-GVariant *keeper_ask(const char *type, GVariantBuilder *body);
-void keeper_tell(const char *type, GVariantBuilder *body);
+GVariant *keeper_ask(const char *type, GVariant *body);
+/* `body` is a floating a{sv}. */
+void keeper_tell(const char *type, GVariant *body);
