@@ -1,10 +1,19 @@
 /* The order of an apply. All that can fail for lack of room, or be cancelled, comes before the
  * first change to the host's files. Refs move after the files, and the layer is tidied last. */
+#include "helpers/review/apply.h"
+
 #include <string.h>
 
 #include "common/base/error.h"
 #include "common/base/path.h"
+#include "common/wire/work.h"
+#include "helpers/review/base.h"
+#include "helpers/review/commits.h"
+#include "helpers/review/journal.h"
+#include "helpers/review/layer.h"
+#include "helpers/review/place.h"
 #include "helpers/review/review.h"
+#include "helpers/review/undo.h"
 
 static void refuse_conflicts(void) {
     const Change *folder = NULL; /* a refused one, which the host lacks */

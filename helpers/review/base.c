@@ -6,13 +6,20 @@
  * noted too, so a file that the host has only touched, or checked out again, still counts as seen.
  *
  * The file holds, for each path, a Stamp, the path and the blob's id; the last two end in NULs. */
+#include "helpers/review/base.h"
+
 #include <dirent.h>
 #include <fcntl.h>
 #include <string.h>
 
 #include "common/base/error.h"
 #include "common/base/path.h"
+#include "common/base/process.h"
+#include "helpers/review/layer.h"
+#include "helpers/review/refs.h"
+#include "helpers/review/repository.h"
 #include "helpers/review/review.h"
+#include "helpers/review/times.h"
 
 /* A mode that no file has. */
 #define IN_DOUBT ((Stamp){.mode = S_IFMT})
@@ -229,7 +236,7 @@ bool base_matches(int root, const char *path) {
     return stamps_equal(entry->stamp, now) ||
            (entry->blob && entry->stamp.mode == now.mode &&
             (!entry->stamp.inode || entry->stamp.size == now.size) &&
-            content_is_blob(root, path, entry->blob));
+            below_is_blob(root, path, entry->blob));
 }
 
 void base_set(const char *path, Stamp stamp, const char *blob) {

@@ -1,8 +1,14 @@
-/* Finds what differs. It walks only the layer, and those of the project's folders that it hides. */
+#include "helpers/review/changes.h"
+
 #include <string.h>
 
 #include "common/base/error.h"
 #include "common/base/text.h"
+#include "common/wire/work.h"
+#include "helpers/review/base.h"
+#include "helpers/review/below.h"
+#include "helpers/review/layer.h"
+#include "helpers/review/repository.h"
 #include "helpers/review/review.h"
 
 /* What becomes of the project's entries that a folder of the layer lacks. */
@@ -27,7 +33,7 @@ static Change *add_change(const char *path, const struct stat *before, const str
 static Change *note_change(const char *path, const struct stat *before, const struct stat *after) {
     bool is_folder = S_ISDIR(after->st_mode);
     if (mode_of(before) == mode_of(after) &&
-        (!after->st_mode || is_folder || content_equal(review.project, path, review.upper, path)))
+        (!after->st_mode || is_folder || below_equal(review.project, path, review.upper, path)))
         return NULL;
     bool host_changed = !base_matches(review.project, path);
     /* The layer has only a copy of what the workspace found, so the change is the host's alone. */

@@ -1,11 +1,16 @@
-/* The workspace's files are its commits' and its uncommitted changes together. When the host's
- * HEAD is no longer where the workspace started, the two kinds must part: the host's tree may only
- * follow the host's own branch. */
+#include "helpers/review/checkout.h"
+
 #include <fcntl.h>
 #include <string.h>
 
 #include "common/base/error.h"
+#include "common/base/process.h"
 #include "common/base/text.h"
+#include "helpers/review/base.h"
+#include "helpers/review/below.h"
+#include "helpers/review/changes.h"
+#include "helpers/review/classify.h"
+#include "helpers/review/repository.h"
 #include "helpers/review/review.h"
 
 /* How a path differs between two commits. */
@@ -52,7 +57,7 @@ static GHashTable *compare_commits(const char *from, const char *to) {
 }
 
 static bool is_committed(const Change *change, const char *blob, mode_t mode) {
-    return content_is_blob(review.upper, change->path, blob) &&
+    return below_is_blob(review.upper, change->path, blob) &&
            (!blob || (S_ISLNK(mode) == S_ISLNK(change->after) &&
                       (S_ISLNK(mode) || (mode & S_IXUSR) == (change->after & S_IXUSR))));
 }
@@ -64,7 +69,7 @@ static Change *change_to(const char *path, const Delta *delta, const Change *own
     g_autofree char *parent = g_path_get_dirname(path);
     if ((delta->new && !S_ISREG(delta->mode)) || S_ISDIR(hosts.mode) ||
         (own ? S_ISDIR(own->after) : !S_ISDIR(examine(review.project, parent).st_mode)) ||
-        !content_is_blob(review.project, path, delta->old))
+        !below_is_blob(review.project, path, delta->old))
         return NULL;
     Change change = {.before = hosts.mode & (S_IFMT | ACCESSPERMS),
                      .hosts = hosts,
@@ -120,10 +125,9 @@ bool checkout_follow(const char *from, const char *to, const char *own_commit) {
         /* The workspace's file serves, with whatever it has not committed. */
         if (!other && !(own && own->conflict))
             continue;
-        Change *change =
-            !own || content_is_blob(review.upper, path, other ? other->old : delta->new)
-                ? change_to(path, delta, own)
-                : NULL;
+        Change *change = !own || below_is_blob(review.upper, path, other ? other->old : delta->new)
+                             ? change_to(path, delta, own)
+                             : NULL;
         if (!change)
             return false;
         g_ptr_array_add(made, change);

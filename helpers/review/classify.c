@@ -1,10 +1,14 @@
-/* Sorts changes by the care that they need. Only the host's own files decide, since the workspace
- * could otherwise hide a change with a .gitignore. */
+#include "helpers/review/classify.h"
+
 #include <string.h>
 
 #include "common/base/path.h"
+#include "common/base/process.h"
 #include "common/base/text.h"
+#include "common/base/variant.h"
 #include "common/plan/boundary.h"
+#include "helpers/review/below.h"
+#include "helpers/review/repository.h"
 #include "helpers/review/review.h"
 
 /* Those of a repository's own files that say what git runs, or where it looks. */
@@ -13,11 +17,6 @@ static const char *const git_settings[] = {"config",     "config.worktree", "hoo
 
 static FileRules *rules;
 static GHashTable *covered; /* paths in the project that the scanner protects */
-
-bool path_is_in_other_store(const char *path) {
-    return path_is_within(path, ".git/modules") || path_is_within(path, ".git/lfs") ||
-           path_is_within(path, ".git/worktrees");
-}
 
 static bool is_git_setting(const char *within) {
     g_auto(GStrv) parts = g_strsplit(within, "/", -1);
@@ -64,17 +63,6 @@ bool path_is_protected(const char *path) {
     return protected_length(path, S_ISDIR(examine(review.project, path).st_mode) && !S_ISLNK(mode)
                                       ? S_IFDIR
                                       : mode) > 0;
-}
-
-GHashTable *ask_git(const char *const *argv, const GString *input) {
-    GHashTable *paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GBytes) output = process_run(argv, NULL, input->str, input->len);
-    g_auto(GStrv) listed = text_split_at_nuls(output);
-    for (char **each = listed; *each; each++) {
-        const char *path = *each + (g_str_has_prefix(*each, "./") ? 2 : 0);
-        g_hash_table_add(paths, g_strndup(path, strlen(path) - g_str_has_suffix(path, "/")));
-    }
-    return paths;
 }
 
 /* Only what git does not track: a tracked file is listed whatever the rules say. */

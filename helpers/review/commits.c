@@ -1,9 +1,19 @@
-/* What becomes of each ref that the workspace has moved. It moves on the host only if the host has
- * left it alone, or if only other reviews have moved it and git can merge the two. Otherwise its
- * commits arrive under refs/cordon/. */
+#include "helpers/review/commits.h"
+
 #include <string.h>
 
 #include "common/base/error.h"
+#include "common/base/git.h"
+#include "common/base/process.h"
+#include "common/wire/work.h"
+#include "helpers/review/below.h"
+#include "helpers/review/changes.h"
+#include "helpers/review/checkout.h"
+#include "helpers/review/classify.h"
+#include "helpers/review/journal.h"
+#include "helpers/review/objects.h"
+#include "helpers/review/refs.h"
+#include "helpers/review/repository.h"
 #include "helpers/review/review.h"
 
 #define BRANCHES "refs/heads/"

@@ -1,7 +1,13 @@
-/* What an apply does to the host's repository, written down so that it can be done either way. */
+#include "helpers/review/journal.h"
+
 #include <string.h>
 
 #include "common/base/error.h"
+#include "common/base/process.h"
+#include "common/wire/work.h"
+#include "helpers/review/below.h"
+#include "helpers/review/refs.h"
+#include "helpers/review/repository.h"
 #include "helpers/review/review.h"
 
 typedef struct {

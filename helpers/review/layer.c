@@ -1,5 +1,5 @@
-/* The overlay's own marks, and taking changes out of it while it is not mounted. Each step leaves a
- * layer that is sound, so that an interruption loses nothing. */
+#include "helpers/review/layer.h"
+
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -7,6 +7,8 @@
 
 #include "common/base/error.h"
 #include "common/wire/archive-format.h"
+#include "helpers/review/below.h"
+#include "helpers/review/repository.h"
 #include "helpers/review/review.h"
 
 #define OPAQUE "user.overlay.opaque"

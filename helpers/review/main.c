@@ -1,3 +1,6 @@
+/* cordon-review compares a workspace's layer with its project, and applies or discards the changes.
+ * It is a worker (see common/wire/work.h), and the keeper runs it before each mount of the layer to
+ * record the base. It follows no link, in the layer or in the project. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,10 +10,19 @@
 #include "common/base/file.h"
 #include "common/base/host-paths.h"
 #include "common/base/path.h"
+#include "common/base/variant.h"
 #include "common/wire/archive-format.h"
+#include "common/wire/work.h"
+#include "helpers/review/apply.h"
+#include "helpers/review/base.h"
+#include "helpers/review/below.h"
+#include "helpers/review/changes.h"
+#include "helpers/review/classify.h"
+#include "helpers/review/layer.h"
+#include "helpers/review/patch.h"
+#include "helpers/review/refs.h"
 #include "helpers/review/review.h"
-
-Review review;
+#include "helpers/review/undo.h"
 
 static bool diff(GError **error) {
     FOR_EACH (Change, change, review.changes)
@@ -73,29 +85,6 @@ static bool settle(bool applying, GError **error) {
         return false;
     work_say("Discarded %u change%s.", count, count == 1 ? "" : "s");
     return true;
-}
-
-static bool empty_scratch(GError **error) {
-    return process_succeeds((Process){ARGV("rm", "-rf", SCRATCH)}, error);
-}
-
-static bool open_project(const char *path, GError **error) {
-    review.project_path = path;
-    review.project = file_open_without_links(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
-    if (review.project < 0)
-        return fail_errno(error, "cannot open the project %s", path);
-    review.is_repository = S_ISDIR(examine(review.project, ".git").st_mode);
-    /* Otherwise git would pass over a damaged repository, and work on one further up. */
-    g_autofree char *above = g_path_get_dirname(path);
-    if (review.is_repository)
-        g_setenv("GIT_CEILING_DIRECTORIES", above, true);
-    return true;
-}
-
-static bool make_scratch(GError **error) {
-    return mkdir(SCRATCH, 0700) == 0 ||
-           (empty_scratch(error) &&
-            (mkdir(SCRATCH, 0700) == 0 || fail_errno(error, "cannot work in the layer")));
 }
 
 static bool act(const char *action, GError **error) {

@@ -1,10 +1,12 @@
-/* Commits made inside arrive as objects that git has checked. None of the layer's files in .git is
- * copied to the host. Until then git finds them through a folder that holds only links to objects,
- * so it reads none of the layer's alternates, grafts or commit graphs. */
+#include "helpers/review/objects.h"
+
 #include <fcntl.h>
 #include <string.h>
 
 #include "common/base/error.h"
+#include "common/base/process.h"
+#include "helpers/review/below.h"
+#include "helpers/review/repository.h"
 #include "helpers/review/review.h"
 
 #define LINKED SCRATCH "/linked"

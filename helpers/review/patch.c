@@ -1,14 +1,19 @@
-/* The diff. git makes it, from trees of only the changed files in a repository of this program's.
- * Lines that start with '#' say what a patch cannot; git apply skips them. */
+#include "helpers/review/patch.h"
+
 #include <fcntl.h>
 #include <string.h>
 #include <sys/sendfile.h>
 
 #include "common/base/error.h"
 #include "common/base/file.h"
+#include "common/base/git.h"
 #include "common/base/path.h"
+#include "common/base/process.h"
 #include "common/base/quantity.h"
 #include "common/base/text.h"
+#include "helpers/review/below.h"
+#include "helpers/review/commits.h"
+#include "helpers/review/repository.h"
 #include "helpers/review/review.h"
 
 #define OWN_GIT(...) .argv = ARGV(GIT_PROGRAM, "--git-dir", (SCRATCH "/git"), __VA_ARGS__)

@@ -1,30 +1,18 @@
-/* New contents are first staged in the project, where a full disk or a cancellation changes
- * nothing. Renames then put them in place. A change that has arrived is no change any more, so
- * after a crash the same command does the rest. */
+#include "helpers/review/place.h"
+
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "common/base/error.h"
+#include "common/wire/work.h"
+#include "helpers/review/below.h"
+#include "helpers/review/changes.h"
 #include "helpers/review/review.h"
 
 enum { NAMED_MAX = 50 };
 
 static int staging = -1;
-
-bool change_is_wanted(const Change *change) {
-    return change->is_selected && change->class != CLASS_HISTORY && !change->stays_in_git;
-}
-
-void change_refuse(Change *change, const char *why) {
-    change->is_selected = false;
-    change->refusal = why;
-}
-
-int change_source(const Change *change, const char **path) {
-    *path = change->source ? change->source : change->path;
-    return change->source ? AT_FDCWD : review.upper;
-}
 
 void place_clear(void) {
     auto_fd folder = open_below(review.project, STAGING, O_PATH | O_DIRECTORY);
@@ -46,7 +34,7 @@ bool place_stage(GError **error) {
         const char *path = NULL;
         int root = change_source(change, &path);
         if (change_is_wanted(change) && change->after && !S_ISDIR(change->after) &&
-            !content_copy(root, path, staging, name, change->after))
+            !below_copy(root, path, staging, name, change->after))
             return fail_errno(error, "cannot write %s", change->path);
         if (!work_progress((double)i / review.changes->len, "copying", error))
             return false;

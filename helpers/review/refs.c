@@ -7,17 +7,25 @@
  *
  * Only git reads those files. For the workspace's, it gets a copy in a repository whose
  * configuration is this program's. */
+#include "helpers/review/refs.h"
+
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "common/base/error.h"
 #include "common/base/file.h"
+#include "common/base/git.h"
 #include "common/base/path.h"
 #include "common/base/quantity.h"
 #include "common/base/text.h"
 #include "common/wire/archive-format.h"
+#include "helpers/review/below.h"
+#include "helpers/review/layer.h"
+#include "helpers/review/objects.h"
+#include "helpers/review/repository.h"
 #include "helpers/review/review.h"
+#include "helpers/review/times.h"
 
 #define COPY SCRATCH "/repository"
 #define COPYS_GIT(...)                                                                             \
@@ -25,18 +33,6 @@
          __VA_ARGS__)
 
 enum { INDEX_PATIENCE_SECONDS = 10 };
-
-/* In the order in which git reads them, so that a ref which is being packed is not missed. */
-static const char *const storage[] = {"HEAD", "refs",  "packed-refs", "reftable",
-                                      "logs", "index", NULL};
-
-bool path_is_ref_storage(const char *path) {
-    if (!review.is_repository || strncmp(path, ".git/", strlen(".git/")) != 0)
-        return false;
-    const char *name = path + strlen(".git/");
-    return g_strv_contains(storage, name) ||
-           (g_str_has_prefix(name, "sharedindex.") && !strchr(name, '/'));
-}
 
 static Refs *refs_new(void) {
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
@@ -128,8 +124,8 @@ static bool copy_tree(const char *path, bool of_layer, bool of_project) {
     if (g_str_has_suffix(path, ".lock") || access(to, F_OK) == 0)
         return true;
     if (S_ISREG(mode))
-        return content_copy(own ? review.upper : review.project, path, AT_FDCWD, to,
-                            mode & (S_IFMT | ACCESSPERMS)) ||
+        return below_copy(own ? review.upper : review.project, path, AT_FDCWD, to,
+                          mode & (S_IFMT | ACCESSPERMS)) ||
                errno == ENOENT;
     if (!S_ISDIR(mode))
         return true;
@@ -148,7 +144,7 @@ static bool copy_tree(const char *path, bool of_layer, bool of_project) {
 /* The usual names, and any others that are in this .git. */
 static GPtrArray *list_storage(bool of_layer, bool of_project) {
     GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
-    for (const char *const *name = storage; *name; name++)
+    for (const char *const *name = ref_storage; *name; name++)
         g_ptr_array_add(paths, path_join(".git", *name));
     g_autoptr(GPtrArray) names = list_both(".git", of_layer, of_project);
     FOR_EACH (char, name, names) {

@@ -2,10 +2,14 @@
  *   since    a file as old as its oldest change
  *   earlier  that time for each path that was left over from before
  * Change times cannot tell what happened, only that nothing did. */
+#include "helpers/review/times.h"
+
 #include <fcntl.h>
 #include <string.h>
 
 #include "common/base/path.h"
+#include "common/base/variant.h"
+#include "helpers/review/below.h"
 #include "helpers/review/review.h"
 
 static GHashTable *earlier; /* of guint64, by path */

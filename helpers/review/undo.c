@@ -4,6 +4,8 @@
  *   old/N    what the Nth change replaced
  *   new/N    what it put there, to tell whether the host has changed that since
  *   layer/   what then left the layer, and beside it the base that this had */
+#include "helpers/review/undo.h"
+
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -11,7 +13,17 @@
 #include "common/base/error.h"
 #include "common/base/file.h"
 #include "common/base/host-paths.h"
+#include "common/base/process.h"
+#include "common/base/variant.h"
 #include "common/wire/archive-format.h"
+#include "common/wire/work.h"
+#include "helpers/review/base.h"
+#include "helpers/review/below.h"
+#include "helpers/review/changes.h"
+#include "helpers/review/journal.h"
+#include "helpers/review/layer.h"
+#include "helpers/review/place.h"
+#include "helpers/review/refs.h"
 #include "helpers/review/review.h"
 
 #define DRAFT SCRATCH "/undo"
@@ -36,7 +48,7 @@ static bool keep_both(const Change *change, guint number) {
     g_autofree char *old = g_strdup_printf(DRAFT "/old/%u", number);
     g_autofree char *new = g_strdup_printf(DRAFT "/new/%u", number);
     if (has_content(change->before) &&
-        !content_copy(review.project, change->path, AT_FDCWD, old, change->before))
+        !below_copy(review.project, change->path, AT_FDCWD, old, change->before))
         return false;
     if (!has_content(change->after))
         return true;
@@ -117,7 +129,7 @@ int undo_end(bool with_refs) {
 
 static bool is_as_kept(const Change *change, mode_t mode, int last, const char *kept) {
     return change->hosts.mode == mode &&
-           (!has_content(mode) || content_equal(review.project, change->path, last, kept));
+           (!has_content(mode) || below_equal(review.project, change->path, last, kept));
 }
 
 /* The change that takes an entry back. One that is back already is not selected. */
