@@ -1,5 +1,5 @@
-/* Answers the workspace's DNS questions, by policy. No byte of a question goes upstream but the
- * name and the type. */
+#include "helpers/gate/dns.h"
+
 #include <stdbool.h> /* before ldns, which otherwise defines a bool of its own */
 
 #include <ldns/ldns.h>
@@ -8,6 +8,8 @@
 #include "common/base/timer.h"
 #include "common/confine/netlink.h"
 #include "helpers/gate/gate.h"
+#include "helpers/gate/grants.h"
+#include "helpers/gate/report.h"
 #include "helpers/gate/resolver.h"
 
 /* Short, so that a program soon asks again after a change of policy or a restart of the gate. */

@@ -5,6 +5,7 @@
 #include "common/base/path.h"
 #include "common/base/quantity.h"
 #include "helpers/gate/gate.h"
+#include "helpers/gate/report.h"
 #include "helpers/gate/scrub.h"
 #include "helpers/gate/upstream.h"
 

@@ -1,4 +1,4 @@
-#include "helpers/gate/gate.h"
+#include "helpers/gate/grants.h"
 
 /* Past these the oldest go, and a program that kept such an address must look it up again. */
 enum { GRANTS_MAX = 16384, NAMES_PER_ADDRESS_MAX = 256 };

@@ -1,5 +1,5 @@
-/* The HTTP server behind each credential's loopback URL. systemd decrypts the keys for this unit.
- */
+#include "helpers/gate/keys.h"
+
 #include <string.h>
 
 #include "common/base/variant.h"

@@ -6,6 +6,7 @@
 #include "common/base/timer.h"
 #include "helpers/gate/backlog.h"
 #include "helpers/gate/gate.h"
+#include "helpers/gate/report.h"
 
 enum { SIDE_CLIENT, SIDE_SERVER };
 enum {

@@ -1,3 +1,5 @@
+/* The gate is a workspace's only way out, and the way in for its published ports. It runs outside
+ * the workspace with no privilege, on sockets that the keeper made inside. */
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -5,24 +7,15 @@
 
 #include "common/base/error.h"
 #include "common/base/variant.h"
+#include "common/wire/channel.h"
+#include "helpers/gate/dns.h"
 #include "helpers/gate/gate.h"
+#include "helpers/gate/keys.h"
+#include "helpers/gate/outbound.h"
+#include "helpers/gate/ports.h"
+#include "helpers/gate/upstream.h"
 
 enum { ACCEPTS_AT_ONCE = 32 };
-
-Gate gate;
-
-bool goes_through_proxy(Destination destination) {
-    return *dict_string(gate.network, "proxy-host") &&
-           !rules_find(gate.policy->no_proxy, destination);
-}
-
-bool is_denied_by_rule(Destination destination) {
-    Verdict verdict = net_policy_judge(gate.policy, destination);
-    bool denied = !verdict.allowed && *verdict.rule;
-    if (denied)
-        report(destination.name, destination.port, verdict);
-    return denied;
-}
 
 static int on_datagram(sd_event_source *source, int fd, uint32_t events, void *data) {
     dns_serve_datagram(fd);

@@ -7,6 +7,7 @@ executable(
     'dial.c',
     'dns.c',
     'exchange.c',
+    'gate.c',
     'grants.c',
     'keys.c',
     'link.c',

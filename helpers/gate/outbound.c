@@ -1,13 +1,16 @@
-/* A connection that the workspace makes. It is judged by its address at once, so that a server
- * which speaks first is not kept waiting, and again by the name in its first bytes. */
+#include "helpers/gate/outbound.h"
+
 #include <netinet/in.h> /* before the kernel's headers, which then leave its types alone */
 
 #include <linux/netfilter_ipv4.h>
 
 #include "common/confine/netlink.h"
 #include "helpers/gate/dial.h"
+#include "helpers/gate/dns.h"
 #include "helpers/gate/gate.h"
+#include "helpers/gate/grants.h"
 #include "helpers/gate/link.h"
+#include "helpers/gate/report.h"
 #include "helpers/gate/sniff.h"
 
 enum { DNS_PORT = 53 };

@@ -1,9 +1,11 @@
-/* Connections between the host's loopback and the workspace's, which the keeper accepted. */
+#include "helpers/gate/ports.h"
+
 #include "common/base/variant.h"
 #include "common/confine/netlink.h"
 #include "helpers/gate/dial.h"
 #include "helpers/gate/gate.h"
 #include "helpers/gate/link.h"
+#include "helpers/gate/report.h"
 
 typedef struct {
     const char *list;   /* of the network's settings */

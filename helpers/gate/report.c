@@ -1,7 +1,10 @@
 /* A destination is logged the first time that it gets a verdict, and then at most every few
  * seconds. Every refusal is passed on too, within a rate, for the commands that are running. */
+#include "helpers/gate/report.h"
+
 #include "common/base/timer.h"
 #include "common/base/variant.h"
+#include "common/wire/channel.h"
 #include "helpers/gate/gate.h"
 
 enum { DESTINATIONS_MAX = 4096, REPEAT_SECONDS = 10, BURST = 200, PER_SECOND = 20 };
@@ -42,6 +45,14 @@ void report(const char *host, unsigned port, Verdict verdict) {
     dict_add(&body, "log", "b", log);
     if (channel_send(gate.keeper, "verdict", &body, NULL, 0, NULL) && log && has_room)
         g_hash_table_insert(history->logged_at, g_steal_pointer(&key), g_memdup2(&now, sizeof now));
+}
+
+bool is_denied_by_rule(Destination destination) {
+    Verdict verdict = net_policy_judge(gate.policy, destination);
+    bool denied = !verdict.allowed && *verdict.rule;
+    if (denied)
+        report(destination.name, destination.port, verdict);
+    return denied;
 }
 
 static guint64 unreported[2];

@@ -5,6 +5,7 @@
 #include "common/base/timer.h"
 #include "common/base/variant.h"
 #include "helpers/gate/gate.h"
+#include "helpers/gate/report.h"
 
 enum { CONNECT_SECONDS = 30 };
 

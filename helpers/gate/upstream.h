@@ -22,3 +22,6 @@ bool upstream_start(CURL *request, const char *url, Transfer *transfer);
 
 /* Ends and frees the request, whatever its state. */
 void upstream_end(CURL *request, Transfer *transfer);
+
+/* After a change of policy. */
+void upstream_judge_again(void);

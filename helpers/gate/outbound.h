@@ -1,0 +1,10 @@
+/* A connection that the workspace makes. It is judged by its address at once, so that a server
+ * which speaks first is not kept waiting, and again by the name in its first bytes. */
+#pragma once
+
+#include "common/base/cleanup.h"
+
+/* Takes the connection. */
+void outbound_serve(int connection);
+/* After a change of policy. */
+void outbound_judge_again(void);
