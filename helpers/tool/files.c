@@ -1,4 +1,5 @@
-/* read_file, write_file and edit_file */
+#include "helpers/tool/files.h"
+
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -8,7 +9,7 @@
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
-#include "helpers/tool/tool.h"
+#include "common/base/variant.h"
 
 enum {
     LINES_DEFAULT = 2000,

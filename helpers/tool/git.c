@@ -1,4 +1,5 @@
-/* The half of a git step that has the repository: see common/wire/git-exchange.h. */
+#include "helpers/tool/git.h"
+
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,8 +10,8 @@
 #include "common/base/path.h"
 #include "common/base/process.h"
 #include "common/base/text.h"
+#include "common/base/variant.h"
 #include "common/wire/git-exchange.h"
-#include "helpers/tool/tool.h"
 
 enum { SOCKET = 3 };
 

@@ -1,12 +1,16 @@
-/* cordon-tool, with a request on stdin. If it fails, its output is the message. */
+/* cordon-tool does a tool's work inside the workspace, as the owner, starting in the project. Its
+ * request is on stdin. If it fails, its output is the message. */
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #include "common/base/error.h"
-#include "common/base/inside.h"
-#include "common/base/path.h"
-#include "helpers/tool/tool.h"
+#include "common/base/variant.h"
+#include "helpers/tool/files.h"
+#include "helpers/tool/git.h"
+#include "helpers/tool/monitor.h"
+#include "helpers/tool/request.h"
+#include "helpers/tool/status.h"
+#include "helpers/tool/tree.h"
 
 static ToolFunc *const functions[TOOL_COUNT] = {
     [TOOL_MONITOR_START] = tool_monitor_start,
@@ -23,35 +27,6 @@ static ToolFunc *const functions[TOOL_COUNT] = {
     [TOOL_STATUS] = tool_status,
     [TOOL_WIPE] = tool_wipe,
 };
-
-char *request_path(const Request *request, const char *name) {
-    g_autofree char *here = g_get_current_dir();
-    return path_expand(dict_string(request->arguments, name), g_get_home_dir(), here);
-}
-
-bool fail_on_path(const char *doing, const char *path, GError **error) {
-    int cause = errno;
-    g_autofree char *here = g_get_current_dir();
-    error_set_errno(error, "cannot %s %s", doing, path);
-    if (cause == EROFS || cause == EBUSY)
-        return hint(error, "The sandbox refused this: the path is read-only or protected. The "
-                           "workspace's owner can change that.");
-    if (cause == ENOENT && !path_is_within(path, here))
-        return hint(error,
-                    "The sandbox shows little of the host but the project, %s. The "
-                    "workspace's owner can mount more.",
-                    here);
-    return false;
-}
-
-bool is_masked(const char *path) {
-    struct stat masks;
-    struct stat status;
-    return stat(path, &status) == 0 &&
-           ((stat(COVERS_DIR, &masks) == 0 && status.st_dev == masks.st_dev) ||
-            (stat(MASK_FILE, &masks) == 0 && status.st_dev == masks.st_dev &&
-             status.st_ino == masks.st_ino));
-}
 
 int main(void) {
     g_autoptr(GByteArray) input = g_byte_array_new();

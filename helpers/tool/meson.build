@@ -5,6 +5,7 @@ executable(
     'git.c',
     'main.c',
     'monitor.c',
+    'request.c',
     'status.c',
     'tree.c',
   ),

@@ -1,5 +1,5 @@
-/* Background commands. Each has a watcher, which keeps the end of its output and answers on a
- * socket, so that a monitor needs no daemon. */
+#include "helpers/tool/monitor.h"
+
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -16,8 +16,8 @@
 #include "common/base/file.h"
 #include "common/base/names.h"
 #include "common/base/process.h"
+#include "common/base/variant.h"
 #include "common/wire/exec.h"
-#include "helpers/tool/tool.h"
 
 /* Elsewhere where /run is the host's. */
 static const char *monitors_folder = "/run/cordon-monitors";

@@ -1,11 +1,13 @@
-/* The workspace, in words that a model can act on. */
+#include "helpers/tool/status.h"
+
 #include <stdio.h>
 #include <sys/statvfs.h>
 
 #include "common/base/process.h"
+#include "common/base/variant.h"
 #include "common/plan/boundary.h"
 #include "common/plan/plan.h"
-#include "helpers/tool/tool.h"
+#include "helpers/tool/git.h"
 
 enum { LISTED_MAX = 40 };
 

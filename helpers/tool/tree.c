@@ -1,4 +1,5 @@
-/* list_files, search and wipe */
+#include "helpers/tool/tree.h"
+
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <signal.h>
@@ -11,7 +12,7 @@
 #include "common/base/error.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
-#include "helpers/tool/tool.h"
+#include "common/base/variant.h"
 
 enum { ENTRIES_MAX = 1000, DEPTH_DEFAULT = 4, FOUND_BYTES_MAX = 30000 };
 
