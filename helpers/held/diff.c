@@ -1,4 +1,4 @@
-/* git makes the patch, from two trees of only the changed files. */
+#include "helpers/held/diff.h"
 
 #include <fcntl.h>
 

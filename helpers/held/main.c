@@ -1,3 +1,5 @@
+/* cordon-held shows, applies and discards the changes that workspaces have made to protected files:
+ * see common/wire/held.h. It is a worker in the user's store. */
 #include <fcntl.h>
 
 #include "common/base/error.h"
@@ -7,6 +9,8 @@
 #include "common/wire/archive-format.h"
 #include "common/wire/work.h"
 #include "helpers/held/changes.h"
+#include "helpers/held/diff.h"
+#include "helpers/held/settle.h"
 
 static bool diff(GVariant *request, const GPtrArray *changes, const char *top, GError **error) {
     const char *output = dict_string(request, "output");

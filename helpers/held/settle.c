@@ -1,4 +1,4 @@
-/* Applies and discards. What an apply replaces is saved first, so that it can be taken back. */
+#include "helpers/held/settle.h"
 
 #include <fcntl.h>
 

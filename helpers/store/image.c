@@ -1,5 +1,5 @@
-/* An image is first fetched, as the caller, into a root tarball or an OCI layout. It is then
- * unpacked as its own root. */
+#include "helpers/store/image.h"
+
 #include <fcntl.h>
 #include <jansson.h>
 #include <linux/openat2.h>
@@ -9,10 +9,13 @@
 #include "common/base/error.h"
 #include "common/base/file.h"
 #include "common/base/inside.h"
+#include "common/base/libarchive.h"
 #include "common/base/path.h"
 #include "common/base/process.h"
+#include "common/base/variant.h"
 #include "common/plan/image.h"
-#include "helpers/store/store.h"
+#include "common/wire/work.h"
+#include "helpers/store/tar.h"
 
 #define TARBALL "root.tar"
 #define LAYOUT "layout"

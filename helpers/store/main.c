@@ -1,9 +1,16 @@
-/* cordon-store, with a request on stdin; or cordon-store ARCHIVE, as any user. */
+/* cordon-store copies, packs and unpacks what Cordon stores. It is a worker: see
+ * common/wire/work.h. Any user can also run cordon-store ARCHIVE, which prints that archive's
+ * settings. */
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "common/base/error.h"
-#include "helpers/store/store.h"
+#include "common/base/variant.h"
+#include "common/wire/work.h"
+#include "helpers/store/image.h"
+#include "helpers/store/workspace.h"
+
+typedef bool Action(GVariant *request, GVariantBuilder *result, GError **error);
 
 static const struct {
     const char *name;

@@ -1,9 +1,11 @@
 /* Names stay bytes: the locale is C, so libarchive converts none, and only warns. */
+#include "helpers/store/tar.h"
+
 #include <string.h>
 #include <sys/stat.h>
 
 #include "common/base/process.h"
-#include "helpers/store/store.h"
+#include "common/wire/work.h"
 
 enum { BLOCK = 256 * 1024 };
 

@@ -1,4 +1,5 @@
-/* A workspace's parts: copied, or in an archive (see common/wire/archive-format.h). */
+#include "helpers/store/workspace.h"
+
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -7,12 +8,15 @@
 #include "common/base/error.h"
 #include "common/base/host-paths.h"
 #include "common/base/inside.h"
+#include "common/base/libarchive.h"
 #include "common/base/path.h"
 #include "common/base/process.h"
 #include "common/base/quantity.h"
+#include "common/base/variant.h"
 #include "common/spec/spec.h"
 #include "common/wire/archive-format.h"
-#include "helpers/store/store.h"
+#include "common/wire/work.h"
+#include "helpers/store/tar.h"
 
 static const char *const parts[] = {PORTABLE_PARTS, NULL};
 

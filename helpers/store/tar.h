@@ -1,21 +1,7 @@
-/* cordon-store copies, packs and unpacks what Cordon stores. It is a worker: see
- * daemon/system/worker.h.
- */
+/* Packs and unpacks tar files. */
 #pragma once
 
 #include "common/base/libarchive.h"
-#include "common/base/variant.h"
-#include "common/wire/work.h"
-
-typedef bool Action(GVariant *request, GVariantBuilder *result, GError **error);
-
-/* workspace.c */
-Action copy_parts, export_workspace, import_workspace;
-/* The text of an archive's settings, for the client to ask about. */
-bool print_settings(const char *path, GError **error);
-
-/* image.c */
-Action fetch_image, unpack_image;
 
 Archive *tar_open(const char *path, GError **error);
 /* False at the end, with no error. */
