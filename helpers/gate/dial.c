@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "common/base/timer.h"
-#include "common/base/variant.h"
 #include "helpers/gate/gate.h"
 #include "helpers/gate/resolver.h"
 
@@ -159,8 +158,8 @@ static void on_proxy_found(void *data, const Answer *answer) {
 }
 
 Dial *dial_through_proxy(const char *host, unsigned port, DialFunc done, void *data) {
-    Dial *dial = dial_new(NULL, 0, (unsigned)dict_number(gate.network, "proxy-port"), done, data);
-    const char *login = dict_string(gate.network, "proxy-login");
+    Dial *dial = dial_new(NULL, 0, gate.network.proxy_port, done, data);
+    const char *login = gate.network.proxy_login;
     g_autofree char *target = endpoint_format(host, port);
     g_autofree char *encoded = g_base64_encode((const guchar *)login, strlen(login));
     g_autofree char *header =
@@ -168,6 +167,6 @@ Dial *dial_through_proxy(const char *host, unsigned port, DialFunc done, void *d
     dial->proxy_request =
         g_strdup_printf("CONNECT %s HTTP/1.1\r\nHost: %s\r\n%s\r\n", target, target, header);
     dial->resolving = true;
-    resolve(dict_string(gate.network, "proxy-host"), RECORD_ADDRESSES, on_proxy_found, dial);
+    resolve(gate.network.proxy_host, RECORD_ADDRESSES, on_proxy_found, dial);
     return dial;
 }

@@ -2,16 +2,20 @@
 #pragma once
 
 #include "common/plan/net-policy.h"
+#include "common/plan/plan-network.h"
 
 typedef struct {
     sd_event *loop;
     int keeper;
     uid_t owner;
-    GVariant *network; /* the plan's */
+    PlanNetwork network;
     NetPolicy *policy;
 } Gate;
 
 extern Gate gate;
+
+/* `body` is a GateSettings. */
+void gate_take_settings(GVariant *body);
 
 /* Whether this destination is reached through the administrator's proxy. */
 bool goes_through_proxy(Destination destination);

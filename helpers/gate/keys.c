@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "common/base/variant.h"
 #include "common/plan/plan-network.h"
+#include "common/wire/gate-messages.h"
 #include "helpers/gate/exchange.h"
 #include "helpers/gate/gate.h"
 
@@ -41,23 +41,22 @@ static int run_servers(void) {
 }
 
 /* The upstream is encrypted together with the key, so nothing else can point the key elsewhere. */
-static char *load_key(GVariant *settings, const char *upstream) {
-    g_autofree char *id = credential_id(settings);
+static char *load_key(const PlanCredential *settings) {
+    g_autofree char *id = credential_id(settings->whole);
     g_autofree char *path = g_build_filename(g_getenv("CREDENTIALS_DIRECTORY"), id, NULL);
-    g_autofree char *tie = g_strconcat(upstream, "\n", NULL);
+    g_autofree char *tie = g_strconcat(settings->upstream, "\n", NULL);
     g_autofree char *text = NULL;
     return g_file_get_contents(path, &text, NULL, NULL) && g_str_has_prefix(text, tie)
                ? g_strdup(text + strlen(tie))
                : NULL;
 }
 
-static struct MHD_Daemon *start_server(GVariant *settings) {
-    /* It lasts as long as the gate. */
+static struct MHD_Daemon *start_server(const PlanCredential *settings) {
+    /* It lasts as long as the gate, and so must the texts that it points to. */
     Credential *credential = g_new(Credential, 1);
-    g_variant_ref(settings);
-    *credential = (Credential){dict_string(settings, "secret"), dict_string(settings, "upstream"),
-                               dict_string(settings, "header"), .wake = wake};
-    credential->key = load_key(settings, credential->upstream);
+    g_variant_ref(settings->whole);
+    *credential = (Credential){settings->secret, settings->upstream, settings->header,
+                               load_key(settings), wake};
     struct MHD_Daemon *server = MHD_start_daemon(
         MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME |
             MHD_USE_SUPPRESS_DATE_NO_CLOCK,
@@ -75,12 +74,13 @@ static struct MHD_Daemon *start_server(GVariant *settings) {
 void keys_serve(Message *message) {
     if (!servers)
         servers = g_hash_table_new(NULL, NULL);
-    guint port = (guint)dict_number(message->body, "port");
-    g_autoptr(GVariant) credentials = g_variant_lookup_value(gate.network, "credentials", NULL);
-    FOR_EACH_CHILD (credential, credentials)
-        if (dict_number(credential, "port") == port &&
-            !g_hash_table_contains(servers, GUINT_TO_POINTER(port)))
-            g_hash_table_insert(servers, GUINT_TO_POINTER(port), start_server(credential));
+    g_auto(GateConnection) connection = gate_connection_read(message->body);
+    guint port = connection.port;
+    FOR_EACH_CHILD (entry, gate.network.credentials) {
+        g_auto(PlanCredential) credential = plan_credential_read(entry);
+        if (credential.port == port && !g_hash_table_contains(servers, GUINT_TO_POINTER(port)))
+            g_hash_table_insert(servers, GUINT_TO_POINTER(port), start_server(&credential));
+    }
     struct MHD_Daemon *server = g_hash_table_lookup(servers, GUINT_TO_POINTER(port));
     SocketAddress peer;
     socklen_t length = address_to_socket(&loopbacks[0], 0, &peer);

@@ -6,8 +6,8 @@
 #include <systemd/sd-daemon.h>
 
 #include "common/base/error.h"
-#include "common/base/variant.h"
 #include "common/wire/channel.h"
+#include "common/wire/gate-messages.h"
 #include "helpers/gate/dns.h"
 #include "helpers/gate/gate.h"
 #include "helpers/gate/keys.h"
@@ -33,11 +33,7 @@ static int on_connection(sd_event_source *source, int listener, uint32_t events,
 }
 
 static void configure(const Message *message) {
-    g_clear_pointer(&gate.network, g_variant_unref);
-    net_policy_free(gate.policy);
-    gate.network = g_variant_lookup_value(message->body, "network", G_VARIANT_TYPE_VARDICT);
-    gate.owner = (uid_t)dict_number(message->body, "owner");
-    gate.policy = net_policy_new(gate.network);
+    gate_take_settings(message->body);
     outbound_judge_again();
     ports_close_withdrawn();
     upstream_judge_again();
@@ -56,15 +52,15 @@ static int on_keeper(sd_event_source *source, int fd, uint32_t events, void *dat
     g_auto(Message) message = {0};
     if (!channel_receive(fd, &message))
         return sd_event_exit(gate.loop, EXIT_SUCCESS);
-    if (message_is(&message, "settings"))
+    if (message_is(&message, GATE_SETTINGS))
         configure(&message);
-    else if (message_is(&message, "listeners") && !listen_on(&message))
+    else if (message_is(&message, GATE_LISTENERS) && !listen_on(&message))
         return sd_event_exit(gate.loop, EXIT_FAILURE);
-    else if (message_is(&message, "published"))
+    else if (message_is(&message, GATE_PUBLISHED))
         ports_serve_published(&message);
-    else if (message_is(&message, "host-port"))
+    else if (message_is(&message, GATE_HOST_PORT))
         ports_serve_host_port(&message);
-    else if (message_is(&message, "credential"))
+    else if (message_is(&message, GATE_CREDENTIAL))
         keys_serve(&message);
     return 0;
 }
@@ -75,7 +71,9 @@ static bool start(GError **error) {
     if ((gate.keeper = accept4(SD_LISTEN_FDS_START, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) < 0)
         return fail_errno(error, "cannot reach the keeper");
     sd_event_source *source = NULL;
-    /* A new policy must be read before any connection that came after it. */
+    /* The keeper does not wait for an answer to new settings, so they and a connection that was
+     * made after them can be ready in the same turn of the loop. The keeper's channel is read
+     * first, or that connection would be checked against the old rules. */
     return succeeded(sd_event_default(&gate.loop), "make an event loop", error) &&
            succeeded(sd_event_add_io(gate.loop, &source, gate.keeper, EPOLLIN, on_keeper, NULL),
                      "watch the keeper", error) &&

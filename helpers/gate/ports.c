@@ -1,15 +1,15 @@
 #include "helpers/gate/ports.h"
 
-#include "common/base/variant.h"
 #include "common/confine/netlink.h"
+#include "common/wire/gate-messages.h"
 #include "helpers/gate/dial.h"
 #include "helpers/gate/gate.h"
 #include "helpers/gate/link.h"
 #include "helpers/gate/report.h"
 
 typedef struct {
-    const char *list;   /* of the network's settings */
-    char *entry;        /* in that list, which opened this port */
+    bool is_published;  /* or else it leads to a port of the host's */
+    char *entry;        /* of the settings, which opened this port */
     unsigned host_port; /* that it connects to, or 0 */
     Link *link;
     Dial *dial;
@@ -31,12 +31,12 @@ static void on_dialled(void *data, int server) {
     link_join(forward->link, server);
 }
 
-static void serve(Message *message, const char *list, bool inward) {
-    unsigned port = (unsigned)dict_number(message->body, "port");
+static void serve(Message *message, const GateConnection *connection, bool inward) {
+    unsigned port = connection->port;
     if (!forwards)
         forwards = g_hash_table_new(NULL, NULL);
     Forward *forward = g_new(Forward, 1);
-    *forward = (Forward){list, g_strdup(dict_string(message->body, "entry")), inward ? 0 : port};
+    *forward = (Forward){inward, g_strdup(connection->entry), inward ? 0 : port};
     Link *link =
         link_new(g_steal_fd(&message->fds[0]), (LinkHooks){NULL, on_closed, forward, inward});
     if (!link)
@@ -50,10 +50,11 @@ static void serve(Message *message, const char *list, bool inward) {
 }
 
 void ports_serve_published(Message *message) {
-    if (dict_bool(message->body, "only-owner") && netlink_peer_uid(message->fds[0]) != gate.owner)
+    g_auto(GateConnection) connection = gate_connection_read(message->body);
+    if (connection.only_owner && netlink_peer_uid(message->fds[0]) != gate.owner)
         socket_reset(&message->fds[0]);
     else
-        serve(message, "publish", true);
+        serve(message, &connection, true);
 }
 
 static bool is_host_port_denied(unsigned port) {
@@ -64,17 +65,19 @@ static bool is_host_port_denied(unsigned port) {
 }
 
 void ports_serve_host_port(Message *message) {
-    if (is_host_port_denied((unsigned)dict_number(message->body, "port")))
+    g_auto(GateConnection) connection = gate_connection_read(message->body);
+    if (is_host_port_denied(connection.port))
         socket_reset(&message->fds[0]);
     else
-        serve(message, "host-ports", false);
+        serve(message, &connection, false);
 }
 
 void ports_close_withdrawn(void) {
     g_autoptr(GList) all = forwards ? g_hash_table_get_keys(forwards) : NULL;
     for (const GList *each = all; each; each = each->next) {
         const Forward *forward = each->data;
-        g_autofree const char **open = dict_strings(gate.network, forward->list);
+        const char *const *open =
+            forward->is_published ? gate.network.publish : gate.network.host_ports;
         if (!g_strv_contains(open, forward->entry) ||
             (forward->host_port && is_host_port_denied(forward->host_port)))
             link_abort(forward->link);

@@ -3,8 +3,8 @@
 #include "helpers/gate/report.h"
 
 #include "common/base/timer.h"
-#include "common/base/variant.h"
 #include "common/wire/channel.h"
+#include "common/wire/gate-messages.h"
 #include "helpers/gate/gate.h"
 
 enum { DESTINATIONS_MAX = 4096, REPEAT_SECONDS = 10, BURST = 200, PER_SECOND = 20 };
@@ -36,14 +36,13 @@ void report(const char *host, unsigned port, Verdict verdict) {
     if ((!log && verdict.allowed) || ((last || !has_room) && !take_token(history, now)))
         return;
 
-    GVariantBuilder body = DICT_BUILDER;
-    dict_add(&body, "host", "s", host);
-    dict_add(&body, "port", "u", port);
-    dict_add(&body, "allowed", "b", verdict.allowed);
-    dict_add(&body, "why", "s", verdict.why);
-    dict_add(&body, "rule", "s", verdict.rule);
-    dict_add(&body, "log", "b", log);
-    if (channel_send(gate.keeper, "verdict", &body, NULL, 0, NULL) && log && has_room)
+    GVariant *body = gate_verdict_pack(&(GateVerdict){.host = host,
+                                                      .port = port,
+                                                      .allowed = verdict.allowed,
+                                                      .why = verdict.why,
+                                                      .rule = verdict.rule,
+                                                      .log = log});
+    if (channel_send_dict(gate.keeper, GATE_VERDICT, body, NULL, 0, NULL) && log && has_room)
         g_hash_table_insert(history->logged_at, g_steal_pointer(&key), g_memdup2(&now, sizeof now));
 }
 
@@ -59,9 +58,8 @@ static guint64 unreported[2];
 static sd_event_source *traffic_timer;
 
 static int send_traffic(sd_event_source *source, uint64_t now, void *data) {
-    GVariantBuilder body = DICT_BUILDER;
-    dict_add(&body, "bytes", "(tt)", unreported[0], unreported[1]);
-    if (channel_send(gate.keeper, "traffic", &body, NULL, 0, NULL))
+    GateTraffic traffic = {.bytes = g_variant_new("(tt)", unreported[0], unreported[1])};
+    if (channel_send_dict(gate.keeper, GATE_TRAFFIC, gate_traffic_pack(&traffic), NULL, 0, NULL))
         unreported[0] = unreported[1] = 0;
     source_clear(&traffic_timer);
     return 0;

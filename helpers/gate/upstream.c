@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "common/base/timer.h"
-#include "common/base/variant.h"
 #include "helpers/gate/gate.h"
 #include "helpers/gate/report.h"
 
@@ -82,9 +81,8 @@ static void set_route(CURL *request, Transfer *transfer, Destination to) {
         curl_easy_setopt(request, CURLOPT_PREREQDATA, transfer);
         return;
     }
-    g_autofree char *proxy = endpoint_format(dict_string(gate.network, "proxy-host"),
-                                             (unsigned)dict_number(gate.network, "proxy-port"));
-    g_auto(GStrv) login = g_strsplit(dict_string(gate.network, "proxy-login"), ":", 2);
+    g_autofree char *proxy = endpoint_format(gate.network.proxy_host, gate.network.proxy_port);
+    g_auto(GStrv) login = g_strsplit(gate.network.proxy_login, ":", 2);
     curl_easy_setopt(request, CURLOPT_PROXY, proxy);
     curl_easy_setopt(request, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     if (login[0]) {
@@ -94,7 +92,7 @@ static void set_route(CURL *request, Transfer *transfer, Destination to) {
 }
 
 static void set_trust(CURL *request) {
-    const char *bundle = dict_string(gate.network, "ca-bundle");
+    const char *bundle = gate.network.ca_bundle;
     struct curl_blob authorities = {(void *)bundle, strlen(bundle), CURL_BLOB_COPY};
     if (*bundle)
         curl_easy_setopt(request, CURLOPT_CAINFO_BLOB, &authorities);
