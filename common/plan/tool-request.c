@@ -7,6 +7,7 @@
 #include "common/base/inside.h"
 #include "common/base/path.h"
 #include "common/base/variant.h"
+#include "common/plan/plan-network.h"
 
 /* An image may have another C library, or none, so the host's loader and libraries are used. */
 GStrv host_program(const Plan *plan, const char *path) {
@@ -25,31 +26,41 @@ GStrv host_program(const Plan *plan, const char *path) {
 }
 
 static bool check_wipe(GVariant *arguments, const Plan *plan, GError **error) {
-    if (!g_str_equal(dict_string(arguments, "confirm"), "wipe"))
+    g_auto(ToolArguments) given = tool_arguments_read(arguments);
+    if (!g_str_equal(given.confirm, "wipe"))
         return fail(error, ERROR_INVALID_ARGUMENT, "nothing was deleted: confirm must be \"wipe\"");
     return plan_mount_showing(plan, VIEW_OWNER, plan->workdir)->kind == MOUNT_STORAGE ||
            fail(error, ERROR_REFUSED, "%s is a project of the host's, which is never wiped",
                 plan->workdir);
 }
 
+/* JSON has one kind of number, so a count that MCP sends straight to a back end is a double. */
+static GVariant *with_whole_counts(const Tool *tool, GVariant *arguments) {
+    g_auto(GVariantDict) dict = G_VARIANT_DICT_INIT(arguments);
+    double count = 0;
+    for (const ToolParameter *each = tool->parameters; each->name; each++)
+        if (each->kind == KIND_COUNT && g_variant_dict_lookup(&dict, each->name, "d", &count))
+            g_variant_dict_insert(&dict, each->name, "t", (guint64)count);
+    return g_variant_dict_end(&dict);
+}
+
 GVariant *tool_request_make(const Tool *tool, GVariant *arguments, const Plan *plan,
                             GVariant *properties, GError **error) {
     if (tool == &tools[TOOL_WIPE] && !check_wipe(arguments, plan, error))
         return NULL;
-    if ((tool->traits & TRAIT_GIT) && g_str_equal(dict_string(plan->network, "mode"), "none")) {
+    g_auto(PlanNetwork) network = plan_network_read(plan->network);
+    if ((tool->traits & TRAIT_GIT) && g_str_equal(network.mode, "none")) {
         error_set(error, ERROR_REFUSED, "the workspace has no network: network.mode is none");
         error_add_hint(error, "Its owner can change that.");
         return NULL;
     }
     g_auto(GStrv) ripgrep = host_program(plan, "/usr/bin/rg");
-    GVariantBuilder request = DICT_BUILDER;
-    dict_add(&request, "tool", "s", tool->name);
-    dict_put(&request, "arguments", arguments);
-    dict_add(&request, "workspace", "s", plan->name);
-    dict_add(&request, "ripgrep", "^as", ripgrep);
-    if (properties)
-        dict_put(&request, "properties", properties);
-    return g_variant_ref_sink(g_variant_builder_end(&request));
+    ToolRequest request = {.tool = tool->name,
+                           .arguments = with_whole_counts(tool, arguments),
+                           .workspace = plan->name,
+                           .ripgrep = (const char *const *)ripgrep,
+                           .properties = properties};
+    return g_variant_ref_sink(tool_request_pack(&request));
 }
 
 bool tool_choose_timeout(const Plan *plan, double asked, double *timeout, GError **error) {

@@ -10,8 +10,8 @@
 
 #define HEADER_MAX (16 * MIB)
 
-bool git_exchange_send(int socket, GVariantBuilder *header) {
-    g_autoptr(GVariant) dict = g_variant_ref_sink(g_variant_builder_end(header));
+bool git_exchange_send(int socket, GVariant *header) {
+    g_autoptr(GVariant) dict = g_variant_ref_sink(header);
     guint64 size = g_variant_get_size(dict);
     return file_write_all(socket, &size, sizeof size) &&
            file_write_all(socket, g_variant_get_data(dict), size);

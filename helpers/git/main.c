@@ -9,9 +9,11 @@
 #include "common/base/error.h"
 #include "common/base/git.h"
 #include "common/base/process.h"
+#include "common/base/text.h"
 #include "common/base/variant.h"
 #include "common/spec/credential.h"
 #include "common/wire/git-exchange.h"
+#include "common/wire/worker-messages.h"
 
 /* Moved from stdout, which GLib cannot pass on to a child in its own place. */
 enum { SOCKET = 3 };
@@ -58,7 +60,7 @@ static bool offer_key(const char *host, size_t index, GError **error) {
     return true;
 }
 
-static bool prepare(GVariant *settings, const char *url, GError **error) {
+static bool prepare(const GitSettings *settings, const char *url, GError **error) {
     g_autofree char *host = https_host_of(url);
     if (!host || strcspn(url + strlen("https://"), "@\\") < strcspn(url + strlen("https://"), "/"))
         return fail(error, ERROR_INVALID_ARGUMENT,
@@ -68,12 +70,12 @@ static bool prepare(GVariant *settings, const char *url, GError **error) {
     g_setenv("GIT_TERMINAL_PROMPT", "0", true);
     configure("gc.auto", "0");
     configure("advice.pushUpdateRejected", "false");
-    const char *bundle = dict_string(settings, "ca-bundle");
+    const char *bundle = settings->ca_bundle;
     if (*bundle && !g_file_set_contents(CA_BUNDLE, bundle, -1, error))
         return false;
     if (*bundle)
         configure("http.sslCAInfo", CA_BUNDLE);
-    g_autofree const char **hosts = dict_strings(settings, "hosts");
+    const char *const *hosts = settings->hosts;
     for (size_t i = 0; hosts[i]; i++)
         if (g_str_equal(hosts[i], host))
             return offer_key(host, i, error);
@@ -88,58 +90,72 @@ static bool is_list_of_ids(const char *text) {
     return true;
 }
 
-static bool receive_copy(GVariant *request, const char *branch, GError **error) {
-    const char *commit = dict_string(request, "commit");
-    const char *shallow = dict_string(request, "shallow");
+static bool receive_copy(const GitRequest *request, const char *branch, GError **error) {
+    const char *commit = request->commit;
+    const char *shallow = request->shallow;
     if (!git_is_object_id(commit) || !is_list_of_ids(shallow) ||
         !process_succeeds((Process){GIT("check-ref-format", branch)}, NULL))
         return fail(error, ERROR_INVALID_ARGUMENT, "the branch or its commit is not sound");
-    return process_succeeds((Process){GIT("init", "--bare", "--template=",
-                                          strlen(commit) > 40 ? "--object-format=sha256"
-                                                              : "--object-format=sha1",
-                                          COPY)},
-                            error) &&
-           chdir(COPY) == 0 && (!*shallow || g_file_set_contents("shallow", shallow, -1, error)) &&
-           process_succeeds((Process){GIT("index-pack", "--stdin"), .input_fd = SOCKET}, error) &&
+    const char *format = strlen(commit) > 40 ? "--object-format=sha256" : "--object-format=sha1";
+    if (!process_succeeds((Process){GIT("init", "--bare", "--template=", format, COPY)}, error) ||
+        chdir(COPY) < 0)
+        return false;
+    if (*shallow && !g_file_set_contents("shallow", shallow, -1, error))
+        return false;
+    return process_succeeds((Process){GIT("index-pack", "--stdin"), .input_fd = SOCKET}, error) &&
            process_succeeds((Process){GIT("update-ref", "refs/heads/inside", commit)}, error);
 }
 
-/* `wanted` gets the input of pack-objects, or stays NULL if there is no pack to send. */
-static bool act(const char *action, GVariant *request, GVariantBuilder *reply, char **wanted,
-                GError **error) {
-    const char *url = dict_string(request, "url");
-    g_autofree char *branch = g_strconcat("refs/heads/", dict_string(request, "branch"), NULL);
-    g_autofree char *push = g_strconcat("refs/heads/inside:", branch, NULL);
-    g_autofree char *fetch = g_strconcat(branch, ":refs/heads/outside", NULL);
-    bool is_clone = g_str_equal(action, "clone");
-    if (is_clone ? !process_succeeds(
-                       (Process){GIT("clone", "--quiet", "--bare", "--template=", "--", url, COPY)},
-                       error) ||
-                       chdir(COPY) < 0
-                 : !receive_copy(request, branch, error))
-        return false;
-    if (g_str_equal(action, "push"))
-        return process_succeeds((Process){GIT("push", "--quiet", "--", url, push)}, error);
-    if (!is_clone &&
-        !process_succeeds((Process){GIT("fetch", "--quiet", "--no-tags", "--", url, fetch)}, error))
-        return false;
-    const char *which = is_clone ? "refs/" : "refs/heads/outside";
+/* What goes back to the workspace. All are NULL after a push, or a failure. */
+typedef struct {
+    char *refs, *head;
+    char *wanted; /* the input of pack-objects */
+} Fetched;
+
+static void fetched_clear(Fetched *fetched) {
+    g_free(fetched->refs);
+    g_free(fetched->head);
+    g_free(fetched->wanted);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Fetched, fetched_clear)
+
+/* `known` is a line for pack-objects that leaves out what the workspace has, or "". */
+static bool list_fetched(const char *which, const char *known, Fetched *fetched, GError **error) {
     g_autofree char *refs = process_check(
         (Process){GIT("for-each-ref", "--format=%(objectname) %(refname)", which)}, error);
+    if (!refs)
+        return false;
     g_autofree char *ids =
-        refs ? process_check((Process){GIT("for-each-ref", "--format=%(objectname)", which)}, error)
-             : NULL;
-    g_autofree char *head =
-        ids ? process_check((Process){GIT("symbolic-ref", "--short", "HEAD")}, error) : NULL;
+        process_check((Process){GIT("for-each-ref", "--format=%(objectname)", which)}, error);
+    if (!ids)
+        return false;
+    char *head = process_check((Process){GIT("symbolic-ref", "--short", "HEAD")}, error);
     if (!head)
         return false;
-    dict_add(reply, "refs", "^ay", refs);
-    dict_add(reply, "head", "^ay", head);
-    *wanted = g_strconcat(is_clone ? "" : "^refs/heads/inside\n", ids, "\n", NULL);
+    *fetched = (Fetched){g_steal_pointer(&refs), head, g_strconcat(known, ids, "\n", NULL)};
     return true;
 }
 
-static GVariant *describe_failure(const GError *error) {
+static bool act(const char *action, const GitRequest *request, Fetched *fetched, GError **error) {
+    const char *url = request->url;
+    if (g_str_equal(action, GIT_CLONE))
+        return process_succeeds(
+                   (Process){GIT("clone", "--quiet", "--bare", "--template=", "--", url, COPY)},
+                   error) &&
+               chdir(COPY) == 0 && list_fetched("refs/", "", fetched, error);
+    g_autofree char *branch = g_strconcat("refs/heads/", request->branch, NULL);
+    g_autofree char *push = g_strconcat("refs/heads/inside:", branch, NULL);
+    g_autofree char *fetch = g_strconcat(branch, ":refs/heads/outside", NULL);
+    if (!receive_copy(request, branch, error))
+        return false;
+    if (g_str_equal(action, GIT_PUSH))
+        return process_succeeds((Process){GIT("push", "--quiet", "--", url, push)}, error);
+    return process_succeeds((Process){GIT("fetch", "--quiet", "--no-tags", "--", url, fetch)},
+                            error) &&
+           list_fetched("refs/heads/outside", "^refs/heads/inside\n", fetched, error);
+}
+
+static char *describe_failure(const GError *error) {
     g_autoptr(GString) message = g_string_new(error ? error->message : "the copy cannot be used");
     if (password && *password) {
         g_string_replace(message, encoded_login, "***", 0);
@@ -148,28 +164,31 @@ static GVariant *describe_failure(const GError *error) {
         g_string_append(
             message, "\nIt needs a key. The workspace's owner can add one for this host to git.");
     }
-    return variant_new_text(message->str);
+    return text_from_bytes(message->str, message->len);
 }
 
 int main(void) {
     signal(SIGPIPE, SIG_IGN);
-    g_autoptr(GVariant) settings = variant_from_file(STDIN_FILENO, G_VARIANT_TYPE_VARDICT);
-    g_autoptr(GVariant) request =
-        settings && dup2(STDOUT_FILENO, SOCKET) >= 0 ? git_exchange_receive(SOCKET) : NULL;
-    if (!request)
+    g_autoptr(GVariant) given = variant_from_file(STDIN_FILENO, G_VARIANT_TYPE_VARDICT);
+    g_autoptr(GVariant) header =
+        given && dup2(STDOUT_FILENO, SOCKET) >= 0 ? git_exchange_receive(SOCKET) : NULL;
+    if (!header)
         return EXIT_SUCCESS;
+    g_auto(GitSettings) settings = git_settings_read(given);
+    g_auto(GitRequest) request = git_request_read(header);
     g_autoptr(GError) error = NULL;
-    g_autofree char *wanted = NULL;
-    GVariantBuilder reply = DICT_BUILDER;
-    if (!prepare(settings, dict_string(request, "url"), &error) ||
-        !act(dict_string(settings, "action"), request, &reply, &wanted, &error))
-        dict_put(&reply, "error", describe_failure(error));
-    /* The workspace may still be sending, and reads only after that. */
+    g_auto(Fetched) fetched = {0};
+    bool is_done =
+        prepare(&settings, request.url, &error) && act(settings.action, &request, &fetched, &error);
+    g_autofree char *failure = is_done ? NULL : describe_failure(error);
+    /* After an early failure the workspace may still be sending its pack, and it reads only after
+     * that. Each side would then wait for the other, so its writes are made to fail. */
     shutdown(SOCKET, SHUT_RD);
-    if (git_exchange_send(SOCKET, &reply) && wanted)
+    GitReply reply = {.error = failure, .refs = fetched.refs, .head = fetched.head};
+    if (git_exchange_send(SOCKET, git_reply_pack(&reply)) && fetched.wanted)
         process_succeeds(
             (Process){GIT("pack-objects", "--quiet", "--revs", "--stdout", "--delta-base-offset"),
-                      .input = wanted, .output_fd = SOCKET},
+                      .input = fetched.wanted, .output_fd = SOCKET},
             NULL);
     return EXIT_SUCCESS;
 }

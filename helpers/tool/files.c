@@ -9,7 +9,6 @@
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
-#include "common/base/variant.h"
 
 enum {
     LINES_DEFAULT = 2000,
@@ -67,7 +66,7 @@ static void print_lines(FILE *file, guint64 first, guint64 limit) {
 }
 
 bool tool_read_file(const Request *request, GError **error) {
-    g_autofree char *path = request_path(request, "path");
+    g_autofree char *path = argument_path(request->arguments.path);
     struct stat status;
     if (!check_file(path, &status, error))
         return false;
@@ -76,12 +75,11 @@ bool tool_read_file(const Request *request, GError **error) {
         return fail_on_path("read", path, error);
     char start[SNIFFED_BYTES];
     ssize_t size = pread(fileno(file), start, sizeof start, 0);
-    guint64 limit = (guint64)dict_number(request->arguments, "limit");
+    guint64 limit = request->arguments.limit;
     if (memchr(start, '\0', MAX(size, 0)))
         printf("%s is a binary file of %lld bytes.\n", path, (long long)status.st_size);
     else
-        print_lines(file, MAX((guint64)dict_number(request->arguments, "offset"), 1),
-                    limit ? limit : LINES_DEFAULT);
+        print_lines(file, MAX(request->arguments.offset, 1), limit ? limit : LINES_DEFAULT);
     return !ferror(file) || fail_on_path("read", path, error);
 }
 
@@ -151,7 +149,7 @@ static bool replace(const char *path, const GString *text, const struct stat *ol
 
 /* A link stays a link. */
 static char *target_of(const Request *request) {
-    g_autofree char *written = request_path(request, "path");
+    g_autofree char *written = argument_path(request->arguments.path);
     return path_resolve(written);
 }
 
@@ -163,7 +161,7 @@ bool tool_write_file(const Request *request, GError **error) {
         return false;
     g_autoptr(GString) old = exists ? read_whole(path, &status, NULL) : NULL;
     g_autofree char *content =
-        with_line_ends(dict_string(request->arguments, "content"), old && is_mostly_crlf(old));
+        with_line_ends(request->arguments.content, old && is_mostly_crlf(old));
     g_autoptr(GString) text = g_string_new(content);
     return replace(path, text, exists ? &status : NULL, error) &&
            printf("Wrote %zu bytes to %s.\n", text->len, path);
@@ -171,7 +169,7 @@ bool tool_write_file(const Request *request, GError **error) {
 
 bool tool_edit_file(const Request *request, GError **error) {
     g_autofree char *path = target_of(request);
-    const char *wanted = dict_string(request->arguments, "old_text");
+    const char *wanted = request->arguments.old_text;
     if (!*wanted)
         return fail(error, ERROR_INVALID_ARGUMENT, "old_text is empty; write_file makes a file");
     struct stat status;
@@ -183,7 +181,7 @@ bool tool_edit_file(const Request *request, GError **error) {
     g_autofree char *likely = with_line_ends(wanted, crlf);
     crlf = memmem(text->str, text->len, likely, strlen(likely)) ? crlf : !crlf;
     g_autofree char *old = with_line_ends(wanted, crlf);
-    g_autofree char *new = with_line_ends(dict_string(request->arguments, "new_text"), crlf);
+    g_autofree char *new = with_line_ends(request->arguments.new_text, crlf);
     size_t count = count_in(text, old);
     if (count != 1)
         return fail(error, ERROR_INVALID_ARGUMENT,

@@ -10,7 +10,6 @@
 #include "common/base/path.h"
 #include "common/base/process.h"
 #include "common/base/text.h"
-#include "common/base/variant.h"
 #include "common/wire/git-exchange.h"
 
 enum { SOCKET = 3 };
@@ -31,8 +30,8 @@ GPtrArray *repositories_find(void) {
 }
 
 static bool enter_repository(const Request *request, GError **error) {
-    g_autofree char *named = request_path(request, "path");
-    if (*dict_string(request->arguments, "path"))
+    g_autofree char *named = argument_path(request->arguments.path);
+    if (*request->arguments.path)
         return chdir(named) == 0 || fail_on_path("enter", named, error);
     g_autoptr(GPtrArray) found = repositories_find();
     g_autofree char *joined = g_strjoinv(", ", (char **)found->pdata);
@@ -50,35 +49,31 @@ static char *as_https(const char *url) {
     return g_regex_replace(ssh, text, -1, 0, "https://\\1\\2/", 0, NULL);
 }
 
-/* Sends the header and perhaps a pack, and gives the other half's answer. */
-static GVariant *exchange(GVariantBuilder *header, const char *commit, GError **error) {
+/* Sends the header and perhaps a pack, and reads the other half's reply. */
+static bool exchange(const GitRequest *header, GitReply *reply, GError **error) {
+    const char *commit = header->commit;
     g_autofree char *wanted = g_strconcat(commit, "\n", NULL);
     g_autoptr(GError) own_failure = NULL;
     signal(SIGPIPE, SIG_IGN);
-    if (git_exchange_send(SOCKET, header) && commit)
+    if (git_exchange_send(SOCKET, git_request_pack(header)) && commit)
         process_succeeds(
             (Process){GIT("pack-objects", "--quiet", "--revs", "--stdout", "--delta-base-offset"),
                       .input = wanted, .output_fd = SOCKET},
             &own_failure);
     shutdown(SOCKET, SHUT_WR);
-    g_autoptr(GVariant) reply = git_exchange_receive(SOCKET);
-    if (reply && !dict_has(reply, "error"))
-        return g_steal_pointer(&reply);
+    g_autoptr(GVariant) received = git_exchange_receive(SOCKET);
+    *reply = git_reply_read(received);
+    if (received && !reply->error)
+        return true;
     g_set_error_literal(error, CORDON_ERROR, ERROR_FAILED,
-                        reply ? dict_string(reply, "error")
-                              : "the git step's unit ended early\nThe workspace's owner can see "
-                                "why: journalctl -u 'cordon-*-git-*'");
-    return NULL;
+                        received ? reply->error
+                                 : "the git step's unit ended early\nThe workspace's owner can see "
+                                   "why: journalctl -u 'cordon-*-git-*'");
+    return false;
 }
 
 static bool receive_pack(GError **error) {
     return process_succeeds((Process){GIT("index-pack", "--stdin"), .input_fd = SOCKET}, error);
-}
-
-static const char *bytes_in(GVariant *reply, const char *key) {
-    const char *bytes = "";
-    g_variant_lookup(reply, key, "^&ay", &bytes);
-    return bytes;
 }
 
 static bool create_refs(const char *refs, GError **error) {
@@ -98,47 +93,54 @@ static bool set_unless_set(const char *key, const char *value, GError **error) {
            process_succeeds((Process){GIT("config", key, value)}, error);
 }
 
-static bool fill_clone(const Request *request, GVariant *reply, const char *url, GError **error) {
-    const char *name = dict_string(request->all, "workspace");
-    const char *head = bytes_in(reply, "head");
-    const char *refs = bytes_in(reply, "refs");
-    g_autofree char *address = g_strconcat(name, "@cordon.invalid", NULL);
-    g_autofree char *upstream = g_strconcat("refs/remotes/origin/", head, NULL);
-    return process_succeeds((Process){GIT("init", "--initial-branch", head,
-                                          strcspn(refs, " ") > 40 ? "--object-format=sha256"
-                                                                  : "--object-format=sha1")},
+static bool set_identity(const char *workspace, GError **error) {
+    g_autofree char *address = g_strconcat(workspace, "@cordon.invalid", NULL);
+    return set_unless_set("user.name", workspace, error) &&
+           set_unless_set("user.email", address, error);
+}
+
+static bool check_out(const char *branch, GError **error) {
+    g_autofree char *upstream = g_strconcat("refs/remotes/origin/", branch, NULL);
+    /* An empty repository has no branch yet. */
+    if (!process_succeeds((Process){GIT("show-ref", "--verify", upstream)}, NULL))
+        return true;
+    return process_succeeds((Process){GIT("symbolic-ref", "refs/remotes/origin/HEAD", upstream)},
                             error) &&
-           receive_pack(error) && create_refs(refs, error) &&
+           process_succeeds((Process){GIT("checkout", "--track", "-B", branch, upstream)}, error);
+}
+
+static bool receive_repository(const GitReply *reply, GError **error) {
+    const char *format =
+        strcspn(reply->refs, " ") > 40 ? "--object-format=sha256" : "--object-format=sha1";
+    return process_succeeds((Process){GIT("init", "--initial-branch", reply->head, format)},
+                            error) &&
+           receive_pack(error) && create_refs(reply->refs, error);
+}
+
+static bool fill_clone(const char *workspace, const GitReply *reply, const char *url,
+                       GError **error) {
+    return receive_repository(reply, error) &&
            process_succeeds((Process){GIT("remote", "add", "origin", url)}, error) &&
-           set_unless_set("user.name", name, error) &&
-           set_unless_set("user.email", address, error) &&
-           (!process_succeeds((Process){GIT("show-ref", "--verify", upstream)}, NULL) ||
-            (process_succeeds((Process){GIT("symbolic-ref", "refs/remotes/origin/HEAD", upstream)},
-                              error) &&
-             process_succeeds((Process){GIT("checkout", "--track", "-B", head, upstream)}, error)));
+           set_identity(workspace, error) && check_out(reply->head, error);
 }
 
 bool tool_git_clone(const Request *request, GError **error) {
-    g_autofree char *url = as_https(dict_string(request->arguments, "url"));
+    g_autofree char *url = as_https(request->arguments.url);
     g_autofree char *name = g_path_get_basename(url);
     if (g_str_has_suffix(name, ".git"))
         name[strlen(name) - strlen(".git")] = '\0';
-    g_autofree char *folder = *dict_string(request->arguments, "path")
-                                  ? request_path(request, "path")
-                                  : g_canonicalize_filename(name, NULL);
+    g_autofree char *folder = *request->arguments.path ? argument_path(request->arguments.path)
+                                                       : g_canonicalize_filename(name, NULL);
     g_autoptr(GDir) existing = g_dir_open(folder, 0, NULL);
     if (existing && g_dir_read_name(existing))
         return fail(error, ERROR_EXISTS, "%s is not empty; name another folder with path", folder);
-    GVariantBuilder header = DICT_BUILDER;
-    dict_add(&header, "url", "s", url);
-    g_autoptr(GVariant) reply = exchange(&header, NULL, error);
-    if (!reply)
+    g_auto(GitReply) reply = {0};
+    if (!exchange(&(GitRequest){.url = url}, &reply, error))
         return false;
     if (g_mkdir_with_parents(folder, 0777) < 0 || chdir(folder) < 0)
         return fail_on_path("make", folder, error);
-    if (fill_clone(request, reply, url, error))
-        return printf("Cloned %s into %s, on the branch %s.\n", url, folder,
-                      bytes_in(reply, "head"));
+    if (fill_clone(request->all.workspace, &reply, url, error))
+        return printf("Cloned %s into %s, on the branch %s.\n", url, folder, reply.head);
     if (!existing)
         process_succeeds((Process){ARGV("rm", "-rf", "--one-file-system", "--", folder)}, NULL);
     return false;
@@ -183,36 +185,32 @@ static bool find_branch(Branch *branch, bool pushing, GError **error) {
     return true;
 }
 
-static GVariant *send_branch(const Request *request, const char *action, Branch *branch,
-                             GError **error) {
-    bool pushing = g_str_equal(action, "push");
-    g_autofree char *written =
-        enter_repository(request, error) && find_branch(branch, pushing, error)
-            ? process_check((Process){GIT("remote", "get-url", pushing ? "--push" : "--no-push",
-                                          "--", branch->remote)},
-                            error)
-            : NULL;
+static bool send_branch(const Request *request, bool pushing, Branch *branch, GitReply *reply,
+                        GError **error) {
+    if (!enter_repository(request, error) || !find_branch(branch, pushing, error))
+        return false;
+    g_autofree char *written = process_check(
+        (Process){GIT("remote", "get-url", pushing ? "--push" : "--no-push", "--", branch->remote)},
+        error);
     if (!written)
-        return NULL;
+        return false;
     g_autofree char *url = as_https(written);
     g_autofree char *shallow_path =
         process_check((Process){GIT("rev-parse", "--git-path", "shallow")}, NULL);
     g_autofree char *shallow = shallow_path ? file_read_plain(shallow_path, MIB, NULL) : NULL;
-    GVariantBuilder header = DICT_BUILDER;
-    dict_add(&header, "url", "s", url);
-    dict_add(&header, "branch", "s", branch->name);
-    dict_add(&header, "commit", "s", branch->commit);
-    dict_add(&header, "shallow", "s", shallow && text_is_valid(shallow) ? shallow : "");
-    return exchange(&header, branch->commit, error);
+    GitRequest header = {.url = url,
+                         .branch = branch->name,
+                         .commit = branch->commit,
+                         .shallow = shallow && text_is_valid(shallow) ? shallow : ""};
+    return exchange(&header, reply, error);
 }
 
 bool tool_git_pull(const Request *request, GError **error) {
     g_auto(Branch) branch = {0};
-    g_autoptr(GVariant) reply = send_branch(request, "pull", &branch, error);
-    if (!reply)
+    g_auto(GitReply) reply = {0};
+    if (!send_branch(request, false, &branch, &reply, error))
         return false;
-    const char *refs = bytes_in(reply, "refs");
-    g_autofree char *commit = g_strndup(refs, strcspn(refs, " "));
+    g_autofree char *commit = g_strndup(reply.refs, strcspn(reply.refs, " "));
     if (!receive_pack(error) ||
         !process_succeeds((Process){GIT("update-ref", branch.tracking, commit)}, error))
         return false;
@@ -225,14 +223,14 @@ bool tool_git_pull(const Request *request, GError **error) {
 
 bool tool_git_push(const Request *request, GError **error) {
     g_auto(Branch) branch = {0};
-    g_autoptr(GVariant) reply = send_branch(request, "push", &branch, error);
-    if (!reply && strstr((*error)->message, "[rejected]"))
-        return hint(error, "A push never forces. Pull, then merge or rebase, and push again.");
+    g_auto(GitReply) reply = {0};
+    if (!send_branch(request, true, &branch, &reply, error))
+        return strstr((*error)->message, "[rejected]") &&
+               hint(error, "A push never forces. Pull, then merge or rebase, and push again.");
     g_autofree char *remote_key = g_strconcat("branch.", branch.local, ".remote", NULL);
     g_autofree char *merge_key = g_strconcat("branch.", branch.local, ".merge", NULL);
     g_autofree char *merge = g_strconcat("refs/heads/", branch.name, NULL);
-    return reply &&
-           process_succeeds((Process){GIT("update-ref", branch.tracking, branch.commit)}, error) &&
+    return process_succeeds((Process){GIT("update-ref", branch.tracking, branch.commit)}, error) &&
            process_succeeds((Process){GIT("config", remote_key, branch.remote)}, error) &&
            process_succeeds((Process){GIT("config", merge_key, merge)}, error) &&
            printf("Pushed %s to %s, at %.12s.\n", branch.name, branch.remote, branch.commit);

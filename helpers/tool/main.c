@@ -36,14 +36,15 @@ int main(void) {
         g_byte_array_append(input, chunk, size);
     g_autoptr(GBytes) bytes = g_byte_array_free_to_bytes(g_steal_pointer(&input));
     g_autoptr(GVariant) all = variant_from_bytes(G_VARIANT_TYPE_VARDICT, bytes);
-    const Tool *tool = tool_find(dict_string(all, "tool"));
+    g_auto(ToolRequest) request = tool_request_read(all);
+    const Tool *tool = tool_find(request.tool);
     if (!tool || !functions[tool - tools]) {
         message_print("cordon-tool is started by Cordon, not by hand");
         return EXIT_USAGE;
     }
-    g_autoptr(GVariant) arguments = g_variant_lookup_value(all, "arguments", NULL);
+    g_auto(ToolArguments) arguments = tool_arguments_read(request.arguments);
     g_autoptr(GError) error = NULL;
-    if (functions[tool - tools](&(Request){all, arguments}, &error))
+    if (functions[tool - tools](&(Request){request, arguments}, &error))
         return EXIT_SUCCESS;
     puts(error->message);
     return EXIT_FAILURE;

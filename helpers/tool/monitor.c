@@ -16,7 +16,6 @@
 #include "common/base/file.h"
 #include "common/base/names.h"
 #include "common/base/process.h"
-#include "common/base/variant.h"
 #include "common/wire/exec.h"
 
 /* Elsewhere where /run is the host's. */
@@ -131,6 +130,11 @@ G_NORETURN static void run_watcher(const char *command, int listener, const char
     watch(&watcher, listener, socket);
 }
 
+static void choose_folder(const Request *request) {
+    if (request->all.monitors)
+        monitors_folder = request->all.monitors;
+}
+
 static int connect_to(const char *id) {
     g_autofree char *path = g_build_filename(monitors_folder, id, NULL);
     return id_is_valid(id) ? unix_connect(path, SOCK_STREAM) : -1;
@@ -148,8 +152,8 @@ static GPtrArray *list_monitors(void) {
 }
 
 bool tool_monitor_start(const Request *request, GError **error) {
-    g_variant_lookup(request->all, "monitors", "&s", &monitors_folder);
-    g_autofree char *cwd = request_path(request, "cwd");
+    choose_folder(request);
+    g_autofree char *cwd = argument_path(request->arguments.cwd);
     g_autoptr(GPtrArray) others = list_monitors();
     if (others->len >= MONITORS_MAX)
         return fail(error, ERROR_LIMIT_EXCEEDED, "there are %d monitors already; stop one",
@@ -164,14 +168,14 @@ bool tool_monitor_start(const Request *request, GError **error) {
         (listener = unix_listen(path, SOCK_STREAM)) < 0 || (watcher = fork()) < 0)
         return fail_errno(error, "cannot start the monitor");
     if (watcher == 0)
-        run_watcher(dict_string(request->arguments, "command"), listener, path);
+        run_watcher(request->arguments.command, listener, path);
     printf("Started the monitor %s\n", id);
     return true;
 }
 
 static bool ask(const Request *request, char question, GError **error) {
-    g_variant_lookup(request->all, "monitors", "&s", &monitors_folder);
-    const char *id = dict_string(request->arguments, "id");
+    choose_folder(request);
+    const char *id = request->arguments.id;
     auto_fd watcher = connect_to(id);
     if (watcher < 0 || write(watcher, &question, 1) != 1) {
         g_autoptr(GPtrArray) ids = list_monitors();

@@ -6,9 +6,9 @@
 #include "common/base/inside.h"
 #include "common/base/path.h"
 
-char *request_path(const Request *request, const char *name) {
+char *argument_path(const char *written) {
     g_autofree char *here = g_get_current_dir();
-    return path_expand(dict_string(request->arguments, name), g_get_home_dir(), here);
+    return path_expand(written, g_get_home_dir(), here);
 }
 
 bool fail_on_path(const char *doing, const char *path, GError **error) {

@@ -7,6 +7,8 @@
 #include "common/base/variant.h"
 #include "common/plan/boundary.h"
 #include "common/plan/plan.h"
+#include "common/spec/credential.h"
+#include "common/wire/properties.h"
 #include "helpers/tool/git.h"
 
 enum { LISTED_MAX = 40 };
@@ -23,7 +25,7 @@ static void print_setting(const char *label, GVariant *spec, KeyId id) {
     print_list(label, items);
 }
 
-static void print_files(GVariant *properties, GVariant *boundary) {
+static void print_files(const Boundary *boundary, GVariant *covers) {
     enum { WRITABLE, READ_ONLY, TOOLCHAINS, HIDDEN, PROTECTED, LIST_COUNT };
     static const char *const labels[] = {
         "You can write: ", "You can only read: the system, ", "Toolchains, read-only: ",
@@ -31,24 +33,22 @@ static void print_files(GVariant *properties, GVariant *boundary) {
     GPtrArray *lists[LIST_COUNT];
     for (size_t i = 0; i < LIST_COUNT; i++)
         lists[i] = g_ptr_array_new_null_terminated(1, g_free, true);
-    g_autoptr(GVariant) mounts = g_variant_lookup_value(boundary, "mounts", NULL);
-    g_autoptr(GVariant) covers = g_variant_lookup_value(properties, "Covers", NULL);
-    FOR_EACH_CHILD (mount, mounts) {
-        const char *kind = dict_string(mount, "kind");
-        if (*dict_string(mount, "setting") && !g_str_equal(kind, mount_kind_names[MOUNT_PIN]) &&
-            !boundary_mount_is_mirror(boundary, mount))
-            g_ptr_array_add(lists[g_str_equal(kind, mount_kind_names[MOUNT_TOOLCHAIN]) ? TOOLCHAINS
-                                  : dict_bool(mount, "read-only")                      ? READ_ONLY
-                                                                                       : WRITABLE],
-                            g_strdup(dict_string(mount, "destination")));
+    FOR_EACH_CHILD (row, boundary->mounts) {
+        g_auto(BoundaryMount) mount = boundary_mount_read(row);
+        if (*mount.setting && !g_str_equal(mount.kind, mount_kind_names[MOUNT_PIN]) &&
+            !boundary_mount_is_mirror(boundary->whole, row))
+            g_ptr_array_add(
+                lists[g_str_equal(mount.kind, mount_kind_names[MOUNT_TOOLCHAIN]) ? TOOLCHAINS
+                      : mount.read_only                                          ? READ_ONLY
+                                                                                 : WRITABLE],
+                g_strdup(mount.destination));
     }
     g_ptr_array_add(lists[WRITABLE], g_strdup("a private home, and /tmp, which a stop empties"));
-    FOR_EACH_CHILD (cover, covers) {
-        char *inside = boundary_path_inside(boundary, dict_string(cover, "path"));
+    FOR_EACH_CHILD (row, covers) {
+        g_auto(CoverRow) cover = cover_row_read(row);
+        char *inside = boundary_path_inside(boundary->whole, cover.path);
         if (inside)
-            g_ptr_array_add(
-                lists[g_str_equal(dict_string(cover, "state"), "hidden") ? HIDDEN : PROTECTED],
-                inside);
+            g_ptr_array_add(lists[cover_row_is_hidden(&cover) ? HIDDEN : PROTECTED], inside);
     }
     for (size_t i = 0; i < LIST_COUNT; i++) {
         print_list(labels[i], (const char *const *)lists[i]->pdata);
@@ -69,26 +69,29 @@ static void print_network(GVariant *spec, const char *mode) {
     print_setting("Your ports that the owner can open: ", spec, KEY_PUBLISH);
     g_autoptr(GVariant) git_keys = g_variant_lookup_value(spec, keys[KEY_GIT].name, NULL);
     if (git_keys)
-        FOR_EACH_CHILD (entry, git_keys)
-            printf("The git tools have a key for %s; plain git has none.\n",
-                   dict_string(entry, "host"));
+        FOR_EACH_CHILD (entry, git_keys) {
+            g_auto(GitKey) key = git_key_read(entry);
+            printf("The git tools have a key for %s; plain git has none.\n", key.host);
+        }
 }
 
-static void print_use(GVariant *properties, GVariant *spec) {
-    g_autoptr(GVariant) limits = g_variant_lookup_value(properties, "Limits", NULL);
-    g_autoptr(GVariant) usage = g_variant_lookup_value(properties, "Usage", NULL);
-    g_autoptr(Spec) settings = spec_from_variant(spec, NULL);
-    g_autofree char *memory = format_bytes((guint64)dict_number(limits, "memory"));
-    g_autofree char *used = format_bytes((guint64)dict_number(usage, "memory"));
-    if (dict_number(limits, "cpus") > 0)
-        printf("Limits: %g CPUs, %s of memory, %.0f tasks.\n", dict_number(limits, "cpus"), memory,
-               dict_number(limits, "tasks"));
+static void print_use(const WorkspaceProperties *properties) {
+    g_auto(LimitsProperty) limits = limits_property_read(properties->limits);
+    g_auto(UsageProperty) usage = usage_property_read(properties->usage);
+    g_autoptr(Spec) settings = spec_from_variant(properties->spec, NULL);
+    g_autofree char *memory = format_bytes(limits.memory);
+    g_autofree char *used = format_bytes(usage_figure(usage.memory));
+    if (limits.cpus > 0)
+        printf("Limits: %g CPUs, %s of memory, %" G_GUINT64_FORMAT " tasks.\n", limits.cpus, memory,
+               limits.tasks);
     if (settings && spec_number(settings, KEY_COMMAND_TIMEOUT) > 0)
         printf("A run ends after %g s.\n", spec_number(settings, KEY_COMMAND_TIMEOUT));
-    if (dict_has(usage, "cpu-usec"))
-        printf("Used: %.1f s of CPU time.\n", dict_number(usage, "cpu-usec") / G_USEC_PER_SEC);
-    if (dict_has(usage, "memory"))
-        printf("In use: %s of memory, %.0f tasks.\n", used, dict_number(usage, "tasks"));
+    if (usage.cpu_usec)
+        printf("Used: %.1f s of CPU time.\n",
+               (double)usage_figure(usage.cpu_usec) / G_USEC_PER_SEC);
+    if (usage.memory)
+        printf("In use: %s of memory, %" G_GUINT64_FORMAT " tasks.\n", used,
+               usage_figure(usage.tasks));
     struct statvfs disk;
     if (statvfs(".", &disk) == 0) {
         g_autofree char *space = format_bytes(disk.f_bavail * disk.f_frsize);
@@ -115,26 +118,25 @@ static void print_programs(void) {
 }
 
 bool tool_status(const Request *request, GError **error) {
-    g_autoptr(GVariant) properties = g_variant_lookup_value(request->all, "properties", NULL);
-    g_autoptr(GVariant) boundary = g_variant_lookup_value(properties, "Boundary", NULL);
-    g_autoptr(GVariant) spec = g_variant_lookup_value(properties, "Spec", NULL);
-    g_autofree const char **warnings = dict_strings(properties, "Warnings");
-    printf("You are in the sandboxed workspace %s. Commands start in %s.\n",
-           dict_string(properties, "Name"), dict_string(boundary, "workdir"));
-    print_files(properties, boundary);
-    if (dict_bool(boundary, "review"))
+    g_auto(WorkspaceProperties) properties = workspace_properties_read(request->all.properties);
+    g_auto(Boundary) boundary = boundary_read(properties.boundary);
+    GVariant *spec = properties.spec;
+    printf("You are in the sandboxed workspace %s. Commands start in %s.\n", properties.name,
+           boundary.workdir);
+    print_files(&boundary, properties.covers);
+    if (boundary.review)
         puts("Your changes to the project reach the host only once the owner has reviewed them.");
-    if (dict_bool(boundary, "sudo"))
+    if (boundary.sudo)
         puts("sudo works, for installing into the system.");
-    print_network(spec, dict_string(boundary, "network"));
+    print_network(spec, boundary.network);
     if (g_str_equal(dict_string(spec, keys[KEY_GUARD_MODE].name), "on")) {
         puts("A guard judges each command, and asks the owner about those that are not allowed.");
         print_setting("Allowed commands: ", spec, KEY_GUARD_ALLOW);
         print_setting("Denied commands, as are substitutions and sh -c: ", spec, KEY_GUARD_DENY);
     }
-    print_use(properties, spec);
+    print_use(&properties);
     print_programs();
-    print_list("Warnings: ", warnings);
+    print_list("Warnings: ", properties.warnings);
     puts("Only the owner can change this boundary. If it stops you, say what you need.");
     return true;
 }

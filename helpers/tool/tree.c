@@ -12,7 +12,6 @@
 #include "common/base/error.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
-#include "common/base/variant.h"
 
 enum { ENTRIES_MAX = 1000, DEPTH_DEFAULT = 4, FOUND_BYTES_MAX = 30000 };
 
@@ -57,10 +56,10 @@ static bool collect(GPtrArray *paths, guint depth) {
 }
 
 bool tool_list_files(const Request *request, GError **error) {
-    g_autofree char *top = request_path(request, "path");
+    g_autofree char *top = argument_path(request->arguments.path);
     if (chdir(top) < 0 || access(".", R_OK) < 0)
         return fail_on_path("list", top, error);
-    guint depth = (guint)dict_number(request->arguments, "depth");
+    guint depth = (guint)request->arguments.depth;
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     g_ptr_array_add(paths, g_strdup("."));
     bool is_whole = collect(paths, depth ? depth : DEPTH_DEFAULT);
@@ -78,15 +77,14 @@ bool tool_list_files(const Request *request, GError **error) {
 }
 
 static GStrv search_command(const Request *request, const char *path) {
-    g_autofree const char **ripgrep = dict_strings(request->all, "ripgrep");
     g_autofree char *here = g_get_current_dir();
     const char *below = path_below(path, here);
-    const char *glob = dict_string(request->arguments, "glob");
+    const char *glob = request->arguments.glob;
     g_autoptr(GStrvBuilder) argv = g_strv_builder_new();
-    g_strv_builder_addv(argv, ripgrep);
+    g_strv_builder_addv(argv, (const char **)request->all.ripgrep);
     g_strv_builder_add_many(argv, "--no-config", "--line-number", "--with-filename", "--hidden",
                             "--glob=!.git", "--max-columns=400", "--max-columns-preview",
-                            "--regexp", dict_string(request->arguments, "pattern"), NULL);
+                            "--regexp", request->arguments.pattern, NULL);
     if (*glob)
         g_strv_builder_add_many(argv, "--glob", glob, NULL);
     g_strv_builder_add_many(argv, "--", !below ? path : *below ? below : NULL, NULL);
@@ -94,7 +92,7 @@ static GStrv search_command(const Request *request, const char *path) {
 }
 
 bool tool_search(const Request *request, GError **error) {
-    g_autofree char *path = request_path(request, "path");
+    g_autofree char *path = argument_path(request->arguments.path);
     if (access(path, F_OK) < 0)
         return fail_on_path("search", path, error);
     g_auto(GStrv) argv = search_command(request, path);
