@@ -2,11 +2,17 @@
  * compressed with zstd, of ARCHIVE_SETTINGS, the portable parts, and ARCHIVE_END. */
 #pragma once
 
+#include "common/base/dict-type.h"
 #include "common/base/host-paths.h"
 
 enum { ARCHIVE_VERSION = 1 };
-#define ARCHIVE_SETTINGS "cordon-settings" /* an a{sv} in text form: version and spec */
+#define ARCHIVE_SETTINGS "cordon-settings" /* ArchiveSettings, in text form */
 #define ARCHIVE_END "cordon-end"
+
+#define ARCHIVE_SETTINGS_FIELDS(F)                                                                 \
+    F(UINT32, version, "version")                                                                  \
+    F(VALUE, spec, "spec", "a{sv}")
+DICT_TYPE(ArchiveSettings, archive_settings, ARCHIVE_SETTINGS_FIELDS)
 
 #define PORTABLE_PARTS "home", "agent-home", "work", REVIEW_PART, SYSTEM_PART
 /* Of the review part, an archive holds only these. The rest would vouch for the host's files. */

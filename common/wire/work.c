@@ -11,6 +11,7 @@
 #include "common/base/text.h"
 #include "common/base/variant.h"
 #include "common/wire/channel.h"
+#include "common/wire/worker-messages.h"
 
 static volatile sig_atomic_t is_cancelled;
 
@@ -18,9 +19,9 @@ static void on_cancel(int number) {
     is_cancelled = true;
 }
 
-static void tell(const char *type, GVariantBuilder *body) {
+static void tell(const char *type, GVariant *body) {
     TEMP_FAILURE_RETRY(poll(&(struct pollfd){STDOUT_FILENO, POLLOUT, 0}, 1, -1));
-    channel_send(STDOUT_FILENO, type, body, NULL, 0, NULL);
+    channel_send_dict(STDOUT_FILENO, type, body, NULL, 0, NULL);
 }
 
 GVariant *work_request(void) {
@@ -29,15 +30,15 @@ GVariant *work_request(void) {
         message_print("this program is started by cordond, not by hand");
         exit(EXIT_USAGE);
     }
-    if (dict_bool(request, "ends-tidily"))
+    g_auto(WorkRequest) work = work_request_read(request);
+    if (work.ends_tidily)
         signal(SIGTERM, on_cancel);
     return request;
 }
 
 void work_write(const void *bytes, size_t size) {
-    GVariantBuilder body = DICT_BUILDER;
-    dict_put(&body, "bytes", g_variant_new_fixed_array(G_VARIANT_TYPE_BYTE, bytes, size, 1));
-    tell("output", &body);
+    GVariant *array = g_variant_new_fixed_array(G_VARIANT_TYPE_BYTE, bytes, size, 1);
+    tell(WORK_OUTPUT, work_output_pack(&(WorkOutput){.bytes = array}));
 }
 
 void work_say(const char *format, ...) {
@@ -71,10 +72,8 @@ bool work_progress(double fraction, const char *step, GError **error) {
     static gint64 told_at;
     if (g_get_monotonic_time() - told_at >= PAUSE_USEC) {
         told_at = g_get_monotonic_time();
-        GVariantBuilder body = DICT_BUILDER;
-        dict_add(&body, "fraction", "d", fraction);
-        dict_add(&body, "step", "s", step);
-        tell("progress", &body);
+        tell(WORK_PROGRESS,
+             work_progress_pack(&(WorkProgress){.fraction = fraction, .step = step}));
     }
     return !is_cancelled ||
            fail(error, ERROR_CANCELLED, "it was cancelled, and nothing was changed");
@@ -83,9 +82,8 @@ bool work_progress(double fraction, const char *step, GError **error) {
 int work_finish(GVariantBuilder *result, const GError *error) {
     g_auto(GVariantBuilder) empty = DICT_BUILDER;
     result = result ? result : &empty;
-    if (error)
-        dict_put(result, "error", error_to_variant(error));
-    tell("result", result);
+    work_result_add(result, &(WorkResult){.error = error ? error_to_variant(error) : NULL});
+    tell(WORK_RESULT, g_variant_builder_end(result));
     return EXIT_SUCCESS;
 }
 

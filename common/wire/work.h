@@ -1,4 +1,5 @@
-/* A worker's side of its job. Its stdin has the request, an a{sv}; its stdout is a channel. */
+/* A worker's side of its job. Its stdin has the request, and its stdout is a channel: see
+ * worker-messages.h. */
 #pragma once
 
 #include "common/base/cleanup.h"

@@ -8,14 +8,16 @@
 #include "common/base/variant.h"
 #include "common/wire/archive-format.h"
 #include "common/wire/work.h"
+#include "common/wire/worker-messages.h"
 #include "helpers/held/changes.h"
 #include "helpers/held/diff.h"
 #include "helpers/held/settle.h"
 
-static bool diff(GVariant *request, const GPtrArray *changes, const char *top, GError **error) {
-    const char *output = dict_string(request, "output");
+static bool diff(const HeldRequest *request, const GPtrArray *changes, const char *top,
+                 GError **error) {
+    const char *output = request->output;
     auto_fd file = work_open_output(output, error);
-    if (file < 0 || !changes_print(changes, top, dict_bool(request, "stat"), file, error))
+    if (file < 0 || !changes_print(changes, top, request->stat, file, error))
         return false;
     work_end_output(output, file);
     return true;
@@ -37,16 +39,16 @@ static bool check_named(const GPtrArray *changes, const char *const *paths, GErr
     return true;
 }
 
-static bool apply(GVariant *request, const GPtrArray *changes, const char *const *paths,
+static bool apply(const HeldRequest *request, const GPtrArray *changes, const char *const *paths,
                   GError **error) {
-    const char *shown = dict_string(request, "shown");
+    const char *shown = request->shown;
     g_autofree char *digest = changes_digest(changes);
     if (*shown && !g_str_equal(shown, digest))
         return fail(error, ERROR_REFUSED,
                     "nothing was applied: the files have changed since they were shown") ||
                hint(error, "Look again with cordon diff.");
     return (*shown || check_named(changes, paths, error)) &&
-           changes_apply(changes, dict_bool(request, "force"), error);
+           changes_apply(changes, request->force, error);
 }
 
 /* The project, if the last apply here was a review's whose workspace has gone; or NULL. */
@@ -68,34 +70,39 @@ static bool undo(const char *store, const char *const *paths, GError **error) {
     if (!project)
         return changes_undo(paths, error);
     g_autofree char *kept = g_build_filename(store, KEPT_UNDO, NULL);
-    g_autoptr(GVariant) request = g_variant_ref_sink(g_variant_new_parsed(
-        "{'action': <'apply'>, 'undo': <true>, 'ends-tidily': <true>, 'project': <%s>, 'to': <%s>}",
-        project, kept));
+    GVariantBuilder builder = DICT_BUILDER;
+    review_request_add(&builder,
+                       &(ReviewRequest){.action = CHANGES_APPLY, .undo = true, .project = project});
+    work_request_add(&builder, &(WorkRequest){.to = kept, .ends_tidily = true});
+    g_autoptr(GVariant) request = g_variant_ref_sink(g_variant_builder_end(&builder));
     if (dup2(variant_in_memory(request), STDIN_FILENO) >= 0)
         execl(REVIEW_PROGRAM, REVIEW_PROGRAM, NULL);
     return fail_errno(error, "cannot run " REVIEW_PROGRAM);
 }
 
-static bool run(GVariant *request, GError **error) {
-    const char *action = dict_string(request, "action");
-    g_autofree const char **paths = dict_strings(request, "paths");
-    for (const char **path = paths; *path; path++)
+static bool run(const HeldRequest *request, GError **error) {
+    const char *const *paths = request->paths;
+    for (const char *const *path = paths; *path; path++)
         if (!path_is_normal(*path))
             return fail(error, ERROR_INVALID_ARGUMENT, "%s is not a canonical path", *path);
-    if (chdir(dict_string(request, "to")) < 0)
+    if (chdir(request->to) < 0)
         return fail_errno(error, "cannot open the held files");
-    if (dict_bool(request, "undo"))
-        return undo(dict_string(request, "to"), paths, error);
+    if (request->undo)
+        return undo(request->to, paths, error);
     g_autoptr(GPtrArray) changes = changes_find(paths);
     if (changes->len == 0)
         return fail(error, ERROR_NOT_FOUND, "no change is held at %s", paths[0] ? paths[0] : "");
-    return g_str_equal(action, "diff")    ? diff(request, changes, paths[0], error)
-           : g_str_equal(action, "apply") ? apply(request, changes, paths, error)
-                                          : changes_discard(changes, error);
+    if (g_str_equal(request->action, CHANGES_DIFF))
+        return diff(request, changes, paths[0], error);
+    if (g_str_equal(request->action, CHANGES_APPLY))
+        return apply(request, changes, paths, error);
+    return changes_discard(changes, error);
 }
 
 int main(void) {
     g_autoptr(GError) error = NULL;
-    run(work_request(), &error);
+    g_autoptr(GVariant) given = work_request();
+    g_auto(HeldRequest) request = held_request_read(given);
+    run(&request, &error);
     return work_finish(NULL, error);
 }

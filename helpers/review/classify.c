@@ -124,17 +124,17 @@ bool path_runs_later(const char *path) {
     return running_length(path) > 0;
 }
 
-bool changes_classify(GError **error) {
-    g_autoptr(GVariant) boundary = g_variant_lookup_value(review.request, "boundary", NULL);
+bool changes_classify(GVariant *boundary, GError **error) {
     g_autoptr(GVariant) covers = boundary_list_covers(boundary, false, error);
     if (!covers)
         return false;
     rules = boundary_file_rules(boundary);
     covered = g_hash_table_new(g_str_hash, g_str_equal);
-    FOR_EACH_CHILD (cover, covers)
-        if (path_is_within(dict_string(cover, "path"), review.project_path))
-            g_hash_table_add(covered,
-                             g_strdup(path_below(dict_string(cover, "path"), review.project_path)));
+    FOR_EACH_CHILD (row, covers) {
+        g_auto(CoverRow) cover = cover_row_read(row);
+        if (path_is_within(cover.path, review.project_path))
+            g_hash_table_add(covered, g_strdup(path_below(cover.path, review.project_path)));
+    }
     FOR_EACH (Change, change, review.changes) {
         if ((change->top_length =
                  protected_length(change->path, change->after ? change->after : change->before)))

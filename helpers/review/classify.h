@@ -4,6 +4,6 @@
 
 #include "common/base/cleanup.h"
 
-bool changes_classify(GError **error);
+bool changes_classify(GVariant *boundary, GError **error);
 bool path_is_protected(const char *path);
 bool path_runs_later(const char *path);

@@ -10,9 +10,9 @@
 #include "common/base/file.h"
 #include "common/base/host-paths.h"
 #include "common/base/path.h"
-#include "common/base/variant.h"
 #include "common/wire/archive-format.h"
 #include "common/wire/work.h"
+#include "common/wire/worker-messages.h"
 #include "helpers/review/apply.h"
 #include "helpers/review/base.h"
 #include "helpers/review/below.h"
@@ -24,12 +24,12 @@
 #include "helpers/review/review.h"
 #include "helpers/review/undo.h"
 
-static bool diff(GError **error) {
+static bool diff(const ReviewRequest *request, GError **error) {
     FOR_EACH (Change, change, review.changes)
         change->is_selected = change->class != CLASS_PROTECTED;
-    const char *output = dict_string(review.request, "output");
+    const char *output = request->output;
     auto_fd file = work_open_output(output, error);
-    if (file < 0 || !patch_write(file, dict_bool(review.request, "stat"), error))
+    if (file < 0 || !patch_write(file, request->stat, error))
         return false;
     work_end_output(output, file);
     return true;
@@ -68,8 +68,7 @@ static bool select_all_history(void) {
     return any;
 }
 
-static bool settle(bool applying, GError **error) {
-    g_autofree const char **paths = dict_strings(review.request, "paths");
+static bool settle(const char *const *paths, bool applying, GError **error) {
     for (size_t i = 0; i == 0 || (paths[0] && paths[i]); i++)
         if (!select_named(paths[0] ? paths[i] : ".", applying, error))
             return false;
@@ -87,8 +86,8 @@ static bool settle(bool applying, GError **error) {
     return true;
 }
 
-static bool act(const char *action, GError **error) {
-    bool is_diff = g_str_equal(action, "diff");
+static bool act(const ReviewRequest *request, GError **error) {
+    bool is_diff = g_str_equal(request->action, CHANGES_DIFF);
     base_load();
     /* Applying changes the times that an older layer is judged by, so they become a base first. */
     if (!is_diff && access(BASE, F_OK) < 0) {
@@ -96,35 +95,37 @@ static bool act(const char *action, GError **error) {
         if (!base_save(error))
             return false;
     }
-    if (dict_bool(review.request, "undo"))
+    if (request->undo)
         return undo_run(error);
-    return changes_find(error) && changes_classify(error) &&
-           (is_diff ? diff(error) : settle(g_str_equal(action, "apply"), error));
+    if (!changes_find(error) || !changes_classify(request->boundary, error))
+        return false;
+    return is_diff ? diff(request, error)
+                   : settle(request->paths, g_str_equal(request->action, CHANGES_APPLY), error);
 }
 
-static bool work(GError **error) {
-    if (g_str_equal(dict_string(review.request, "action"), "keep-undo"))
-        return undo_keep(dict_string(review.request, "from"), dict_string(review.request, "to"),
-                         dict_string(review.request, "project"), error);
-    review.workspace = dict_string(review.request, "workspace");
-    review.force = dict_bool(review.request, "force");
-    if (!open_project(dict_string(review.request, "project"), error))
+static bool work(const ReviewRequest *request, GError **error) {
+    if (g_str_equal(request->action, REVIEW_KEEP_UNDO))
+        return undo_keep(request->from, request->to, request->project, error);
+    review.workspace = request->workspace;
+    review.force = request->force;
+    if (!open_project(request->project, error))
         return false;
-    g_autofree char *path = g_build_filename(dict_string(review.request, "to"), REVIEW_PART, NULL);
+    g_autofree char *path = g_build_filename(request->to, REVIEW_PART, NULL);
     auto_fd layer = file_open_without_links(AT_FDCWD, path, O_PATH | O_DIRECTORY);
     if (layer < 0 || fchdir(layer) < 0)
         return fail_errno(error, "cannot open the layer");
     review.upper = file_open_without_links(AT_FDCWD, "upper", O_RDONLY | O_DIRECTORY);
     if (review.upper < 0)
         return fail(error, ERROR_NOT_FOUND, "%s has not run in review mode", review.workspace);
-    return make_scratch(error) && act(dict_string(review.request, "action"), error);
+    return make_scratch(error) && act(request, error);
 }
 
 /* In the layer's folder, while the layer is not mounted. */
 static bool record_base(const char *project, GError **error) {
     review.upper = file_open_without_links(AT_FDCWD, "upper", O_RDONLY | O_DIRECTORY);
-    return (review.upper >= 0 || fail_errno(error, "cannot open the layer")) &&
-           open_project(project, error) && make_scratch(error) && refs_freeze(error) &&
+    if (review.upper < 0)
+        return fail_errno(error, "cannot open the layer");
+    return open_project(project, error) && make_scratch(error) && refs_freeze(error) &&
            base_renew(error);
 }
 
@@ -135,8 +136,9 @@ int main(int argc, char **argv) {
     if (records) {
         record_base(argv[2], &error);
     } else {
-        review.request = work_request();
-        work(&error);
+        g_autoptr(GVariant) given = work_request();
+        g_auto(ReviewRequest) request = review_request_read(given);
+        work(&request, &error);
     }
     if (review.upper >= 0)
         empty_scratch(NULL);

@@ -41,7 +41,6 @@ typedef struct {
 } Change;
 
 typedef struct {
-    GVariant *request;
     const char *workspace;
     const char *project_path;
     int project, upper;

@@ -12,7 +12,6 @@
 #include "common/base/libarchive.h"
 #include "common/base/path.h"
 #include "common/base/process.h"
-#include "common/base/variant.h"
 #include "common/plan/image.h"
 #include "common/wire/work.h"
 #include "helpers/store/tar.h"
@@ -20,8 +19,8 @@
 #define TARBALL "root.tar"
 #define LAYOUT "layout"
 
-static bool enter_part(GVariant *request, GError **error) {
-    g_autofree char *folder = g_build_filename(dict_string(request, "to"), IMAGE_PART, NULL);
+static bool enter_part(const StoreRequest *request, GError **error) {
+    g_autofree char *folder = g_build_filename(request->to, IMAGE_PART, NULL);
     return chdir(folder) == 0 || fail_errno(error, "cannot enter %s", folder);
 }
 
@@ -57,8 +56,8 @@ static bool pack_folder(const char *source, GError **error) {
            (archive_write_close(archive) == ARCHIVE_OK || fail_archive(archive, source, error));
 }
 
-bool fetch_image(GVariant *request, GVariantBuilder *result, GError **error) {
-    const char *source = dict_string(request, "source");
+bool fetch_image(const StoreRequest *request, GVariantBuilder *result, GError **error) {
+    const char *source = request->source;
     g_autofree char *marker = g_build_filename(source, "oci-layout", NULL);
     work_progress(0, "fetching", NULL);
     if (!enter_part(request, error))
@@ -123,18 +122,17 @@ static bool has_shell(void) {
     struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
     auto_fd root = file_open_without_links(AT_FDCWD, "rootfs", O_PATH | O_DIRECTORY);
     auto_fd shell = -1;
-    /* A link with ".." fails so if anything on the machine is mounted or renamed meanwhile. */
+    /* If anything on the machine is mounted or renamed while the kernel follows a link with "..",
+     * it cannot be sure that the path stayed below the root. It then asks to be called again. */
     do
         shell = (int)syscall(SYS_openat2, root, "/bin/bash", &how, sizeof how);
     while (shell < 0 && errno == EAGAIN);
     return shell >= 0;
 }
 
-bool unpack_image(GVariant *request, GVariantBuilder *result, GError **error) {
-    g_autofree char *tarball =
-        g_build_filename(dict_string(request, "from"), IMAGE_PART, TARBALL, NULL);
-    g_autofree char *layout =
-        g_build_filename(dict_string(request, "from"), IMAGE_PART, LAYOUT, NULL);
+bool unpack_image(const StoreRequest *request, GVariantBuilder *result, GError **error) {
+    g_autofree char *tarball = g_build_filename(request->from, IMAGE_PART, TARBALL, NULL);
+    g_autofree char *layout = g_build_filename(request->from, IMAGE_PART, LAYOUT, NULL);
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     if (!enter_part(request, error) ||
         !(access(tarball, F_OK) == 0 ? unpack_tarball(tarball, error)
@@ -147,8 +145,8 @@ bool unpack_image(GVariant *request, GVariantBuilder *result, GError **error) {
                    error,
                    "Add bash to the image. A tarball must hold the root's own folders at its top.");
     g_auto(GStrv) environment = g_strv_builder_end(builder);
-    dict_add(result, "environment", "^as", environment);
-    dict_add(result, "size", "t", size_of_tree("rootfs"));
+    unpacked_image_add(result, &(UnpackedImage){.environment = (const char *const *)environment,
+                                                .size = size_of_tree("rootfs")});
     /* A folder that was made by mktemp is closed to the image's other users. */
     return (chmod("rootfs", 0755) == 0 && chmod(".", 0755) == 0) ||
            fail_errno(error, "cannot open the image's folder");

@@ -2,7 +2,7 @@
  * unpacked as its own root. */
 #pragma once
 
-#include "common/base/cleanup.h"
+#include "common/wire/worker-messages.h"
 
-bool fetch_image(GVariant *request, GVariantBuilder *result, GError **error);
-bool unpack_image(GVariant *request, GVariantBuilder *result, GError **error);
+bool fetch_image(const StoreRequest *request, GVariantBuilder *result, GError **error);
+bool unpack_image(const StoreRequest *request, GVariantBuilder *result, GError **error);

@@ -12,7 +12,6 @@
 #include "common/base/path.h"
 #include "common/base/process.h"
 #include "common/base/quantity.h"
-#include "common/base/variant.h"
 #include "common/spec/spec.h"
 #include "common/wire/archive-format.h"
 #include "common/wire/work.h"
@@ -20,11 +19,11 @@
 
 static const char *const parts[] = {PORTABLE_PARTS, NULL};
 
-bool copy_parts(GVariant *request, GVariantBuilder *result, GError **error) {
-    g_autofree const char **names = dict_strings(request, "parts");
+bool copy_parts(const StoreRequest *request, GVariantBuilder *result, GError **error) {
+    const char *const *names = request->parts;
     for (guint i = 0, count = g_strv_length((char **)names); i < count; i++) {
-        g_autofree char *from = g_build_filename(dict_string(request, "from"), names[i], NULL);
-        g_autofree char *to = g_build_filename(dict_string(request, "to"), names[i], NULL);
+        g_autofree char *from = g_build_filename(request->from, names[i], NULL);
+        g_autofree char *to = g_build_filename(request->to, names[i], NULL);
         work_progress((double)i / count, "copying", NULL);
         if (access(from, F_OK) == 0 &&
             !process_succeeds((Process){ARGV("cp", "--archive", "--reflink=auto", "-T", from, to)},
@@ -35,17 +34,16 @@ bool copy_parts(GVariant *request, GVariantBuilder *result, GError **error) {
 }
 
 /* Without the values of pass-env, which may be keys, and without what was found on this machine. */
-static char *describe_settings(GVariant *request, GError **error) {
-    g_autoptr(GVariant) stored = g_variant_lookup_value(request, "spec", NULL);
-    g_autoptr(Spec) spec = spec_from_variant(stored, error);
+static char *describe_settings(const StoreRequest *request, GError **error) {
+    g_autoptr(Spec) spec = spec_from_variant(request->spec, error);
     if (!spec)
         return NULL;
     spec_drop_passed_values(spec);
     for (KeyId id = 0; id < KEY_COUNT; id++)
         if (!key_is_portable(id))
             spec_unset(spec, id);
-    g_autoptr(GVariant) settings = g_variant_ref_sink(g_variant_new_parsed(
-        "{'version': <%u>, 'spec': <%@a{sv}>}", ARCHIVE_VERSION, spec_to_variant(spec)));
+    g_autoptr(GVariant) settings = g_variant_ref_sink(archive_settings_pack(
+        &(ArchiveSettings){.version = ARCHIVE_VERSION, .spec = spec_to_variant(spec)}));
     return g_variant_print(settings, true);
 }
 
@@ -59,7 +57,7 @@ static bool add_text(Archive *archive, const char *name, const char *text, GErro
            fail_archive(archive, "cannot write the archive", error);
 }
 
-static bool write_archive(GVariant *request, int file, GError **error) {
+static bool write_archive(const StoreRequest *request, int file, GError **error) {
     g_autofree char *settings = describe_settings(request, error);
     g_autoptr(Archive) archive =
         settings ? tar_create(file, archive_write_add_filter_zstd, error) : NULL;
@@ -80,14 +78,14 @@ static bool write_archive(GVariant *request, int file, GError **error) {
             fail_archive(archive, "cannot write the archive", error));
 }
 
-bool export_workspace(GVariant *request, GVariantBuilder *result, GError **error) {
-    const char *path = dict_string(request, "path");
+bool export_workspace(const StoreRequest *request, GVariantBuilder *result, GError **error) {
+    const char *path = request->path;
     g_autofree char *draft = g_strconcat(path, ".XXXXXX", NULL);
     struct stat old;
     if (lstat(path, &old) == 0 && !S_ISREG(old.st_mode))
         return fail(error, ERROR_EXISTS, "%s is there already, and is no regular file", path);
     auto_fd file = g_mkstemp_full(draft, O_WRONLY | O_CLOEXEC, 0600);
-    if (file < 0 || chdir(dict_string(request, "from")) < 0)
+    if (file < 0 || chdir(request->from) < 0)
         return fail_errno(error, "cannot write %s", path);
     if (write_archive(request, file, error) && ((fsync(file) == 0 && rename(draft, path) == 0) ||
                                                 fail_errno(error, "cannot write %s", path)))
@@ -151,16 +149,17 @@ static bool admit_entry(ArchiveEntry *entry, void *is_whole, GError **error) {
     return true;
 }
 
-bool import_workspace(GVariant *request, GVariantBuilder *result, GError **error) {
-    const char *path = dict_string(request, "path");
+bool import_workspace(const StoreRequest *request, GVariantBuilder *result, GError **error) {
+    const char *path = request->path;
     g_autoptr(Archive) archive = tar_open(path, error);
     ArchiveEntry *settings = NULL;
     bool is_whole = false;
     int flags = ARCHIVE_EXTRACT_XATTR | ARCHIVE_EXTRACT_SPARSE | ARCHIVE_EXTRACT_SECURE_SYMLINKS |
                 ARCHIVE_EXTRACT_SECURE_NOABSOLUTEPATHS;
-    return archive && read_first(archive, &settings, path, error) &&
-           (chdir(dict_string(request, "to")) == 0 ||
-            fail_errno(error, "cannot enter its folder")) &&
-           tar_extract(archive, size_of_file(path), flags, admit_entry, &is_whole, error) &&
+    if (!archive || !read_first(archive, &settings, path, error))
+        return false;
+    if (chdir(request->to) < 0)
+        return fail_errno(error, "cannot enter its folder");
+    return tar_extract(archive, size_of_file(path), flags, admit_entry, &is_whole, error) &&
            (is_whole || fail(error, ERROR_INVALID_ARGUMENT, "%s is cut short", path));
 }
