@@ -92,8 +92,8 @@ static void on_addresses(void *data, const Answer *answer) {
     GArray *addresses = answer->addresses;
     if (addresses->len == 0 && answer->kind != ANSWER_NOT_ASKED &&
         goes_through_proxy((Destination){query->name})) {
-        Address stand_in = grant_stand_in(query->name);
-        add_address(query, &stand_in);
+        Address placeholder = grant_placeholder(query->name);
+        add_address(query, &placeholder);
         finish(query, LDNS_RCODE_NOERROR);
         return;
     }
@@ -137,7 +137,7 @@ static void answer_question(Query *query) {
         resolve(query->name, RECORD_ADDRESSES, on_addresses, query);
     } else if (type == 0 || type == LDNS_RR_TYPE_HTTPS || type == LDNS_RR_TYPE_SVCB ||
                (type >= LDNS_RR_TYPE_TKEY && type <= LDNS_RR_TYPE_ANY)) {
-        /* These would bring keys that hide the TLS server name, or addresses that were not judged.
+        /* These would bring keys that hide the TLS server name, or addresses that were not checked.
          */
         finish(query, LDNS_RCODE_NOERROR);
     } else {

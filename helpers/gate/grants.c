@@ -42,25 +42,25 @@ void grant_add(const Address *address, const char *name) {
 }
 
 /* 198.18.0.0/15 is set aside for benchmarks, and routed nowhere. */
-static const Address stand_ins = {.s6_addr = {[10] = 0xff, 0xff, 198, 18}};
-enum { STAND_IN_BITS = 96 + 15, STAND_IN_COUNT = 1 << 17 };
+static const Address placeholders = {.s6_addr = {[10] = 0xff, 0xff, 198, 18}};
+enum { PLACEHOLDER_BITS = 96 + 15, PLACEHOLDER_COUNT = 1 << 17 };
 
-static GHashTable *stand_ins_given;
+static GHashTable *placeholders_given;
 
-bool grant_is_stand_in(const Address *address) {
-    return stand_ins_given && address_in_range(address, &stand_ins, STAND_IN_BITS) &&
-           g_hash_table_contains(stand_ins_given, GUINT_TO_POINTER(address->s6_addr32[3]));
+bool grant_is_placeholder(const Address *address) {
+    return placeholders_given && address_in_range(address, &placeholders, PLACEHOLDER_BITS) &&
+           g_hash_table_contains(placeholders_given, GUINT_TO_POINTER(address->s6_addr32[3]));
 }
 
-Address grant_stand_in(const char *name) {
-    if (!stand_ins_given)
-        stand_ins_given = g_hash_table_new(NULL, NULL);
+Address grant_placeholder(const char *name) {
+    if (!placeholders_given)
+        placeholders_given = g_hash_table_new(NULL, NULL);
     for (guint number = g_str_hash(name);; number++) {
-        Address address = stand_ins;
-        address.s6_addr32[3] |= htonl(number % STAND_IN_COUNT);
+        Address address = placeholders;
+        address.s6_addr32[3] |= htonl(number % PLACEHOLDER_COUNT);
         GPtrArray *names = grant_names(&address);
-        if (!names || (grant_is_stand_in(&address) && g_str_equal(names->pdata[0], name))) {
-            g_hash_table_add(stand_ins_given, GUINT_TO_POINTER(address.s6_addr32[3]));
+        if (!names || (grant_is_placeholder(&address) && g_str_equal(names->pdata[0], name))) {
+            g_hash_table_add(placeholders_given, GUINT_TO_POINTER(address.s6_addr32[3]));
             return address;
         }
     }

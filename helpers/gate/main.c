@@ -34,9 +34,9 @@ static int on_connection(sd_event_source *source, int listener, uint32_t events,
 
 static void configure(const Message *message) {
     gate_take_settings(message->body);
-    outbound_judge_again();
+    outbound_check_again();
     ports_close_withdrawn();
-    upstream_judge_again();
+    upstream_check_again();
 }
 
 /* The first is for DNS; the rest take the redirected TCP. */

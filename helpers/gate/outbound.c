@@ -28,13 +28,13 @@ typedef struct {
 static GHashTable *connections;
 
 static Destination destination_of(const Outbound *outbound, const char *name) {
-    /* A stand-in is no real address: the proxy will connect by name. */
-    bool real = !(name && grant_is_stand_in(&outbound->address));
+    /* A placeholder is no real address: the proxy will connect by name. */
+    bool real = !(name && grant_is_placeholder(&outbound->address));
     return (Destination){name, real ? &outbound->address : NULL, outbound->port,
                          outbound->is_hosts_own};
 }
 
-static Verdict judge_as(const Outbound *outbound, const char *name) {
+static Verdict verdict_as(const Outbound *outbound, const char *name) {
     return net_policy_judge(gate.policy, destination_of(outbound, name));
 }
 
@@ -48,17 +48,17 @@ static Verdict choose_name(Outbound *outbound) {
     GPtrArray *names = grant_names(&outbound->address);
     const char *chosen = names ? names->pdata[names->len - 1] : NULL;
     for (guint i = names ? names->len : 0; i-- > 0;) {
-        if (judge_as(outbound, names->pdata[i]).allowed) {
+        if (verdict_as(outbound, names->pdata[i]).allowed) {
             chosen = names->pdata[i];
             break;
         }
     }
     outbound->name = g_strdup(chosen);
-    return judge_as(outbound, chosen);
+    return verdict_as(outbound, chosen);
 }
 
-static Verdict judge(const Outbound *outbound) {
-    Verdict verdict = judge_as(outbound, outbound->name);
+static Verdict verdict_of(const Outbound *outbound) {
+    Verdict verdict = verdict_as(outbound, outbound->name);
     if (!verdict.allowed || !outbound->announced)
         return verdict;
     /* A name that did not give this address can close the connection, but never open it. */
@@ -87,7 +87,7 @@ static Inspection inspect(void *data, const guint8 *bytes, size_t size) {
     } else if (host && !g_str_equal(host, address)) {
         outbound->announced = g_steal_pointer(&host);
     }
-    Verdict verdict = judge(outbound);
+    Verdict verdict = verdict_of(outbound);
     if (found == SNIFF_UNCLEAR &&
         (verdict.by_name || gate.policy->deny->len > 0 || gate.policy->admin_deny->len > 0))
         verdict = (Verdict){false, false, WHY_OTHER_NAME, ""};
@@ -159,11 +159,11 @@ void outbound_serve(int connection) {
     }
 }
 
-void outbound_judge_again(void) {
+void outbound_check_again(void) {
     g_autoptr(GList) all = connections ? g_hash_table_get_keys(connections) : NULL;
     for (const GList *each = all; each; each = each->next) {
         const Outbound *outbound = each->data;
-        Verdict verdict = judge(outbound);
+        Verdict verdict = verdict_of(outbound);
         if (!verdict.allowed) {
             report_as(outbound, outbound->name, verdict);
             link_abort(outbound->link);

@@ -1,5 +1,5 @@
-/* A connection that the workspace makes. It is judged by its address at once, so that a server
- * which speaks first is not kept waiting, and again by the name in its first bytes. */
+/* A connection that the workspace makes. It is checked by its address at once, so that a server
+ * which sends first is not kept waiting, and again by the name in its first bytes. */
 #pragma once
 
 #include "common/base/cleanup.h"
@@ -7,4 +7,4 @@
 /* Takes the connection. */
 void outbound_serve(int connection);
 /* After a change of policy. */
-void outbound_judge_again(void);
+void outbound_check_again(void);

@@ -65,7 +65,7 @@ static int check_address(void *data, char *address, char *own_address, int port,
                                                          : CURL_PREREQFUNC_ABORT;
 }
 
-void upstream_judge_again(void) {
+void upstream_check_again(void) {
     FOR_EACH (Transfer, transfer, running) {
         if (is_denied(transfer)) {
             curl_multi_remove_handle(transfers, transfer->request);

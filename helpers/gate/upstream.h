@@ -24,4 +24,4 @@ bool upstream_start(CURL *request, const char *url, Transfer *transfer);
 void upstream_end(CURL *request, Transfer *transfer);
 
 /* After a change of policy. */
-void upstream_judge_again(void);
+void upstream_check_again(void);

@@ -1,6 +1,6 @@
 /* The project's files as the workspace found them. The overlay shows the project live and keeps no
  * record, so each start notes a stamp for every path, before the workspace can read it. A path that
- * the layer covers keeps its earlier note, since the workspace does not see the host's any more.
+ * the layer overrides keeps its earlier note, since the workspace does not see the host's any more.
  *
  * Nothing is read or copied. But where git's index says that a file is a certain blob, that is
  * noted too, so a file that the host has only touched, or checked out again, still counts as seen.
@@ -30,7 +30,7 @@ typedef struct {
     char path[];
 } Entry;
 
-typedef enum { COVERS_NOTHING, COVERS_ITSELF, COVERS_TREE } Cover;
+typedef enum { OVERRIDES_NOTHING, OVERRIDES_ITSELF, OVERRIDES_TREE } Override;
 
 static GHashTable *base; /* of Entry, by path */
 
@@ -123,68 +123,70 @@ static void note_blobs(GBytes *listing) {
     }
 }
 
-static void find_covers(GHashTable *covers, int layer, const char *folder) {
+static void find_overrides(GHashTable *overrides, int layer, const char *folder) {
     g_autoptr(GPtrArray) names = list_folder(layer, folder);
     FOR_EACH (char, name, names) {
         g_autofree char *path = path_join(folder, name);
         mode_t mode = examine(layer, path).st_mode;
         if (is_history(path))
             continue;
-        Cover cover = !S_ISDIR(mode) || layer_is_opaque(layer, path)  ? COVERS_TREE
-                      : mode != examine(review.project, path).st_mode ? COVERS_ITSELF
-                                                                      : COVERS_NOTHING;
-        if (cover != COVERS_NOTHING)
-            g_hash_table_insert(covers, g_strdup(path), GINT_TO_POINTER(cover));
+        Override override = !S_ISDIR(mode) || layer_is_opaque(layer, path)  ? OVERRIDES_TREE
+                            : mode != examine(review.project, path).st_mode ? OVERRIDES_ITSELF
+                                                                            : OVERRIDES_NOTHING;
+        if (override != OVERRIDES_NOTHING)
+            g_hash_table_insert(overrides, g_strdup(path), GINT_TO_POINTER(override));
         if (S_ISDIR(mode))
-            find_covers(covers, layer, path);
+            find_overrides(overrides, layer, path);
     }
 }
 
-/* Of Cover, by path. */
-static GHashTable *covers_of(int layer) {
-    GHashTable *covers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    find_covers(covers, layer, "");
-    return covers;
+/* Of Override, by path. */
+static GHashTable *overrides_of(int layer) {
+    GHashTable *overrides = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    find_overrides(overrides, layer, "");
+    return overrides;
 }
 
-static bool is_covered(GHashTable *covers, const char *path) {
-    if (g_hash_table_contains(covers, path))
+static bool is_overridden(GHashTable *overrides, const char *path) {
+    if (g_hash_table_contains(overrides, path))
         return true;
     g_autofree char *above = g_strdup(path);
     for (char *slash = NULL; (slash = strrchr(above, '/'));) {
         *slash = '\0';
-        if (GPOINTER_TO_INT(g_hash_table_lookup(covers, above)) == COVERS_TREE)
+        if (GPOINTER_TO_INT(g_hash_table_lookup(overrides, above)) == OVERRIDES_TREE)
             return true;
     }
     return false;
 }
 
 /* `except` may be NULL. */
-static void carry_over(GHashTable *earlier, GHashTable *covers, GHashTable *except) {
+static void carry_over(GHashTable *earlier, GHashTable *overrides, GHashTable *except) {
     GHashTableIter each;
     const Entry *entry = NULL;
     for (g_hash_table_iter_init(&each, base); g_hash_table_iter_next(&each, NULL, (void **)&entry);)
-        if (is_covered(covers, entry->path) && !(except && is_covered(except, entry->path)))
+        if (is_overridden(overrides, entry->path) &&
+            !(except && is_overridden(except, entry->path)))
             g_hash_table_iter_remove(&each);
     for (g_hash_table_iter_init(&each, earlier);
          g_hash_table_iter_next(&each, NULL, (void **)&entry);)
-        if (is_covered(covers, entry->path) && !(except && is_covered(except, entry->path)))
+        if (is_overridden(overrides, entry->path) &&
+            !(except && is_overridden(except, entry->path)))
             put(base, entry->path, entry->stamp, entry->blob);
 }
 
-static void doubt(GHashTable *covers) {
+static void doubt(GHashTable *overrides) {
     GHashTableIter each;
     Entry *entry = NULL;
     for (g_hash_table_iter_init(&each, base); g_hash_table_iter_next(&each, NULL, (void **)&entry);)
-        if (is_covered(covers, entry->path) && !times_vouch_for(entry->path)) {
+        if (is_overridden(overrides, entry->path) && !times_show_unchanged(entry->path)) {
             entry->stamp = IN_DOUBT;
             entry->blob = NULL;
         }
     /* The host may have deleted it. An imported layer never began on this host. */
     const char *path = NULL;
-    for (g_hash_table_iter_init(&each, covers);
+    for (g_hash_table_iter_init(&each, overrides);
          g_hash_table_iter_next(&each, (void **)&path, NULL);)
-        if (times_exist() && !g_hash_table_contains(base, path) && !times_vouch_for(path))
+        if (times_exist() && !g_hash_table_contains(base, path) && !times_show_unchanged(path))
             put(base, path, IN_DOUBT, NULL);
 }
 
@@ -194,14 +196,14 @@ static void record(void) {
     base = entries_new();
     record_folder(open_below(review.project, ".", O_RDONLY | O_DIRECTORY), path);
     note_blobs(process_finish(&listing));
-    g_autoptr(GHashTable) covers = covers_of(review.upper);
-    if (g_hash_table_size(covers) == 0)
+    g_autoptr(GHashTable) overrides = overrides_of(review.upper);
+    if (g_hash_table_size(overrides) == 0)
         return;
     g_autoptr(GHashTable) earlier = read_entries(BASE);
     if (earlier)
-        carry_over(earlier, covers, NULL);
+        carry_over(earlier, overrides, NULL);
     else
-        doubt(covers);
+        doubt(overrides);
 }
 
 bool base_renew(GError **error) {
@@ -216,11 +218,11 @@ void base_load(void) {
 
 void base_take_back(const char *earlier_base, int earlier_layer) {
     g_autoptr(GHashTable) earlier = read_entries(earlier_base);
-    g_autoptr(GHashTable) covers = covers_of(earlier_layer);
-    g_autoptr(GHashTable) newer = covers_of(review.upper);
+    g_autoptr(GHashTable) overrides = overrides_of(earlier_layer);
+    g_autoptr(GHashTable) newer = overrides_of(review.upper);
     if (!earlier)
         earlier = entries_new();
-    carry_over(earlier, covers, newer);
+    carry_over(earlier, overrides, newer);
 }
 
 mode_t base_mode(const char *path) {

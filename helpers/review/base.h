@@ -3,7 +3,7 @@
 
 #include "helpers/review/below.h"
 
-/* What the layer does not cover is recorded as it is now. */
+/* What the layer does not override is recorded as it is now. */
 bool base_renew(GError **error);
 /* For a layer that has none, it makes one in which whatever is in doubt conflicts. */
 void base_load(void);
@@ -13,5 +13,5 @@ mode_t base_mode(const char *path);
 bool base_matches(int root, const char *path);
 /* With no blob, it keeps the one that it knows. */
 void base_set(const char *path, Stamp stamp, const char *blob);
-/* Takes an earlier base's word for what an earlier layer covers and the present one does not. */
+/* Goes back to an earlier base for what an earlier layer overrides and the present one does not. */
 void base_take_back(const char *earlier_base, int earlier_layer);

@@ -26,7 +26,7 @@ struct stat examine(int root, const char *path) {
 }
 
 Stamp stamp_of(const struct stat *status) {
-    /* What is in a folder is judged by itself. */
+    /* What is in a folder is compared by itself. */
     if (S_ISDIR(status->st_mode))
         return (Stamp){status->st_mode};
     return (Stamp){status->st_mode, status->st_ino, status->st_size,

@@ -155,7 +155,7 @@ static void withhold_folders(void) {
     }
 }
 
-bool checkout_withhold(const char *base, const char *own, Fate fate, GError **error) {
+bool checkout_withhold(const char *base, const char *own, CommitsOutcome outcome, GError **error) {
     g_autoptr(GHashTable) committed = compare_commits(base, own);
     if (!committed)
         return fail(error, ERROR_FAILED, "git cannot read the workspace's commit %.12s",
@@ -172,11 +172,11 @@ bool checkout_withhold(const char *base, const char *own, Fate fate, GError **er
             mode_t mode =
                 (change->after & S_IFMT) == (delta->mode & S_IFMT) ? change->after : delta->mode;
             base_set(change->path, (Stamp){delta->new ? mode : 0}, delta->new);
-            change->conflict = fate != COMMITS_ARRIVE
+            change->conflict = outcome != COMMITS_ARRIVE
                                    ? "it builds on commits that the host has not checked out"
                                : base_matches(review.project, change->path) ? NULL
                                                                             : HOST_CHANGED;
-        } else if (fate == COMMITS_ELSEWHERE && g_hash_table_size(committed) > 0 &&
+        } else if (outcome == COMMITS_ELSEWHERE && g_hash_table_size(committed) > 0 &&
                    !change->conflict && change->class != CLASS_IGNORED &&
                    !S_ISDIR(change->after ? change->after : change->before)) {
             change->conflict = "it was made on another branch than the host is on";

@@ -14,6 +14,6 @@ typedef enum {
     COMMITS_ARRIVE,    /* on the branch that the host is on */
     COMMITS_WAIT,      /* to be merged into it */
     COMMITS_ELSEWHERE, /* on another branch */
-} Fate;
+} CommitsOutcome;
 /* Keeps out of the host's tree what the workspace's commits since `base` hold. */
-bool checkout_withhold(const char *base, const char *own, Fate fate, GError **error);
+bool checkout_withhold(const char *base, const char *own, CommitsOutcome outcome, GError **error);

@@ -59,13 +59,14 @@ typedef struct {
 } Tidying;
 
 /* A folder for what leaves this one, with the same mode and mark. */
-static int open_twin(int kept, const char *path) {
+static int open_kept_folder(int kept, const char *path) {
     const char *name = NULL;
     auto_fd parent = *path ? open_parent(kept, path, &name) : -1;
-    auto_fd twin = !*path || mkdirat(parent, name, 0700) == 0 ? open_folder(kept, path) : -1;
-    return twin >= 0 && fchmod(twin, examine(review.upper, path).st_mode & ALLPERMS) == 0 &&
-                   (!layer_is_opaque(review.upper, path) || layer_make_opaque(twin))
-               ? g_steal_fd(&twin)
+    auto_fd kept_folder = !*path || mkdirat(parent, name, 0700) == 0 ? open_folder(kept, path) : -1;
+    return kept_folder >= 0 &&
+                   fchmod(kept_folder, examine(review.upper, path).st_mode & ALLPERMS) == 0 &&
+                   (!layer_is_opaque(review.upper, path) || layer_make_opaque(kept_folder))
+               ? g_steal_fd(&kept_folder)
                : -1;
 }
 
@@ -74,8 +75,8 @@ static bool tidy(const Tidying *tidying, const char *path, GError **error) {
     mode_t hosts = examine(review.project, path).st_mode;
     if (folder < 0 || path_is_ref_storage(path))
         return true;
-    auto_fd twin = open_twin(tidying->kept, path);
-    if (twin < 0 || (layer_is_opaque(review.upper, path) && !unfold(review.upper, path)) ||
+    auto_fd kept_folder = open_kept_folder(tidying->kept, path);
+    if (kept_folder < 0 || (layer_is_opaque(review.upper, path) && !unfold(review.upper, path)) ||
         (S_ISDIR(hosts) && !g_hash_table_contains(tidying->pending, path) &&
          fchmod(folder, hosts & ALLPERMS) < 0))
         return fail_errno(error, "cannot change the layer at %s", path);
@@ -88,7 +89,8 @@ static bool tidy(const Tidying *tidying, const char *path, GError **error) {
             stays && layer_is_whiteout(&status) && g_hash_table_contains(tidying->restored, child);
         if (revives)
             g_hash_table_remove(tidying->pending, child);
-        if (stays ? revives && !revive(folder, name) : renameat(folder, name, twin, name) < 0)
+        if (stays ? revives && !revive(folder, name)
+                  : renameat(folder, name, kept_folder, name) < 0)
             return fail_errno(error, "cannot change the layer at %s", child);
         if (stays && !tidy(tidying, child, error))
             return false;

@@ -89,7 +89,7 @@ static bool settle(const char *const *paths, bool applying, GError **error) {
 static bool act(const ReviewRequest *request, GError **error) {
     bool is_diff = g_str_equal(request->action, CHANGES_DIFF);
     base_load();
-    /* Applying changes the times that an older layer is judged by, so they become a base first. */
+    /* An older layer relies on change times, which an apply alters, so they become a base first. */
     if (!is_diff && access(BASE, F_OK) < 0) {
         g_autoptr(Refs) saved = refs_of_base();
         if (!base_save(error))

@@ -200,7 +200,7 @@ Refs *refs_of_base(void) {
     g_autofree char *text = file_read_plain(BASE_REFS, GIB, NULL);
     if (text)
         return parse(text);
-    Refs *refs = review.is_repository && times_vouch_for_refs() ? refs_of_host(NULL) : NULL;
+    Refs *refs = review.is_repository && times_show_refs_unchanged() ? refs_of_host(NULL) : NULL;
     if (refs)
         save_base(refs, NULL);
     return refs;

@@ -39,7 +39,7 @@ bool times_exist(void) {
 
 /* Making, deleting or moving an entry changes its folder, and moving it changes the entry too. So
  * it is enough that one of the two is old, at each step of the path. */
-bool times_vouch_for(const char *path) {
+bool times_show_unchanged(const char *path) {
     if (!times_exist())
         return false;
     const guint64 *own = g_hash_table_lookup(earlier, path);
@@ -69,7 +69,7 @@ static bool is_tree_old(const char *path) {
     return nanoseconds(examine(review.project, path).st_ctim) <= refs_since;
 }
 
-bool times_vouch_for_refs(void) {
+bool times_show_refs_unchanged(void) {
     return times_exist() && is_tree_old(".git/HEAD") && is_tree_old(".git/packed-refs") &&
            is_tree_old(".git/refs/heads") && is_tree_old(".git/refs/tags") &&
            is_tree_old(".git/reftable");

@@ -5,6 +5,6 @@
 
 bool times_exist(void);
 /* Whether the project's path has surely been as it is since then. */
-bool times_vouch_for(const char *path);
-bool times_vouch_for_refs(void);
+bool times_show_unchanged(const char *path);
+bool times_show_refs_unchanged(void);
 void times_remove(void);

@@ -130,7 +130,7 @@ bool tool_status(const Request *request, GError **error) {
         puts("sudo works, for installing into the system.");
     print_network(spec, boundary.network);
     if (g_str_equal(dict_string(spec, keys[KEY_GUARD_MODE].name), "on")) {
-        puts("A guard judges each command, and asks the owner about those that are not allowed.");
+        puts("A guard checks each command, and asks the owner about those that are not allowed.");
         print_setting("Allowed commands: ", spec, KEY_GUARD_ALLOW);
         print_setting("Denied commands, as are substitutions and sh -c: ", spec, KEY_GUARD_DENY);
     }
