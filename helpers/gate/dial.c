@@ -34,6 +34,8 @@ void dial_cancel(Dial *dial) {
     if (!dial)
         return;
     dial->done = NULL;
+    /* The connection may close while the proxy's name is being looked up. A look-up cannot be
+     * cancelled, and its callback needs the dial, so on_proxy_found() frees it in that case. */
     if (dial->resolving)
         return;
     drop_attempt(dial);

@@ -43,6 +43,8 @@ static bool apply(const HeldRequest *request, const GPtrArray *changes, const ch
                   GError **error) {
     const char *shown = request->shown;
     g_autofree char *digest = changes_digest(changes);
+    /* A running workspace can change a private copy after the user has read the diff. The client
+     * therefore sends the digest of what it showed, and only those same changes are applied. */
     if (*shown && !g_str_equal(shown, digest))
         return fail(error, ERROR_REFUSED,
                     "nothing was applied: the files have changed since they were shown") ||

@@ -43,6 +43,8 @@ static bool check(const Change *change, bool force, GError **error) {
 
 static bool apply(Change *change, GError **error) {
     g_autoptr(Held) held = held_open_named(STORE, change->name);
+    /* The user may have saved the file since the changes were listed, and the record for undo would
+     * lack that version. It is therefore read again, just before it is replaced. */
     g_auto(Content) present = held ? held_read(held, SIDE_HOST, change->below) : (Content){0};
     if (held && !g_str_equal(present.version, change->host.version))
         return fail(error, ERROR_REFUSED, "the host has just changed %s", change->path);

@@ -62,7 +62,9 @@ static bool prepare(bool with_commits, GVariant **journal, GError **error) {
     }
     if (!place_stage(error) || !undo_prepare(error))
         return false;
-    /* Copying takes a while, and the host may have been at work. */
+    /* Copying takes a while, and the user may have saved a file since it was compared. Each file's
+     * stamp is therefore compared once more, and one that differs is refused. Nothing locks the
+     * project, so a write between this check and the rename can still be lost. */
     place_check_again();
     return undo_begin(*journal, error);
 }

@@ -93,7 +93,7 @@ static bool copy_data(int from, int to, off_t size) {
         off_t end = at < 0 ? -1 : lseek(from, at, SEEK_HOLE);
         if (end < 0 || lseek(to, at, SEEK_SET) < 0)
             return false;
-        /* For a file that has shrunk meanwhile. */
+        /* If the file shrinks meanwhile, sendfile() gives 0 and sets no errno. */
         errno = EAGAIN;
         while (at < end)
             if (sendfile(to, from, &at, end - at) <= 0)

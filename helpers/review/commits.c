@@ -111,9 +111,18 @@ static char *merge(const Move *move) {
                          NULL);
 }
 
+/* Only on the branch that the host is on, and only if both sides have just added to the base. */
+static bool may_merge(const Move *move) {
+    const char *base = refs_get(plan.base, move->name);
+    if (g_strcmp0(move->name, refs_get(plan.host, BRANCH)) != 0)
+        return false;
+    if (base && !(is_ancestor(base, move->hosts) && is_ancestor(base, move->id)))
+        return false;
+    return was_moved_only_by_reviews(move->name, base);
+}
+
 static const char *why_aside(Move *move) {
     const char *name = move->name;
-    const char *base = refs_get(plan.base, name);
     bool is_tag = g_str_has_prefix(name, "refs/tags/");
     if (!is_tag && !g_str_has_prefix(name, BRANCHES))
         return "it is no branch or tag";
@@ -129,9 +138,7 @@ static const char *why_aside(Move *move) {
     bool host_moved = plan.base && !is_same(plan.base, plan.host, name);
     if (host_moved && !move->hosts)
         return "the host has deleted it";
-    if (host_moved && (is_tag || g_strcmp0(name, refs_get(plan.host, BRANCH)) != 0 ||
-                       (base && !(is_ancestor(base, move->hosts) && is_ancestor(base, move->id))) ||
-                       !was_moved_only_by_reviews(name, base)))
+    if (host_moved && (is_tag || !may_merge(move)))
         return MOVED_TOO;
     if (!review.force && rewrites && !host_moved)
         return "it rewrites what the host has";
@@ -195,12 +202,15 @@ static void survey_host(void) {
 
 /* Whether the host is where the workspace started, and can go to where the workspace is. */
 static bool can_take_over(void) {
+    bool host_stayed =
+        plan.base && is_same(plan.base, plan.host, BRANCH) && is_same(plan.base, plan.host, "HEAD");
+    if (!host_stayed || is_host_midway())
+        return false;
     const char *branch = refs_get(plan.own, BRANCH);
-    return plan.base && is_same(plan.base, plan.host, BRANCH) &&
-           is_same(plan.base, plan.host, "HEAD") && !is_host_midway() &&
-           (!branch ||
-            (!g_hash_table_contains(plan.in_use, branch) &&
-             (is_same(plan.base, plan.host, branch) || is_same(plan.own, plan.host, branch))));
+    if (!branch)
+        return true;
+    return !g_hash_table_contains(plan.in_use, branch) &&
+           (is_same(plan.base, plan.host, branch) || is_same(plan.own, plan.host, branch));
 }
 
 static bool plan_tree(GError **error) {

@@ -107,7 +107,8 @@ bool journal_replay(GVariant *variant, bool backwards, GError **error) {
     if (!g_str_equal(journal.commit[0], journal.commit[1]) &&
         !update_index(journal.commit[from], backwards ? journal.staged : journal.commit[1], error))
         return false;
-    /* One transaction, which fails if the host has just moved any of them. */
+    /* The user may move a ref at any time. Each command names the id that the ref must still have,
+     * and git runs them as one transaction, so in that case none of them moves. */
     if (!process_succeeds(
             (Process){GIT("update-ref", "-m", reason, "--stdin"), .input = commands->str}, error))
         return false;

@@ -73,8 +73,9 @@ static bool import_trees(GError **error) {
                 return fail_errno(error, "cannot read %s", change->path);
         }
     }
-    return (dprintf(stream, "done\n") > 0 || fail_errno(error, "cannot work in the layer")) &&
-           lseek(stream, 0, SEEK_SET) == 0 &&
+    if (dprintf(stream, "done\n") <= 0)
+        return fail_errno(error, "cannot work in the layer");
+    return lseek(stream, 0, SEEK_SET) == 0 &&
            process_succeeds((Process){OWN_GIT("init", "--bare", "--template=")}, error) &&
            process_succeeds((Process){OWN_GIT("fast-import", "--done"), .input_fd = stream}, error);
 }

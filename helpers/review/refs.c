@@ -247,6 +247,15 @@ bool refs_thaw(void) {
     return own && is_copy_as_given(own) && remove_storage();
 }
 
+/* A folder is made opaque and a missing name gets a whiteout, so nothing of the host's shows. */
+static bool install_entry(int from, int to, const char *name) {
+    auto_fd folder = open_below(from, name, O_RDONLY | O_DIRECTORY);
+    bool hides = folder >= 0 ? layer_make_opaque(folder)
+                             : mknodat(from, name, S_IFCHR, 0) == 0 || errno == EEXIST;
+    return hides &&
+           renameat2(from, name, to, name, examine(to, name).st_mode ? RENAME_EXCHANGE : 0) == 0;
+}
+
 /* Moves the copy into the layer, where it hides the host's. */
 static bool install_copy(GError **error) {
     mode_t mode = examine(review.project, ".git").st_mode & ALLPERMS;
@@ -255,15 +264,8 @@ static bool install_copy(GError **error) {
     auto_fd from = open_below(AT_FDCWD, COPY, O_PATH | O_DIRECTORY);
     g_autoptr(GPtrArray) paths = list_storage(true, true);
     bool done = to >= 0 && (!is_new || fchmod(to, mode) == 0);
-    FOR_EACH (char, path, paths) {
-        const char *name = path + strlen(".git/");
-        auto_fd folder = open_below(from, name, O_RDONLY | O_DIRECTORY);
-        done =
-            done &&
-            (folder >= 0 ? layer_make_opaque(folder)
-                         : mknodat(from, name, S_IFCHR, 0) == 0 || errno == EEXIST) &&
-            renameat2(from, name, to, name, examine(to, name).st_mode ? RENAME_EXCHANGE : 0) == 0;
-    }
+    FOR_EACH (char, path, paths)
+        done = done && install_entry(from, to, path + strlen(".git/"));
     return done || fail_errno(error, "cannot give the workspace its own refs");
 }
 

@@ -11,9 +11,12 @@
          "core.fsmonitor=false", __VA_ARGS__)
 #define GIT(...) .argv = HOST_GIT(__VA_ARGS__)
 
-/* In the order in which git reads them, so that a ref which is being packed is not missed. */
+/* The names in .git that hold the refs and the index. The host's git may pack a ref while these are
+ * copied: it first writes packed-refs, and then deletes the loose file. They are listed in the
+ * order in which git reads them, loose ones first, so the copy has that ref in at least one place.
+ */
 extern const char *const ref_storage[];
-/* One of the names in .git that together hold the refs and the index. */
+/* One of those, or a shared index. */
 bool path_is_ref_storage(const char *path);
 
 /* In the project's .git, but kept apart from its history, as a submodule's is. */

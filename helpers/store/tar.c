@@ -39,15 +39,18 @@ bool tar_next(Archive *archive, ArchiveEntry **entry, GError **error) {
             fail_archive(archive, "cannot read the archive", error));
 }
 
+static bool set_format(Archive *archive, int (*filter)(Archive *)) {
+    return archive_write_set_format_pax(archive) == ARCHIVE_OK &&
+           archive_write_set_options(archive, "hdrcharset=BINARY") == ARCHIVE_OK &&
+           (!filter || filter(archive) == ARCHIVE_OK);
+}
+
 Archive *tar_create(int fd, int (*filter)(Archive *), GError **error) {
     g_autoptr(Archive) archive = archive_write_new();
-    return (archive_write_set_format_pax(archive) == ARCHIVE_OK &&
-            archive_write_set_options(archive, "hdrcharset=BINARY") == ARCHIVE_OK &&
-            (!filter || filter(archive) == ARCHIVE_OK) &&
-            archive_write_open_fd(archive, fd) == ARCHIVE_OK) ||
-                   fail_archive(archive, "cannot write the archive", error)
-               ? g_steal_pointer(&archive)
-               : NULL;
+    if (set_format(archive, filter) && archive_write_open_fd(archive, fd) == ARCHIVE_OK)
+        return g_steal_pointer(&archive);
+    fail_archive(archive, "cannot write the archive", error);
+    return NULL;
 }
 
 static bool pack_data(Archive *tree, Archive *archive, const char *path, guint64 total,
