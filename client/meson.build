@@ -20,10 +20,10 @@ executable(
   'cordon-cp',
   files(
     'cp/main.c',
+    'cp/objections.c',
     'cp/pack.c',
     'cp/progress.c',
     'cp/staging.c',
-    'cp/stand-ins.c',
     'cp/unpack.c',
     'cp/workspace.c',
     'ssh/connection.c',

@@ -3,7 +3,6 @@ client_connect_library = static_library(
   files(
     'daemon.c',
     'follow.c',
-    'log-reader.c',
     'places.c',
     'remote.c',
   ),

@@ -1,6 +1,7 @@
 /* One workspace, on whichever back end has it. */
 #pragma once
 
+#include "client/connect/daemon.h"
 #include "common/spec/spec.h"
 
 typedef struct {
@@ -26,3 +27,16 @@ bool remote_change_network(const Remote *workspace, const char *change, const ch
 bool remote_call(const Remote *workspace, const char *method, GError **error);
 /* Returns once its files are gone. */
 bool remote_remove(const Remote *workspace, GError **error);
+
+typedef struct {
+    const char *method; /* ReadLog or ReadNetworkLog */
+    const char *lines;  /* or NULL for all */
+    bool follow;
+    void (*on_entry)(GVariant *entry, void *data);
+    void *data;
+} LogReader;
+
+bool log_read(const Remote *workspace, LogReader reader, GError **error);
+
+/* In local time. */
+char *log_format_time(guint64 usec);

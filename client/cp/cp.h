@@ -39,7 +39,7 @@ typedef struct {
     bool overlaps;      /* what is written outside would show in what is being read inside */
 } Job;
 
-/* stand-ins.c: what must not cross. */
+/* objections.c: what must not cross. */
 typedef struct {
     const char *reason; /* NULL if it may */
     char *fix;

@@ -5,7 +5,7 @@
 #include "client/connect/follow.h"
 #include "client/connect/places.h"
 #include "client/project/approval.h"
-#include "client/project/sources.h"
+#include "client/project/resolve.h"
 #include "client/ui/verbs.h"
 #include "common/base/error.h"
 #include "common/base/names.h"

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "client/ui/flags.h"
-#include "client/ui/prompt.h"
 #include "common/base/error.h"
 #include "common/base/host-paths.h"
 #include "common/base/path.h"

@@ -2,7 +2,7 @@
 
 #include <jansson.h>
 
-#include "client/project/sources.h"
+#include "client/project/resolve.h"
 #include "client/project/toolchain-rules.h"
 #include "common/base/error.h"
 #include "common/base/process.h"

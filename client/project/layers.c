@@ -1,7 +1,7 @@
 #include "client/project/layers.h"
 
 #include "client/project/approval.h"
-#include "client/project/sources.h"
+#include "client/project/resolve.h"
 #include "common/base/host-paths.h"
 #include "common/spec/spec-entry.h"
 

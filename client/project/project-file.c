@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "client/project/near-miss.h"
+#include "client/project/resolve.h"
 #include "client/project/slips.h"
-#include "client/project/sources.h"
 #include "common/base/error.h"
 #include "common/base/names.h"
 #include "common/base/path.h"

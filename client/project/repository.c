@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "client/project/sources.h"
+#include "client/project/resolve.h"
 #include "common/base/error.h"
 #include "common/base/git.h"
 #include "common/base/path.h"

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "client/project/sources.h"
+#include "client/project/resolve.h"
 #include "client/project/toolchain-rules.h"
 #include "common/base/error.h"
 #include "common/base/inside.h"

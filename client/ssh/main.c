@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 
 #include "client/create/draft.h"
-#include "client/project/one-off.h"
+#include "client/create/one-off.h"
 #include "client/ssh/ssh.h"
 #include "client/terminal/terminal.h"
 #include "client/ui/verbs.h"

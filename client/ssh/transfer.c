@@ -3,7 +3,7 @@
 
 #include "client/project/project-file.h"
 #include "client/ssh/ssh.h"
-#include "client/ui/prompt.h"
+#include "client/ui/flags.h"
 #include "common/base/error.h"
 #include "common/base/file.h"
 #include "common/base/host-paths.h"

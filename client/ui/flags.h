@@ -33,3 +33,7 @@ void flags_forget_yes(void);
 const char *flags_parse_name(const GOptionEntry *flags, int argc, char **argv);
 
 G_NORETURN void flags_fail(const char *verb, const char *problem);
+
+/* Gets a yes for what `request` describes: from --yes, or at a terminal. With neither it fails at
+ * once, with the request as its message. */
+bool confirm(const char *request, GError **error);

@@ -3,7 +3,6 @@ client_ui_library = static_library(
   files(
     'flags.c',
     'json.c',
-    'prompt.c',
     'table.c',
     'verbs.c',
   ),

@@ -1,5 +1,5 @@
 #include "client/create/draft.h"
-#include "client/project/sources.h"
+#include "client/project/resolve.h"
 #include "client/ui/verbs.h"
 
 int verb_create(int argc, char **argv) {

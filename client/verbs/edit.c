@@ -1,7 +1,6 @@
 #include "client/create/draft.h"
-#include "client/project/sources.h"
+#include "client/project/resolve.h"
 #include "client/project/toolchains.h"
-#include "client/project/user-lists.h"
 #include "client/terminal/variables.h"
 #include "client/ui/verbs.h"
 #include "common/base/error.h"

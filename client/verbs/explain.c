@@ -1,8 +1,8 @@
 #include <string.h>
 
 #include "client/create/explanation.h"
+#include "client/create/one-off.h"
 #include "client/project/approval.h"
-#include "client/project/one-off.h"
 #include "client/ui/json.h"
 #include "client/ui/verbs.h"
 #include "common/base/error.h"

@@ -3,8 +3,8 @@
 
 #include "client/connect/follow.h"
 #include "client/create/draft.h"
-#include "client/project/sources.h"
-#include "client/ui/prompt.h"
+#include "client/project/resolve.h"
+#include "client/ui/flags.h"
 #include "client/ui/verbs.h"
 #include "common/base/error.h"
 #include "common/base/host-paths.h"

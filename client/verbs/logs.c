@@ -1,4 +1,4 @@
-#include "client/connect/log-reader.h"
+#include "client/connect/remote.h"
 #include "client/ui/flags.h"
 #include "client/ui/verbs.h"
 #include "common/base/text.h"

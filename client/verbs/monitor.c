@@ -1,6 +1,6 @@
 #include <sys/wait.h>
 
-#include "client/connect/log-reader.h"
+#include "client/connect/remote.h"
 #include "client/ui/flags.h"
 #include "client/ui/json.h"
 #include "client/ui/verbs.h"

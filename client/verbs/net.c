@@ -1,8 +1,8 @@
 /* net log, suggest, allow and deny */
 #include <string.h>
 
-#include "client/connect/log-reader.h"
-#include "client/project/user-lists.h"
+#include "client/connect/remote.h"
+#include "client/project/resolve.h"
 #include "client/ui/flags.h"
 #include "client/ui/json.h"
 #include "client/ui/verbs.h"

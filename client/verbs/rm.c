@@ -1,7 +1,6 @@
 #include "client/connect/follow.h"
 #include "client/create/stacks.h"
 #include "client/ui/flags.h"
-#include "client/ui/prompt.h"
 #include "client/ui/verbs.h"
 #include "common/base/error.h"
 #include "common/wire/bus-names.h"

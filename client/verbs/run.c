@@ -1,7 +1,7 @@
 #include "client/connect/follow.h"
 #include "client/create/command.h"
+#include "client/create/one-off.h"
 #include "client/create/review.h"
-#include "client/project/one-off.h"
 #include "client/ui/verbs.h"
 #include "common/base/error.h"
 #include "common/base/names.h"

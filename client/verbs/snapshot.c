@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "client/connect/follow.h"
-#include "client/connect/log-reader.h"
+#include "client/connect/remote.h"
 #include "client/ui/flags.h"
 #include "client/ui/json.h"
 #include "client/ui/table.h"

@@ -3,7 +3,6 @@
 #include "client/connect/daemon.h"
 #include "client/ui/flags.h"
 #include "client/ui/json.h"
-#include "client/ui/prompt.h"
 #include "client/ui/table.h"
 #include "client/ui/verbs.h"
 #include "common/base/account.h"

@@ -1,4 +1,3 @@
-#include "client/connect/log-reader.h"
 #include "client/connect/remote.h"
 #include "client/create/command.h"
 #include "client/ui/flags.h"

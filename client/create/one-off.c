@@ -1,6 +1,6 @@
-#include "client/project/one-off.h"
+#include "client/create/one-off.h"
 
-#include "client/project/sources.h"
+#include "client/project/resolve.h"
 #include "common/base/error.h"
 #include "common/base/path.h"
 
