@@ -63,7 +63,7 @@ static const char *find_one_that_works(Draft *draft, const Spec *given, GError *
 
 /* Only the daemon can act for another user. */
 static bool make_caller_the_owner(Draft *draft, GError **error) {
-    if (draft_is_another_users(draft))
+    if (draft->is_another_users)
         return fail(error, ERROR_NOT_SUPPORTED,
                     "only the back end " DAEMON_BACKEND " can act for another user") ||
                hint(error, "Run this as %s.", draft->owner->name);

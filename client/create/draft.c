@@ -72,12 +72,12 @@ static bool find_owner(Draft *draft, GError **error) {
     g_autoptr(sd_bus) bus = g_str_equal(user, ROOT_PROJECT_USER) ? daemon_connect(NULL) : NULL;
     if (g_str_equal(user, ROOT_PROJECT_USER) && !(bus && daemon_wake(bus, NULL)))
         user = self;
-    return (draft->caller = account_lookup(self, error)) &&
-           (draft->owner = account_lookup(user, error));
-}
-
-bool draft_is_another_users(const Draft *draft) {
-    return draft->owner->uid != draft->caller->uid && !account_is_for_roots_projects(draft->owner);
+    if (!(draft->caller = account_lookup(self, error)) ||
+        !(draft->owner = account_lookup(user, error)))
+        return false;
+    draft->is_another_users =
+        draft->owner->uid != draft->caller->uid && !account_is_for_roots_projects(draft->owner);
+    return true;
 }
 
 static bool acts_for_another(const Draft *draft) {
@@ -98,7 +98,7 @@ bool draft_load(Draft *draft, GError **error) {
         !find_owner(draft, error))
         return false;
     /* Only now: root must not read a repository that another user's workspaces can write. */
-    if (geteuid() == 0 && !draft_is_another_users(draft))
+    if (geteuid() == 0 && !draft->is_another_users)
         draft->git = repository_ask_for_settings(draft->project.folder);
     return layers_load(&draft->layers, &draft->project, draft->caller, draft->owner, error) &&
            backend_choose(draft, error);
@@ -162,7 +162,7 @@ static bool discover(Draft *draft, const Spec *spec, Spec *found, GError **error
         has_mount_at(spec, spec_entry(found->values[KEY_MOUNTS]->pdata[0]).source))
         spec_unset(found, KEY_MOUNTS);
     /* The caller's tools and name are not another user's. */
-    if (is_bare || draft_is_another_users(draft))
+    if (is_bare || draft->is_another_users)
         return true;
     return ((has_own_tools && !spec_has(spec, KEY_TOOLCHAINS)) ||
             toolchains_find(&(ToolchainQuery){home, project, workdir, draft->program, spec}, found,

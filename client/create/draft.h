@@ -22,9 +22,10 @@ typedef struct {
     Spec *spec; /* all layers together */
     Account *caller;
     Account *owner;
-    Started git;         /* it reads the caller's settings while the rest is loaded */
-    bool is_callers_own; /* it is on a back end other than the daemon */
-    Remote workspace;    /* its path is set if it exists already */
+    bool is_another_users; /* root's own are not, though another account owns them */
+    Started git;           /* it reads the caller's settings while the rest is loaded */
+    bool is_callers_own;   /* it is on a back end other than the daemon */
+    Remote workspace;      /* its path is set if it exists already */
 } Draft;
 
 /* A parser for the settings. `flags` are the verb's own. */
@@ -55,6 +56,3 @@ char *draft_full_name(const Draft *draft);
 
 void draft_clear(Draft *draft);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Draft, draft_clear)
-
-/* Root's own workspaces are not, though another account owns them. */
-bool draft_is_another_users(const Draft *draft);

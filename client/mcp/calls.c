@@ -17,6 +17,7 @@ enum { CALLS_MAX = 64 };
 
 typedef struct {
     McpRequest request;
+    Server *server;
     const Served *workspace;
     const Tool *tool;
     GVariant *arguments;
@@ -28,7 +29,7 @@ typedef struct {
 } McpCall;
 
 static void call_free(McpCall *call) {
-    g_ptr_array_remove(server.calls, call);
+    g_ptr_array_remove(call->server->calls, call);
     sd_bus_slot_unref(call->slot);
     json_decref(call->request.id);
     json_decref(call->request.params);
@@ -108,7 +109,7 @@ static void ask_client(McpCall *call, const char *reason) {
     }
     g_autoptr(Spec) spec = remote_spec(&call->workspace->remote, NULL);
     call->question_deadline = g_get_monotonic_time() +
-                              (spec && !server.input_has_ended
+                              (spec && !call->server->input_has_ended
                                    ? (gint64)usec_from_seconds(spec_number(spec, KEY_GUARD_TIMEOUT))
                                    : 0);
     json_object_set_new(question, "id", json_string(call->id));
@@ -172,18 +173,18 @@ static const char *answer_brought(const McpCall *call) {
                : NULL;
 }
 
-void calls_start(const McpRequest *request) {
+void calls_start(Server *server, const McpRequest *request) {
     const char *name = json_string_value(json_object_get(request->params, "name"));
     json_t *given = json_object_get(request->params, "arguments");
-    McpCall call = {*request, .started_at = g_get_monotonic_time()};
-    if (!name || !catalog_find(name, &call.workspace, &call.tool) ||
+    McpCall call = {*request, server, .started_at = g_get_monotonic_time()};
+    if (!name || !catalog_find(server, name, &call.workspace, &call.tool) ||
         (given && !json_is_object(given))) {
         mcp_refuse(request->id, RPC_INVALID_PARAMS, "Unknown tool, or arguments that are no object",
                    NULL);
         return;
     }
     g_autoptr(GError) error = NULL;
-    if (server.calls->len >= CALLS_MAX)
+    if (server->calls->len >= CALLS_MAX)
         error_set(&error, ERROR_LIMIT_EXCEEDED, "%d calls are in progress already; wait for one",
                   CALLS_MAX);
     if (error ||
@@ -196,12 +197,12 @@ void calls_start(const McpRequest *request) {
     call.id = id_new();
     call.reported_at = call.started_at;
     McpCall *kept = g_memdup2(&call, sizeof call);
-    g_ptr_array_add(server.calls, kept);
+    g_ptr_array_add(server->calls, kept);
     submit(kept, answer_brought(kept));
 }
 
-void calls_cancel(const json_t *id) {
-    g_autoptr(GPtrArray) calls = g_ptr_array_copy(server.calls, NULL, NULL);
+void calls_cancel(Server *server, const json_t *id) {
+    g_autoptr(GPtrArray) calls = g_ptr_array_copy(server->calls, NULL, NULL);
     FOR_EACH (McpCall, call, calls) {
         if (id && !json_equal(id, call->request.id))
             continue;
@@ -213,8 +214,8 @@ void calls_cancel(const json_t *id) {
     }
 }
 
-void calls_take_response(const json_t *response) {
-    g_autoptr(GPtrArray) calls = g_ptr_array_copy(server.calls, NULL, NULL);
+void calls_take_response(Server *server, const json_t *response) {
+    g_autoptr(GPtrArray) calls = g_ptr_array_copy(server->calls, NULL, NULL);
     FOR_EACH (McpCall, call, calls)
         if (call->question_deadline &&
             (!response ||
@@ -222,9 +223,9 @@ void calls_take_response(const json_t *response) {
             submit(call, answer_in(json_object_get(response, "result")));
 }
 
-void calls_tick(void) {
+void calls_tick(Server *server) {
     gint64 now = g_get_monotonic_time();
-    g_autoptr(GPtrArray) calls = g_ptr_array_copy(server.calls, NULL, NULL);
+    g_autoptr(GPtrArray) calls = g_ptr_array_copy(server->calls, NULL, NULL);
     FOR_EACH (McpCall, call, calls) {
         json_t *token =
             json_object_get(json_object_get(call->request.params, "_meta"), "progressToken");

@@ -7,9 +7,9 @@
 #include "common/base/text.h"
 #include "common/base/variant.h"
 
-static char *name_of(const Served *workspace, const Tool *tool) {
-    return server.workspaces->len == 1 ? g_strdup(tool->name)
-                                       : g_strconcat(workspace->label, "__", tool->name, NULL);
+static char *name_of(const Server *server, const Served *workspace, const Tool *tool) {
+    return server->workspaces->len == 1 ? g_strdup(tool->name)
+                                        : g_strconcat(workspace->label, "__", tool->name, NULL);
 }
 
 static const char *type_of(const ToolParameter *parameter) {
@@ -18,7 +18,7 @@ static const char *type_of(const ToolParameter *parameter) {
                                            : "number";
 }
 
-static json_t *describe(const Served *workspace, const Tool *tool) {
+static json_t *describe(const Server *server, const Served *workspace, const Tool *tool) {
     json_t *properties = json_object();
     json_t *required = json_array();
     for (const ToolParameter *each = tool->parameters; each->name; each++) {
@@ -36,7 +36,7 @@ static json_t *describe(const Served *workspace, const Tool *tool) {
                         "exit_code", "type", "integer", "duration_seconds", "type", "number",
                         "truncated", "type", "boolean", "output", "type", "string", "required",
                         "exit_code", "duration_seconds", "truncated", "output");
-    g_autofree char *name = name_of(workspace, tool);
+    g_autofree char *name = name_of(server, workspace, tool);
     return json_pack("{ss ss s{ss so so sb} so* s{sb sb sb}}", "name", name, "description",
                      tool->help, "inputSchema", "type", "object", "properties", properties,
                      "required", required, "additionalProperties", false, "outputSchema", output,
@@ -45,21 +45,22 @@ static json_t *describe(const Served *workspace, const Tool *tool) {
                      tool->traits & TRAIT_REACHES_OUT);
 }
 
-json_t *catalog_list(void) {
+json_t *catalog_list(const Server *server) {
     json_t *list = json_array();
-    FOR_EACH (Served, workspace, server.workspaces) {
+    FOR_EACH (Served, workspace, server->workspaces) {
         g_autoptr(Spec) spec = remote_spec(&workspace->remote, NULL);
         for (const Tool *tool = tools; spec && tool < tools + TOOL_COUNT; tool++)
             if (tool_check_offered(tool, spec, NULL))
-                json_array_append_new(list, describe(workspace, tool));
+                json_array_append_new(list, describe(server, workspace, tool));
     }
     return list;
 }
 
-bool catalog_find(const char *name, const Served **workspace, const Tool **tool) {
-    FOR_EACH (Served, each, server.workspaces) {
+bool catalog_find(const Server *server, const char *name, const Served **workspace,
+                  const Tool **tool) {
+    FOR_EACH (Served, each, server->workspaces) {
         for (*tool = tools; *tool < tools + TOOL_COUNT; ++*tool) {
-            g_autofree char *own = name_of(*workspace = each, *tool);
+            g_autofree char *own = name_of(server, *workspace = each, *tool);
             if (g_str_equal(own, name))
                 return true;
         }

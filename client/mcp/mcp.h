@@ -1,10 +1,12 @@
-/* An MCP server on stdio. It speaks the stateless protocol, in which each request names its
+/* An MCP server on stdio. It serves the stateless protocol, in which each request names its
  * version, and the earlier ones, which begin with a handshake. */
 #pragma once
 
 #include "client/connect/daemon.h"
 #include "client/connect/remote.h"
 #include "client/ui/json.h"
+
+#define META "io.modelcontextprotocol/"
 
 typedef struct {
     Remote remote;
@@ -19,8 +21,6 @@ typedef struct {
     bool input_has_ended;
     json_t *capabilities; /* the client's, from the handshake */
 } Server;
-
-extern Server server;
 
 typedef struct {
     json_t *id;
@@ -37,34 +37,41 @@ enum {
     RPC_BAD_VERSION = -32022
 };
 
+/* Each file calls only those that come after it here. */
+
 /* transport.c */
 
 /* Returns when the client has gone. */
-bool mcp_serve(GError **error);
-/* Takes the message. */
-void mcp_send(json_t *message);
+bool mcp_serve(Server *server, GError **error);
 
 /* protocol.c */
 
-void mcp_receive(const char *line, size_t size);
-/* They take `result` and `data`, and the latter may be NULL. `id` may be NULL too. */
-void mcp_reply(const McpRequest *request, json_t *result);
-void mcp_refuse(json_t *id, int code, const char *message, json_t *data);
+void mcp_receive(Server *server, const char *line, size_t size);
+
+/* calls.c */
+
+void calls_start(Server *server, const McpRequest *request);
+/* With NULL, all of them. */
+void calls_cancel(Server *server, const json_t *id);
+/* The client's response to a question, or with NULL its silence on all. */
+void calls_take_response(Server *server, const json_t *response);
+/* Reports progress, and ends questions that have waited too long. */
+void calls_tick(Server *server);
 
 /* catalog.c */
 
-json_t *catalog_list(void);
-bool catalog_find(const char *name, const Served **workspace, const Tool **tool);
+json_t *catalog_list(const Server *server);
+bool catalog_find(const Server *server, const char *name, const Served **workspace,
+                  const Tool **tool);
 /* Checks them against the tool's schema, and gives an a{sv}. */
 GVariant *catalog_read_arguments(const Served *workspace, const Tool *tool, json_t *given,
                                  GError **error);
 
-/* calls.c */
+/* replies.c */
 
-void calls_start(const McpRequest *request);
-/* With NULL, all of them. */
-void calls_cancel(const json_t *id);
-/* The client's response to a question, or with NULL its silence on all. */
-void calls_take_response(const json_t *response);
-/* Reports progress, and ends questions that have waited too long. */
-void calls_tick(void);
+/* Takes the message. */
+void mcp_send(json_t *message);
+/* They take `result` and `data`, and the latter may be NULL. `id` may be NULL too. */
+void mcp_reply(const McpRequest *request, json_t *result);
+void mcp_refuse(json_t *id, int code, const char *message, json_t *data);
+json_t *mcp_describe_server(void);

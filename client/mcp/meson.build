@@ -4,6 +4,7 @@ client_mcp_library = static_library(
     'calls.c',
     'catalog.c',
     'protocol.c',
+    'replies.c',
     'transport.c',
   ),
   dependencies: [client_connect],

@@ -1,9 +1,7 @@
 /* JSON-RPC, and the choice of a protocol version. */
 #include "client/mcp/mcp.h"
-#include "common/base/text.h"
 
 #define STATELESS_VERSION "2026-07-28"
-#define META "io.modelcontextprotocol/"
 
 /* Newest first. */
 static const char *const handshake_versions[] = {"2025-11-25", "2025-06-18", "2025-03-26",
@@ -13,25 +11,6 @@ static const char instructions[] = "These tools act inside a sandboxed workspace
                                    "says what it may write and reach. "
                                    "Only its owner can change that.";
 
-static json_t *describe_server(void) {
-    return json_pack("{ss ss}", "name", "cordon", "version", CORDON_VERSION);
-}
-
-void mcp_reply(const McpRequest *request, json_t *result) {
-    if (request->is_stateless) {
-        json_object_update_missing_new(result, json_pack("{ss}", "resultType", "complete"));
-        json_object_set_new(result, "_meta",
-                            json_pack("{so}", META "serverInfo", describe_server()));
-    }
-    mcp_send(json_pack("{sO so}", "id", request->id, "result", result));
-}
-
-void mcp_refuse(json_t *id, int code, const char *message, json_t *data) {
-    g_autofree char *text = text_escape(message);
-    mcp_send(json_pack("{sO? s{si ss so*}}", "id", id, "error", "code", code, "message", text,
-                       "data", data));
-}
-
 /* The owner can change the tools at any time. */
 static void reply_uncached(const McpRequest *request, json_t *result) {
     if (request->is_stateless)
@@ -39,19 +18,19 @@ static void reply_uncached(const McpRequest *request, json_t *result) {
     mcp_reply(request, result);
 }
 
-static void shake_hands(const McpRequest *request) {
+static void shake_hands(Server *server, const McpRequest *request) {
     const char *asked = json_string_value(json_object_get(request->params, "protocolVersion"));
     if (!asked) {
         mcp_refuse(request->id, RPC_INVALID_PARAMS, "protocolVersion is missing", NULL);
         return;
     }
-    json_decref(server.capabilities);
-    server.capabilities = json_incref(json_object_get(request->params, "capabilities"));
+    json_decref(server->capabilities);
+    server->capabilities = json_incref(json_object_get(request->params, "capabilities"));
     mcp_reply(request,
               json_pack("{ss s{s{}} so ss}", "protocolVersion",
                         g_strv_contains(handshake_versions, asked) ? asked : handshake_versions[0],
-                        "capabilities", "tools", "serverInfo", describe_server(), "instructions",
-                        instructions));
+                        "capabilities", "tools", "serverInfo", mcp_describe_server(),
+                        "instructions", instructions));
 }
 
 /* An empty capability means forms. */
@@ -62,11 +41,11 @@ static bool offers_forms(const json_t *capabilities) {
 }
 
 /* False if it has refused the request. */
-static bool settle_version(McpRequest *request) {
+static bool settle_version(const Server *server, McpRequest *request) {
     const json_t *meta = json_object_get(request->params, "_meta");
     json_t *version = json_object_get(meta, META "protocolVersion");
     const json_t *capabilities =
-        version ? json_object_get(meta, META "clientCapabilities") : server.capabilities;
+        version ? json_object_get(meta, META "clientCapabilities") : server->capabilities;
     request->is_stateless = version != NULL;
     request->can_elicit = offers_forms(capabilities);
     if (version && g_strcmp0(json_string_value(version), STATELESS_VERSION) != 0)
@@ -79,15 +58,15 @@ static bool settle_version(McpRequest *request) {
     return false;
 }
 
-static void answer(McpRequest request, const char *method) {
+static void answer(Server *server, McpRequest request, const char *method) {
     if (g_str_equal(method, "initialize"))
-        shake_hands(&request);
-    else if (!settle_version(&request))
+        shake_hands(server, &request);
+    else if (!settle_version(server, &request))
         return;
     else if (g_str_equal(method, "tools/call"))
-        calls_start(&request);
+        calls_start(server, &request);
     else if (g_str_equal(method, "tools/list"))
-        reply_uncached(&request, json_pack("{so}", "tools", catalog_list()));
+        reply_uncached(&request, json_pack("{so}", "tools", catalog_list(server)));
     else if (g_str_equal(method, "server/discover") && request.is_stateless)
         reply_uncached(&request,
                        json_pack("{s[s] s{s{}} ss}", "supportedVersions", STATELESS_VERSION,
@@ -98,7 +77,7 @@ static void answer(McpRequest request, const char *method) {
         mcp_refuse(request.id, RPC_NO_METHOD, "Method not found", NULL);
 }
 
-void mcp_receive(const char *line, size_t size) {
+void mcp_receive(Server *server, const char *line, size_t size) {
     json_error_t problem;
     g_autoptr(json_t) message =
         json_loadb(line, size, JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &problem);
@@ -110,13 +89,13 @@ void mcp_receive(const char *line, size_t size) {
     if (!message)
         mcp_refuse(NULL, RPC_PARSE_ERROR, problem.text, NULL);
     else if (!method && (json_object_get(message, "result") || json_object_get(message, "error")))
-        calls_take_response(message);
+        calls_take_response(server, message);
     else if (!method || (id && !id_is_sound) || (params && !json_is_object(params)) ||
              g_strcmp0(json_string_value(json_object_get(message, "jsonrpc")), "2.0") != 0)
         mcp_refuse(id_is_sound ? id : NULL, RPC_INVALID_REQUEST,
                    "expected one JSON-RPC 2.0 request", NULL);
     else if (id)
-        answer((McpRequest){id, params}, method);
+        answer(server, (McpRequest){id, params}, method);
     else if (g_str_equal(method, "notifications/cancelled") && cancelled)
-        calls_cancel(cancelled);
+        calls_cancel(server, cancelled);
 }

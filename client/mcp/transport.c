@@ -5,44 +5,33 @@
 
 #include "client/mcp/mcp.h"
 #include "common/base/error.h"
-#include "common/base/file.h"
 #include "common/base/process.h"
+#include "common/base/quantity.h"
 
 #define LINE_BYTES_MAX (32 * MIB)
 enum { TICK_MILLISECONDS = 250, OWN_SOURCES = 3 };
-
-Server server;
-
-void mcp_send(json_t *message) {
-    g_autoptr(json_t) owned = message;
-    json_object_set_new(owned, "jsonrpc", json_string("2.0"));
-    g_autofree char *text = json_dumps(owned, JSON_COMPACT | JSON_REAL_PRECISION(15));
-    g_autofree char *line = g_strconcat(text, "\n", NULL);
-    /* If the client has gone, the loop hears of it next. */
-    file_write_all(STDOUT_FILENO, line, strlen(line));
-}
 
 typedef struct {
     GString *line;
     bool is_too_long;
 } Input;
 
-static void end_line(Input *input) {
+static void end_line(Server *server, Input *input) {
     if (input->is_too_long)
         mcp_refuse(NULL, RPC_INVALID_REQUEST, "the message is longer than 32 MiB", NULL);
     else if (input->line->len > strspn(input->line->str, " \t\r"))
-        mcp_receive(input->line->str, input->line->len);
+        mcp_receive(server, input->line->str, input->line->len);
     g_string_truncate(input->line, 0);
     input->is_too_long = false;
 }
 
-static void read_input(Input *input) {
+static void read_input(Server *server, Input *input) {
     char bytes[65536];
     ssize_t size = read(STDIN_FILENO, bytes, sizeof bytes);
     if (size == 0 || (size < 0 && errno != EAGAIN && errno != EINTR)) {
-        end_line(input);
-        server.input_has_ended = true;
-        calls_take_response(NULL);
+        end_line(server, input);
+        server->input_has_ended = true;
+        calls_take_response(server, NULL);
     }
     for (const char *at = bytes, *end = bytes + MAX(size, 0); at < end;) {
         const char *newline = memchr(at, '\n', end - at);
@@ -51,44 +40,43 @@ static void read_input(Input *input) {
         if (!input->is_too_long)
             g_string_append_len(input->line, at, (gssize)length);
         if (newline)
-            end_line(input);
+            end_line(server, input);
         at += length + 1;
     }
 }
 
-static bool process_bus(GError **error) {
+static bool process_bus(const Server *server, GError **error) {
     int result = 0;
-    FOR_EACH (Served, workspace, server.workspaces)
+    FOR_EACH (Served, workspace, server->workspaces)
         while (result >= 0 && (result = sd_bus_process(workspace->remote.bus, NULL)) > 0)
             continue;
     return succeeded(result, "stay on the system bus", error);
 }
 
-bool mcp_serve(GError **error) {
+bool mcp_serve(Server *server, GError **error) {
     signal(SIGPIPE, SIG_IGN);
     auto_fd signals = signals_watch(SIGTERM, SIGINT, SIGHUP);
     g_autoptr(GString) line = g_string_new(NULL);
     Input input = {line};
-    server.calls = g_ptr_array_new();
+    server->calls = g_ptr_array_new();
     /* After the end of the input, what was asked is still answered, as a pipeline expects. */
-    while (process_bus(error) && !(server.input_has_ended && server.calls->len == 0)) {
+    while (process_bus(server, error) && !(server->input_has_ended && server->calls->len == 0)) {
         g_autofree struct pollfd *sources =
-            g_new(struct pollfd, OWN_SOURCES + server.workspaces->len);
-        sources[0] = (struct pollfd){server.input_has_ended ? -1 : STDIN_FILENO, POLLIN, 0};
+            g_new(struct pollfd, OWN_SOURCES + server->workspaces->len);
+        sources[0] = (struct pollfd){server->input_has_ended ? -1 : STDIN_FILENO, POLLIN, 0};
         sources[1] = (struct pollfd){STDOUT_FILENO, 0, 0};
         sources[2] = (struct pollfd){signals, POLLIN, 0};
         size_t count = OWN_SOURCES;
-        FOR_EACH (Served, workspace, server.workspaces)
+        FOR_EACH (Served, workspace, server->workspaces)
             sources[count++] = (struct pollfd){sd_bus_get_fd(workspace->remote.bus),
                                                (short)sd_bus_get_events(workspace->remote.bus), 0};
-        poll(sources, count, server.calls->len > 0 ? TICK_MILLISECONDS : -1);
+        poll(sources, count, server->calls->len > 0 ? TICK_MILLISECONDS : -1);
         if (sources[1].revents || sources[2].revents)
             break;
         if (sources[0].revents)
-            read_input(&input);
-        calls_tick();
+            read_input(server, &input);
+        calls_tick(server);
     }
-    calls_cancel(NULL);
-
+    calls_cancel(server, NULL);
     return !*error;
 }

@@ -18,6 +18,7 @@ WRAP(Spec *, remote_spec, const Remote *workspace, GError **error) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static Served served = {.label = "demo", .workdir = "/home/ana/work", .home = "/home/ana"};
+    static Server server;
     if (!server.calls) {
         server.calls = g_ptr_array_new();
         server.workspaces = g_ptr_array_new();
@@ -27,7 +28,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     for (char **line = lines; *line; line++) {
         g_autoptr(json_t) request = json_loads(*line, 0, NULL);
         replies = 0;
-        mcp_receive(*line, strlen(*line));
+        mcp_receive(&server, *line, strlen(*line));
         g_assert_cmpuint(replies, <=, 1);
         if (json_object_get(request, "id") && json_is_string(json_object_get(request, "method")))
             g_assert_cmpuint(replies, ==, 1);
