@@ -1,11 +1,9 @@
 #include "client/connect/daemon.h"
 
-#include <string.h>
-
 #include "common/base/error.h"
-#include "common/base/variant.h"
 #include "common/wire/bus-message.h"
 #include "common/wire/bus-names.h"
+#include "common/wire/options.h"
 
 sd_bus *daemon_connect(GError **error) {
     sd_bus *bus = NULL;
@@ -84,11 +82,6 @@ char *daemon_call_for_path(sd_bus *bus, const char *path, const char *interface,
     return result;
 }
 
-int rows_by_name(const void *a, const void *b) {
-    return strcmp(dict_string(*(GVariant *const *)a, "name"),
-                  dict_string(*(GVariant *const *)b, "name"));
-}
-
 GPtrArray *daemon_call_for_rows(sd_bus *bus, const char *path, const char *method,
                                 GVariant *arguments, GCompareFunc order, GError **error) {
     g_autoptr(GVariant) reply = daemon_call(
@@ -119,8 +112,9 @@ GVariant *daemon_get_all(sd_bus *bus, const char *path, GError **error) {
 }
 
 GPtrArray *daemon_list(sd_bus *bus, bool all, GError **error) {
-    g_autoptr(GVariant) reply = daemon_call(bus, BUS_ROOT, INTERFACE_MANAGER, "ListWorkspaces",
-                                            g_variant_new_parsed("({'all': <%b>},)", all), error);
+    g_autoptr(GVariant) reply =
+        daemon_call(bus, BUS_ROOT, INTERFACE_MANAGER, "ListWorkspaces",
+                    ONLY_OPTIONS(list_options_pack(&(ListOptions){.all = all})), error);
     if (!reply)
         return NULL;
     g_autoptr(GPtrArray) list = g_ptr_array_new_with_free_func((GDestroyNotify)g_variant_unref);
@@ -140,9 +134,8 @@ GPtrArray *daemon_list(sd_bus *bus, bool all, GError **error) {
     return g_steal_pointer(&list);
 }
 
-char *daemon_name_of(GVariant *properties) {
-    if (dict_number(properties, "OwnerUid") == geteuid())
-        return g_strdup(dict_string(properties, "Name"));
-    return g_strconcat(dict_string(properties, "Owner"), "/", dict_string(properties, "Name"),
-                       NULL);
+char *daemon_name_of(const WorkspaceProperties *properties) {
+    if (properties->owner_uid == geteuid())
+        return g_strdup(properties->name);
+    return g_strconcat(properties->owner, "/", properties->name, NULL);
 }

@@ -4,6 +4,7 @@
 #include "common/base/cleanup.h"
 #include "common/spec/spec.h"
 #include "common/spec/tools.h"
+#include "common/wire/properties.h"
 
 sd_bus *daemon_connect(GError **error);
 
@@ -23,9 +24,10 @@ char *daemon_call_for_path(sd_bus *bus, const char *path, const char *interface,
 /* For one of the Manager's or a workspace's that returns an aa{sv}. Gives each a{sv}, sorted. */
 GPtrArray *daemon_call_for_rows(sd_bus *bus, const char *path, const char *method,
                                 GVariant *arguments, GCompareFunc order, GError **error);
-int rows_by_name(const void *a, const void *b);
 
+/* The arguments of a method that takes nothing but options. */
 #define NO_OPTIONS g_variant_new("(a{sv})", NULL)
+#define ONLY_OPTIONS(options) g_variant_new("(@a{sv})", options)
 
 /* Returns once the daemon has answered, which starts it if it must. */
 bool daemon_wake(sd_bus *bus, GError **error);
@@ -36,4 +38,4 @@ GVariant *daemon_get_all(sd_bus *bus, const char *path, GError **error);
 /* Of the listed properties of each workspace on this connection. */
 GPtrArray *daemon_list(sd_bus *bus, bool all, GError **error);
 /* NAME, or OWNER/NAME for another user's. */
-char *daemon_name_of(GVariant *properties);
+char *daemon_name_of(const WorkspaceProperties *properties);

@@ -6,7 +6,6 @@
 #include "client/connect/daemon.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
-#include "common/base/variant.h"
 #include "common/wire/bus-names.h"
 
 static const int ending_signals[] = {SIGINT, SIGTERM, SIGHUP};
@@ -29,10 +28,11 @@ static int show_progress(sd_event_source *source, uint64_t now, void *data) {
     const Follower *follower = data;
     g_autoptr(GVariant) reply = daemon_call(follower->bus, follower->path, INTERFACE_PROPERTIES,
                                             "GetAll", g_variant_new("(s)", INTERFACE_JOB), NULL);
-    g_autoptr(GVariant) job = reply ? g_variant_get_child_value(reply, 0) : NULL;
-    g_autofree char *step = text_escape(job ? dict_string(job, "Step") : "");
+    g_autoptr(GVariant) dict = reply ? g_variant_get_child_value(reply, 0) : NULL;
+    g_auto(JobProperties) job = job_properties_read(dict);
+    g_autofree char *step = text_escape(job.step);
     if (*step)
-        fprintf(stderr, "\r%s, %.0f%%\033[K", step, 100 * dict_number(job, "Progress"));
+        fprintf(stderr, "\r%s, %.0f%%\033[K", step, 100 * job.progress);
     sd_event_source_set_time_relative(source, PAUSE_USEC);
     return sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
 }

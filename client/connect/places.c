@@ -8,7 +8,6 @@
 #include "common/base/names.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
-#include "common/base/variant.h"
 #include "common/wire/bus-names.h"
 
 sd_bus *backends_connect(GError **error) {
@@ -40,16 +39,15 @@ GPtrArray *backends_list(GError **error) {
     return bus ? daemon_call_for_rows(bus, BUS_ROOT, "ListBackends", NULL, NULL, error) : NULL;
 }
 
-char *backend_describe(GVariant *row) {
-    g_autofree const char **abilities = dict_strings(row, "abilities-here");
-    return dict_bool(row, "available")
-               ? g_strjoinv(" ", (char **)abilities)
-               : g_strndup(dict_string(row, "reason"), strcspn(dict_string(row, "reason"), "\n"));
+char *backend_describe(const BackendRow *row) {
+    return row->is_available ? g_strjoinv(" ", (char **)row->abilities_here)
+                             : g_strndup(row->reason, strcspn(row->reason, "\n"));
 }
 
 static int by_name(const void *a, const void *b) {
-    return strcmp(dict_string(*(GVariant *const *)a, "Name"),
-                  dict_string(*(GVariant *const *)b, "Name"));
+    g_auto(WorkspaceProperties) one = workspace_properties_read(*(GVariant *const *)a);
+    g_auto(WorkspaceProperties) other = workspace_properties_read(*(GVariant *const *)b);
+    return strcmp(one.name, other.name);
 }
 
 static bool add_from(GPtrArray *list, sd_bus *(*connect_to)(GError **), bool all, GError **error) {
@@ -90,14 +88,15 @@ char *workspace_choose_name(const char *name, GError **error) {
     g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(1, g_free, true);
     g_autofree char *here = path_resolve("/proc/self/cwd");
     size_t nearest = 1;
-    FOR_EACH (GVariant, properties, list) {
-        const char *project = dict_string(properties, "Project");
+    FOR_EACH (GVariant, each, list) {
+        g_auto(WorkspaceProperties) properties = workspace_properties_read(each);
+        const char *project = properties.project;
         if (strlen(project) < nearest || !path_is_within(here, project))
             continue;
         if (strlen(project) > nearest)
             g_ptr_array_set_size(names, 0);
         nearest = strlen(project);
-        g_ptr_array_add(names, daemon_name_of(properties));
+        g_ptr_array_add(names, daemon_name_of(&properties));
     }
     if (names->len == 1 || !list)
         return g_strdup(list ? names->pdata[0] : NULL);

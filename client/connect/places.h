@@ -2,16 +2,14 @@
  * private connection to cordon-backends, which has the daemon's methods. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-#include <systemd/sd-bus.h>
+#include "common/wire/rows.h"
 
 sd_bus *backends_connect(GError **error);
 bool backends_hold(const char *name);
-/* Of an a{sv} for each: name, available, reason, abilities and abilities-here. */
+/* Of a packed BackendRow for each. */
 GPtrArray *backends_list(GError **error);
 /* What it can do on this machine, or why it does not work. */
-char *backend_describe(GVariant *row);
+char *backend_describe(const BackendRow *row);
 
 /* Of each workspace's listed properties, by name. With `all`, other users' too. */
 GPtrArray *workspaces_list(bool all, GError **error);

@@ -8,6 +8,7 @@
 #include "common/base/error.h"
 #include "common/base/variant.h"
 #include "common/wire/bus-names.h"
+#include "common/wire/options.h"
 
 bool remote_open(Remote *workspace, const char *name, GError **error) {
     g_free(workspace->name);
@@ -44,21 +45,23 @@ GVariant *remote_property(const Remote *workspace, const char *name, GError **er
     return value;
 }
 
-GVariant *remote_properties(const Remote *workspace, GError **error) {
+bool remote_properties(const Remote *workspace, WorkspaceProperties *properties, GError **error) {
     static const char *const unlisted[] = {UNLISTED_PROPERTIES};
     g_autoptr(GVariant) listed = daemon_get_all(workspace->bus, workspace->path, error);
     if (!listed)
-        return NULL;
+        return false;
     g_auto(GVariantBuilder) all = DICT_BUILDER;
     FOR_EACH_CHILD (entry, listed)
         g_variant_builder_add_value(&all, entry);
     for (size_t i = 0; i < G_N_ELEMENTS(unlisted); i++) {
         g_autoptr(GVariant) value = remote_property(workspace, unlisted[i], error);
         if (!value)
-            return NULL;
+            return false;
         dict_put(&all, unlisted[i], value);
     }
-    return g_variant_ref_sink(g_variant_builder_end(&all));
+    g_autoptr(GVariant) whole = g_variant_ref_sink(g_variant_builder_end(&all));
+    *properties = workspace_properties_read(whole);
+    return true;
 }
 
 Spec *remote_spec(const Remote *workspace, GError **error) {
@@ -92,8 +95,8 @@ bool log_read(const Remote *workspace, LogReader reader, GError **error) {
     g_autofree char *cursor = g_strdup("");
     for (bool caught_up = false; reader.follow || !caught_up;) {
         GVariantBuilder options = DICT_BUILDER;
-        dict_add(&options, "after", "s", cursor);
-        dict_add(&options, "wait", "b", caught_up);
+        log_options_add(&options, &(LogOptions){.after = cursor, .wait = caught_up});
+        /* As it was typed: the daemon says what is wrong with it. */
         if (reader.lines)
             dict_add(&options, "lines", "s", reader.lines);
         g_autoptr(GVariant) reply =

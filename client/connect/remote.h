@@ -17,7 +17,8 @@ void remote_clear(Remote *workspace);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Remote, remote_clear)
 
 GVariant *remote_property(const Remote *workspace, const char *name, GError **error);
-GVariant *remote_properties(const Remote *workspace, GError **error);
+/* All of them, Spec, Boundary and Covers too. */
+bool remote_properties(const Remote *workspace, WorkspaceProperties *properties, GError **error);
 
 Spec *remote_spec(const Remote *workspace, GError **error);
 bool remote_change_network(const Remote *workspace, const char *change, const char *const *entries,
@@ -29,7 +30,7 @@ bool remote_call(const Remote *workspace, const char *method, GError **error);
 bool remote_remove(const Remote *workspace, GError **error);
 
 typedef struct {
-    const char *method; /* ReadLog or ReadNetworkLog */
+    const char *method; /* ReadLog, ReadNetworkLog or ReadAudit */
     const char *lines;  /* or NULL for all */
     bool follow;
     void (*on_entry)(GVariant *entry, void *data);

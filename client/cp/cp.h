@@ -3,6 +3,7 @@
 
 #include "common/base/error.h"
 #include "common/base/libarchive.h"
+#include "common/plan/boundary.h"
 #include "common/spec/file-rules.h"
 
 static inline bool fail_to_copy(Archive *archive, const char *path, GError **error) {
@@ -13,7 +14,7 @@ static inline bool fail_to_copy(Archive *archive, const char *path, GError **err
 typedef struct {
     char *name;
     GPtrArray *mounts; /* those that the copy sees */
-    GVariant *boundary;
+    Boundary boundary;
     FileRules *rules;
     GHashTable *covers; /* the state of each, by path */
     /* The same folder on the workspace's machine and on this one; NULL if they share none. */

@@ -9,7 +9,6 @@
 #include "common/base/path.h"
 #include "common/base/process.h"
 #include "common/base/text.h"
-#include "common/base/variant.h"
 
 void objection_clear(Objection *objection) {
     g_clear_pointer(&objection->fix, g_free);
@@ -85,7 +84,7 @@ static Objection object_to_gits_own(void) {
 static Objection object_to_protected(const Job *job, const char *inside, const char *place,
                                      const char *original) {
     const Workspace *workspace = &job->workspace;
-    const char *in_project = path_below(inside, dict_string(workspace->boundary, "workdir"));
+    const char *in_project = path_below(inside, workspace->boundary.workdir);
     g_autofree char *origin = workspace_origin(workspace, inside, NULL);
     Objection objection = {"it is protected, since the host may run it"};
     if (steers_git(place, false))
@@ -159,8 +158,8 @@ Objection object_to_copy_in(const Job *job, const char *below) {
     if (is_covered(workspace, origin, mounted, "hidden"))
         return (Objection){"it is hidden in the workspace",
                            g_strdup("To let the workspace read it, add it to secrets.show.")};
-    bool is_reviewed = dict_bool(workspace->boundary, "review") &&
-                       path_is_within(inside, dict_string(workspace->boundary, "workdir"));
+    bool is_reviewed =
+        workspace->boundary.review && path_is_within(inside, workspace->boundary.workdir);
     /* Its link is no listed cover. */
     bool is_exclude = strstr(origin, "/.git/") && g_str_has_suffix(origin, "/info/exclude");
     g_autofree char *original = workspace_path_here(workspace, origin);

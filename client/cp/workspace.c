@@ -23,16 +23,15 @@ static void mount_free(void *data) {
     g_free(mount->destination);
 }
 
-static GPtrArray *mounts_in_view(GVariant *boundary, const char *view) {
+static GPtrArray *mounts_in_view(const Boundary *boundary, bool as_agent) {
     GPtrArray *mounts = g_ptr_array_new_with_free_func(mount_free);
-    g_autoptr(GVariant) described = g_variant_lookup_value(boundary, "mounts", NULL);
-    FOR_EACH_CHILD (each, described) {
-        const char *kind = dict_string(each, "kind");
-        if (!dict_bool(each, view) || g_str_equal(kind, mount_kind_names[MOUNT_PIN]))
+    FOR_EACH_CHILD (each, boundary->mounts) {
+        g_auto(BoundaryMount) given = boundary_mount_read(each);
+        if (!(as_agent ? given.agent : given.owner) ||
+            g_str_equal(given.kind, mount_kind_names[MOUNT_PIN]))
             continue;
-        bool is_users = g_str_equal(kind, mount_kind_names[MOUNT_HOST]);
-        Mount mount = {g_strdup(is_users ? dict_string(each, "source") : NULL),
-                       g_strdup(dict_string(each, "destination"))};
+        bool is_users = g_str_equal(given.kind, mount_kind_names[MOUNT_HOST]);
+        Mount mount = {g_strdup(is_users ? given.source : NULL), g_strdup(given.destination)};
         g_ptr_array_add(mounts, g_memdup2(&mount, sizeof mount));
     }
     return mounts;
@@ -73,13 +72,14 @@ static GVariant *ask_through_ssh(Workspace *workspace, const char *name, GError 
     json_t *boundary = json_object_get(status, "boundary");
     json_t *covers = json_object_get(status, "covers");
     workspace->name = g_strdup(json_string_value(json_object_get(status, "name")));
-    if (!workspace->name || !json_is_array(json_object_get(boundary, "mounts")) ||
-        !json_is_array(covers)) {
+    g_autoptr(GVariant) described =
+        json_is_object(boundary) ? g_variant_ref_sink(variant_from_json(boundary)) : NULL;
+    workspace->boundary = boundary_read(described);
+    if (!workspace->name || !workspace->boundary.mounts || !json_is_array(covers)) {
         error_set(error, ERROR_FAILED, "%s does not say which files it hides", connection.target);
         error_add_hint(error, "See whether cordon status --json prints only JSON there.");
         return NULL;
     }
-    workspace->boundary = g_variant_ref_sink(variant_from_json(boundary));
     g_autoptr(GError) never_sent = NULL;
     const Copy *copy = copy_open(&connection, workspace->name, NULL, &never_sent);
     workspace->there = g_strdup(json_string_value(json_object_get(status, "project")));
@@ -90,12 +90,14 @@ static GVariant *ask_through_ssh(Workspace *workspace, const char *name, GError 
 
 static GVariant *ask_back_end(Workspace *workspace, const char *name, GError **error) {
     g_auto(Remote) remote = {0};
-    if (!remote_open(&remote, name, error) ||
-        !(workspace->boundary = remote_property(&remote, "Boundary", error)))
+    g_autoptr(GVariant) boundary =
+        remote_open(&remote, name, error) ? remote_property(&remote, "Boundary", error) : NULL;
+    if (!boundary)
         return NULL;
+    workspace->boundary = boundary_read(boundary);
     workspace->name = g_strdup(remote.name);
     /* With no isolation the one mount is /, and no file is anything but itself. */
-    g_auto(GStrv) roots = boundary_roots(workspace->boundary);
+    g_auto(GStrv) roots = boundary_roots(boundary);
     workspace->there = g_strdup("/");
     workspace->here = g_strdup(g_strv_contains((const char *const *)roots, "/") ? NULL : "/");
     return remote_property(&remote, "Covers", error);
@@ -106,18 +108,19 @@ bool workspace_load(Workspace *workspace, const char *name, bool as_agent, GErro
         (host_is_remote() ? ask_through_ssh : ask_back_end)(workspace, name, error);
     if (!covers)
         return false;
-    workspace->mounts = mounts_in_view(workspace->boundary, as_agent ? "agent" : "owner");
-    workspace->rules = boundary_file_rules(workspace->boundary);
+    workspace->mounts = mounts_in_view(&workspace->boundary, as_agent);
+    workspace->rules = boundary_file_rules(workspace->boundary.whole);
     workspace->covers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    FOR_EACH_CHILD (cover, covers)
-        g_hash_table_insert(workspace->covers, g_strdup(dict_string(cover, "path")),
-                            g_strdup(dict_string(cover, "state")));
+    FOR_EACH_CHILD (each, covers) {
+        g_auto(CoverRow) cover = cover_row_read(each);
+        g_hash_table_insert(workspace->covers, g_strdup(cover.path), g_strdup(cover.state));
+    }
     return true;
 }
 
 void workspace_clear(Workspace *workspace) {
     g_clear_pointer(&workspace->name, g_free);
-    g_clear_pointer(&workspace->boundary, g_variant_unref);
+    boundary_clear(&workspace->boundary);
     g_clear_pointer(&workspace->rules, file_rules_free);
     g_clear_pointer(&workspace->covers, g_hash_table_unref);
     g_clear_pointer(&workspace->there, g_free);

@@ -11,31 +11,35 @@
 #include "client/terminal/variables.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
-#include "common/base/variant.h"
 #include "common/wire/bus-message.h"
 #include "common/wire/bus-names.h"
+#include "common/wire/options.h"
 
 static GVariant *options_of(const Command *command, const Relay *relay) {
-    GVariantBuilder options = DICT_BUILDER;
+    GVariant *env = variables_for_command(command->ssh_socket);
+    if (relay->far[EXEC_SESSION] < 0)
+        return exec_options_pack(&(ExecOptions){.agent = command->agent,
+                                                .cwd = command->cwd,
+                                                .env = env,
+                                                .linger = command->lingers,
+                                                .timeout = command->timeout,
+                                                .raw = command->raw});
     struct winsize size = {0};
-    dict_add(&options, "agent", "b", command->agent);
-    dict_add(&options, "timeout", "d", command->timeout);
-    dict_put(&options, "env", variables_for_command(command->ssh_socket));
-    if (command->cwd)
-        dict_add(&options, "cwd", "s", command->cwd);
-    if (command->lingers)
-        dict_add(&options, "linger", "b", true);
-    dict_add(&options, "raw", "b", command->raw);
-    if (relay->wants_ssh_agent)
-        dict_add(&options, "ssh-agent", "s", command->ssh_socket);
-    if (relay->wants_terminal) {
+    if (relay->wants_terminal)
         ioctl(STDIN_FILENO, TIOCGWINSZ, &size);
-        dict_add(&options, "terminal", "b", true);
-        dict_add(&options, "keep-errors", "b", !isatty(STDERR_FILENO));
-        dict_add(&options, "rows", "q", size.ws_row);
-        dict_add(&options, "columns", "q", size.ws_col);
-    }
-    return g_variant_builder_end(&options);
+    return session_options_pack(&(SessionOptions){
+        .agent = command->agent,
+        .cwd = command->cwd,
+        .env = env,
+        .linger = command->lingers,
+        .timeout = command->timeout,
+        .raw = command->raw,
+        .terminal = relay->wants_terminal,
+        .keep_errors = relay->wants_terminal && !isatty(STDERR_FILENO),
+        .rows = size.ws_row,
+        .columns = size.ws_col,
+        .ssh_agent = relay->wants_ssh_agent ? command->ssh_socket : NULL,
+    });
 }
 
 static int append_arguments(sd_bus_message *call, const char *name, const Command *command,

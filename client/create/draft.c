@@ -19,7 +19,6 @@
 #include "common/base/path.h"
 #include "common/base/process.h"
 #include "common/base/text.h"
-#include "common/base/variant.h"
 #include "common/plan/image.h"
 #include "common/plan/summary.h"
 #include "common/spec/spec-entry.h"
@@ -198,18 +197,16 @@ static bool send_spec(Draft *draft, GError **error) {
 
 bool draft_submit(Draft *draft, GError **error) {
     job_hold_signals();
-    g_autoptr(GVariant) properties =
-        send_spec(draft, error) ? remote_properties(&draft->workspace, error) : NULL;
-    if (!properties)
+    g_auto(WorkspaceProperties) properties = {0};
+    if (!send_spec(draft, error) || !remote_properties(&draft->workspace, &properties, error))
         return false;
     if (!draft->quiet)
-        print_summary(properties);
-    print_warnings(properties);
+        print_summary(properties.whole);
+    print_warnings(properties.whole);
     /* A run has no service, so its job is over once there is no setup. */
-    if (draft->program && g_str_equal(dict_string(properties, "Setup"), "none"))
+    if (draft->program && g_str_equal(properties.setup, "none"))
         return true;
-    const char *job = "/";
-    g_variant_lookup(properties, "Job", "&o", &job);
+    const char *job = properties.job ? g_variant_get_string(properties.job, NULL) : "/";
     return job_follow(draft->workspace.bus, job, error);
 }
 

@@ -7,10 +7,12 @@
 #include "common/base/inside.h"
 #include "common/base/path.h"
 #include "common/base/quantity.h"
+#include "common/base/text.h"
 #include "common/base/variant.h"
 #include "common/plan/boundary.h"
 #include "common/plan/plan.h"
 #include "common/plan/summary.h"
+#include "common/spec/credential.h"
 #include "common/spec/edition.h"
 
 typedef enum {
@@ -33,7 +35,7 @@ static const char *const section_names[] = {"writable",  "read-only",   "hidden"
 typedef struct {
     const Layers *layers;
     GVariant *spec;
-    GVariant *boundary;
+    const Boundary *boundary;
     GVariantBuilder sections[SECTION_COUNT];
 } Explainer;
 
@@ -45,17 +47,20 @@ typedef struct {
     const char *state;  /* or NULL */
 } Row;
 
+/* A path need not be UTF-8. */
+static char *text_or_null(const char *bytes) {
+    return bytes ? text_from_bytes(bytes, strlen(bytes)) : NULL;
+}
+
 static GVariant *row_to_variant(Row row) {
-    GVariantBuilder dict = DICT_BUILDER;
-    dict_put(&dict, "value", variant_new_text(row.value));
-    if (row.state)
-        dict_add(&dict, "state", "s", row.state);
-    if (row.inside)
-        dict_put(&dict, "inside", variant_new_text(row.inside));
-    dict_add(&dict, "setting", "s", row.setting ? row.setting : "");
-    const char *origin = row.origin ? row.origin : "default";
-    dict_put(&dict, "from", variant_new_text(origin));
-    return g_variant_builder_end(&dict);
+    g_autofree char *value = text_or_null(row.value);
+    g_autofree char *inside = text_or_null(row.inside);
+    g_autofree char *origin = text_or_null(row.origin);
+    return explanation_row_pack(&(ExplanationRow){.value = value,
+                                                  .state = row.state,
+                                                  .inside = inside,
+                                                  .setting = row.setting ? row.setting : "",
+                                                  .origin = origin ? origin : "default"});
 }
 
 static void add(Explainer *explainer, Section section, Row row) {
@@ -68,45 +73,43 @@ static void add_setting(Explainer *explainer, Section section, KeyId id, const c
         (Row){value, NULL, keys[id].name, layers_origin(explainer->layers, id, entry)});
 }
 
-static Row row_for_mount(const Layers *layers, GVariant *mount) {
-    const char *setting = dict_string(mount, "setting");
-    const char *source = dict_string(mount, "source");
+static Row row_for_mount(const Layers *layers, const BoundaryMount *mount) {
+    const char *setting = mount->setting;
+    const char *source = mount->source;
     const Key *key = key_find(setting);
     KeyId id = key ? (KeyId)(key - keys) : KEY_COUNT;
-    if (id == KEY_MOUNT_AT &&
-        (dict_bool(mount, "read-only") || layers_origin(layers, KEY_FILESYSTEM, NULL)))
+    if (id == KEY_MOUNT_AT && (mount->read_only || layers_origin(layers, KEY_FILESYSTEM, NULL)))
         id = KEY_FILESYSTEM;
     const char *entry = id == KEY_VOLUMES      ? strrchr(source, '/') + 1
                         : id == KEY_TOOLCHAINS ? NULL
                                                : source;
-    return (Row){source, dict_string(mount, "destination"), key ? keys[id].name : NULL,
+    return (Row){source, mount->destination, key ? keys[id].name : NULL,
                  key ? layers_origin(layers, id, entry) : NULL};
 }
 
-static const char *describe_own_mount(GVariant *mount) {
-    const char *kind = dict_string(mount, "kind");
+static const char *describe_own_mount(const BoundaryMount *mount) {
+    const char *kind = mount->kind;
     if (g_str_equal(kind, mount_kind_names[MOUNT_STORAGE]))
-        return path_is_within(dict_string(mount, "source"), VOLUMES_DIR)
+        return path_is_within(mount->source, VOLUMES_DIR)
                    ? "a private folder, kept for this project"
                    : "a private folder";
     if (g_str_equal(kind, mount_kind_names[MOUNT_IMAGE]))
         return "the image";
     if (g_str_equal(kind, mount_kind_names[MOUNT_SCRATCH]))
         return "a private folder, in memory";
-    return dict_bool(mount, "read-only") ? dict_string(mount, "source") : NULL;
+    return mount->read_only ? mount->source : NULL;
 }
 
 static void add_mounts(Explainer *explainer) {
-    g_autoptr(GVariant) mounts = g_variant_lookup_value(explainer->boundary, "mounts", NULL);
-    FOR_EACH_CHILD (mount, mounts) {
-        Row row = row_for_mount(explainer->layers, mount);
-        g_autofree char *source = summary_name_source(mount);
-        row.value = row.setting ? source : describe_own_mount(mount);
-        if (row.value && dict_bool(mount, "owner") &&
-            !g_str_equal(dict_string(mount, "kind"), mount_kind_names[MOUNT_PIN]) &&
+    FOR_EACH_CHILD (each, explainer->boundary->mounts) {
+        g_auto(BoundaryMount) mount = boundary_mount_read(each);
+        Row row = row_for_mount(explainer->layers, &mount);
+        g_autofree char *source = summary_name_source(each);
+        row.value = row.setting ? source : describe_own_mount(&mount);
+        if (row.value && mount.owner && !g_str_equal(mount.kind, mount_kind_names[MOUNT_PIN]) &&
             !path_is_within(row.inside, OWN_DIR) &&
-            !boundary_mount_is_mirror(explainer->boundary, mount))
-            add(explainer, dict_bool(mount, "read-only") ? READ_ONLY : WRITABLE, row);
+            !boundary_mount_is_mirror(explainer->boundary->whole, each))
+            add(explainer, mount.read_only ? READ_ONLY : WRITABLE, row);
     }
 }
 
@@ -132,7 +135,7 @@ static void add_network(Explainer *explainer) {
     bool implied = !layers_origin(explainer->layers, KEY_NETWORK_MODE, NULL) &&
                    layers_origin(explainer->layers, KEY_ALLOW, NULL);
     add_setting(explainer, NETWORK, implied ? KEY_ALLOW : KEY_NETWORK_MODE, NULL,
-                dict_string(explainer->boundary, "network"));
+                explainer->boundary->network);
     add_list(explainer, NETWORK, KEY_ALLOW, "allow ");
     add_list(explainer, NETWORK, KEY_DENY, "deny ");
     add_list(explainer, NETWORK, KEY_PUBLISH, "publish ");
@@ -141,31 +144,35 @@ static void add_network(Explainer *explainer) {
         g_variant_lookup_value(explainer->spec, keys[KEY_CREDENTIALS].name, NULL);
     if (credentials)
         FOR_EACH_CHILD (each, credentials) {
-            g_autofree char *value = g_strconcat(dict_string(each, "upstream"), " with the secret ",
-                                                 dict_string(each, "secret"), NULL);
+            g_auto(CredentialEntry) credential = credential_entry_read(each);
+            g_autofree char *value =
+                g_strconcat(credential.upstream, " with the secret ", credential.secret, NULL);
             add_setting(explainer, NETWORK, KEY_CREDENTIALS, NULL, value);
         }
 }
 
-static void add_limits(Explainer *explainer, GVariant *limits) {
-    g_autofree char *cpus = g_strdup_printf("%g CPUs", dict_number(limits, "cpus"));
-    g_autofree char *memory = format_bytes((guint64)dict_number(limits, "memory"));
-    g_autofree char *tasks = g_strdup_printf("%.0f tasks", dict_number(limits, "tasks"));
+static void add_limits(Explainer *explainer, GVariant *property) {
+    g_auto(LimitsProperty) limits = limits_property_read(property);
+    if (limits.cpus <= 0)
+        return;
+    g_autofree char *cpus = g_strdup_printf("%g CPUs", limits.cpus);
+    g_autofree char *memory = format_bytes(limits.memory);
+    g_autofree char *tasks = g_strdup_printf("%" G_GUINT64_FORMAT " tasks", limits.tasks);
     add_setting(explainer, LIMITS, KEY_CPUS, NULL, cpus);
     add_setting(explainer, LIMITS, KEY_MEMORY, NULL, memory);
     add_setting(explainer, LIMITS, KEY_TASKS, NULL, tasks);
 }
 
-static void add_backend(Explainer *explainer, GVariant *properties) {
-    const char *name = dict_string(properties, "Backend");
-    g_autofree const char **shortfalls = dict_strings(properties, "Shortfalls");
+static void add_backend(Explainer *explainer, const WorkspaceProperties *properties) {
+    const char *name = properties->backend;
+    const char *const *shortfalls = properties->shortfalls;
     add_setting(explainer, BACKEND, KEY_BACKEND, NULL, *name ? name : DAEMON_BACKEND);
     for (size_t i = 0; shortfalls[i]; i++)
         add(explainer, BACKEND, (Row){shortfalls[i], .origin = ""});
 }
 
 static void add_environment(Explainer *explainer) {
-    g_autofree const char **variables = dict_strings(explainer->boundary, "environment");
+    const char *const *variables = explainer->boundary->environment;
     for (size_t i = 0; variables[i]; i++) {
         g_autofree char *name = g_strndup(variables[i], strcspn(variables[i], "="));
         KeyId id = layers_origin(explainer->layers, KEY_PASS_ENV, name) ? KEY_PASS_ENV : KEY_ENV;
@@ -180,39 +187,40 @@ static void add_environment(Explainer *explainer) {
         (Row){"the locale, time zone and terminal of each command's caller"});
 }
 
-GVariant *explanation_make(GVariant *properties, const Layers *layers) {
-    g_autoptr(GVariant) spec = g_variant_lookup_value(properties, "Spec", NULL);
-    g_autoptr(GVariant) boundary = g_variant_lookup_value(properties, "Boundary", NULL);
-    g_autoptr(GVariant) covers = g_variant_lookup_value(properties, "Covers", NULL);
-    g_autoptr(GVariant) limits = g_variant_lookup_value(properties, "Limits", NULL);
-    g_autofree const char **warnings = dict_strings(properties, "Warnings");
-    Explainer explainer = {layers, spec, boundary};
-    for (Section section = 0; section < SECTION_COUNT; section++)
-        g_variant_builder_init(&explainer.sections[section], G_VARIANT_TYPE("aa{sv}"));
-    add_mounts(&explainer);
-    FOR_EACH_CHILD (cover, covers)
-        add(&explainer, g_str_equal(dict_string(cover, "state"), "hidden") ? HIDDEN : PROTECTED,
-            row_for_rule(layers, dict_string(cover, "path"), dict_string(cover, "rule")));
-    add_network(&explainer);
-    if (dict_number(limits, "cpus") > 0)
-        add_limits(&explainer, limits);
-    add_backend(&explainer, properties);
-    add_environment(&explainer);
-    add_list(&explainer, WARNINGS, KEY_SHOW, "a secret is shown: ");
-    add_list(&explainer, WARNINGS, KEY_PROTECT, "a protection is lifted: ");
-    g_autofree char *missing = edition_describe_missing(boundary);
+static void add_warnings(Explainer *explainer, const char *const *warnings) {
+    add_list(explainer, WARNINGS, KEY_SHOW, "a secret is shown: ");
+    add_list(explainer, WARNINGS, KEY_PROTECT, "a protection is lifted: ");
+    g_autofree char *missing = edition_describe_missing(explainer->boundary->whole);
     if (missing)
-        add(&explainer, WARNINGS, (Row){missing, .origin = ""});
-    if (dict_bool(boundary, "nesting"))
+        add(explainer, WARNINGS, (Row){missing, .origin = ""});
+    if (explainer->boundary->nesting)
         add_setting(
-            &explainer, WARNINGS, KEY_NESTING, NULL,
+            explainer, WARNINGS, KEY_NESTING, NULL,
             "nesting weakens hidden and protected files: a program can rename or replace them");
-    if (dict_bool(boundary, "review"))
-        add_setting(&explainer, WARNINGS, KEY_FILESYSTEM, NULL,
+    if (explainer->boundary->review)
+        add_setting(explainer, WARNINGS, KEY_FILESYSTEM, NULL,
                     "changes to the project wait for review, and the host's edits may not show "
                     "until a restart");
     for (size_t i = 0; warnings[i]; i++)
-        add(&explainer, WARNINGS, (Row){warnings[i], .origin = ""});
+        add(explainer, WARNINGS, (Row){warnings[i], .origin = ""});
+}
+
+GVariant *explanation_make(const WorkspaceProperties *properties, const Layers *layers) {
+    g_auto(Boundary) boundary = boundary_read(properties->boundary);
+    Explainer explainer = {layers, properties->spec, &boundary};
+    for (Section section = 0; section < SECTION_COUNT; section++)
+        g_variant_builder_init(&explainer.sections[section], G_VARIANT_TYPE("aa{sv}"));
+    add_mounts(&explainer);
+    FOR_EACH_CHILD (each, properties->covers) {
+        g_auto(CoverRow) cover = cover_row_read(each);
+        add(&explainer, cover_row_is_hidden(&cover) ? HIDDEN : PROTECTED,
+            row_for_rule(layers, cover.path, cover.rule));
+    }
+    add_network(&explainer);
+    add_limits(&explainer, properties->limits);
+    add_backend(&explainer, properties);
+    add_environment(&explainer);
+    add_warnings(&explainer, properties->warnings);
     GVariantBuilder all = DICT_BUILDER;
     for (Section section = 0; section < SECTION_COUNT; section++)
         dict_add(&all, section_names[section], "aa{sv}", &explainer.sections[section]);
@@ -220,17 +228,15 @@ GVariant *explanation_make(GVariant *properties, const Layers *layers) {
 }
 
 /* The rule that covers a path of the host's, or would if the host made it. */
-static char *rule_for(GVariant *properties, GVariant *mount, const char *path, bool hiding) {
-    g_autoptr(GVariant) covers = g_variant_lookup_value(properties, "Covers", NULL);
-    g_autoptr(GVariant) boundary = g_variant_lookup_value(properties, "Boundary", NULL);
-    FOR_EACH_CHILD (cover, covers) {
-        const char *covered = dict_string(cover, "path");
-        if (path_is_within(path, covered) &&
-            hiding == g_str_equal(dict_string(cover, "state"), "hidden") &&
-            !(hiding && path_is_within(dict_string(mount, "source"), covered)))
-            return g_strdup(dict_string(cover, "rule"));
+static char *rule_for(const WorkspaceProperties *properties, const BoundaryMount *mount,
+                      const char *path, bool hiding) {
+    FOR_EACH_CHILD (each, properties->covers) {
+        g_auto(CoverRow) cover = cover_row_read(each);
+        if (path_is_within(path, cover.path) && hiding == cover_row_is_hidden(&cover) &&
+            !(hiding && path_is_within(mount->source, cover.path)))
+            return g_strdup(cover.rule);
     }
-    g_autoptr(FileRules) rules = boundary_file_rules(boundary);
+    g_autoptr(FileRules) rules = boundary_file_rules(properties->boundary);
     const Pattern *pattern =
         access(path, F_OK) < 0
             ? file_rules_find(rules, hiding ? rules->hiding : rules->protecting, path, false)
@@ -238,40 +244,39 @@ static char *rule_for(GVariant *properties, GVariant *mount, const char *path, b
     return pattern ? pattern_describe(pattern) : NULL;
 }
 
-GVariant *explanation_for_path(GVariant *properties, const Layers *layers, const char *path) {
-    g_autoptr(GVariant) boundary = g_variant_lookup_value(properties, "Boundary", NULL);
+GVariant *explanation_for_path(const WorkspaceProperties *properties, const Layers *layers,
+                               const char *path) {
     g_autofree char *real = path_resolve(path);
-    g_autofree char *found = boundary_path_inside(boundary, real);
+    g_autofree char *found = boundary_path_inside(properties->boundary, real);
     const char *inside = found ? found : path;
-    g_autoptr(GVariant) mount = boundary_mount_showing(boundary, inside);
-    if (!mount)
+    g_autoptr(GVariant) showing = boundary_mount_showing(properties->boundary, inside);
+    if (!showing)
         return row_to_variant((Row){path, NULL, "nothing mounts it", "", "absent"});
-    Row row = row_for_mount(layers, mount);
-    if (!row.setting && (!dict_bool(mount, "read-only") ||
-                         g_str_equal(dict_string(mount, "kind"), mount_kind_names[MOUNT_IMAGE])))
+    g_auto(BoundaryMount) mount = boundary_mount_read(showing);
+    Row row = row_for_mount(layers, &mount);
+    if (!row.setting &&
+        (!mount.read_only || g_str_equal(mount.kind, mount_kind_names[MOUNT_IMAGE])))
         return row_to_variant((Row){
             path, NULL, "the workspace has its own there, and not the host's", "", "private"});
-    g_autofree char *on_host =
-        path_rebase(inside, dict_string(mount, "destination"), dict_string(mount, "source"));
-    g_autofree char *hiding = rule_for(properties, mount, on_host, true);
-    g_autofree char *protecting = rule_for(properties, mount, on_host, false);
+    g_autofree char *on_host = path_rebase(inside, mount.destination, mount.source);
+    g_autofree char *hiding = rule_for(properties, &mount, on_host, true);
+    g_autofree char *protecting = rule_for(properties, &mount, on_host, false);
     if (hiding || protecting)
         row = row_for_rule(layers, path, hiding ? hiding : protecting);
     row.value = path;
     row.inside = inside;
-    row.state = section_names[hiding                          ? HIDDEN
-                              : protecting                    ? PROTECTED
-                              : dict_bool(mount, "read-only") ? READ_ONLY
-                                                              : WRITABLE];
+    row.state = section_names[hiding            ? HIDDEN
+                              : protecting      ? PROTECTED
+                              : mount.read_only ? READ_ONLY
+                                                : WRITABLE];
     return row_to_variant(row);
 }
 
-char *explanation_reason(GVariant *row) {
-    const char *setting = dict_string(row, "setting");
-    const char *origin = dict_string(row, "from");
-    if (!*setting || !*origin)
-        return g_strdup(setting);
-    return g_strconcat(setting, g_str_equal(origin, "default") ? ", by " : ", from ", origin, NULL);
+char *explanation_reason(const ExplanationRow *row) {
+    if (!*row->setting || !*row->origin)
+        return g_strdup(row->setting);
+    return g_strconcat(row->setting, g_str_equal(row->origin, "default") ? ", by " : ", from ",
+                       row->origin, NULL);
 }
 
 void explanation_print(GVariant *explanation) {
@@ -281,13 +286,12 @@ void explanation_print(GVariant *explanation) {
             g_variant_lookup_value(explanation, section_names[section], NULL);
         g_autofree char *label = g_strdup(section_names[section]);
         *label = g_ascii_toupper(*label);
-        FOR_EACH_CHILD (row, rows) {
-            const char *value = dict_string(row, "value");
-            const char *inside = dict_string(row, "inside");
-            g_autofree char *reason = explanation_reason(row);
-            bool is_elsewhere = *inside && !g_str_equal(inside, value);
+        FOR_EACH_CHILD (each, rows) {
+            g_auto(ExplanationRow) row = explanation_row_read(each);
+            g_autofree char *reason = explanation_reason(&row);
+            bool is_elsewhere = *row.inside && !g_str_equal(row.inside, row.value);
             g_autofree char *text =
-                g_strconcat(is_elsewhere ? inside : "", is_elsewhere ? " <- " : "", value,
+                g_strconcat(is_elsewhere ? row.inside : "", is_elsewhere ? " <- " : "", row.value,
                             *reason ? "  (" : NULL, reason, ")", NULL);
             table_row(table, label, text);
             *label = '\0';

@@ -8,9 +8,9 @@
 #include "client/ui/flags.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
-#include "common/base/variant.h"
 #include "common/plan/boundary.h"
 #include "common/wire/bus-names.h"
+#include "common/wire/options.h"
 
 /* A patch may be large and need not be text, so it comes in a file and not as the job's output.
  * `folders` is NULL for a layer's. */
@@ -20,15 +20,12 @@ static GMappedFile *fetch(const Remote *from, uid_t owner, GStrv folders, bool o
     auto_fd file = g_file_open_tmp("cordon-diff-XXXXXX", &path, error);
     if (file < 0)
         return NULL;
-    g_auto(GVariantBuilder) options = DICT_BUILDER;
-    dict_add(&options, "stat", "b", only_summary);
-    dict_add(&options, "output", "s", path);
-    if (folders)
-        dict_add(&options, "paths", "^as", folders);
+    DiffOptions options = {
+        .paths = (const char *const *)folders, .stat = only_summary, .output = path};
     bool done = (fchown(file, owner, -1) == 0 ||
                  fail_errno(error, "cannot let the owner write %s", path)) &&
                 job_run(from->bus, from->path, folders ? "DiffHeld" : "Diff",
-                        g_variant_new("(a{sv})", &options), error);
+                        ONLY_OPTIONS(diff_options_pack(&options)), error);
     unlink(path);
     return done ? g_mapped_file_new_from_fd(file, false, error) : NULL;
 }
@@ -88,7 +85,8 @@ GStrv review_folders(const Remote *workspace, bool *is_reviewed, GError **error)
     if (!boundary)
         return NULL;
     g_auto(GStrv) roots = boundary_roots(boundary);
-    *is_reviewed = dict_bool(boundary, "review");
+    g_auto(Boundary) fields = boundary_read(boundary);
+    *is_reviewed = fields.review;
     if (*g_variant_get_string(project, NULL))
         g_strv_builder_add(folders, g_variant_get_string(project, NULL));
     g_strv_builder_addv(folders, (const char **)roots);
@@ -126,12 +124,15 @@ void review_offer_held(const char *name) {
     if (!folders || !review_print_held(folders, false, stderr, &digest, NULL) || !digest)
         return;
     char answer = read_choice("[a]pply, [d]iscard, or [K]eep for later? ");
+    const char *const *paths = (const char *const *)folders;
     if (answer == 'a')
-        review_call_held(
-            "ApplyHeld",
-            g_variant_new_parsed("({'paths': <%^as>, 'shown': <%s>},)", folders, digest), &error);
+        review_call_held("ApplyHeld",
+                         ONLY_OPTIONS(apply_held_options_pack(
+                             &(ApplyHeldOptions){.paths = paths, .shown = digest})),
+                         &error);
     else if (answer == 'd')
-        review_call_held("DiscardHeld", g_variant_new_parsed("({'paths': <%^as>},)", folders),
+        review_call_held("DiscardHeld",
+                         ONLY_OPTIONS(discard_options_pack(&(DiscardOptions){.paths = paths})),
                          &error);
     if (error)
         message_print(error->message);
@@ -146,8 +147,9 @@ bool review_conclude(const Remote *workspace) {
         while ((answer = ask()) == 's' &&
                review_print(workspace, false, stderr, &has_changes, &error))
             continue;
-    if (answer == 'a' && job_run(workspace->bus, workspace->path, "Apply",
-                                 g_variant_new_parsed("({'keep-undo': <true>},)"), &error))
+    if (answer == 'a' &&
+        job_run(workspace->bus, workspace->path, "Apply",
+                ONLY_OPTIONS(apply_options_pack(&(ApplyOptions){.keep_undo = true})), &error))
         review_print(workspace, true, stderr, &has_changes, &error);
     if (error)
         message_print(error->message);

@@ -10,7 +10,6 @@
 #include "common/base/error.h"
 #include "common/base/names.h"
 #include "common/base/process.h"
-#include "common/base/variant.h"
 #include "common/plan/stack.h"
 #include "common/wire/bus-names.h"
 
@@ -28,18 +27,19 @@ static bool add_members(GPtrArray *members, const char *name, bool with_removed,
     const char *slash = strchr(name, '/');
     g_autofree char *owner = slash ? g_strndup(name, slash - name) : NULL;
     g_autoptr(GPtrArray) list = workspaces_list(owner != NULL, error);
-    FOR_EACH (GVariant, properties, list) {
-        g_autofree char *uid = g_strdup_printf("%.0f", dict_number(properties, "OwnerUid"));
-        if (!g_str_equal(dict_string(properties, "Stack"), slash ? slash + 1 : name) ||
-            (owner && !g_strv_contains(ARGV(uid, dict_string(properties, "Owner")), owner)))
+    FOR_EACH (GVariant, each, list) {
+        g_auto(WorkspaceProperties) properties = workspace_properties_read(each);
+        g_autofree char *uid = g_strdup_printf("%u", properties.owner_uid);
+        if (!g_str_equal(properties.stack, slash ? slash + 1 : name) ||
+            (owner && !g_strv_contains(ARGV(uid, properties.owner), owner)))
             continue;
-        g_autofree char *full_name = daemon_name_of(properties);
+        g_autofree char *full_name = daemon_name_of(&properties);
         g_auto(Remote) member = {0};
         g_autoptr(Spec) spec =
             remote_open(&member, full_name, error) ? remote_spec(&member, error) : NULL;
         if (!spec)
             return false;
-        if (with_removed || stack_includes(spec, dict_string(properties, "Name"))) {
+        if (with_removed || stack_includes(spec, properties.name)) {
             g_ptr_array_add(members, g_memdup2(&member, sizeof member));
             member = (Remote){0};
         }

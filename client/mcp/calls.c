@@ -6,7 +6,6 @@
 #include "common/base/names.h"
 #include "common/base/process.h"
 #include "common/base/text.h"
-#include "common/base/variant.h"
 #include "common/plan/tool-request.h"
 #include "common/spec/spec-entry.h"
 #include "common/wire/bus-message.h"
@@ -94,7 +93,8 @@ static char *seal_of(const McpCall *call) {
 }
 
 static void ask_client(McpCall *call, const char *reason) {
-    g_autofree char *command = text_escape(dict_string(call->arguments, "command"));
+    g_auto(ToolArguments) arguments = tool_arguments_read(call->arguments);
+    g_autofree char *command = text_escape(arguments.command);
     g_autofree char *message = g_strdup_printf("Run this in the workspace %s (%s)?\n\n%s",
                                                call->workspace->label, reason, command);
     json_t *question = json_pack(

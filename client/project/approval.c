@@ -11,11 +11,19 @@
 #include "common/base/text.h"
 #include "common/base/variant.h"
 #include "common/plan/plan-network.h"
+#include "common/spec/credential.h"
 #include "common/spec/file-rules.h"
 #include "common/spec/spec-entry.h"
 
 enum { APPROVALS_VERSION = 1 };
 #define ITEMS_TYPE G_VARIANT_TYPE("a(sss)")
+
+/* What is stored for each project. */
+#define APPROVALS_FILE_FIELDS(F)                                                                   \
+    F(UINT32, version, "version")                                                                  \
+    F(TEXT, project, "project")                                                                    \
+    F(VALUE, approved, "approved", "a(sss)")
+DICT_TYPE(ApprovalsFile, approvals_file, APPROVALS_FILE_FIELDS)
 
 /* Both sizes and plain numbers read as sizes. */
 static double amount_of(const char *text) {
@@ -71,13 +79,14 @@ static bool is_beyond_own(const Key *key, const char *text, const Spec *own) {
 static void add_entry(GVariantBuilder *items, const Key *key, GVariant *value, const Spec *own,
                       const char *folder) {
     if (key->kind == KIND_CREDENTIALS) {
-        g_autofree char *use =
-            g_strdup_printf("the secret %s, for %s, in %s", dict_string(value, "secret"),
-                            dict_string(value, "upstream"), dict_string(value, "header"));
+        g_auto(CredentialEntry) credential = credential_entry_read(value);
+        g_autofree char *use = g_strdup_printf("the secret %s, for %s, in %s", credential.secret,
+                                               credential.upstream, credential.header);
         g_variant_builder_add(items, "(sss)", key->name, use, "");
     } else if (key->kind == KIND_GIT_KEYS) {
-        g_autofree char *use = g_strdup_printf(
-            "the secret %s, for %s", dict_string(value, "secret"), dict_string(value, "host"));
+        g_auto(GitKey) git_key = git_key_read(value);
+        g_autofree char *use =
+            g_strdup_printf("the secret %s, for %s", git_key.secret, git_key.host);
         g_variant_builder_add(items, "(sss)", key->name, use, "");
     } else if (key->approval == APPROVAL_BEYOND_OWN) {
         if (is_beyond_own(key, g_variant_get_string(value, NULL), own))
@@ -149,21 +158,17 @@ bool approval_covers(GVariant *approved, GVariant *item) {
 /* A file that cannot be read approves nothing. */
 static GVariant *load(const char *path) {
     g_autoptr(GVariant) dict = path ? variant_load(path, G_VARIANT_TYPE_VARDICT, NULL) : NULL;
-    GVariant *items = dict && dict_number(dict, "version") == APPROVALS_VERSION
-                          ? g_variant_lookup_value(dict, "approved", ITEMS_TYPE)
-                          : NULL;
-    return items ? items : g_variant_ref_sink(g_variant_new("a(sss)", NULL));
+    g_auto(ApprovalsFile) file = approvals_file_read(dict);
+    bool is_usable = file.version == APPROVALS_VERSION && file.approved;
+    return g_variant_ref_sink(is_usable ? file.approved : g_variant_new("a(sss)", NULL));
 }
 
 static void save(const char *path, const char *project, GVariant *items) {
     g_autofree char *folder = g_path_get_dirname(path);
     g_autoptr(GError) error = NULL;
-    GVariantBuilder dict = DICT_BUILDER;
-    dict_add(&dict, "version", "u", APPROVALS_VERSION);
-    dict_add(&dict, "project", "s", project);
-    dict_put(&dict, "approved", items);
+    ApprovalsFile file = {.version = APPROVALS_VERSION, .project = project, .approved = items};
     g_mkdir_with_parents(folder, 0700);
-    if (!variant_save(path, g_variant_builder_end(&dict), false, &error))
+    if (!variant_save(path, approvals_file_pack(&file), false, &error))
         warning_print("the approval will not be remembered: %s", error->message);
 }
 

@@ -1,10 +1,18 @@
 #include "client/ssh/ssh.h"
+#include "common/base/dict-type.h"
 #include "common/base/error.h"
 #include "common/base/names.h"
 #include "common/base/path.h"
 #include "common/base/variant.h"
 
 enum { COPY_VERSION = 1 };
+
+#define COPY_RECORD_FIELDS(F)                                                                      \
+    F(UINT32, version, "version")                                                                  \
+    F(BYTES, project, "project")                                                                   \
+    F(VALUE, flags, "flags", "a{sv}")                                                              \
+    F(BYTES_LIST, common, "common")
+DICT_TYPE(CopyRecord, copy_record, COPY_RECORD_FIELDS)
 
 static Copy *copy_new(const Connection *connection, const char *name) {
     Copy *copy = g_new(Copy, 1);
@@ -14,17 +22,14 @@ static Copy *copy_new(const Connection *connection, const char *name) {
                    g_build_filename(connection->folder, "projects", name, NULL),
                    NULL,
                    g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
-    g_autoptr(GVariant) record = variant_load(copy->record, G_VARIANT_TYPE_VARDICT, NULL);
-    g_autoptr(GVariant) flags = NULL;
-    g_autofree const char **paths = NULL;
-    if (!record || dict_number(record, "version") != COPY_VERSION ||
-        !g_variant_lookup(record, "flags", "@a{sv}", &flags) ||
-        !g_variant_lookup(record, "common", "^a&ay", &paths) ||
-        !(copy->flags = spec_from_variant(flags, NULL)))
+    g_autoptr(GVariant) stored = variant_load(copy->record, G_VARIANT_TYPE_VARDICT, NULL);
+    g_auto(CopyRecord) record = copy_record_read(stored);
+    if (record.version != COPY_VERSION || !record.flags ||
+        !(copy->flags = spec_from_variant(record.flags, NULL)))
         return copy;
-    g_variant_lookup(record, "project", "^ay", &copy->project);
-    for (size_t i = 0; paths[i]; i++)
-        g_hash_table_add(copy->common, g_strdup(paths[i]));
+    copy->project = *record.project ? g_strdup(record.project) : NULL;
+    for (size_t i = 0; record.common[i]; i++)
+        g_hash_table_add(copy->common, g_strdup(record.common[i]));
     return copy;
 }
 
@@ -67,10 +72,9 @@ bool copy_save(const Copy *copy, GError **error) {
     g_autofree char *folder = g_path_get_dirname(copy->record);
     g_autofree void **paths = g_hash_table_get_keys_as_array(copy->common, NULL);
     g_mkdir_with_parents(folder, 0700);
-    return variant_save(
-        copy->record,
-        g_variant_new_parsed(
-            "{'version': <%u>, 'project': <%^ay>, 'flags': <%@a{sv}>, 'common': <%^aay>}",
-            COPY_VERSION, copy->project, spec_to_variant(copy->flags), paths),
-        false, error);
+    CopyRecord record = {.version = COPY_VERSION,
+                         .project = copy->project,
+                         .flags = spec_to_variant(copy->flags),
+                         .common = (const char *const *)paths};
+    return variant_save(copy->record, copy_record_pack(&record), false, error);
 }

@@ -10,9 +10,9 @@
 #include "common/base/path.h"
 #include "common/base/process.h"
 #include "common/base/text.h"
-#include "common/base/variant.h"
 #include "common/plan/boundary.h"
 #include "common/plan/plan.h"
+#include "common/spec/file-list.h"
 #include "common/spec/file-rules.h"
 
 enum { NAMED_MAX = 20, FLAGS_WIDTH = sizeof "*deleting   " - 1 };
@@ -71,20 +71,27 @@ static bool load_rules(Transfer *transfer, GError **error) {
     g_autofree const char **hide = spec_strings(spec, KEY_HIDE);
     g_autofree const char **show = spec_strings(spec, KEY_SHOW);
     g_autofree const char **protect = spec_strings(spec, KEY_PROTECT);
-    g_autoptr(GVariant) boundary = g_variant_ref_sink(g_variant_new_parsed(
-        "{'hide': <%^as>, 'show': <%^as>, 'protect': <%^as>, 'mounts': <[{'kind': <%s>, 'source': "
-        "<%s>, 'destination': <%s>, 'owner': <true>}]>}",
-        hide, show, protect, mount_kind_names[MOUNT_HOST], project, project));
+    GVariant *mount = boundary_mount_pack(&(BoundaryMount){.kind = mount_kind_names[MOUNT_HOST],
+                                                           .source = project,
+                                                           .destination = project,
+                                                           .owner = true});
+    g_autoptr(GVariant) boundary =
+        g_variant_ref_sink(boundary_pack(&(Boundary){.mounts = g_variant_new_array(NULL, &mount, 1),
+                                                     .hide = hide,
+                                                     .show = show,
+                                                     .protect = protect,
+                                                     .hidden_edition = file_list_edition}));
     transfer->rules = boundary_file_rules(boundary);
     return (transfer->covers = boundary_list_covers(boundary, false, error));
 }
 
 static bool is_covered(const Transfer *transfer, const char *path, bool hiding) {
     const FileRules *rules = transfer->rules;
-    FOR_EACH_CHILD (cover, transfer->covers)
-        if (hiding == g_str_equal(dict_string(cover, "state"), "hidden") &&
-            path_is_within(path, dict_string(cover, "path")))
+    FOR_EACH_CHILD (each, transfer->covers) {
+        g_auto(CoverRow) cover = cover_row_read(each);
+        if (hiding == cover_row_is_hidden(&cover) && path_is_within(path, cover.path))
             return true;
+    }
     /* The other side may change a name's type at any moment. */
     const GPtrArray *list = hiding ? rules->hiding : rules->protecting;
     return file_rules_find(rules, list, path, true) || file_rules_find(rules, list, path, false);

@@ -8,8 +8,8 @@
 #include "common/base/error.h"
 #include "common/base/process.h"
 #include "common/base/text.h"
-#include "common/base/variant.h"
 #include "common/wire/bus-names.h"
+#include "common/wire/rows.h"
 
 typedef struct {
     Remote workspace; /* with no path, all of the caller's */
@@ -20,10 +20,10 @@ typedef struct {
     bool is_signalled;
 } Approver;
 
-static void show(const char *name, GVariant *question) {
-    g_autofree char *command = text_escape(dict_string(question, "command"));
-    g_autofree char *cwd = text_escape(dict_string(question, "cwd"));
-    g_autofree char *reason = text_escape(dict_string(question, "reason"));
+static void show(const char *name, const ApprovalRow *question) {
+    g_autofree char *command = text_escape(question->command);
+    g_autofree char *cwd = text_escape(question->cwd);
+    g_autofree char *reason = text_escape(question->reason);
     printf("%s wants to run%s%s (%s):\n    %s\n", name, *cwd ? ", in " : "", cwd, reason, command);
     fflush(stdout);
 }
@@ -40,22 +40,23 @@ static const char *read_answer(void) {
     return letter == 'o' || letter == 'y' ? "once" : letter == 'a' ? "always" : "no";
 }
 
-static bool deal_with(Approver *approver, const char *name, const char *path, GVariant *question,
+static bool deal_with(Approver *approver, const char *name, const char *path, GVariant *row,
                       GError **error) {
+    g_auto(ApprovalRow) question = approval_row_read(row);
     approver->seen++;
     if (approver->json)
-        json_print_line(question);
+        json_print_line(row);
     else
-        show(name, question);
+        show(name, &question);
     if (!approver->answer && (approver->json || !isatty(STDIN_FILENO)))
         return true;
     const char *answer = approver->answer ? approver->answer : read_answer();
     if (!answer)
         return fail(error, ERROR_CANCELLED, "it was left unanswered");
     g_autoptr(GError) failure = NULL;
-    g_autoptr(GVariant) reply = daemon_call(
-        approver->workspace.bus, path, INTERFACE_WORKSPACE, "AnswerApproval",
-        g_variant_new("(ssa{sv})", dict_string(question, "id"), answer, NULL), &failure);
+    g_autoptr(GVariant) reply =
+        daemon_call(approver->workspace.bus, path, INTERFACE_WORKSPACE, "AnswerApproval",
+                    g_variant_new("(ssa{sv})", question.id, answer, NULL), &failure);
     if (!reply && failure->code == ERROR_NOT_FOUND)
         warning_print("%s", failure->message);
     else if (!reply)

@@ -3,28 +3,27 @@
 #include "client/ui/json.h"
 #include "client/ui/verbs.h"
 #include "common/base/text.h"
-#include "common/base/variant.h"
 #include "common/spec/spec-entry.h"
+#include "common/wire/rows.h"
 
-static void print_entry(GVariant *entry, void *data) {
-    g_autoptr(GVariant) arguments = g_variant_lookup_value(entry, "arguments", NULL);
-    g_autofree char *when = log_format_time((guint64)dict_number(entry, "time"));
+static void print_entry(GVariant *row, void *data) {
+    g_auto(AuditRow) entry = audit_row_read(row);
+    g_autofree char *when = log_format_time(entry.time);
     g_autoptr(GString) line = g_string_new(NULL);
-    g_string_printf(line, "%s  %s  %s", when, dict_string(entry, "tool"),
-                    dict_string(entry, "outcome"));
-    if (dict_number(entry, "exit-code") > 0)
-        g_string_append_printf(line, " (exit code %g)", dict_number(entry, "exit-code"));
-    if (*dict_string(entry, "guard"))
-        g_string_append_printf(line, ", answered %s", dict_string(entry, "guard"));
-    g_string_append_printf(line, ", %.3f s ", dict_number(entry, "duration-usec") / G_USEC_PER_SEC);
-    if (arguments)
-        FOR_EACH_CHILD (argument, arguments)
+    g_string_printf(line, "%s  %s  %s", when, entry.tool, entry.outcome);
+    if (entry.exit_code > 0)
+        g_string_append_printf(line, " (exit code %d)", entry.exit_code);
+    if (*entry.guard)
+        g_string_append_printf(line, ", answered %s", entry.guard);
+    g_string_append_printf(line, ", %.3f s ", (double)entry.duration_usec / G_USEC_PER_SEC);
+    if (entry.arguments)
+        FOR_EACH_CHILD (argument, entry.arguments)
             g_string_append_printf(line, " %s: %s", spec_entry(argument).source,
                                    spec_entry(argument).destination);
     g_autofree char *escaped = text_escape(line->str);
     puts(escaped);
-    if (*dict_string(entry, "output"))
-        printf("    %s\n", dict_string(entry, "output"));
+    if (*entry.output)
+        printf("    %s\n", entry.output);
 }
 
 static void print_json_entry(GVariant *entry, void *data) {

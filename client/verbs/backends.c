@@ -3,7 +3,6 @@
 #include "client/ui/json.h"
 #include "client/ui/table.h"
 #include "client/ui/verbs.h"
-#include "common/base/variant.h"
 
 int verb_backends(int argc, char **argv) {
     gboolean json = false;
@@ -15,10 +14,10 @@ int verb_backends(int argc, char **argv) {
     g_autoptr(GPtrArray) rows = backends_list(&error);
     g_autoptr(GPtrArray) table = table_new();
     table_row(table, "BACK END", "HERE", "CAN");
-    FOR_EACH (GVariant, row, rows) {
-        g_autofree char *detail = backend_describe(row);
-        table_row(table, dict_string(row, "name"), dict_bool(row, "available") ? "ok" : "absent",
-                  detail);
+    FOR_EACH (GVariant, each, rows) {
+        g_auto(BackendRow) row = backend_row_read(each);
+        g_autofree char *detail = backend_describe(&row);
+        table_row(table, row.name, row.is_available ? "ok" : "absent", detail);
     }
     if (rows)
         (json ? json_print_list : table_print)(json ? rows : table);

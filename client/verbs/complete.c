@@ -20,8 +20,9 @@ static void offer(const char *word, const char *candidate, const char *suffix) {
 
 static void offer_workspaces(const char *word, const char *suffix) {
     g_autoptr(GPtrArray) list = workspaces_list(false, NULL);
-    FOR_EACH (GVariant, properties, list) {
-        g_autofree char *name = daemon_name_of(properties);
+    FOR_EACH (GVariant, each, list) {
+        g_auto(WorkspaceProperties) properties = workspace_properties_read(each);
+        g_autofree char *name = daemon_name_of(&properties);
         offer(word, name, suffix);
     }
 }

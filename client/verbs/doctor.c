@@ -40,6 +40,14 @@ typedef struct {
     char *fix;
 } Finding;
 
+/* As --json prints it. */
+#define CHECK_ROW_FIELDS(F)                                                                        \
+    F(TEXT, check, "check")                                                                        \
+    F(TEXT, result, "result")                                                                      \
+    F(TEXT, detail, "detail")                                                                      \
+    F(TEXT, fix, "fix")
+DICT_TYPE(CheckRow, check_row, CHECK_ROW_FIELDS)
+
 static void passed(Finding *finding, const char *detail) {
     *finding = (Finding){"ok", g_strdup(detail), g_strdup("")};
 }
@@ -163,13 +171,12 @@ static void examine(Finding *findings) {
 /* One that is absent is no fault. */
 static void add_backends(GVariantBuilder *list, GPtrArray *table) {
     g_autoptr(GPtrArray) rows = backends_list(NULL);
-    FOR_EACH (GVariant, row, rows) {
-        g_autofree char *check = g_strconcat("backend-", dict_string(row, "name"), NULL);
-        g_autofree char *detail = backend_describe(row);
-        const char *result = dict_bool(row, "available") ? "ok" : "absent";
-        g_variant_builder_add_parsed(list,
-                                     "{'check': <%s>, 'result': <%s>, 'detail': <%s>, 'fix': <''>}",
-                                     check, result, detail);
+    FOR_EACH (GVariant, each, rows) {
+        g_auto(BackendRow) row = backend_row_read(each);
+        g_autofree char *check = g_strconcat("backend-", row.name, NULL);
+        g_autofree char *detail = backend_describe(&row);
+        const char *result = row.is_available ? "ok" : "absent";
+        g_variant_builder_add_value(list, check_row_pack(&(CheckRow){check, result, detail, ""}));
         table_row(table, check, result, detail);
     }
 }
@@ -188,9 +195,9 @@ int verb_doctor(int argc, char **argv) {
         Finding finding = findings[check].result
                               ? findings[check]
                               : (Finding){"untried", "another check failed first", ""};
-        g_variant_builder_add_parsed(
-            &list, "{'check': <%s>, 'result': <%s>, 'detail': <%s>, 'fix': <%s>}",
-            check_names[check], finding.result, finding.detail, finding.fix);
+        g_variant_builder_add_value(&list,
+                                    check_row_pack(&(CheckRow){check_names[check], finding.result,
+                                                               finding.detail, finding.fix}));
         table_row(table, check_names[check], finding.result, finding.detail);
         if (*finding.fix)
             table_row(table, "", "", finding.fix);

@@ -7,7 +7,6 @@
 #include "common/base/path.h"
 #include "common/base/settings.h"
 #include "common/base/text.h"
-#include "common/base/variant.h"
 #include "common/plan/plan-network.h"
 #include "common/wire/bus-names.h"
 
@@ -73,12 +72,12 @@ static void tell_of_restart(const Remote *workspace, GVariant *reply, const Spec
 
 static bool edit(Draft *draft, GStrv removed, GError **error) {
     Remote *workspace = &draft->workspace;
-    g_autoptr(GVariant) properties =
-        remote_open(workspace, draft->name, error) ? remote_properties(workspace, error) : NULL;
-    g_autoptr(GVariant) stored =
-        properties ? g_variant_lookup_value(properties, "Spec", NULL) : NULL;
-    if (!stored || !(draft->spec = spec_from_variant(stored, error)) ||
-        !(draft->owner = account_lookup(dict_string(properties, "Owner"), error)) ||
+    g_auto(WorkspaceProperties) properties = {0};
+    if (!remote_open(workspace, draft->name, error) ||
+        !remote_properties(workspace, &properties, error))
+        return false;
+    if (!(draft->spec = spec_from_variant(properties.spec, error)) ||
+        !(draft->owner = account_lookup(properties.owner, error)) ||
         !change(draft->spec, draft->layers.specs[LAYER_FLAGS], removed, draft->owner, error))
         return false;
     g_autoptr(GVariant) reply =

@@ -8,7 +8,6 @@
 #include "common/base/error.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
-#include "common/base/variant.h"
 #include "common/plan/boundary.h"
 #include "common/wire/bus-names.h"
 
@@ -18,15 +17,14 @@ typedef struct {
     const char *subject; /* or NULL for the current project */
     char *path;
     gboolean json, spec;
-    GVariantDict properties;
+    WorkspaceProperties properties;
 } Explain;
 
-static bool add_covers(GVariantDict *properties, GError **error) {
-    g_autoptr(GVariant) boundary = g_variant_dict_lookup_value(properties, "Boundary", NULL);
-    g_autoptr(GVariant) covers = boundary_list_covers(boundary, true, error);
-    if (covers)
-        g_variant_dict_insert_value(properties, "Covers", covers);
-    return covers != NULL;
+/* Those that a start would make. */
+static bool list_covers(WorkspaceProperties *properties, GError **error) {
+    g_clear_pointer(&properties->covers, g_variant_unref);
+    properties->covers = boundary_list_covers(properties->boundary, true, error);
+    return properties->covers != NULL;
 }
 
 static void warn_of_approval(const Draft *draft) {
@@ -39,14 +37,22 @@ static void warn_of_approval(const Draft *draft) {
 }
 
 /* As sandbox would make it, or with no project file as run would. */
-static bool plan_project(Explain *explain, GError **error) {
+static bool make_draft(Explain *explain, GError **error) {
     Draft *draft = &explain->draft;
     draft->name = "NAME";
     if (!(explain->subject ? project_find(&draft->project, explain->subject, error)
-                           : project_find_around(&draft->project, error)) ||
-        !one_off_take_flags(&explain->one_off, draft, error) || !draft_load(draft, error) ||
-        (!draft->project.file && !one_off_shape(&explain->one_off, draft, error)) ||
-        !draft_add_initializers(draft, error) || !draft_complete(draft, error))
+                           : project_find_around(&draft->project, error)))
+        return false;
+    if (!one_off_take_flags(&explain->one_off, draft, error) || !draft_load(draft, error))
+        return false;
+    if (!draft->project.file && !one_off_shape(&explain->one_off, draft, error))
+        return false;
+    return draft_add_initializers(draft, error) && draft_complete(draft, error);
+}
+
+static bool plan_project(Explain *explain, GError **error) {
+    const Draft *draft = &explain->draft;
+    if (!make_draft(explain, error))
         return false;
     warn_of_approval(draft);
     g_autoptr(GVariant) spec = g_variant_ref_sink(spec_to_variant(draft->spec));
@@ -56,9 +62,10 @@ static bool plan_project(Explain *explain, GError **error) {
     if (!reply)
         return false;
     g_autoptr(GVariant) plan = g_variant_get_child_value(reply, 0);
-    g_variant_dict_init(&explain->properties, plan);
-    g_variant_dict_insert_value(&explain->properties, "Spec", spec);
-    return explain->spec || dict_has(plan, "Covers") || add_covers(&explain->properties, error);
+    explain->properties = workspace_properties_read(plan);
+    g_clear_pointer(&explain->properties.spec, g_variant_unref);
+    explain->properties.spec = g_steal_pointer(&spec);
+    return explain->spec || explain->properties.covers || list_covers(&explain->properties, error);
 }
 
 static bool fetch_workspace(Explain *explain, GError **error) {
@@ -69,14 +76,12 @@ static bool fetch_workspace(Explain *explain, GError **error) {
         return fail(error, ERROR_INVALID_ARGUMENT, "%s has its settings already",
                     explain->subject) ||
                hint(error, "To try others, name its project's folder.");
-    g_autoptr(GVariant) properties = remote_properties(&explain->draft.workspace, error);
-    g_autoptr(GVariant) spec = properties ? g_variant_lookup_value(properties, "Spec", NULL) : NULL;
-    if (!spec || !(layers->specs[LAYER_FILE] = spec_from_variant(spec, error)))
+    WorkspaceProperties *properties = &explain->properties;
+    if (!remote_properties(&explain->draft.workspace, properties, error) ||
+        !(layers->specs[LAYER_FILE] = spec_from_variant(properties->spec, error)))
         return false;
     layers->labels[LAYER_FILE] = g_strdup("the workspace's settings");
-    g_variant_dict_init(&explain->properties, properties);
-    return g_str_equal(dict_string(properties, "State"), "running") ||
-           add_covers(&explain->properties, error);
+    return g_str_equal(properties->state, "running") || list_covers(properties, error);
 }
 
 /* A workspace's name wins over a folder's. */
@@ -89,31 +94,31 @@ static bool gather(Explain *explain, GError **error) {
     return !*error && plan_project(explain, error);
 }
 
-static void print_path(const Explain *explain, GVariant *properties) {
+static void print_path(const Explain *explain) {
     g_autofree char *here = g_get_current_dir();
     g_autofree char *path = path_expand(explain->path, g_get_home_dir(), here);
-    g_autoptr(GVariant) row =
-        g_variant_ref_sink(explanation_for_path(properties, &explain->draft.layers, path));
-    g_autofree char *reason = explanation_reason(row);
-    g_autofree char *line = g_strconcat(path, ": ", dict_string(row, "state"),
-                                        *reason ? " (" : NULL, reason, ")", NULL);
+    g_autoptr(GVariant) found = g_variant_ref_sink(
+        explanation_for_path(&explain->properties, &explain->draft.layers, path));
+    g_auto(ExplanationRow) row = explanation_row_read(found);
+    g_autofree char *reason = explanation_reason(&row);
+    g_autofree char *line =
+        g_strconcat(path, ": ", row.state, *reason ? " (" : NULL, reason, ")", NULL);
     g_autofree char *escaped = text_escape(line);
     if (explain->json)
-        json_print(row);
+        json_print(found);
     else
         puts(escaped);
 }
 
-static void print(Explain *explain) {
-    g_autoptr(GVariant) properties = g_variant_ref_sink(g_variant_dict_end(&explain->properties));
-    g_autoptr(GVariant) spec = g_variant_lookup_value(properties, "Spec", NULL);
+static void print(const Explain *explain) {
     if (explain->spec) {
-        g_autofree char *text = g_variant_print(spec, true);
+        g_autofree char *text = g_variant_print(explain->properties.spec, true);
         puts(text);
     } else if (explain->path) {
-        print_path(explain, properties);
+        print_path(explain);
     } else {
-        g_autoptr(GVariant) explanation = explanation_make(properties, &explain->draft.layers);
+        g_autoptr(GVariant) explanation =
+            explanation_make(&explain->properties, &explain->draft.layers);
         (explain->json ? json_print : explanation_print)(explanation);
     }
 }
@@ -135,6 +140,7 @@ int verb_explain(int argc, char **argv) {
     g_autoptr(GError) error = NULL;
     if (gather(&explain, &error))
         print(&explain);
+    workspace_properties_clear(&explain.properties);
     draft_clear(&explain.draft);
     one_off_clear(&explain.one_off);
     g_free(explain.path);

@@ -9,20 +9,27 @@
 #include "client/ui/table.h"
 #include "client/ui/verbs.h"
 #include "common/base/names.h"
+#include "common/base/quantity.h"
 #include "common/base/text.h"
-#include "common/base/variant.h"
 #include "common/wire/bus-names.h"
+#include "common/wire/rows.h"
+
+static int by_name(const void *a, const void *b) {
+    g_auto(ImageRow) one = image_row_read(*(GVariant *const *)a);
+    g_auto(ImageRow) other = image_row_read(*(GVariant *const *)b);
+    return strcmp(one.name, other.name);
+}
 
 static void list(sd_bus *bus, bool json, GError **error) {
     g_autoptr(GPtrArray) rows =
-        daemon_call_for_rows(bus, BUS_ROOT, "ListImages", NO_OPTIONS, rows_by_name, error);
+        daemon_call_for_rows(bus, BUS_ROOT, "ListImages", NO_OPTIONS, by_name, error);
     g_autoptr(GPtrArray) table = table_new();
     table_row(table, "IMAGE", "SIZE", "IMPORTED");
-    FOR_EACH (GVariant, row, rows) {
-        g_autofree char *size = format_bytes((guint64)dict_number(row, "size"));
-        g_autofree char *when = log_format_time((guint64)dict_number(row, "time"));
-        table_row(table, dict_string(row, "name"), size, when,
-                  dict_bool(row, "allowed") ? "" : "not in allowed-images");
+    FOR_EACH (GVariant, each, rows) {
+        g_auto(ImageRow) row = image_row_read(each);
+        g_autofree char *size = format_bytes(row.size);
+        g_autofree char *when = log_format_time(row.time);
+        table_row(table, row.name, size, when, row.is_allowed ? "" : "not in allowed-images");
     }
     if (rows)
         (json ? json_print_list : table_print)(json ? rows : table);

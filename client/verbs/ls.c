@@ -6,18 +6,16 @@
 #include "client/ui/json.h"
 #include "client/ui/table.h"
 #include "client/ui/verbs.h"
-#include "common/base/variant.h"
 
 static void print_table(GPtrArray *list) {
     g_autoptr(GPtrArray) table = table_new();
     table_row(table, "NAME", "STATE", "SERVICE", "HEALTH", "BACK END", "PROJECT");
-    FOR_EACH (GVariant, properties, list) {
-        g_autoptr(GVariant) service = g_variant_lookup_value(properties, "Service", NULL);
-
-        g_autofree char *name = daemon_name_of(properties);
-        table_row(table, name, dict_string(properties, "State"), dict_string(service, "state"),
-                  dict_string(properties, "Health"), dict_string(properties, "Backend"),
-                  dict_string(properties, "Project"));
+    FOR_EACH (GVariant, each, list) {
+        g_auto(WorkspaceProperties) properties = workspace_properties_read(each);
+        g_auto(ServiceProperty) service = service_property_read(properties.service);
+        g_autofree char *name = daemon_name_of(&properties);
+        table_row(table, name, properties.state, service.state, properties.health,
+                  properties.backend, properties.project);
     }
     table_print(table);
 }

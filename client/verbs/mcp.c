@@ -3,22 +3,20 @@
 #include "client/ui/flags.h"
 #include "client/ui/verbs.h"
 #include "common/base/error.h"
-#include "common/base/variant.h"
+#include "common/plan/boundary.h"
 
 /* Takes what `remote` holds. */
 static bool add_workspace(Server *server, Remote *remote, bool by_entry, GError **error) {
     Served *served = g_memdup2(&(Served){*remote}, sizeof(Served));
     *remote = (Remote){0};
     g_ptr_array_add(server->workspaces, served);
-    g_autoptr(GVariant) properties = remote_properties(&served->remote, error);
-    if (!properties)
+    g_auto(WorkspaceProperties) properties = {0};
+    if (!remote_properties(&served->remote, &properties, error))
         return false;
-    g_autoptr(GVariant) boundary = g_variant_lookup_value(properties, "Boundary", NULL);
-    served->label = g_strdup(dict_string(properties, "Name") +
-                             (by_entry ? strlen(dict_string(properties, "Stack")) + 1 : 0));
-    served->workdir = g_strdup(dict_string(boundary, "workdir"));
-    g_autofree const char **environment = dict_strings(boundary, "environment");
-    served->home = g_strdup(g_environ_getenv((char **)environment, "HOME"));
+    g_auto(Boundary) boundary = boundary_read(properties.boundary);
+    served->label = g_strdup(properties.name + (by_entry ? strlen(properties.stack) + 1 : 0));
+    served->workdir = g_strdup(boundary.workdir);
+    served->home = g_strdup(g_environ_getenv((char **)boundary.environment, "HOME"));
     FOR_EACH (Served, other, server->workspaces)
         if (other != served && g_str_equal(other->label, served->label))
             return fail(error, ERROR_INVALID_ARGUMENT, "%s is named twice", served->label);

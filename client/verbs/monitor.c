@@ -7,12 +7,13 @@
 #include "common/base/error.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
-#include "common/base/variant.h"
 #include "common/wire/bus-names.h"
+#include "common/wire/options.h"
+#include "common/wire/rows.h"
 
 typedef struct {
-    Remote workspace;  /* with no path, all are watched */
-    GVariant *subject; /* its properties, or NULL */
+    Remote workspace;            /* with no path, all are watched */
+    WorkspaceProperties subject; /* of that one */
     gboolean json;
     char **command; /* or NULL */
     char *cursor;
@@ -33,42 +34,44 @@ static bool run_command(char **command, const char *line, GError **error) {
     return true;
 }
 
-static bool show(const Monitor *monitor, GVariant *event, GError **error) {
-    if (monitor->subject &&
-        (!g_str_equal(dict_string(event, "workspace"), dict_string(monitor->subject, "Name")) ||
-         dict_number(event, "owner-uid") != dict_number(monitor->subject, "OwnerUid")))
+static bool show(const Monitor *monitor, GVariant *row, GError **error) {
+    g_auto(EventRow) event = event_row_read(row);
+    if (monitor->workspace.path && (!g_str_equal(event.workspace, monitor->subject.name) ||
+                                    event.owner_uid != monitor->subject.owner_uid))
         return true;
-    g_autofree char *line = json_format_line(event);
+    g_autofree char *line = json_format_line(row);
     if (monitor->command)
         return run_command(monitor->command, line, error);
-    g_autofree char *when = log_format_time((guint64)dict_number(event, "time"));
-    g_autofree char *message = text_escape(dict_string(event, "message"));
+    g_autofree char *when = log_format_time(event.time);
+    g_autofree char *message = text_escape(event.message);
     if (monitor->json)
         fputs(line, stdout);
     else
-        printf("%s %-11s %s\n", when, dict_string(event, "event"), message);
+        printf("%s %-11s %s\n", when, event.event, message);
     return fflush(stdout) == 0 || fail_errno(error, "cannot write the output");
 }
 
-static bool show_present(const Monitor *monitor, GVariant *properties, const char *event,
-                         const char *value, GError **error) {
-    const char *name = dict_string(properties, "Name");
-    g_autofree char *message = g_strdup_printf("%s: %s", name, value);
-    g_autoptr(GVariant) present = g_variant_ref_sink(
-        g_variant_new_parsed("{'time': <%t>, 'workspace': <%s>, 'owner-uid': <%u>, 'event': <%s>, "
-                             "'value': <%s>, 'message': <%s>, 'initial': <true>}",
-                             (guint64)g_get_real_time(), name,
-                             (guint32)dict_number(properties, "OwnerUid"), event, value, message));
+static bool show_present(const Monitor *monitor, const WorkspaceProperties *properties,
+                         const char *event, const char *value, GError **error) {
+    g_autofree char *message = g_strdup_printf("%s: %s", properties->name, value);
+    g_autoptr(GVariant) present =
+        g_variant_ref_sink(event_row_pack(&(EventRow){.time = g_get_real_time(),
+                                                      .workspace = properties->name,
+                                                      .owner_uid = properties->owner_uid,
+                                                      .event = event,
+                                                      .value = value,
+                                                      .message = message,
+                                                      .initial = g_variant_new_boolean(true)}));
     return g_str_equal(value, "none") || show(monitor, present, error);
 }
 
 /* Gives the events, and moves the cursor past them. */
 static GVariant *read_events(Monitor *monitor, GError **error) {
-    GVariant *options = monitor->cursor ? g_variant_new_parsed("({'after': <%s>, 'wait': <true>},)",
-                                                               monitor->cursor)
-                                        : g_variant_new_parsed("({'lines': <0>},)");
-    g_autoptr(GVariant) reply = daemon_call(monitor->workspace.bus, BUS_ROOT, INTERFACE_MANAGER,
-                                            "ReadEvents", options, error);
+    LogOptions options = monitor->cursor ? (LogOptions){.after = monitor->cursor, .wait = true}
+                                         : (LogOptions){.lines = g_variant_new_uint64(0)};
+    g_autoptr(GVariant) reply =
+        daemon_call(monitor->workspace.bus, BUS_ROOT, INTERFACE_MANAGER, "ReadEvents",
+                    ONLY_OPTIONS(log_options_pack(&options)), error);
     GVariant *events = NULL;
     if (reply) {
         g_free(monitor->cursor);
@@ -95,21 +98,28 @@ static bool follow(Monitor *monitor, GError **error) {
     }
 }
 
+static bool find_subject(Monitor *monitor, const char *name, GError **error) {
+    if (!remote_open(&monitor->workspace, name, error) ||
+        !remote_properties(&monitor->workspace, &monitor->subject, error))
+        return false;
+    return geteuid() == 0 || monitor->subject.owner_uid == geteuid() ||
+           fail(error, ERROR_NOT_AUTHORIZED, "only root can watch another user's workspace");
+}
+
 static bool watch(Monitor *monitor, const char *name, GError **error) {
     if (!(monitor->workspace.bus = daemon_connect(error)) ||
-        (name && !(remote_open(&monitor->workspace, name, error) &&
-                   (monitor->subject = remote_properties(&monitor->workspace, error)))))
+        (name && !find_subject(monitor, name, error)))
         return false;
-    if (monitor->subject && geteuid() != 0 &&
-        dict_number(monitor->subject, "OwnerUid") != geteuid())
-        return fail(error, ERROR_NOT_AUTHORIZED, "only root can watch another user's workspace");
-    /* The cursor first, so that no change falls between it and the present state. */
+    /* A workspace can change while the present state is read. The cursor is taken first, so such a
+     * change may be shown twice, but is never missed. */
     g_autoptr(GVariant) none = read_events(monitor, error);
     g_autoptr(GPtrArray) list = none ? daemon_list(monitor->workspace.bus, false, error) : NULL;
-    FOR_EACH (GVariant, properties, list)
-        if (!show_present(monitor, properties, "state", dict_string(properties, "State"), error) ||
-            !show_present(monitor, properties, "health", dict_string(properties, "Health"), error))
+    FOR_EACH (GVariant, each, list) {
+        g_auto(WorkspaceProperties) properties = workspace_properties_read(each);
+        if (!show_present(monitor, &properties, "state", properties.state, error) ||
+            !show_present(monitor, &properties, "health", properties.health, error))
             return false;
+    }
     return list && follow(monitor, error);
 }
 

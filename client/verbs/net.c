@@ -7,28 +7,26 @@
 #include "client/ui/json.h"
 #include "client/ui/verbs.h"
 #include "common/base/account.h"
-#include "common/base/variant.h"
 #include "common/plan/net-policy.h"
+#include "common/wire/rows.h"
 
-static void print_entry(GVariant *entry, void *data) {
-    g_autofree char *when = log_format_time((guint64)dict_number(entry, "time"));
-    g_autofree char *endpoint =
-        endpoint_format(dict_string(entry, "host"), (unsigned)dict_number(entry, "port"));
-    g_autofree char *reason =
-        verdict_explain(dict_string(entry, "why"), dict_string(entry, "rule"));
-    printf("%s %s %s: %s\n", when, dict_string(entry, "verdict"), endpoint, reason);
+static void print_entry(GVariant *row, void *data) {
+    g_auto(NetworkLogRow) entry = network_log_row_read(row);
+    g_autofree char *when = log_format_time(entry.time);
+    g_autofree char *endpoint = endpoint_format(entry.host, entry.port);
+    g_autofree char *reason = verdict_explain(entry.why, entry.rule);
+    printf("%s %s %s: %s\n", when, entry.verdict, endpoint, reason);
 }
 
 static void print_json_entry(GVariant *entry, void *data) {
     json_print_line(entry);
 }
 
-static void note_use(GVariant *entry, void *used) {
+static void note_use(GVariant *row, void *used) {
+    g_auto(NetworkLogRow) entry = network_log_row_read(row);
     /* A credential's upstream is reached from outside, and needs no rule. */
-    if (g_str_equal(dict_string(entry, "verdict"), "allowed") &&
-        !g_str_equal(dict_string(entry, "why"), WHY_CREDENTIAL))
-        g_hash_table_add(used, endpoint_format(dict_string(entry, "host"),
-                                               (unsigned)dict_number(entry, "port")));
+    if (g_str_equal(entry.verdict, "allowed") && !g_str_equal(entry.why, WHY_CREDENTIAL))
+        g_hash_table_add(used, endpoint_format(entry.host, entry.port));
 }
 
 static bool suggest(const Remote *workspace, GError **error) {

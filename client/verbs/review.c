@@ -9,7 +9,7 @@
 #include "common/base/names.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
-#include "common/base/variant.h"
+#include "common/wire/options.h"
 
 typedef struct {
     Remote workspace; /* with no path, there is none */
@@ -78,6 +78,16 @@ static void explain_absence(const Target *target, char **words, GError **error) 
                        "For a workspace under review, give its name; cordon ls lists yours.");
 }
 
+static void print_changes(const Target *target, bool only_summary, GError **error) {
+    if (!target->is_reviewed &&
+        (review_print_held(target->folders, only_summary, stdout, NULL, error) ||
+         !goes_on_to_layer(target, error)))
+        return;
+    bool has_changes = true;
+    if (review_print(&target->workspace, only_summary, stdout, &has_changes, error) && !has_changes)
+        message_print("there are no changes");
+}
+
 int verb_diff(int argc, char **argv) {
     gboolean only_summary = false;
     char *words[] = {(char *)flags_parse_name(
@@ -87,13 +97,8 @@ int verb_diff(int argc, char **argv) {
                      NULL};
     g_autoptr(GError) error = NULL;
     g_auto(Target) target = {0};
-    bool has_changes = true;
-    if (find_target(&target, words, false, &error) &&
-        (target.is_reviewed ||
-         (!review_print_held(target.folders, only_summary, stdout, NULL, &error) &&
-          goes_on_to_layer(&target, &error))) &&
-        review_print(&target.workspace, only_summary, stdout, &has_changes, &error) && !has_changes)
-        message_print("there are no changes");
+    if (find_target(&target, words, false, &error))
+        print_changes(&target, only_summary, &error);
     explain_absence(&target, words, &error);
     return verb_result(error);
 }
@@ -102,14 +107,16 @@ typedef struct {
     gboolean force, undo;
 } ApplyFlags;
 
-static GVariant *options_of(GStrv paths, const ApplyFlags *flags) {
-    GVariantBuilder options = DICT_BUILDER;
-    dict_add(&options, "paths", "^as", paths);
-    if (flags)
-        dict_add(&options, "force", "b", flags->force);
-    if (flags && flags->undo)
-        dict_add(&options, "undo", "b", true);
-    return g_variant_new("(a{sv})", &options);
+/* With no `flags`, they are for a discard. */
+static GVariant *options_of(GStrv list, const ApplyFlags *flags, bool is_held) {
+    const char *const *paths = (const char *const *)list;
+    if (!flags)
+        return ONLY_OPTIONS(discard_options_pack(&(DiscardOptions){paths}));
+    if (is_held)
+        return ONLY_OPTIONS(apply_held_options_pack(
+            &(ApplyHeldOptions){paths, .force = flags->force, .undo = flags->undo}));
+    return ONLY_OPTIONS(
+        apply_options_pack(&(ApplyOptions){paths, .force = flags->force, .undo = flags->undo}));
 }
 
 static void settle_layer(const Target *target, const char *method, const ApplyFlags *flags,
@@ -119,7 +126,19 @@ static void settle_layer(const Target *target, const char *method, const ApplyFl
     if (state && target->is_reviewed && g_str_equal(g_variant_get_string(state, NULL), "running"))
         message_print("stopping its commands, to mount the project anew");
     if (state)
-        job_run(workspace->bus, workspace->path, method, options_of(target->paths, flags), error);
+        job_run(workspace->bus, workspace->path, method, options_of(target->paths, flags, false),
+                error);
+}
+
+/* Gives whether the workspace's layer is still to be tried. */
+static bool settle_held(const Target *target, const char *method, const ApplyFlags *flags,
+                        GError **error) {
+    g_autofree char *for_held = g_strconcat(method, "Held", NULL);
+    GStrv paths = target->paths[0] ? target->paths : target->folders;
+    if (review_call_held(for_held, options_of(paths, flags, true), error))
+        return false;
+    return (target->is_reviewed || target->is_named || !target->paths[0]) &&
+           goes_on_to_layer(target, error);
 }
 
 static int settle(const char *method, GOptionContext *parser, const ApplyFlags *flags, int argc,
@@ -127,17 +146,11 @@ static int settle(const char *method, GOptionContext *parser, const ApplyFlags *
     flags_parse(parser, &argc, &argv);
     g_autoptr(GError) error = NULL;
     g_auto(Target) target = {0};
-    g_autofree char *for_held = g_strconcat(method, "Held", NULL);
     if (!find_target(&target, argv + 1, true, &error))
         return verb_result(error);
     /* A path alone may be what a cordon run left, in a project that has a review too. */
     bool is_layers = target.is_reviewed && (target.is_named || !target.paths[0]);
-    if (is_layers ||
-        (!review_call_held(for_held,
-                           options_of(target.paths[0] ? target.paths : target.folders, flags),
-                           &error) &&
-         (target.is_reviewed || target.is_named || !target.paths[0]) &&
-         goes_on_to_layer(&target, &error)))
+    if (is_layers || settle_held(&target, method, flags, &error))
         settle_layer(&target, method, flags, &error);
     explain_absence(&target, argv + 1, &error);
     return verb_result(error);

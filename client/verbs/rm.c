@@ -4,6 +4,7 @@
 #include "client/ui/verbs.h"
 #include "common/base/error.h"
 #include "common/wire/bus-names.h"
+#include "common/wire/options.h"
 
 static bool remove_all(const GPtrArray *workspaces, const char *name, GError **error) {
     const Remote *first = workspaces->pdata[0];
@@ -19,11 +20,12 @@ static bool remove_all(const GPtrArray *workspaces, const char *name, GError **e
     FOR_EACH (Remote, workspace, workspaces)
         if (!remote_remove(workspace, error))
             return false;
-    g_autofree char *volume =
-        is_stack ? stack_volume(strchr(name, '/') ? strchr(name, '/') + 1 : name) : NULL;
-    return !is_stack ||
-           job_run(first->bus, BUS_ROOT, "RemoveVolume",
-                   g_variant_new_parsed("(%s, {'owner': <%@u>})", volume, owner), error);
+    if (!is_stack)
+        return true;
+    g_autofree char *volume = stack_volume(strchr(name, '/') ? strchr(name, '/') + 1 : name);
+    VolumeOptions options = {.owner = g_variant_get_uint32(owner)};
+    return job_run(first->bus, BUS_ROOT, "RemoveVolume",
+                   g_variant_new("(s@a{sv})", volume, volume_options_pack(&options)), error);
 }
 
 int verb_rm(int argc, char **argv) {

@@ -6,9 +6,9 @@
 #include "client/ui/table.h"
 #include "client/ui/verbs.h"
 #include "common/base/names.h"
-#include "common/base/variant.h"
 #include "common/spec/net-rule.h"
 #include "common/wire/bus-names.h"
+#include "common/wire/options.h"
 
 static char *read_value(void) {
     /* More than the daemon takes, so that it refuses a long one and none is cut short. */
@@ -25,10 +25,9 @@ static GVariant *set(sd_bus *bus, const char *name, const char *url, GError **er
         return NULL;
     char *typed = read_value();
     const char *value = typed ? g_strstrip(typed) : "";
-    GVariantBuilder options = DICT_BUILDER;
-    dict_add(&options, "upstream", "s", upstream);
+    GVariant *options = secret_options_pack(&(SecretOptions){.upstream = upstream});
     return daemon_call(bus, BUS_ROOT, INTERFACE_MANAGER, "SetSecret",
-                       g_variant_new("(s^aya{sv})", name, value, &options), error);
+                       g_variant_new("(s^ay@a{sv})", name, value, options), error);
 }
 
 static int by_name(const void *a, const void *b) {

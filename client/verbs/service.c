@@ -4,19 +4,19 @@
 #include "client/ui/table.h"
 #include "client/ui/verbs.h"
 #include "client/verbs/status.h"
-#include "common/base/variant.h"
 
 static void print_status(const Remote *workspace, bool json, GError **error) {
-    g_autoptr(GVariant) properties = remote_properties(workspace, error);
-    g_autoptr(GPtrArray) table = table_new();
-    if (properties && json) {
-        g_autoptr(GVariant) service = g_variant_lookup_value(properties, "Service", NULL);
-        g_autoptr(GVariantDict) fields = g_variant_dict_new(service);
-        g_variant_dict_insert(fields, "health", "s", dict_string(properties, "Health"));
+    g_auto(WorkspaceProperties) properties = {0};
+    if (!remote_properties(workspace, &properties, error))
+        return;
+    if (json) {
+        g_autoptr(GVariantDict) fields = g_variant_dict_new(properties.service);
+        g_variant_dict_insert(fields, "health", "s", properties.health);
         g_autoptr(GVariant) all = g_variant_ref_sink(g_variant_dict_end(fields));
         json_print(all);
-    } else if (properties) {
-        status_add_service(table, properties);
+    } else {
+        g_autoptr(GPtrArray) table = table_new();
+        status_add_service(table, &properties);
         table_print(table);
     }
 }

@@ -10,7 +10,7 @@
 #include "client/ui/verbs.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
-#include "common/base/variant.h"
+#include "common/wire/rows.h"
 
 #define LEFT_OUT "mounts of the host's, the project among them, and volumes are not in it"
 
@@ -40,9 +40,9 @@ int verb_snapshot(int argc, char **argv) {
 }
 
 static int by_time(const void *a, const void *b) {
-    double difference =
-        dict_number(*(GVariant *const *)a, "time") - dict_number(*(GVariant *const *)b, "time");
-    return (difference > 0) - (difference < 0);
+    g_auto(SnapshotRow) one = snapshot_row_read(*(GVariant *const *)a);
+    g_auto(SnapshotRow) other = snapshot_row_read(*(GVariant *const *)b);
+    return (one.time > other.time) - (one.time < other.time);
 }
 
 static void list(const char *name, bool json, GError **error) {
@@ -54,9 +54,10 @@ static void list(const char *name, bool json, GError **error) {
             : NULL;
     g_autoptr(GPtrArray) table = table_new();
     table_row(table, "LABEL", "TAKEN");
-    FOR_EACH (GVariant, row, rows) {
-        g_autofree char *when = log_format_time((guint64)dict_number(row, "time"));
-        table_row(table, dict_string(row, "label"), when);
+    FOR_EACH (GVariant, each, rows) {
+        g_auto(SnapshotRow) row = snapshot_row_read(each);
+        g_autofree char *when = log_format_time(row.time);
+        table_row(table, row.label, when);
     }
     if (rows)
         (json ? json_print_list : table_print)(json ? rows : table);

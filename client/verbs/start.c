@@ -3,19 +3,19 @@
 #include "client/ui/flags.h"
 #include "client/ui/verbs.h"
 #include "common/base/error.h"
-#include "common/base/variant.h"
 #include "common/plan/summary.h"
 
 static bool change_one(const Remote *workspace, const char *method, GError **error) {
-    g_autoptr(GVariant) properties =
-        remote_call(workspace, method, error) ? remote_properties(workspace, error) : NULL;
-    if (properties && g_str_equal(dict_string(properties, "State"), "running")) {
-        print_summary(properties);
-        print_warnings(properties);
-        if (*dict_string(properties, "SetupError"))
-            warning_print("the service is held back: %s", dict_string(properties, "SetupError"));
+    g_auto(WorkspaceProperties) properties = {0};
+    if (!remote_call(workspace, method, error) || !remote_properties(workspace, &properties, error))
+        return false;
+    if (g_str_equal(properties.state, "running")) {
+        print_summary(properties.whole);
+        print_warnings(properties.whole);
+        if (*properties.setup_error)
+            warning_print("the service is held back: %s", properties.setup_error);
     }
-    return properties != NULL;
+    return true;
 }
 
 static int change(const char *method, int argc, char **argv) {

@@ -1,6 +1,6 @@
 /* A workspace's properties as rows of a table. */
 #pragma once
 
-#include "common/base/cleanup.h"
+#include "common/wire/properties.h"
 
-void status_add_service(GPtrArray *table, GVariant *properties);
+void status_add_service(GPtrArray *table, const WorkspaceProperties *properties);

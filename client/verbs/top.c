@@ -4,25 +4,32 @@
 #include "client/ui/table.h"
 #include "client/ui/verbs.h"
 #include "common/base/quantity.h"
-#include "common/base/variant.h"
+#include "common/plan/boundary.h"
 
 typedef struct {
     GPtrArray *list; /* of each workspace's properties */
     gint64 taken_at;
 } Sample;
 
-/* How much a figure of the usage has grown each second; -1 if that is not known. */
-static double rate_of(GVariant *properties, const char *key, const Sample *before,
-                      const Sample *now) {
-    g_autoptr(GVariant) usage = g_variant_lookup_value(properties, "Usage", NULL);
-    FOR_EACH (GVariant, earlier, before->list) {
-        g_autoptr(GVariant) old = g_variant_lookup_value(earlier, "Usage", NULL);
-        if (g_str_equal(dict_string(earlier, "Id"), dict_string(properties, "Id")) &&
-            dict_has(usage, key) && dict_has(old, key))
-            return MAX(dict_number(usage, key) - dict_number(old, key), 0) * G_USEC_PER_SEC /
-                   (double)(now->taken_at - before->taken_at);
+/* -1 for a figure that is not measured. */
+static double amount_of(GVariant *figure) {
+    return figure ? (double)usage_figure(figure) : -1;
+}
+
+/* How much a figure has grown each second; -1 if that is not known. */
+static double rate_of(GVariant *old, GVariant *new, gint64 usec) {
+    return old && new ? MAX(amount_of(new) - amount_of(old), 0) * G_USEC_PER_SEC / (double)usec
+                      : -1;
+}
+
+/* It is empty if the sample lacks that workspace. */
+static UsageProperty usage_in(const Sample *sample, const char *id) {
+    FOR_EACH (GVariant, each, sample->list) {
+        g_auto(WorkspaceProperties) properties = workspace_properties_read(each);
+        if (g_str_equal(properties.id, id))
+            return usage_property_read(properties.usage);
     }
-    return -1;
+    return usage_property_read(NULL);
 }
 
 static char *format_amount(double amount, bool is_bytes) {
@@ -41,24 +48,24 @@ static char *format_pair(double first, const char *between, double second, bool 
 static void print_frame(const Sample *before, const Sample *now) {
     g_autoptr(GPtrArray) table = table_new();
     table_row(table, "NAME", "STATE", "HEALTH", "CPUS", "MEMORY", "TASKS", "IN, OUT /s");
-    FOR_EACH (GVariant, properties, now->list) {
-        g_autoptr(GVariant) usage = g_variant_lookup_value(properties, "Usage", NULL);
-        g_autoptr(GVariant) limits = g_variant_lookup_value(properties, "Limits", NULL);
-        g_autofree char *name = daemon_name_of(properties);
+    gint64 usec = now->taken_at - before->taken_at;
+    FOR_EACH (GVariant, each, now->list) {
+        g_auto(WorkspaceProperties) properties = workspace_properties_read(each);
+        g_auto(UsageProperty) usage = usage_property_read(properties.usage);
+        g_auto(UsageProperty) old = usage_in(before, properties.id);
+        g_auto(LimitsProperty) limits = limits_property_read(properties.limits);
+        g_autofree char *name = daemon_name_of(&properties);
         g_autofree char *cpus =
-            format_pair(rate_of(properties, "cpu-usec", before, now) / G_USEC_PER_SEC, " of ",
-                        dict_number(limits, "cpus"), false);
+            format_pair(rate_of(old.cpu_usec, usage.cpu_usec, usec) / G_USEC_PER_SEC, " of ",
+                        limits.cpus, false);
         g_autofree char *memory =
-            format_pair(dict_has(usage, "memory") ? dict_number(usage, "memory") : -1, " of ",
-                        dict_number(limits, "memory"), true);
+            format_pair(amount_of(usage.memory), " of ", (double)limits.memory, true);
         g_autofree char *tasks =
-            format_pair(dict_has(usage, "tasks") ? dict_number(usage, "tasks") : -1, " of ",
-                        dict_number(limits, "tasks"), false);
+            format_pair(amount_of(usage.tasks), " of ", (double)limits.tasks, false);
         g_autofree char *network =
-            format_pair(rate_of(properties, "network-received", before, now), ", ",
-                        rate_of(properties, "network-sent", before, now), true);
-        table_row(table, name, dict_string(properties, "State"), dict_string(properties, "Health"),
-                  cpus, memory, tasks, network);
+            format_pair(rate_of(old.network_received, usage.network_received, usec), ", ",
+                        rate_of(old.network_sent, usage.network_sent, usec), true);
+        table_row(table, name, properties.state, properties.health, cpus, memory, tasks, network);
     }
     table_print(table);
 }

@@ -10,26 +10,32 @@
 #include "common/base/inside.h"
 #include "common/base/names.h"
 #include "common/base/quantity.h"
-#include "common/base/variant.h"
 #include "common/wire/bus-names.h"
+#include "common/wire/options.h"
+#include "common/wire/rows.h"
+
+static int by_name(const void *a, const void *b) {
+    g_auto(VolumeRow) one = volume_row_read(*(GVariant *const *)a);
+    g_auto(VolumeRow) other = volume_row_read(*(GVariant *const *)b);
+    return strcmp(one.name, other.name);
+}
 
 static void print_table(GPtrArray *list) {
     g_autoptr(GPtrArray) table = table_new();
     table_row(table, "VOLUME", "SIZE", "USED BY");
-    FOR_EACH (GVariant, volume, list) {
-        g_autofree char *size = dict_has(volume, "size")
-                                    ? format_bytes((guint64)dict_number(volume, "size"))
-                                    : g_strdup("-");
-        g_autofree const char **users = dict_strings(volume, "workspaces");
-        g_autofree char *joined = g_strjoinv(", ", (char **)users);
-        table_row(table, dict_string(volume, "name"), size, joined);
+    FOR_EACH (GVariant, each, list) {
+        g_auto(VolumeRow) volume = volume_row_read(each);
+        g_autofree char *size =
+            volume.size ? format_bytes(g_variant_get_uint64(volume.size)) : g_strdup("-");
+        g_autofree char *joined = g_strjoinv(", ", (char **)volume.workspaces);
+        table_row(table, volume.name, size, joined);
     }
     table_print(table);
 }
 
 static bool list_volumes(sd_bus *bus, GVariant *options, bool json, GError **error) {
-    g_autoptr(GPtrArray) list = daemon_call_for_rows(
-        bus, BUS_ROOT, "ListVolumes", g_variant_new("(@a{sv})", options), rows_by_name, error);
+    g_autoptr(GPtrArray) list =
+        daemon_call_for_rows(bus, BUS_ROOT, "ListVolumes", ONLY_OPTIONS(options), by_name, error);
     if (!list)
         return false;
     (json ? json_print_list : print_table)(list);
@@ -76,7 +82,8 @@ int verb_volume(int argc, char **argv) {
                                    ? account_lookup(user ? user : ROOT_PROJECT_USER, &error)
                                    : account_of(geteuid(), &error);
     g_autoptr(GVariant) options =
-        owner ? g_variant_ref_sink(g_variant_new_parsed("{'owner': <%u>}", owner->uid)) : NULL;
+        owner ? g_variant_ref_sink(volume_options_pack(&(VolumeOptions){.owner = owner->uid}))
+              : NULL;
     if (options && is_list)
         list_volumes(bus, options, json, &error);
     else if (options)

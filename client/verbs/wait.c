@@ -3,32 +3,31 @@
 #include "client/ui/verbs.h"
 #include "common/base/error.h"
 #include "common/base/quantity.h"
-#include "common/base/variant.h"
 
 /* With no check, a running service is the best sign there is. */
-static bool is_ready(GVariant *properties, bool has_check, const char *service) {
+static bool is_ready(const WorkspaceProperties *properties, bool has_check, const char *service) {
     if (has_check)
-        return g_str_equal(dict_string(properties, "Health"), "healthy");
-    return g_str_equal(dict_string(properties, "State"), "running") &&
-           !*dict_string(properties, "SetupError") &&
-           !g_str_equal(dict_string(properties, "Setup"), "running") &&
+        return g_str_equal(properties->health, "healthy");
+    return g_str_equal(properties->state, "running") && !*properties->setup_error &&
+           !g_str_equal(properties->setup, "running") &&
            (g_str_equal(service, "running") || g_str_equal(service, "none"));
 }
 
-static bool may_become_ready(GVariant *properties, const char *service, GError **error) {
-    const char *name = dict_string(properties, "Name");
-    const char *state = dict_string(properties, "State");
-    if (*dict_string(properties, "SetupError"))
+static bool may_become_ready(const WorkspaceProperties *properties, const char *service,
+                             GError **error) {
+    const char *name = properties->name;
+    const char *state = properties->state;
+    if (*properties->setup_error)
         return fail(error, ERROR_FAILED, "%s will not become healthy: %s", name,
-                    dict_string(properties, "SetupError"));
-    if (dict_bool(properties, "Changing"))
+                    properties->setup_error);
+    if (properties->is_changing)
         return true;
     if (!g_str_equal(state, "running"))
         return fail(error, ERROR_FAILED, "%s is not running: it has %s", name, state) ||
                hint(error, "Start it with cordon start %s.", name);
     /* While its grace period lasts, a check may yet pass, or the service be on its way back. */
     if (g_strv_contains((const char *[]){"exited", "failed", "stopped", NULL}, service) &&
-        !g_str_equal(dict_string(properties, "Health"), "starting"))
+        !g_str_equal(properties->health, "starting"))
         return fail(error, ERROR_FAILED, "the service of %s has %s", name, service) ||
                hint(error, "cordon logs %s shows its output.", name);
     return true;
@@ -40,14 +39,14 @@ static bool wait_until_ready(const Remote *workspace, double timeout, GError **e
         timeout > 0 ? g_get_monotonic_time() + (gint64)usec_from_seconds(timeout) : G_MAXINT64;
     for (;; g_usleep(POLL_USEC)) {
         /* A second try outlasts a restart of the daemon. */
-        g_autoptr(GVariant) properties = remote_properties(workspace, NULL);
-        if (!properties && !(properties = remote_properties(workspace, error)))
+        g_auto(WorkspaceProperties) properties = {0};
+        if (!remote_properties(workspace, &properties, NULL) &&
+            !remote_properties(workspace, &properties, error))
             return false;
-
-        g_autoptr(GVariant) service = g_variant_lookup_value(properties, "Service", NULL);
-        if (is_ready(properties, dict_bool(service, "has-check"), dict_string(service, "state")))
+        g_auto(ServiceProperty) service = service_property_read(properties.service);
+        if (is_ready(&properties, service.has_check, service.state))
             return true;
-        if (!may_become_ready(properties, dict_string(service, "state"), error))
+        if (!may_become_ready(&properties, service.state, error))
             return false;
         if (g_get_monotonic_time() >= deadline)
             return fail(error, ERROR_FAILED, "%s is not healthy after %g s", workspace->name,

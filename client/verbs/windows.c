@@ -4,10 +4,17 @@
 #include "client/ui/json.h"
 #include "client/ui/table.h"
 #include "client/ui/verbs.h"
-#include "common/base/variant.h"
 
 #define LIST_WINDOWS                                                                               \
     "tmux list-sessions -F '#{session_attached} #{session_created} #{session_name}' 2>/dev/null"
+
+/* As --json prints it. */
+#define WINDOW_ROW_FIELDS(F)                                                                       \
+    F(TEXT, name, "name")                                                                          \
+    F(FLAG, agent, "agent")                                                                        \
+    F(FLAG, attached, "attached")                                                                  \
+    F(UINT64, created, "created")
+DICT_TYPE(WindowRow, window_row, WINDOW_ROW_FIELDS)
 
 static bool add_windows(const Remote *workspace, bool agent, GPtrArray *list, GError **error) {
     g_autofree char *output = command_capture(
@@ -16,12 +23,14 @@ static bool add_windows(const Remote *workspace, bool agent, GPtrArray *list, GE
     for (char **line = lines; *line; line++) {
         g_auto(GStrv) words = g_strsplit(*line, " ", 3);
         guint64 created = 0;
-        if (g_strv_length(words) == 3 &&
-            g_ascii_string_to_unsigned(words[1], 10, 0, G_MAXUINT32, &created, NULL))
-            g_ptr_array_add(
-                list, g_variant_ref_sink(g_variant_new_parsed(
-                          "{'name': <%s>, 'agent': <%b>, 'attached': <%b>, 'created': <%t>}",
-                          words[2], agent, !g_str_equal(words[0], "0"), created * G_USEC_PER_SEC)));
+        if (g_strv_length(words) != 3 ||
+            !g_ascii_string_to_unsigned(words[1], 10, 0, G_MAXUINT32, &created, NULL))
+            continue;
+        WindowRow row = {.name = words[2],
+                         .agent = agent,
+                         .attached = !g_str_equal(words[0], "0"),
+                         .created = created * G_USEC_PER_SEC};
+        g_ptr_array_add(list, g_variant_ref_sink(window_row_pack(&row)));
     }
     return output != NULL;
 }
@@ -29,11 +38,11 @@ static bool add_windows(const Remote *workspace, bool agent, GPtrArray *list, GE
 static void print_windows(GPtrArray *list) {
     g_autoptr(GPtrArray) table = table_new();
     table_row(table, "WINDOW", "FOR", "STATE", "SINCE");
-    FOR_EACH (GVariant, window, list) {
-        g_autofree char *since = log_format_time((guint64)dict_number(window, "created"));
-        table_row(table, dict_string(window, "name"),
-                  dict_bool(window, "agent") ? "agent" : "owner",
-                  dict_bool(window, "attached") ? "attached" : "detached", since);
+    FOR_EACH (GVariant, each, list) {
+        g_auto(WindowRow) window = window_row_read(each);
+        g_autofree char *since = log_format_time(window.created);
+        table_row(table, window.name, window.agent ? "agent" : "owner",
+                  window.attached ? "attached" : "detached", since);
     }
     table_print(table);
 }
