@@ -2,7 +2,10 @@
 
 #include "common/base/cleanup.h"
 
-/* Holds back the signals that end a program, until job_follow() turns them into a Cancel. */
+/* Holds back the signals that end a program, until job_follow() turns them into a Cancel.
+ *
+ * A job goes on when its caller leaves. If Ctrl-C came after the call that starts one, but before
+ * the reply that names it, the job would run with nobody to cancel it. So call this first. */
 void job_hold_signals(void);
 
 void job_release_signals(void);

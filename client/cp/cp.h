@@ -34,11 +34,11 @@ char *workspace_path_there(const Workspace *workspace, const char *here);
 typedef struct {
     Workspace workspace;
     char *inside, *outside;
-    bool has_stand_ins; /* a remote engine and the back end local mount none */
-    bool is_renamed;    /* the user has given the copy a name of its own */
-    bool is_in_place;   /* the two are one file or folder, through a mount */
-    bool overlaps;      /* what is written outside would show in what is being read inside */
-} Job;
+    bool has_covers;  /* a remote engine and the back end local mount none */
+    bool is_renamed;  /* the user has given the copy a name of its own */
+    bool is_in_place; /* the two are one file or folder, through a mount */
+    bool overlaps;    /* what is written outside would show in what is being read inside */
+} Copying;
 
 /* objections.c: what must not cross. */
 typedef struct {
@@ -51,13 +51,13 @@ typedef struct {
 void objection_clear(Objection *objection);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Objection, objection_clear)
 /* `below` is the entry's path from the top of the copy, and "" for that itself. */
-Objection object_to_copy_out(const Job *job, const char *below, ArchiveEntry *entry);
-Objection object_to_copy_in(const Job *job, const char *below);
+Objection object_to_copy_out(const Copying *copying, const char *below, ArchiveEntry *entry);
+Objection object_to_copy_in(const Copying *copying, const char *below);
 /* A warning; but an error for the top, since then nothing is copied. */
 bool objection_report(const Objection *objection, const char *path, bool is_top, GError **error);
 
-/* pack.c. Writes the job's outside under the name `top`. */
-bool pack(const Job *job, const char *top, int to, GError **error);
+/* pack.c. Writes the copy's outside under the name `top`. */
+bool pack(const Copying *copying, const char *top, int to, GError **error);
 guint64 pack_measure(const char *source);
 
 /* staging.c. A file is written under a temporary name, and then renamed. One that replaces another
@@ -78,7 +78,7 @@ void staging_clear(Staging *staging);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Staging, staging_clear)
 
 /* unpack.c. Makes the stream's one file or folder `top`, in the staging's destination. */
-bool unpack(const Job *job, int from, Staging *staging, const char *top, GError **error);
+bool unpack(const Copying *copying, int from, Staging *staging, const char *top, GError **error);
 
 /* progress.c: a bar on a terminal's stderr, for a large copy. */
 void progress_begin(guint64 total);

@@ -24,7 +24,7 @@
     "describe() { [[ -d " OWN_DIR " ]] && own=1; printf '%s\\0' "                                  \
     "\"$(stat -Lc %d:%i -- \"$1\" 2>/dev/null)\" \"$own\" \"$2\"; }; "
 
-enum { PROBE_PATH, PROBE_IDENTITY, PROBE_STAND_INS, PROBE_DETAIL, PROBE_FIELDS };
+enum { PROBE_PATH, PROBE_IDENTITY, PROBE_COVERS, PROBE_DETAIL, PROBE_FIELDS };
 
 /* The path is the folder that gets the copy. The detail says whether $1 is that, and so whether the
  * copy is called $2. */
@@ -93,7 +93,7 @@ static bool fail_inside(const Inside *inside, GError **error) {
 }
 
 /* The workspace is started by this, and only then knows its covers. */
-static GStrv probe(Job *job, const Inside *inside, const char *text, const char *argument,
+static GStrv probe(Copying *copying, const Inside *inside, const char *text, const char *argument,
                    GError **error) {
     Script script;
     char answer[3 * PATH_MAX];
@@ -109,16 +109,17 @@ static GStrv probe(Job *job, const Inside *inside, const char *text, const char 
         fail_inside(inside, error);
         return NULL;
     }
-    job->has_stand_ins = *fields[PROBE_STAND_INS] != '\0';
-    return workspace_load(&job->workspace, inside->workspace, inside->agent, error)
+    copying->has_covers = *fields[PROBE_COVERS] != '\0';
+    return workspace_load(&copying->workspace, inside->workspace, inside->agent, error)
                ? g_steal_pointer(&fields)
                : NULL;
 }
 
-static bool is_in_place(const Job *job, const char *identity_inside) {
-    g_autofree char *origin = workspace_origin(&job->workspace, job->inside, NULL);
+static bool is_in_place(const Copying *copying, const char *identity_inside) {
+    g_autofree char *origin = workspace_origin(&copying->workspace, copying->inside, NULL);
     struct stat status;
-    if (host_is_remote() || g_strcmp0(origin, job->outside) != 0 || stat(job->outside, &status) < 0)
+    if (host_is_remote() || g_strcmp0(origin, copying->outside) != 0 ||
+        stat(copying->outside, &status) < 0)
         return false;
     g_autofree char *identity =
         g_strdup_printf("%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
@@ -131,24 +132,24 @@ static char *name_of(const char *path) {
     return g_strdup(g_strv_contains((const char *[]){"/", "..", "~", NULL}, name) ? "." : name);
 }
 
-static bool copy_in(Job *job, const char *source, const Inside *inside, GError **error) {
-    if (!(job->outside = realpath(source, NULL)))
+static bool copy_in(Copying *copying, const char *source, const Inside *inside, GError **error) {
+    if (!(copying->outside = realpath(source, NULL)))
         return fail_errno(error, "cannot copy %s", source);
     g_autofree char *name = name_of(source);
-    g_auto(GStrv) found = probe(job, inside, probe_destination, name, error);
+    g_auto(GStrv) found = probe(copying, inside, probe_destination, name, error);
     if (!found)
         return false;
     g_autofree char *top = name_of(*found[PROBE_DETAIL] ? source : inside->path);
-    job->inside = g_canonicalize_filename(top, found[PROBE_PATH]);
-    job->is_in_place = is_in_place(job, found[PROBE_IDENTITY]);
-    g_auto(Objection) objection = object_to_copy_in(job, "");
+    copying->inside = g_canonicalize_filename(top, found[PROBE_PATH]);
+    copying->is_in_place = is_in_place(copying, found[PROBE_IDENTITY]);
+    g_auto(Objection) objection = object_to_copy_in(copying, "");
     if (objection.reason)
-        return objection_report(&objection, job->inside, true, error);
+        return objection_report(&objection, copying->inside, true, error);
     Script script;
     if (!script_start(&script, inside, ARGV(receive, found[PROBE_PATH]), true, error))
         return false;
-    progress_begin(isatty(STDERR_FILENO) ? pack_measure(job->outside) : 0);
-    bool packed = pack(job, top, script.pipe, error);
+    progress_begin(isatty(STDERR_FILENO) ? pack_measure(copying->outside) : 0);
+    bool packed = pack(copying, top, script.pipe, error);
     progress_end();
     int status = script_end(&script);
     return packed && (status == 0 || fail_inside(inside, error));
@@ -207,10 +208,10 @@ static void catch_interruptions(void) {
             signal(ending_signals[i], SIG_IGN);
 }
 
-static bool overlaps(const Job *job) {
-    g_autofree char *origin = workspace_origin(&job->workspace, job->inside, NULL);
-    return origin && !host_is_remote() && !job->is_in_place &&
-           (path_is_within(origin, job->outside) || path_is_within(job->outside, origin));
+static bool overlaps(const Copying *copying) {
+    g_autofree char *origin = workspace_origin(&copying->workspace, copying->inside, NULL);
+    return origin && !host_is_remote() && !copying->is_in_place &&
+           (path_is_within(origin, copying->outside) || path_is_within(copying->outside, origin));
 }
 
 static int open_spool(int folder) {
@@ -230,45 +231,47 @@ static bool drain(int spool, GError **error) {
     return true;
 }
 
-static bool take_stream(const Job *job, int spool, Staging *staging, const char *top,
+static bool take_stream(const Copying *copying, int spool, Staging *staging, const char *top,
                         GError **error) {
     /* If nothing comes, the script has said why. */
     struct pollfd stream = {sender.pipe, POLLIN, 0};
     if (TEMP_FAILURE_RETRY(poll(&stream, 1, -1)) <= 0 || !(stream.revents & POLLIN))
         return false;
     if (spool < 0)
-        return unpack(job, sender.pipe, staging, top, error) && drain(-1, error);
+        return unpack(copying, sender.pipe, staging, top, error) && drain(-1, error);
     return drain(spool, error) && !interruption && lseek(spool, 0, SEEK_SET) == 0 &&
-           unpack(job, spool, staging, top, error);
+           unpack(copying, spool, staging, top, error);
 }
 
-static bool copy_out(Job *job, const Inside *inside, const char *destination, GError **error) {
+static bool copy_out(Copying *copying, const Inside *inside, const char *destination,
+                     GError **error) {
     bool into = g_file_test(destination, G_FILE_TEST_IS_DIR) || g_str_has_suffix(destination, "/");
     g_autofree char *written = into ? g_strdup(destination) : g_path_get_dirname(destination);
     g_autofree char *name = name_of(inside->path);
     g_autofree char *top = name_of(into ? inside->path : destination);
     g_auto(GStrv) found =
-        probe(job, inside, probe_source, isatty(STDERR_FILENO) ? "measure" : NULL, error);
-    g_autofree char *folder = found ? resolve_destination(&job->workspace, written, error) : NULL;
+        probe(copying, inside, probe_source, isatty(STDERR_FILENO) ? "measure" : NULL, error);
+    g_autofree char *folder =
+        found ? resolve_destination(&copying->workspace, written, error) : NULL;
     if (!folder)
         return false;
-    job->inside = g_strdup(found[PROBE_PATH]);
-    job->outside = g_canonicalize_filename(top, folder);
-    job->is_renamed = !g_str_equal(name, top);
-    job->is_in_place = is_in_place(job, found[PROBE_IDENTITY]);
-    job->overlaps = overlaps(job);
+    copying->inside = g_strdup(found[PROBE_PATH]);
+    copying->outside = g_canonicalize_filename(top, folder);
+    copying->is_renamed = !g_str_equal(name, top);
+    copying->is_in_place = is_in_place(copying, found[PROBE_IDENTITY]);
+    copying->overlaps = overlaps(copying);
     g_auto(Staging) staging = {open_destination(folder, into)};
     if (staging.destination < 0)
         return fail_errno(error, "cannot open %s", written);
     /* Then tar must have read everything before anything is written. */
-    auto_fd spool = job->overlaps ? open_spool(staging.destination) : -1;
-    if (job->overlaps && spool < 0)
+    auto_fd spool = copying->overlaps ? open_spool(staging.destination) : -1;
+    if (copying->overlaps && spool < 0)
         return fail_errno(error, "cannot write in %s", written);
-    if (!script_start(&sender, inside, ARGV(send_out, job->inside), false, error))
+    if (!script_start(&sender, inside, ARGV(send_out, copying->inside), false, error))
         return false;
     catch_interruptions();
     progress_begin(g_ascii_strtoull(found[PROBE_DETAIL], NULL, 10));
-    bool unpacked = take_stream(job, spool, &staging, top, error);
+    bool unpacked = take_stream(copying, spool, &staging, top, error);
     progress_end();
     int status = script_end(&sender);
     if (unpacked && status == 0 && !interruption)
@@ -301,14 +304,14 @@ int main(int argc, char **argv) {
         flags_fail("cp", "just one of the two must be inside a workspace, as NAME:PATH or :PATH");
     signal(SIGPIPE, SIG_IGN);
     g_autoptr(GError) error = NULL;
-    Job job = {0};
+    Copying copying = {0};
     if (out)
-        copy_out(&job, &inside, argv[2], &error);
+        copy_out(&copying, &inside, argv[2], &error);
     else
-        copy_in(&job, argv[1], &inside, &error);
-    workspace_clear(&job.workspace);
-    g_free(job.inside);
-    g_free(job.outside);
+        copy_in(&copying, argv[1], &inside, &error);
+    workspace_clear(&copying.workspace);
+    g_free(copying.inside);
+    g_free(copying.outside);
     if (interruption) {
         signal(interruption, SIG_DFL);
         raise(interruption);

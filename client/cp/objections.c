@@ -1,6 +1,6 @@
-/* Inside, a hidden or protected file is a stand-in: a mask, a private copy, or a link to one. None
- * must pass for the host's file. The workspace says what it sends, and may lie, so a copy out is
- * also judged by where it would land. */
+/* Inside, a hidden or protected file has a cover, which shows a mask, a private copy, or a link to
+ * one. None must pass for the host's file. The workspace says what it sends, and may lie, so a copy
+ * out is also checked by where it would land. */
 
 #include <fcntl.h>
 
@@ -56,7 +56,7 @@ static bool has_protected_name(const Workspace *workspace, const char *path, mod
     const FileRules *rules = workspace->rules;
     if (!path_is_below_any(path, rules->roots))
         return false;
-    /* A link can stand for a folder that would hold one. */
+    /* A link can take the place of a folder that would hold one. */
     for (guint i = 0; type == AE_IFLNK && i < rules->protecting->len; i++) {
         g_autofree char *named = file_rules_path_within(rules, rules->protecting->pdata[i], path);
         if (named)
@@ -71,7 +71,7 @@ static bool has_hidden_name(const Workspace *workspace, const char *path) {
 }
 
 static Objection object_to_mask(void) {
-    return (Objection){"it is hidden, and the workspace has only a stand-in",
+    return (Objection){"it is hidden, and the workspace has only a mask",
                        g_strdup("The real one is on the host.")};
 }
 
@@ -81,9 +81,9 @@ static Objection object_to_gits_own(void) {
 }
 
 /* `place` is the protected path: the entry's origin or its destination. */
-static Objection object_to_protected(const Job *job, const char *inside, const char *place,
+static Objection object_to_protected(const Copying *copying, const char *inside, const char *place,
                                      const char *original) {
-    const Workspace *workspace = &job->workspace;
+    const Workspace *workspace = &copying->workspace;
     const char *in_project = path_below(inside, workspace->boundary.workdir);
     g_autofree char *origin = workspace_origin(workspace, inside, NULL);
     Objection objection = {"it is protected, since the host may run it"};
@@ -98,15 +98,15 @@ static Objection object_to_protected(const Job *job, const char *inside, const c
     return objection;
 }
 
-static Objection object_to_destination(const Job *job, const char *inside, const char *outside,
-                                       mode_t type) {
-    const Workspace *workspace = &job->workspace;
+static Objection object_to_destination(const Copying *copying, const char *inside,
+                                       const char *outside, mode_t type) {
+    const Workspace *workspace = &copying->workspace;
     g_autofree char *place = workspace_path_there(workspace, outside);
     Objection objection = {0};
     if (!place || (type == AE_IFDIR && exists(outside)))
         return objection;
     if (is_covered(workspace, place, "", "protected") || has_protected_name(workspace, place, type))
-        objection = object_to_protected(job, inside, place, outside);
+        objection = object_to_protected(copying, inside, place, outside);
     else if ((is_covered(workspace, place, "", "hidden") || has_hidden_name(workspace, place)) &&
              exists(outside))
         objection = (Objection){"it would replace a hidden file",
@@ -115,10 +115,10 @@ static Objection object_to_destination(const Job *job, const char *inside, const
     return objection;
 }
 
-Objection object_to_copy_out(const Job *job, const char *below, ArchiveEntry *entry) {
-    const Workspace *workspace = &job->workspace;
-    g_autofree char *inside = g_build_filename(job->inside, below, NULL);
-    g_autofree char *outside = g_build_filename(job->outside, below, NULL);
+Objection object_to_copy_out(const Copying *copying, const char *below, ArchiveEntry *entry) {
+    const Workspace *workspace = &copying->workspace;
+    g_autofree char *inside = g_build_filename(copying->inside, below, NULL);
+    g_autofree char *outside = g_build_filename(copying->outside, below, NULL);
     const char *mounted = NULL;
     g_autofree char *origin = workspace_origin(workspace, inside, &mounted);
     mode_t type = archive_entry_filetype(entry);
@@ -127,12 +127,12 @@ Objection object_to_copy_out(const Job *job, const char *below, ArchiveEntry *en
         (target && path_is_within(target, GIT_COPIES_DIR)))
         return object_to_gits_own();
     /* A mount that names a hidden file shows it. */
-    if (origin && job->has_stand_ins && is_covered(workspace, origin, mounted, "hidden"))
+    if (origin && copying->has_covers && is_covered(workspace, origin, mounted, "hidden"))
         return object_to_mask();
     /* Whoever names both ends of one file knows what is replaced. */
-    bool is_chosen = job->is_renamed && !*below && type == AE_IFREG;
+    bool is_chosen = copying->is_renamed && !*below && type == AE_IFREG;
     Objection objection =
-        is_chosen ? (Objection){0} : object_to_destination(job, inside, outside, type);
+        is_chosen ? (Objection){0} : object_to_destination(copying, inside, outside, type);
     if (objection.reason || !origin || type == AE_IFDIR)
         return objection;
 
@@ -140,7 +140,7 @@ Objection object_to_copy_out(const Job *job, const char *below, ArchiveEntry *en
     g_autofree char *original = workspace_path_here(workspace, origin);
     if (is_covered(workspace, origin, "", "protected") ||
         (has_protected_name(workspace, origin, type) && exists(original)))
-        return object_to_protected(job, inside, origin, original);
+        return object_to_protected(copying, inside, origin, original);
     if (archive_entry_size(entry) == 0 && has_hidden_name(workspace, origin) && exists(original)) {
         objection = object_to_mask();
         objection.original = g_steal_pointer(&original);
@@ -148,12 +148,12 @@ Objection object_to_copy_out(const Job *job, const char *below, ArchiveEntry *en
     return objection;
 }
 
-Objection object_to_copy_in(const Job *job, const char *below) {
-    const Workspace *workspace = &job->workspace;
-    g_autofree char *inside = g_build_filename(job->inside, below, NULL);
+Objection object_to_copy_in(const Copying *copying, const char *below) {
+    const Workspace *workspace = &copying->workspace;
+    g_autofree char *inside = g_build_filename(copying->inside, below, NULL);
     const char *mounted = NULL;
     g_autofree char *origin = workspace_origin(workspace, inside, &mounted);
-    if (!origin || !job->has_stand_ins)
+    if (!origin || !copying->has_covers)
         return (Objection){0};
     if (is_covered(workspace, origin, mounted, "hidden"))
         return (Objection){"it is hidden in the workspace",

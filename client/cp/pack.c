@@ -42,13 +42,13 @@ static bool pack_sparse(const char *path, const char *name, int to, GError **err
            context(error, "cannot copy %s", path);
 }
 
-static bool pack_entry(const Job *job, const char *top, Archive *tree, ArchiveEntry *entry,
+static bool pack_entry(const Copying *copying, const char *top, Archive *tree, ArchiveEntry *entry,
                        Archive *stream, int to, GError **error) {
     g_autofree char *path = g_strdup(archive_entry_pathname(entry));
-    g_autofree char *renamed = path_rebase(path, job->outside, top);
-    const char *below = path_below(path, job->outside);
+    g_autofree char *renamed = path_rebase(path, copying->outside, top);
+    const char *below = path_below(path, copying->outside);
     mode_t type = archive_entry_filetype(entry);
-    g_auto(Objection) objection = object_to_copy_in(job, below);
+    g_auto(Objection) objection = object_to_copy_in(copying, below);
     if (objection.reason)
         return g_strcmp0(objection.original, path) == 0 ||
                objection_report(&objection, path, !*below, error);
@@ -57,7 +57,7 @@ static bool pack_entry(const Job *job, const char *top, Archive *tree, ArchiveEn
         warning_print("not copying %s: it is no file, folder or link", path);
         return true;
     }
-    if (job->is_in_place)
+    if (copying->is_in_place)
         return true;
     if (archive_entry_sparse_count(entry) > 0) {
         progress_advance(archive_entry_size(entry));
@@ -72,8 +72,8 @@ static bool pack_entry(const Job *job, const char *top, Archive *tree, ArchiveEn
            progress_copy(tree, archive_entry_size(entry), stream, -1, path, error);
 }
 
-bool pack(const Job *job, const char *top, int to, GError **error) {
-    const char *source = job->outside;
+bool pack(const Copying *copying, const char *top, int to, GError **error) {
+    const char *source = copying->outside;
     g_autoptr(Archive) tree = read_tree(source);
     g_autoptr(Archive) stream = archive_write_new();
     /* With no buffer, for pack_sparse(). */
@@ -84,7 +84,7 @@ bool pack(const Job *job, const char *top, int to, GError **error) {
     ArchiveEntry *entry = NULL;
     int result = 0;
     while ((result = archive_read_next_header(tree, &entry)) == ARCHIVE_OK)
-        if (!pack_entry(job, top, tree, entry, stream, to, error))
+        if (!pack_entry(copying, top, tree, entry, stream, to, error))
             return false;
     return (result == ARCHIVE_EOF || fail_to_copy(tree, source, error)) &&
            (archive_write_close(stream) == ARCHIVE_OK || fail_to_copy(stream, source, error));

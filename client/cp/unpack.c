@@ -11,7 +11,7 @@
 enum { BLOCK = 256 * 1024, COMPARED_MAX = 64 * 1024 * 1024 };
 
 typedef struct {
-    const Job *job;
+    const Copying *copying;
     Staging *staging;
     const char *top;
     Archive *stream;
@@ -96,19 +96,19 @@ static bool take(Unpacker *unpacker, const char *below, GError **error) {
         warning_print("not copying %s: it is no file, folder or link", path);
         return true;
     }
-    const Job *job = unpacker->job;
-    g_auto(Objection) objection = object_to_copy_out(job, below, unpacker->entry);
+    const Copying *copying = unpacker->copying;
+    g_auto(Objection) objection = object_to_copy_out(copying, below, unpacker->entry);
     g_autofree char *read = NULL;
     if (objection.reason &&
         !(objection.original && is_same_as(unpacker, objection.original, &read))) {
         g_free(unpacker->left_out);
         unpacker->left_out = g_strdup(below);
-        return objection_report(&objection, *below ? path : job->inside, !*below, error);
+        return objection_report(&objection, *below ? path : copying->inside, !*below, error);
     }
     /* Under review, most of a copy onto the project is the host's own files. */
-    g_autofree char *outside = g_build_filename(job->outside, below, NULL);
-    return objection.is_destination || job->is_in_place ||
-           (job->overlaps && !read && archive_entry_sparse_count(unpacker->entry) == 0 &&
+    g_autofree char *outside = g_build_filename(copying->outside, below, NULL);
+    return objection.is_destination || copying->is_in_place ||
+           (copying->overlaps && !read && archive_entry_sparse_count(unpacker->entry) == 0 &&
             is_same_as(unpacker, outside, &read)) ||
            make(unpacker, path, read, error);
 }
@@ -128,10 +128,10 @@ static char *place(ArchiveEntry *entry, const char *first) {
     return normal && normal[1] ? g_strdup(normal + 1) : NULL;
 }
 
-bool unpack(const Job *job, int from, Staging *staging, const char *top, GError **error) {
+bool unpack(const Copying *copying, int from, Staging *staging, const char *top, GError **error) {
     g_autoptr(Archive) stream = archive_read_new();
     g_autofree char *first = NULL;
-    Unpacker unpacker = {job, staging, top, stream};
+    Unpacker unpacker = {copying, staging, top, stream};
     archive_read_support_format_tar(stream);
     int result = archive_read_open_fd(stream, from, BLOCK);
     bool sound = true;

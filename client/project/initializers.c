@@ -94,7 +94,7 @@ static bool resolve(Resolver *resolver, const char *name, Spec *layer, GError **
     g_hash_table_insert(resolver->seen, g_strdup(name), NULL);
     g_autofree char *path =
         name_check("initializer", name, error) ? find_file(resolver, name, error) : NULL;
-    /* Whoever names it, a file of the project's speaks for the project. */
+    /* Whoever names it, a file of the project's needs the same approval as the project file. */
     if (path && resolver->project && path_is_within(path, resolver->project))
         layer = resolver->layers->specs[LAYER_FILE];
     g_autoptr(YamlNode) root = path ? yaml_load(path, error) : NULL;

@@ -25,11 +25,11 @@ static void pass_on(int number) {
 static int run_there(const char *folder, char **arguments) {
     g_autofree char *script = remote_script(folder, arguments);
     bool has_terminal = terminal_is_available() && !g_str_equal(arguments[0], "mcp");
-    bool forwards_agent = g_str_equal(arguments[0], "shell") &&
-                          (g_strv_contains((const char *const *)arguments, "-A") ||
-                           g_strv_contains((const char *const *)arguments, "--forward-agent"));
+    bool forwards_ssh_agent = g_str_equal(arguments[0], "shell") &&
+                              (g_strv_contains((const char *const *)arguments, "-A") ||
+                               g_strv_contains((const char *const *)arguments, "--forward-agent"));
     g_auto(GStrv) argv = connection_command(
-        &connection, ARGV(has_terminal ? "-t" : "-T", forwards_agent ? "-A" : NULL), script);
+        &connection, ARGV(has_terminal ? "-t" : "-T", forwards_ssh_agent ? "-A" : NULL), script);
     pid_t parent = getpid();
     if ((ssh_pid = fork()) == 0) {
         if (prctl(PR_SET_PDEATHSIG, SIGTERM) < 0 || getppid() != parent)

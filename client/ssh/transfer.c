@@ -136,7 +136,7 @@ static char *unescape(const char *written) {
 }
 
 /* A line is rsync's flags for one name, and that name. */
-static void judge(Transfer *transfer, const char *line) {
+static void consider(Transfer *transfer, const char *line) {
     if (strlen(line) <= FLAGS_WIDTH || line[FLAGS_WIDTH - 1] != ' ' || !strchr("<>c.*", *line))
         return;
     g_autofree char *name = unescape(line + FLAGS_WIDTH);
@@ -215,7 +215,7 @@ static bool move(Transfer *transfer, GError **error) {
         return false;
     g_auto(GStrv) lines = g_strsplit(listing, "\n", -1);
     for (char **line = lines; *line; line++)
-        judge(transfer, *line);
+        consider(transfer, *line);
     if (transfer->held_count > 0)
         ask_about_held(transfer);
 
@@ -239,7 +239,8 @@ static bool move(Transfer *transfer, GError **error) {
 }
 
 bool transfer(const Connection *connection, Copy *copy, bool pulls, GError **error) {
-    /* Both are made before rsync needs them: two of its processes would race to, and one fail. */
+    /* Replaced files are kept in these folders. If one is missing, two of rsync's processes may
+     * both try to make it, and the slower one fails. So both are made before rsync starts. */
     g_autofree char *here = g_build_filename(connection->folder, "replaced", copy->name, NULL);
     g_autofree char *there = g_build_filename("../../replaced", copy->name, NULL);
     if (g_mkdir_with_parents(here, 0700) < 0)

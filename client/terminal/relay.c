@@ -151,7 +151,7 @@ static void drain_output(Relay *relay, GError **error) {
 }
 
 /* Each descriptor is taken only if it was asked for, and only once. */
-static bool hear_leader(Relay *relay, GError **error) {
+static bool read_session(Relay *relay, GError **error) {
     auto_fd fd = -1;
     char word = session_receive(relay->near[EXEC_SESSION], &fd);
     if (word == SESSION_TERMINAL && relay->wants_terminal)
@@ -194,7 +194,7 @@ bool relay_run(Relay *relay, ExecReport *report, GError **error) {
             return fail_errno(error, "cannot wait for the command");
         /* First, since a quick command's output is behind its terminal. */
         if (watched[EXEC_SESSION].revents) {
-            if (!hear_leader(relay, error))
+            if (!read_session(relay, error))
                 return false;
             continue;
         }

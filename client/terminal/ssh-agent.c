@@ -10,14 +10,14 @@ enum { CONNECTIONS_MAX = 32, MESSAGE_MAX = 256 * 1024 };
 
 static gint connections;
 
-static int connect_to_agent(void) {
+static int connect_to_ssh_agent(void) {
     const char *path = g_getenv("SSH_AUTH_SOCK");
     return unix_connect(path ? path : "", SOCK_STREAM);
 }
 
 bool ssh_agent_check(GError **error) {
-    auto_fd agent = connect_to_agent();
-    return agent >= 0 ||
+    auto_fd ssh_agent = connect_to_ssh_agent();
+    return ssh_agent >= 0 ||
            fail(error, ERROR_NOT_FOUND, "there is no ssh-agent at $SSH_AUTH_SOCK to forward") ||
            hint(error, "Start one with eval \"$(ssh-agent)\", and add a key with ssh-add.");
 }
@@ -40,9 +40,9 @@ static bool send_message(int to, GBytes *message) {
            file_write_all(to, g_bytes_get_data(message, NULL), g_bytes_get_size(message));
 }
 
-/* The agent takes this for a local client, which could also remove keys, or have it load a library.
- */
-static bool pass_request(int inside, int agent) {
+/* The ssh-agent takes this for a local client, which could also remove keys, or have it load a
+ * library. */
+static bool pass_request(int inside, int ssh_agent) {
     enum { FAILURE = 5, LIST_KEYS = 11, SIGN = 13, EXTENSION = 27 };
     g_autoptr(GBytes) request = receive(inside);
     if (!request)
@@ -50,14 +50,14 @@ static bool pass_request(int inside, int agent) {
     guint8 type = ((const guint8 *)g_bytes_get_data(request, NULL))[sizeof(guint32)];
     if (type != LIST_KEYS && type != SIGN && type != EXTENSION)
         return file_write_all(inside, (const guint8[]){0, 0, 0, 1, FAILURE}, sizeof(guint32) + 1);
-    g_autoptr(GBytes) reply = send_message(agent, request) ? receive(agent) : NULL;
+    g_autoptr(GBytes) reply = send_message(ssh_agent, request) ? receive(ssh_agent) : NULL;
     return send_message(inside, reply);
 }
 
 static void *serve(void *data) {
     auto_fd inside = GPOINTER_TO_INT(data);
-    auto_fd agent = connect_to_agent();
-    while (agent >= 0 && pass_request(inside, agent))
+    auto_fd ssh_agent = connect_to_ssh_agent();
+    while (ssh_agent >= 0 && pass_request(inside, ssh_agent))
         continue;
     g_atomic_int_add(&connections, -1);
     return NULL;

@@ -27,7 +27,7 @@
       "cp data.csv demo:/tmp\ncp demo:dist ./dist") \
     X(sync, "[NAME]", "Send a project's changes to a remote host, or fetch them", \
       "sync demo    # with CORDON_HOST set\nsync demo --pull") \
-    X(mcp, "[NAME...]", "Serve an agent's tools over MCP, on stdio", "mcp demo\nmcp api web") \
+    X(mcp, "[NAME...]", "Serve a coding agent's tools over MCP, on stdio", "mcp demo\nmcp api web") \
     X(approve, "[NAME]", "Answer the guard's questions", "approve demo\napprove demo --answer once") \
     X(audit, "[NAME]", "Show each call of a tool", "audit demo --json") \
     X(git, "[NAME] clone|pull|push [URL]", "Use a git key that stays outside the workspace", \

@@ -12,8 +12,9 @@ static bool is_reviewed(const Draft *draft) {
     return draft->spec && g_str_equal(spec_text(draft->spec, KEY_FILESYSTEM), "review");
 }
 
-/* The daemon removes a throwaway when this process leaves the bus, but the next run could then find
- * a port still taken. */
+/* The daemon removes a throwaway by itself, shortly after this process leaves the bus. The next run
+ * can start before that, and would find a published port still taken. So a workspace that publishes
+ * is removed here, as is one that the daemon would not remove. */
 static void remove_workspace(const Draft *draft) {
     if (draft->is_callers_own || is_reviewed(draft) || spec_has(draft->spec, KEY_PUBLISH))
         remote_remove(&draft->workspace, NULL);
@@ -27,12 +28,15 @@ static bool prepare(Draft *draft, const OneOff *one_off, char **name, GError **e
     g_autofree char *id = id_new();
     id[ID_LENGTH / 2] = '\0';
     draft->name = *name = one_off_name("run", draft->project.folder, id);
-    return one_off_take_flags(one_off, draft, error) && draft_load(draft, error) &&
-           one_off_shape(one_off, draft, error) && draft_confirm(draft, error) &&
-           draft_complete(draft, error) &&
-           /* Changes that wait for review must outlast this process. */
-           (is_reviewed(draft) || spec_set_text(draft->spec, KEY_THROWAWAY, "true", error)) &&
-           draft_submit(draft, error);
+    if (!one_off_take_flags(one_off, draft, error) || !draft_load(draft, error) ||
+        !one_off_shape(one_off, draft, error))
+        return false;
+    if (!draft_confirm(draft, error) || !draft_complete(draft, error))
+        return false;
+    /* Changes that wait for review must outlast this process. */
+    if (!is_reviewed(draft) && !spec_set_text(draft->spec, KEY_THROWAWAY, "true", error))
+        return false;
+    return draft_submit(draft, error);
 }
 
 int verb_run(int argc, char **argv) {
