@@ -10,7 +10,6 @@
 #include "common/base/host-paths.h"
 #include "common/base/process.h"
 #include "common/base/text.h"
-#include "common/base/variant.h"
 #include "common/wire/archive-format.h"
 #include "common/wire/bus-names.h"
 
@@ -18,13 +17,12 @@ static Spec *read_settings(const char *path, GError **error) {
     g_autofree char *text =
         process_check((Process){ARGV(own_path(STORE_PROGRAM), path), .name = "the import"}, error);
 
-    g_autoptr(GVariant) settings =
+    g_autoptr(GVariant) parsed =
         text ? g_variant_parse(G_VARIANT_TYPE_VARDICT, text, NULL, NULL, NULL) : NULL;
-    g_autoptr(GVariant) stored =
-        settings ? g_variant_lookup_value(settings, "spec", G_VARIANT_TYPE_VARDICT) : NULL;
-    if (text && (!stored || dict_number(settings, "version") != ARCHIVE_VERSION))
+    g_auto(ArchiveSettings) settings = archive_settings_read(parsed);
+    if (text && (!settings.spec || settings.version != ARCHIVE_VERSION))
         error_set(error, ERROR_NOT_SUPPORTED, "%s is damaged, or a newer Cordon wrote it", path);
-    Spec *spec = *error ? NULL : spec_from_variant(stored, error);
+    Spec *spec = *error ? NULL : spec_from_variant(settings.spec, error);
     for (KeyId id = 0; spec && id < KEY_COUNT; id++)
         if (!key_is_portable(id))
             spec_unset(spec, id);
