@@ -22,6 +22,9 @@ enum { NOBODY = 65534 };
 #define GIT_COPIES_DIR OWN_DIR "/git" /* of repositories' configuration */
 #define COVERS_DIR OWN_DIR "/covers"  /* only root can enter it */
 #define MASK_FILE OWN_DIR "/mask"     /* in its place, where there is no keeper */
+#define SHIM_DIR OWN_DIR "/shim"      /* what git's shim and the scanner share */
+/* First on the PATH, where git may be another than the system's. */
+#define SHIM_PATH_DIR OWN_DIR "/first"
 /* Only in the scanner's view. */
 #define COVER_FILES_DIR OWN_DIR "/cover-files"
 #define LEDGER_DIR OWN_DIR "/ledger"

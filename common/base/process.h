@@ -34,6 +34,14 @@ char *process_check(Process process, GError **error);
 /* The same, for when only success matters. */
 bool process_succeeds(Process process, GError **error);
 
+/* How a command in a workspace ended. common/wire/exec.h reads and clears it. */
+typedef struct {
+    int exit_code;
+    bool timed_out;
+    bool has_held_change; /* a new one */
+    GStrv notes;
+} ExecReport;
+
 /* For a subreaper: whatever loses its parent becomes its child, so repeating this reaches all. */
 void process_kill_children(void);
 

@@ -3,7 +3,6 @@
 #include "common/base/names.h"
 #include "common/plan/plan.h"
 #include "common/spec/spec-entry.h"
-#include "common/wire/shim-protocol.h"
 
 const char *plan_home(const Plan *plan, View view) {
     return view == VIEW_AGENT ? AGENT_HOME : plan->owner->home;

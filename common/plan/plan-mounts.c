@@ -10,7 +10,6 @@
 #include "common/plan/image.h"
 #include "common/plan/plan.h"
 #include "common/spec/spec-entry.h"
-#include "common/wire/shim-protocol.h"
 
 /* Under a home. A mount of one of these is kept from the agent unless it is marked shared. */
 static const char *const key_places[] = {

@@ -2,8 +2,8 @@
  * initializer, and setup. Every step is a command inside, as the owner. */
 #pragma once
 
+#include "common/base/process.h"
 #include "common/plan/plan.h"
-#include "common/wire/exec.h"
 
 typedef struct {
     char *what;

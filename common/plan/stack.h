@@ -3,8 +3,6 @@
 
 #include "common/plan/plan.h"
 
-enum { STACK_MEMBERS_MAX = 16 };
-
 /* Whether it is one of its stack's present entries. */
 bool stack_includes(const Spec *spec, const char *name);
 /* From the name alone, so that members need agree on nothing. Only they have a route to it. */

@@ -1,7 +1,6 @@
 #include "common/spec/spec-keys.h"
 
 #include "common/base/quantity.h"
-#include "common/plan/stack.h"
 
 #define A_YEAR (365 * 86400)
 #define BACKEND_NAME(name) #name,

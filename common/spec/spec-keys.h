@@ -72,6 +72,8 @@ typedef enum {
     KEY_COUNT,
 } KeyId;
 
+enum { STACK_MEMBERS_MAX = 16 };
+
 /* With the D-Bus type of the stored value. */
 typedef enum {
     KIND_TEXT,        /* s */

@@ -1,7 +1,7 @@
 /* The caller's side of a command's five pipes, which Manager.Exec documents. */
 #pragma once
 
-#include "common/base/cleanup.h"
+#include "common/base/process.h"
 
 enum { EXEC_STDIN, EXEC_STDOUT, EXEC_STDERR, EXEC_CONTROL, EXEC_STATUS, EXEC_FD_COUNT };
 /* ExecSession's socket follows them. */
@@ -16,13 +16,6 @@ enum { CHUNK_BYTES = 65536, LAST_CHUNKS_MAX = 16 };
 bool exec_pipe_open(int role, int *near, int *far, GError **error);
 
 #define EXEC_HELD_LINE "held=true"
-
-typedef struct {
-    int exit_code;
-    bool timed_out;
-    bool has_held_change; /* a new one */
-    GStrv notes;
-} ExecReport;
 
 /* For when the status pipe is readable. */
 void exec_report_read(int status, ExecReport *report);

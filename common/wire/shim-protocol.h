@@ -7,14 +7,13 @@
 #include <stdint.h>
 #include <sys/stat.h>
 
-#define SHIM_DIR "/.cordon/shim"
+#include "common/base/inside.h"
+
 #define SHIM_SOCKET SHIM_DIR "/socket"
 /* The last part of each path that may be removed, between NULs. */
 #define SHIM_NAMES SHIM_DIR "/names"
 /* Of ShimTwin, sorted by inode. */
 #define SHIM_TWINS SHIM_DIR "/twins"
-/* First on the PATH, where git may be another than the system's. */
-#define SHIM_PATH_DIR "/.cordon/first"
 /* The system's git, whose own place the launcher has taken. */
 #define SHIM_REAL_GIT "/.cordon/system/git"
 #define SHIM_LIBRARY "/.host" LIBEXEC_DIR "/cordon-git-shim.so"
