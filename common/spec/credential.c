@@ -5,8 +5,8 @@
 #include "common/base/error.h"
 #include "common/base/names.h"
 #include "common/base/process.h"
-#include "common/spec/fields.h"
 #include "common/spec/net-rule.h"
+#include "common/spec/value-text.h"
 
 enum { SECRET, UPSTREAM, HEADER, URL_ENV, KEY_ENV_NAME };
 static const char *const field_names[] = {"secret",  "upstream", "header",

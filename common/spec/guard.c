@@ -4,6 +4,7 @@
 
 #include "common/base/error.h"
 #include "common/base/shell-split.h"
+#include "common/spec/tools.h"
 
 enum { PARTS_MAX = 256 };
 
@@ -184,22 +185,6 @@ GuardVerdict guard_judge(const Spec *spec, const char *command, char **reason) {
     return is_denied ? GUARD_DENY : GUARD_ASK;
 }
 
-char *guard_entry_normalize(const char *entry, GError **error) {
-    enum { ENTRY_MAX = 1024 };
-    const char *obstacle = NULL;
-    g_autoptr(GPtrArray) parts = shell_split(entry, &obstacle);
-    const ShellPart *part = parts->len == 1 ? parts->pdata[0] : NULL;
-    if (part && part->words->len > 0 && !obstacle && !strpbrk(entry, "<>") &&
-        strlen(entry) <= ENTRY_MAX)
-        return g_strstrip(g_strdup(entry));
-    error_set(error, ERROR_INVALID_ARGUMENT, "'%s' is not the start of one simple command", entry);
-    error_add_hint(error,
-                   "Each part of a command is judged alone, so an entry has no ; & | < > or "
-                   "substitution, and at most %d bytes.",
-                   ENTRY_MAX);
-    return NULL;
-}
-
 bool guard_take_answer(Spec *spec, const char *command, const char *answer, GError **error) {
     if (!g_strv_contains((const char *[]){"once", "always", "no", NULL}, answer))
         return fail(error, ERROR_INVALID_ARGUMENT, "the answer is once, always or no, not '%s'",
@@ -220,4 +205,11 @@ bool guard_fail_unapproved(const char *what_happened, GError **error) {
                 what_happened) ||
            hint(error,
                 "The workspace's owner can answer with cordon approve, or add it to guard.allow.");
+}
+
+bool tool_check_offered(const Tool *tool, const Spec *spec, GError **error) {
+    g_autofree const char **offered = spec_strings(spec, KEY_TOOLS);
+    return !offered[0] || g_strv_contains(offered, "all") || g_strv_contains(offered, tool->name) ||
+           fail(error, ERROR_REFUSED, "the workspace does not offer the tool %s", tool->name) ||
+           hint(error, "Its owner can add it to tools.");
 }

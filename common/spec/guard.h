@@ -1,4 +1,4 @@
-/* Decides whether a command may run. It is a review step, not a boundary, and it is pure. */
+/* Decides whether a tool's command may run. It is a review step, not a boundary, and it is pure. */
 #pragma once
 
 #include "common/spec/spec.h"
@@ -7,9 +7,6 @@ typedef enum { GUARD_RUN, GUARD_ASK, GUARD_DENY } GuardVerdict;
 
 /* Unless the command may run, `reason` gets the end of a sentence, to be freed. */
 GuardVerdict guard_judge(const Spec *spec, const char *command, char **reason);
-
-/* An entry of guard.allow or guard.deny, in its one normal spelling. */
-char *guard_entry_normalize(const char *entry, GError **error);
 
 /* Checks one of once, always and no. For "always" it adds the command to `spec`. */
 bool guard_take_answer(Spec *spec, const char *command, const char *answer, GError **error);

@@ -10,7 +10,6 @@ spec_library = static_library(
   files(
     'credential.c',
     'edition.c',
-    'fields.c',
     'file-rules.c',
     'guard.c',
     'net-rule.c',
@@ -21,6 +20,7 @@ spec_library = static_library(
     'spec-value.c',
     'spec.c',
     'tools.c',
+    'value-text.c',
   ),
   dependencies: [base],
 )

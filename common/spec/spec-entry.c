@@ -1,10 +1,14 @@
 #include "common/spec/spec-entry.h"
 
+#include <string.h>
+
 #include "common/base/error.h"
 #include "common/base/names.h"
+#include "common/base/process.h"
+#include "common/base/quantity.h"
 #include "common/base/settings.h"
 #include "common/base/variant.h"
-#include "common/spec/spec-value.h"
+#include "common/spec/value-text.h"
 
 bool mount_options_parse(const char *text, MountOptions *options, GError **error) {
     /* Docker's, for SELinux labels and macOS file sharing. */
@@ -134,6 +138,20 @@ bool spec_entry_parse(const Key *key, GVariant *input, GVariant **value, GError 
     for (size_t i = 0; i < PART_COUNT; i++)
         g_free(parts[i]);
     return parsed;
+}
+
+bool initializer_step_parse(GVariant *input, GVariant **value, GError **error) {
+    static const char *const names[] = {"name", "install", "ready", "timeout", NULL};
+    g_auto(GStrv) fields = fields_read(input, names, ARGV("ready"), error);
+    double seconds = 0;
+    if (!fields || !name_check("initializer", fields[0], error) ||
+        !parse_seconds(fields[3], &seconds, error))
+        return false;
+    if (strlen(fields[1]) > VALUE_TEXT_MAX || strlen(fields[2]) > VALUE_TEXT_MAX ||
+        seconds > G_MAXINT)
+        return fail(error, ERROR_LIMIT_EXCEEDED, "the initializer %s is too long", fields[0]);
+    *value = fields_to_variant(names, fields);
+    return true;
 }
 
 SpecEntry spec_entry(GVariant *entry) {

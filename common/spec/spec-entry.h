@@ -31,3 +31,4 @@ SpecEntry spec_entry(GVariant *entry);
 
 /* value_parse() for these keys. */
 bool spec_entry_parse(const Key *key, GVariant *input, GVariant **value, GError **error);
+bool initializer_step_parse(GVariant *input, GVariant **value, GError **error);

@@ -4,44 +4,17 @@
 
 #include "common/base/error.h"
 #include "common/base/names.h"
-#include "common/base/process.h"
 #include "common/base/quantity.h"
 #include "common/base/settings.h"
+#include "common/base/shell-split.h"
 #include "common/base/text.h"
 #include "common/base/variant.h"
 #include "common/spec/credential.h"
-#include "common/spec/fields.h"
-#include "common/spec/guard.h"
 #include "common/spec/net-rule.h"
 #include "common/spec/pattern.h"
 #include "common/spec/spec-entry.h"
 #include "common/spec/tools.h"
-
-/* The kernel takes 128 KiB in one argument or variable. */
-enum { TEXT_MAX = 64 * 1024 };
-
-char *value_text(GVariant *input, GError **error) {
-    g_autoptr(GVariant) value = variant_unwrap(input);
-    g_autofree char *text = variant_to_text(value);
-    if (!text) {
-        error_set(error, ERROR_INVALID_ARGUMENT, "expected one value, not a list or a mapping");
-        error_add_hint(error, "Quote text that starts with '[' or '{', or holds ': '.");
-    } else if (strlen(text) > TEXT_MAX) {
-        error_set(error, ERROR_LIMIT_EXCEEDED, "the value is longer than %d bytes", TEXT_MAX);
-    } else {
-        return g_steal_pointer(&text);
-    }
-    return NULL;
-}
-
-bool value_check_path(const char *path, GError **error) {
-    if (strlen(path) >= PATH_MAX)
-        return fail(error, ERROR_LIMIT_EXCEEDED, "a path is longer than %d bytes", PATH_MAX - 1);
-    if (path[0] == '~' && path[1] != '/' && path[1] != '\0')
-        return fail(error, ERROR_INVALID_ARGUMENT, "cannot expand %s", path) ||
-               hint(error, "Only ~ and ~/ are expanded. Write the full path, or ./%s.", path);
-    return true;
-}
+#include "common/spec/value-text.h"
 
 static bool parse_choice(const Key *key, const char *text, GVariant **value, GError **error) {
     g_autofree char *word = g_strstrip(key_normalize(text));
@@ -129,6 +102,23 @@ static char *normal_pattern(const Key *key, const char *text, GError **error) {
     return pattern_check(text, error) ? g_strdup(text) : NULL;
 }
 
+/* An entry of guard.allow or guard.deny. */
+static char *normal_command(const char *entry, GError **error) {
+    enum { ENTRY_MAX = 1024 };
+    const char *obstacle = NULL;
+    g_autoptr(GPtrArray) parts = shell_split(entry, &obstacle);
+    const ShellPart *part = parts->len == 1 ? parts->pdata[0] : NULL;
+    if (part && part->words->len > 0 && !obstacle && !strpbrk(entry, "<>") &&
+        strlen(entry) <= ENTRY_MAX)
+        return g_strstrip(g_strdup(entry));
+    error_set(error, ERROR_INVALID_ARGUMENT, "'%s' is not the start of one simple command", entry);
+    error_add_hint(error,
+                   "Each part of a command is judged alone, so an entry has no ; & | < > or "
+                   "substitution, and at most %d bytes.",
+                   ENTRY_MAX);
+    return NULL;
+}
+
 static char *normal_tool(const char *text, GError **error) {
     g_autofree char *name = g_strdelimit(key_normalize(text), "-", '_');
     if (tool_find(name) || g_str_equal(name, "all") || g_str_equal(name, "none"))
@@ -153,7 +143,7 @@ static char *normal_text_entry(const Key *key, const char *text, GError **error)
                    ? g_strdup(text)
                    : NULL;
     if (kind == KIND_COMMANDS)
-        return guard_entry_normalize(text, error);
+        return normal_command(text, error);
     if (kind == KIND_TOOLS)
         return normal_tool(text, error);
     if (kind == KIND_WORDS)
@@ -179,19 +169,6 @@ static bool parse_text_entry(const Key *key, GVariant *input, GVariant **value, 
     return *value != NULL;
 }
 
-static bool parse_step(GVariant *input, GVariant **value, GError **error) {
-    static const char *const names[] = {"name", "install", "ready", "timeout", NULL};
-    g_auto(GStrv) fields = fields_read(input, names, ARGV("ready"), error);
-    double seconds = 0;
-    if (!fields || !name_check("initializer", fields[0], error) ||
-        !parse_seconds(fields[3], &seconds, error))
-        return false;
-    if (strlen(fields[1]) > TEXT_MAX || strlen(fields[2]) > TEXT_MAX || seconds > G_MAXINT)
-        return fail(error, ERROR_LIMIT_EXCEEDED, "the initializer %s is too long", fields[0]);
-    *value = fields_to_variant(names, fields);
-    return true;
-}
-
 bool value_parse(const Key *key, GVariant *input, GVariant **value, GError **error) {
     g_autoptr(GVariant) plain = variant_unwrap(input);
     switch (key->kind) {
@@ -202,7 +179,7 @@ bool value_parse(const Key *key, GVariant *input, GVariant **value, GError **err
     case KIND_ENV:
         return parse_variable(plain, value, error);
     case KIND_STEPS:
-        return parse_step(plain, value, error);
+        return initializer_step_parse(plain, value, error);
     case KIND_GIT_KEYS:
         return git_key_parse(plain, value, error);
     case KIND_CREDENTIALS:

@@ -6,7 +6,3 @@
 
 /* For a list, `input` is one entry. Gives a floating reference. */
 bool value_parse(const Key *key, GVariant *input, GVariant **value, GError **error);
-
-/* One value, as it would be typed. */
-char *value_text(GVariant *input, GError **error);
-bool value_check_path(const char *path, GError **error);

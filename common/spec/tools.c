@@ -2,8 +2,6 @@
 
 #include "common/spec/tools.h"
 
-#include "common/base/error.h"
-
 /* clang-format off */
 #define COMMAND {"command", KIND_TEXT, true, "Shell text, for bash"}
 #define CWD {"cwd", KIND_TEXT, false, "A folder in the project; by default its top"}
@@ -75,11 +73,4 @@ GStrv tool_names(void) {
     for (ToolId id = 0; id < TOOL_COUNT; id++)
         names[id] = g_strdup(tools[id].name);
     return names;
-}
-
-bool tool_check_offered(const Tool *tool, const Spec *spec, GError **error) {
-    g_autofree const char **offered = spec_strings(spec, KEY_TOOLS);
-    return !offered[0] || g_strv_contains(offered, "all") || g_strv_contains(offered, tool->name) ||
-           fail(error, ERROR_REFUSED, "the workspace does not offer the tool %s", tool->name) ||
-           hint(error, "Its owner can add it to tools.");
 }

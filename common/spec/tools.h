@@ -56,4 +56,6 @@ extern const Tool tools[TOOL_COUNT];
 
 const Tool *tool_find(const char *name);
 GStrv tool_names(void);
+
+/* guard.c, since this table must not depend on the code of a Spec, whose parser reads it. */
 bool tool_check_offered(const Tool *tool, const Spec *spec, GError **error);

@@ -1,12 +1,36 @@
-/* Keys are read as in the rest of the file, whatever their case and dashes. */
+#include "common/spec/value-text.h"
 
-#include "common/spec/fields.h"
+#include <string.h>
 
 #include "common/base/error.h"
 #include "common/base/settings.h"
 #include "common/base/text.h"
 #include "common/base/variant.h"
 
+char *value_text(GVariant *input, GError **error) {
+    g_autoptr(GVariant) value = variant_unwrap(input);
+    g_autofree char *text = variant_to_text(value);
+    if (!text) {
+        error_set(error, ERROR_INVALID_ARGUMENT, "expected one value, not a list or a mapping");
+        error_add_hint(error, "Quote text that starts with '[' or '{', or holds ': '.");
+    } else if (strlen(text) > VALUE_TEXT_MAX) {
+        error_set(error, ERROR_LIMIT_EXCEEDED, "the value is longer than %d bytes", VALUE_TEXT_MAX);
+    } else {
+        return g_steal_pointer(&text);
+    }
+    return NULL;
+}
+
+bool value_check_path(const char *path, GError **error) {
+    if (strlen(path) >= PATH_MAX)
+        return fail(error, ERROR_LIMIT_EXCEEDED, "a path is longer than %d bytes", PATH_MAX - 1);
+    if (path[0] == '~' && path[1] != '/' && path[1] != '\0')
+        return fail(error, ERROR_INVALID_ARGUMENT, "cannot expand %s", path) ||
+               hint(error, "Only ~ and ~/ are expanded. Write the full path, or ./%s.", path);
+    return true;
+}
+
+/* Keys are read as in the rest of the file, whatever their case and dashes. */
 static bool read_entry(GVariant *entry, const char *const *names, GPtrArray *values,
                        GError **error) {
     const char *written = NULL;
