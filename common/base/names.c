@@ -51,6 +51,7 @@ char *unit_keeper(const char *id) {
     return g_strdup_printf("cordon-%s.service", id);
 }
 
+/* "agent", since that is who runs the service. */
 char *unit_service(const char *id) {
     return g_strdup_printf("cordon-%s-agent.service", id);
 }

@@ -80,7 +80,7 @@ bool file_rules_may_name(const FileRules *rules, const char *name) {
     return pattern_index_find(rules->names, name, NULL, NULL) != NULL;
 }
 
-/* Judged from the nearest root, so that the folders above a project cannot show its secrets. Few
+/* Matched from the nearest root, so that the folders above a project cannot show its secrets. Few
  * paths come this far, so the exceptions are not kept parsed. */
 static bool is_excepted(const FileRules *rules, const Pattern *pattern, const char *path,
                         bool is_folder) {

@@ -113,7 +113,7 @@ static char *normal_command(const char *entry, GError **error) {
         return g_strstrip(g_strdup(entry));
     error_set(error, ERROR_INVALID_ARGUMENT, "'%s' is not the start of one simple command", entry);
     error_add_hint(error,
-                   "Each part of a command is judged alone, so an entry has no ; & | < > or "
+                   "Each part of a command is checked alone, so an entry has no ; & | < > or "
                    "substitution, and at most %d bytes.",
                    ENTRY_MAX);
     return NULL;

@@ -1,4 +1,5 @@
-/* The tools of an agent, declared once. The table drives MCP, the D-Bus methods and the audit. */
+/* The tools of a coding agent, declared once. The table drives MCP, the D-Bus methods and the
+ * audit. */
 #pragma once
 
 #include "common/base/quantity.h"
