@@ -5,7 +5,6 @@ plan_library = static_library(
     'forbidden.c',
     'image.c',
     'net-policy.c',
-    'plan-describe.c',
     'plan-environment.c',
     'plan-file.c',
     'plan-mounts.c',

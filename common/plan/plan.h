@@ -113,7 +113,7 @@ void plan_add_initializer(Plan *plan, const char *name, const char *install, con
 bool plan_save(const Plan *plan, const char *path, GError **error);
 Plan *plan_load(const char *path, GError **error);
 
-/* plan-describe.c: the Boundary and Limits properties. */
+/* boundary.c: the Boundary and Limits properties. */
 GVariant *plan_describe(const Plan *plan);
 GVariant *limits_describe(const Limits *limits);
 
