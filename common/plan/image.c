@@ -17,10 +17,10 @@ GVariant *images_load(void) {
     g_autoptr(GDir) folder = g_dir_open(IMAGES_DIR, 0, NULL);
     for (const char *name = NULL; folder && (name = g_dir_read_name(folder));) {
         g_autofree char *path = image_path(name, "record");
-        g_autoptr(GVariant) record = variant_load(path, G_VARIANT_TYPE_VARDICT, NULL);
-        if (record && dict_number(record, "version") == IMAGE_VERSION &&
-            name_check("image", name, NULL))
-            dict_put(&images, name, record);
+        g_autoptr(GVariant) stored = variant_load(path, G_VARIANT_TYPE_VARDICT, NULL);
+        g_auto(ImageRecord) record = image_record_read(stored);
+        if (record.version == IMAGE_VERSION && name_check("image", name, NULL))
+            dict_put(&images, name, stored);
     }
     return g_variant_ref_sink(g_variant_builder_end(&images));
 }
@@ -88,10 +88,10 @@ bool plan_image(Plan *plan, const Spec *spec, const Policy *policy, GError **err
                hint_at_images(policy, error) ||
                hint(error, "An administrator can add one with cordon image import.");
     plan->image = g_strdup(name);
-    g_autoptr(GVariant) record =
+    g_autoptr(GVariant) stored =
         policy->images ? g_variant_lookup_value(policy->images, name, G_VARIANT_TYPE_VARDICT)
                        : NULL;
-    if (!record || !g_variant_lookup(record, "environment", "^as", &plan->image_environment))
-        plan->image_environment = g_new0(char *, 1);
+    g_auto(ImageRecord) record = image_record_read(stored);
+    plan->image_environment = g_strdupv((char **)record.environment);
     return plan_sudo(plan, spec, policy, error);
 }

@@ -11,7 +11,15 @@ enum { IMAGE_VERSION = 1 };
 
 char *image_path(const char *name, const char *file);
 
-/* An a{sv} of each one's record, by name: source, size, time and environment. */
+#define IMAGE_RECORD_FIELDS(F)                                                                     \
+    F(UINT32, version, "version")                                                                  \
+    F(TEXT, source, "source")                                                                      \
+    F(UINT64, size, "size")                                                                        \
+    F(UINT64, time, "time") /* in microseconds since 1970 */                                       \
+    F(TEXTS, environment, "environment")
+DICT_TYPE(ImageRecord, image_record, IMAGE_RECORD_FIELDS)
+
+/* An a{sv} of each one's ImageRecord, by name. */
 GVariant *images_load(void);
 
 bool image_is_allowed(const Policy *policy, const char *name);

@@ -2,11 +2,10 @@
 
 #include <string.h>
 
-#include "common/base/variant.h"
+#include "common/plan/plan-network.h"
 
-static GArray *rules_of(GVariant *network, const char *key) {
+static GArray *rules_of(const char *const *texts) {
     GArray *rules = g_array_new(false, false, sizeof(Rule));
-    g_autofree const char **texts = dict_strings(network, key);
     for (size_t i = 0; texts[i]; i++) {
         Rule rule;
         /* Planning has checked them. To skip a deny rule would be to lift it. */
@@ -18,13 +17,16 @@ static GArray *rules_of(GVariant *network, const char *key) {
 }
 
 NetPolicy *net_policy_new(GVariant *network) {
+    g_auto(PlanNetwork) planned = plan_network_read(network);
     NetPolicy *policy = g_new(NetPolicy, 1);
-    *policy = (NetPolicy){g_str_equal(dict_string(network, "mode"), "internet"),
-                          rules_of(network, "allow"),
-                          rules_of(network, "deny"),
-                          rules_of(network, "admin-deny"),
-                          rules_of(network, "public-domains"),
-                          rules_of(network, "no-proxy")};
+    *policy = (NetPolicy){
+        .open = g_str_equal(planned.mode, "internet"),
+        .allow = rules_of(planned.allow),
+        .deny = rules_of(planned.deny),
+        .admin_deny = rules_of(planned.admin_deny),
+        .public_domains = rules_of(planned.public_domains),
+        .no_proxy = rules_of(planned.no_proxy),
+    };
     return policy;
 }
 

@@ -1,7 +1,6 @@
 #include "common/plan/plan-network.h"
 
 #include "common/base/error.h"
-#include "common/base/variant.h"
 #include "common/spec/net-rule.h"
 
 /* Above the ports that the kernel hands out. */
@@ -18,19 +17,21 @@ static bool mode_is_gated(const char *mode) {
 }
 
 bool network_is_private(GVariant *network) {
-    return !g_str_equal(dict_string(network, "mode"), "host");
+    g_auto(PlanNetwork) planned = plan_network_read(network);
+    return !g_str_equal(planned.mode, "host");
 }
 
 bool network_is_gated(GVariant *network) {
-    return mode_is_gated(dict_string(network, "mode"));
+    g_auto(PlanNetwork) planned = plan_network_read(network);
+    return mode_is_gated(planned.mode);
 }
 
 bool network_can_become(GVariant *running, GVariant *wanted) {
-    g_autoptr(GVariant) present_keys = g_variant_lookup_value(running, "credentials", NULL);
-    g_autoptr(GVariant) wanted_keys = g_variant_lookup_value(wanted, "credentials", NULL);
+    g_auto(PlanNetwork) before = plan_network_read(running);
+    g_auto(PlanNetwork) after = plan_network_read(wanted);
     return network_is_private(running) == network_is_private(wanted) &&
            network_is_gated(running) == network_is_gated(wanted) &&
-           g_variant_equal(present_keys, wanted_keys);
+           g_variant_equal(before.credentials, after.credentials);
 }
 
 static bool check_mode(const Spec *spec, const Policy *policy, const char *mode, GError **error) {
@@ -51,18 +52,42 @@ static bool check_mode(const Spec *spec, const Policy *policy, const char *mode,
     return true;
 }
 
-static bool put_rules(GVariantBuilder *network, const char *key, const char *const *written,
-                      const Policy *policy, GError **error) {
+/* A network's rules, with their lists expanded. */
+typedef struct {
+    GStrv allow, deny, admin_deny, public_domains, no_proxy;
+} RuleLists;
+
+static void rule_lists_clear(RuleLists *lists) {
+    g_strfreev(lists->allow);
+    g_strfreev(lists->deny);
+    g_strfreev(lists->admin_deny);
+    g_strfreev(lists->public_domains);
+    g_strfreev(lists->no_proxy);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RuleLists, rule_lists_clear)
+
+static bool expand_rules(GStrv *rules, const char *name, char **written, const Policy *policy,
+                         GError **error) {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     for (; *written; written++)
         if (!lists_expand(policy->lists, *written, true, builder, error))
             return false;
-    g_auto(GStrv) rules = g_strv_builder_end(builder);
-    if (g_strv_length(rules) > RULES_MAX)
-        return fail(error, ERROR_LIMIT_EXCEEDED, "%s has more than %d rules with its lists", key,
-                    RULES_MAX);
-    dict_add(network, key, "^as", rules);
-    return true;
+    *rules = g_strv_builder_end(builder);
+    return g_strv_length(*rules) <= RULES_MAX ||
+           fail(error, ERROR_LIMIT_EXCEEDED, "%s has more than %d rules with its lists", name,
+                RULES_MAX);
+}
+
+static bool plan_rules(RuleLists *lists, const Spec *spec, const Policy *policy, GError **error) {
+    const NetworkPolicy *site = &policy->network;
+    g_autofree const char **allow = spec_strings(spec, KEY_ALLOW);
+    g_autofree const char **deny = spec_strings(spec, KEY_DENY);
+    return expand_rules(&lists->allow, "allow", (char **)allow, policy, error) &&
+           expand_rules(&lists->deny, "deny", (char **)deny, policy, error) &&
+           expand_rules(&lists->admin_deny, "admin-deny", site->deny, policy, error) &&
+           expand_rules(&lists->public_domains, "public-domains", site->public_domains, policy,
+                        error) &&
+           expand_rules(&lists->no_proxy, "no-proxy", site->no_proxy, policy, error);
 }
 
 static bool check_ports(const char *const *published, const char *const *host_ports,
@@ -85,15 +110,9 @@ static GVariant *plan_credentials(const Spec *spec) {
     GVariantBuilder list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
     guint32 port = FIRST_CREDENTIAL_PORT;
     FOR_EACH (GVariant, entry, spec->values[KEY_CREDENTIALS]) {
-        GVariantBuilder credential = DICT_BUILDER;
-        FOR_EACH_CHILD (field, entry) {
-            const char *name = NULL;
-            const char *text = NULL;
-            g_variant_get(field, "{&s&s}", &name, &text);
-            dict_add(&credential, name, "s", text);
-        }
-        dict_add(&credential, "port", "u", port++);
-        g_variant_builder_add(&list, "a{sv}", &credential);
+        g_auto(PlanCredential) credential = plan_credential_read(entry);
+        credential.port = port++;
+        g_variant_builder_add_value(&list, plan_credential_pack(&credential));
     }
     return g_variant_builder_end(&list);
 }
@@ -101,50 +120,50 @@ static GVariant *plan_credentials(const Spec *spec) {
 GVariant *network_plan(const Spec *spec, const Policy *policy, GError **error) {
     const NetworkPolicy *site = &policy->network;
     const char *mode = network_mode_of(spec);
-    g_autofree const char **allow = spec_strings(spec, KEY_ALLOW);
-    g_autofree const char **deny = spec_strings(spec, KEY_DENY);
     g_autofree const char **published = spec_strings(spec, KEY_PUBLISH);
     g_autofree const char **host_ports = spec_strings(spec, KEY_HOST_PORTS);
-    g_auto(GVariantBuilder) network = DICT_BUILDER;
+    g_auto(RuleLists) rules = {0};
     if (!check_mode(spec, policy, mode, error) || !check_ports(published, host_ports, error) ||
-        !put_rules(&network, "allow", allow, policy, error) ||
-        !put_rules(&network, "deny", deny, policy, error) ||
-        !put_rules(&network, "admin-deny", (const char *const *)site->deny, policy, error) ||
-        !put_rules(&network, "public-domains", (const char *const *)site->public_domains, policy,
-                   error) ||
-        !put_rules(&network, "no-proxy", (const char *const *)site->no_proxy, policy, error))
+        !plan_rules(&rules, spec, policy, error))
         return NULL;
-    dict_add(&network, "mode", "s", mode);
-    dict_add(&network, "publish", "^as", published);
-    dict_add(&network, "host-ports", "^as", host_ports);
-    dict_put(&network, "credentials", plan_credentials(spec));
-    dict_add(&network, "ca-bundle", "s", site->ca_bundle ? site->ca_bundle : "");
-    dict_add(&network, "proxy-host", "s", site->proxy_host ? site->proxy_host : "");
-    dict_add(&network, "proxy-port", "u", site->proxy_port);
-    dict_add(&network, "proxy-login", "s", site->proxy_login ? site->proxy_login : "");
-    return g_variant_ref_sink(g_variant_builder_end(&network));
+    return g_variant_ref_sink(plan_network_pack(&(PlanNetwork){
+        .allow = (const char *const *)rules.allow,
+        .deny = (const char *const *)rules.deny,
+        .admin_deny = (const char *const *)rules.admin_deny,
+        .public_domains = (const char *const *)rules.public_domains,
+        .no_proxy = (const char *const *)rules.no_proxy,
+        .mode = mode,
+        .publish = published,
+        .host_ports = host_ports,
+        .credentials = plan_credentials(spec),
+        .ca_bundle = site->ca_bundle ? site->ca_bundle : "",
+        .proxy_host = site->proxy_host ? site->proxy_host : "",
+        .proxy_port = site->proxy_port,
+        .proxy_login = site->proxy_login ? site->proxy_login : "",
+    }));
 }
 
 GStrv network_add_variables(GVariant *network, GStrv environment) {
     static const char *const bundle_names[] = {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO",
                                                "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE"};
-    for (size_t i = 0; *dict_string(network, "ca-bundle") && i < G_N_ELEMENTS(bundle_names); i++)
+    g_auto(PlanNetwork) planned = plan_network_read(network);
+    for (size_t i = 0; *planned.ca_bundle && i < G_N_ELEMENTS(bundle_names); i++)
         environment = g_environ_setenv(environment, bundle_names[i], INSIDE_CA_BUNDLE, false);
-    g_autoptr(GVariant) credentials = g_variant_lookup_value(network, "credentials", NULL);
-    FOR_EACH_CHILD (credential, credentials) {
+    FOR_EACH_CHILD (entry, planned.credentials) {
+        g_auto(PlanCredential) credential = plan_credential_read(entry);
         g_autofree char *path = NULL;
-        g_uri_split(dict_string(credential, "upstream"), G_URI_FLAGS_ENCODED, NULL, NULL, NULL,
-                    NULL, &path, NULL, NULL, NULL);
-        g_autofree char *url =
-            g_strdup_printf("http://127.0.0.1:%.0f%s", dict_number(credential, "port"), path);
-        environment = g_environ_setenv(environment, dict_string(credential, "url-env"), url, true);
-        if (*dict_string(credential, "key-env"))
-            environment = g_environ_setenv(environment, dict_string(credential, "key-env"),
-                                           "cordon-placeholder", true);
+        g_uri_split(credential.upstream, G_URI_FLAGS_ENCODED, NULL, NULL, NULL, NULL, &path, NULL,
+                    NULL, NULL);
+        g_autofree char *url = g_strdup_printf("http://127.0.0.1:%u%s", credential.port, path);
+        environment = g_environ_setenv(environment, credential.url_env, url, true);
+        if (*credential.key_env)
+            environment =
+                g_environ_setenv(environment, credential.key_env, "cordon-placeholder", true);
     }
     return environment;
 }
 
 char *credential_id(GVariant *credential) {
-    return g_strdup_printf("key-%.0f", dict_number(credential, "port"));
+    g_auto(PlanCredential) planned = plan_credential_read(credential);
+    return g_strdup_printf("key-%u", planned.port);
 }

@@ -7,7 +7,6 @@
 #include "common/base/inside.h"
 #include "common/base/path.h"
 #include "common/base/quantity.h"
-#include "common/base/variant.h"
 #include "common/plan/image.h"
 #include "common/plan/stack.h"
 #include "common/spec/edition.h"
@@ -119,9 +118,10 @@ static bool has_initializer(const Plan *plan, const char *name) {
 }
 
 static bool plan_initializers(Plan *plan, const Spec *spec, GError **error) {
-    FOR_EACH (GVariant, step, spec->values[KEY_INITIALIZER_STEPS])
-        plan_add_initializer(plan, dict_string(step, "name"), dict_string(step, "install"),
-                             dict_string(step, "ready"), dict_string(step, "timeout"));
+    FOR_EACH (GVariant, entry, spec->values[KEY_INITIALIZER_STEPS]) {
+        g_auto(InitializerStep) step = initializer_step_read(entry);
+        plan_add_initializer(plan, step.name, step.install, step.ready, step.timeout);
+    }
     FOR_EACH (GVariant, name, spec->values[KEY_INITIALIZERS])
         if (!has_initializer(plan, g_variant_get_string(name, NULL)))
             return fail(error, ERROR_INVALID_ARGUMENT, "initializers: %s has not been looked up",

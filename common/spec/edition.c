@@ -1,7 +1,11 @@
 #include "common/spec/edition.h"
 
-#include "common/base/variant.h"
+#include "common/base/dict-type.h"
 #include "common/spec/file-list.h"
+
+/* Part of the Boundary property, and of records. */
+#define EDITION_MARK_FIELDS(F) F(VALUE, edition, EDITION_FIELD, "u")
+DICT_TYPE(EditionMark, edition_mark, EDITION_MARK_FIELDS)
 
 unsigned edition_of_spec(const Spec *spec) {
     return spec_has(spec, KEY_HIDDEN_EDITION) ? (unsigned)spec_number(spec, KEY_HIDDEN_EDITION)
@@ -9,8 +13,8 @@ unsigned edition_of_spec(const Spec *spec) {
 }
 
 static unsigned look_up(GVariant *dict, unsigned fallback) {
-    guint32 edition = fallback;
-    g_variant_lookup(dict, EDITION_FIELD, "u", &edition);
+    g_auto(EditionMark) mark = edition_mark_read(dict);
+    guint32 edition = mark.edition ? g_variant_get_uint32(mark.edition) : fallback;
     return MAX(edition, FIRST_EDITION);
 }
 
@@ -29,7 +33,7 @@ void edition_copy(Spec *spec, const Spec *from) {
 
 void edition_store(const Spec *spec, GVariantBuilder *record) {
     if (edition_of_spec(spec) != FIRST_EDITION)
-        dict_add(record, EDITION_FIELD, "u", edition_of_spec(spec));
+        edition_mark_add(record, &(EditionMark){g_variant_new_uint32(edition_of_spec(spec))});
 }
 
 void edition_load(Spec *spec, GVariant *record) {
