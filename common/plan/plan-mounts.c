@@ -311,14 +311,17 @@ static int by_destination(const void *a, const void *b) {
                   (*(const PlanMount *const *)b)->destination);
 }
 
+static bool add_all_requested(Plan *plan, const Spec *spec, GError **error) {
+    return add_project(plan, spec, error) && add_list(plan, spec, KEY_MOUNTS, error) &&
+           add_list(plan, spec, KEY_VOLUMES, error) && add_sockets(plan, spec, error);
+}
+
 bool plan_mounts(Plan *plan, const Spec *spec, const Policy *policy, GError **error) {
     const char *kept_home = spec_text(spec, KEY_KEPT_HOME);
     if (kept_home && !name_check("volume", kept_home, error))
         return false;
     add_base(plan, kept_home);
-    if (!add_project(plan, spec, error) || !add_list(plan, spec, KEY_MOUNTS, error) ||
-        !add_list(plan, spec, KEY_VOLUMES, error) || !add_sockets(plan, spec, error) ||
-        !check_owner_mounts(plan, spec, error) ||
+    if (!add_all_requested(plan, spec, error) || !check_owner_mounts(plan, spec, error) ||
         !check_review_holds(plan, spec_text(spec, KEY_PROJECT), error))
         return false;
     add_toolchains(plan, spec, policy);

@@ -239,8 +239,33 @@ static void warn_of_idle_guard(Plan *plan, const Spec *spec) {
     plan->warnings = g_strv_builder_end(warnings);
 }
 
+/* A command's variables and programs, and the rules for its files. */
+static bool plan_commands(Plan *plan, const Spec *spec, GError **error) {
+    return plan_environment_sources(plan, spec, error) && plan_programs(plan, spec, error) &&
+           plan_files(plan, spec, error);
+}
+
+/* The image comes first, since it decides the mounts of the system. */
+static bool plan_system(Plan *plan, const Spec *spec, const Policy *policy, GError **error) {
+    return plan_image(plan, spec, policy, error) && plan_limits(plan, spec, policy, error) &&
+           plan_mounts(plan, spec, policy, error);
+}
+
+/* What makes a new workspace ready. Copies are checked against the mounts. */
+static bool plan_preparation(Plan *plan, const Spec *spec, GError **error) {
+    return plan_copies(plan, spec, error) && plan_initializers(plan, spec, error) &&
+           plan_setup(plan, spec, error);
+}
+
+static bool plan_connections(Plan *plan, const Spec *spec, const Policy *policy, GError **error) {
+    plan->network = network_plan(spec, policy, error);
+    return plan->network && plan_stack(plan, spec, error);
+}
+
 Plan *plan_make(const char *id, const char *name, const Spec *spec, const Account *owner,
                 const Policy *policy, GError **error) {
+    if (!check_backend(spec, policy, error) || !check_owner(owner, policy, error))
+        return NULL;
     g_autoptr(Plan) plan = plan_new();
     g_autoptr(GVariant) account = g_variant_ref_sink(account_to_variant(owner));
     plan->id = g_strdup(id);
@@ -248,15 +273,10 @@ Plan *plan_make(const char *id, const char *name, const Spec *spec, const Accoun
     plan->owner = account_from_variant(account);
     plan->workdir = path_expand(spec_text(spec, KEY_MOUNT_AT), owner->home, owner->home);
 
-    if (check_backend(spec, policy, error) && check_owner(owner, policy, error) &&
-        plan_environment_sources(plan, spec, error) && plan_programs(plan, spec, error) &&
-        plan_files(plan, spec, error) && plan_image(plan, spec, policy, error) &&
-        plan_limits(plan, spec, policy, error) && plan_mounts(plan, spec, policy, error) &&
-        plan_copies(plan, spec, error) && plan_initializers(plan, spec, error) &&
-        plan_setup(plan, spec, error) && (plan->network = network_plan(spec, policy, error)) &&
-        plan_stack(plan, spec, error) && plan_service(plan, spec, error)) {
-        warn_of_idle_guard(plan, spec);
-        return g_steal_pointer(&plan);
-    }
-    return NULL;
+    if (!plan_commands(plan, spec, error) || !plan_system(plan, spec, policy, error) ||
+        !plan_preparation(plan, spec, error) || !plan_connections(plan, spec, policy, error) ||
+        !plan_service(plan, spec, error))
+        return NULL;
+    warn_of_idle_guard(plan, spec);
+    return g_steal_pointer(&plan);
 }
