@@ -1,14 +1,11 @@
 /* What each setting needs of a back end. One that it lacks is refused if it was asked for, and
  * otherwise gives way to something no wider. */
 
-#include "client/backends/instance.h"
+#include "client/backends/backend.h"
 #include "common/base/error.h"
 #include "common/base/process.h"
 #include "common/base/variant.h"
 #include "common/spec/net-rule.h"
-
-#define BACKEND_ROW(name) &backend_##name,
-const Backend *const backends[] = {BACKENDS(BACKEND_ROW) NULL};
 
 static const char *const ability_names[] = {
     "files",   "mounts", "host-system", "images",  "limits", "no-network", "gate",     "ports",
@@ -51,13 +48,6 @@ static const struct {
     {KEY_IDLE_TIMEOUT, ABILITY_SCHEDULE, "!0"},
 };
 
-const Backend *backend_find(const char *name) {
-    for (const Backend *const *backend = backends; *backend; backend++)
-        if (g_str_equal((*backend)->name, name))
-            return *backend;
-    return NULL;
-}
-
 GVariant *abilities_describe(Abilities abilities) {
     GVariantBuilder names = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_STRING_ARRAY);
     for (size_t i = 0; i < G_N_ELEMENTS(ability_names); i++)
@@ -95,7 +85,8 @@ static bool refuse(const Instance *instance, KeyId key, const char *value, Abili
 /* Whoever has chosen to run with no boundary at all is not stopped by a part of one. */
 static bool fit_settings(const Instance *instance, Spec *spec, GStrvBuilder *shortfalls,
                          GError **error) {
-    bool is_waived = instance->backend == &backend_local && spec_is_wide(spec, KEY_AVAILABILITY);
+    bool is_waived =
+        g_str_equal(instance->backend->name, BARE_BACKEND) && spec_is_wide(spec, KEY_AVAILABILITY);
     for (size_t i = 0; i < G_N_ELEMENTS(needs); i++) {
         const char *value = needs[i].value;
         if ((instance->abilities & needs[i].ability) || !asks_for(spec, needs[i].key, value))

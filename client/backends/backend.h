@@ -77,9 +77,11 @@ struct Backend {
 #define DECLARE_BACKEND(name) extern const Backend backend_##name;
 BACKENDS(DECLARE_BACKEND)
 
-/* abilities.c */
+/* backends.c */
 extern const Backend *const backends[];
 const Backend *backend_find(const char *name);
+
+/* abilities.c */
 /* Floating: an `as` of their names. */
 GVariant *abilities_describe(Abilities abilities);
 /* Whether these names of cgroup controllers, between spaces, are enough for ABILITY_LIMITS. */
@@ -102,7 +104,13 @@ GPtrArray *layout_make(const Instance *instance, View view, GError **error);
 /* An empty file or folder. */
 char *layout_mask(const Instance *instance, bool is_folder);
 
-/* latch.c: a named pipe in the runtime folder, by which processes are found and told to end. */
+/* runtime.c */
+/* ~/.local/state/cordon, in place of STATE_DIR. */
+const char *state_folder(void);
+char *instance_runtime_path(const Instance *instance, const char *name);
+
+/* A latch is a named pipe in the runtime folder. A background process holds it open, and ends when
+ * it becomes readable. No pid is stored, so none can be mistaken for another's after a reboot. */
 /* It is readable once it has been tripped. */
 int latch_hold(const Instance *instance, const char *name);
 bool latch_is_held(const Instance *instance, const char *name);

@@ -9,15 +9,30 @@
 #include "common/base/variant.h"
 #include "common/plan/boundary.h"
 
+static void append_field(GString *text, const char *name, const char *value) {
+    g_autoptr(GString) quoted = g_string_new(value);
+    g_string_replace(quoted, "\"", "\"\"", 0);
+    g_string_append_printf(text, ",\"%s=%s\"", name, quoted->str);
+}
+
+void mount_add(GStrvBuilder *argv, const char *type, const char *source, const char *destination,
+               bool read_only) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_string_printf(text, "--mount=type=%s%s", type, read_only ? ",readonly" : "");
+    append_field(text, "source", source);
+    append_field(text, "target", destination);
+    g_strv_builder_add(argv, text->str);
+}
+
 bool engine_is_remote(const Backend *backend) {
-    const char *named = g_getenv(backend == &backend_docker ? "DOCKER_HOST" : "CONTAINER_HOST");
+    bool is_docker = g_str_equal(backend->name, "docker");
+    const char *named = g_getenv(is_docker ? "DOCKER_HOST" : "CONTAINER_HOST");
     g_autofree char *host =
         named && *named ? g_strdup(named)
-        : backend != &backend_docker
-            ? NULL
-            : process_check((Process){ARGV("docker", "context", "inspect", "--format",
-                                           "{{.Endpoints.docker.Host}}")},
-                            NULL);
+        : !is_docker    ? NULL
+                        : process_check((Process){ARGV("docker", "context", "inspect", "--format",
+                                                       "{{.Endpoints.docker.Host}}")},
+                                        NULL);
     return host && !g_str_has_prefix(host, "unix:");
 }
 

@@ -69,21 +69,6 @@ static bool probe(const Backend *backend, Abilities *abilities, GError **error) 
     return true;
 }
 
-static void append_field(GString *text, const char *name, const char *value) {
-    g_autoptr(GString) quoted = g_string_new(value);
-    g_string_replace(quoted, "\"", "\"\"", 0);
-    g_string_append_printf(text, ",\"%s=%s\"", name, quoted->str);
-}
-
-void mount_add(GStrvBuilder *argv, const char *type, const char *source, const char *destination,
-               bool read_only) {
-    g_autoptr(GString) text = g_string_new(NULL);
-    g_string_printf(text, "--mount=type=%s%s", type, read_only ? ",readonly" : "");
-    append_field(text, "source", source);
-    append_field(text, "target", destination);
-    g_strv_builder_add(argv, text->str);
-}
-
 /* An engine makes only the top of a tree read-only. */
 static bool check_no_submount(const char *source, GError **error) {
     g_autoptr(FILE) table = setmntent("/proc/self/mounts", "r");

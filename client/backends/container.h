@@ -10,6 +10,6 @@ bool volumes_add(GStrvBuilder *argv, const Instance *instance, GError **error);
 /* Those that are this workspace's alone. */
 bool volumes_remove(const Instance *instance, GError **error);
 
-/* container.c. Quoted as the engines' CSV needs. */
+/* For a local engine too. Quoted as the engines' CSV needs. */
 void mount_add(GStrvBuilder *argv, const char *type, const char *source, const char *destination,
                bool read_only);

@@ -6,19 +6,11 @@
 #include <sys/file.h>
 
 #include "common/base/error.h"
-#include "common/base/host-paths.h"
 #include "common/base/names.h"
-#include "common/base/path.h"
 #include "common/base/variant.h"
 #include "common/spec/edition.h"
 
 enum { INSTANCE_VERSION = 1 };
-
-const char *state_folder(void) {
-    g_autofree char *written = g_build_filename(g_get_home_dir(), USER_STATE_DIR, NULL);
-    g_autofree char *real = path_resolve(written);
-    return g_intern_string(real);
-}
 
 Instance *instance_new(const char *name, Spec *spec) {
     Instance *instance = g_new(Instance, 1);
@@ -47,10 +39,6 @@ void instance_free(Instance *instance) {
     plan_free(instance->plan);
     g_strfreev(instance->shortfalls);
     g_free(instance);
-}
-
-char *instance_runtime_path(const Instance *instance, const char *name) {
-    return g_build_filename(instance->runtime, name, NULL);
 }
 
 int instance_lock(const Instance *instance) {

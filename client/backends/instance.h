@@ -8,8 +8,6 @@
 #include "common/wire/exec.h"
 
 /* instance.c */
-/* ~/.local/state/cordon, in place of STATE_DIR. */
-const char *state_folder(void);
 /* Takes `spec`. */
 Instance *instance_new(const char *name, Spec *spec);
 Instance *instance_load(const char *name, GError **error);
@@ -20,7 +18,6 @@ void instance_free(Instance *instance);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Instance, instance_free)
 /* Held while it starts or stops. */
 int instance_lock(const Instance *instance);
-char *instance_runtime_path(const Instance *instance, const char *name);
 
 /* lifecycle.c */
 bool instance_is_running(const Instance *instance);
@@ -44,7 +41,7 @@ GVariant *instance_describe_all(const Instance *instance, GError **error);
 bool supervisor_start(const Instance *instance, Entrance entrance, const int *fds, char **notes,
                       GError **error);
 
-/* run.c: a command that this process waits for. Closing it kills the command. */
+/* A command that this process waits for. Closing it kills the command. */
 typedef struct {
     int output, control, status;
     Tail tail;
@@ -71,15 +68,12 @@ bool setup_run(Instance *instance, GError **error);
 #define SERVICE_LATCH "service"
 #define SERVICE_STATE "service-state"
 bool service_start(const Instance *instance, GError **error);
+/* ReadLog's reply. */
+GVariant *log_read_lines(const Instance *instance, GVariant *options);
 
 /* ports.c */
 #define PORTS_LATCH "ports"
 bool ports_start(const Instance *instance, GError **error);
-
-/* log.c: the service's output. */
-void log_append(const Instance *instance, GBytes *bytes);
-/* ReadLog's reply. */
-GVariant *log_read_lines(const Instance *instance, GVariant *options);
 
 /* methods.c and tools.c. Each call is answered by a process of its own. */
 typedef struct {

@@ -1,12 +1,24 @@
-/* No pid is stored, so none can be mistaken for another process's after a reboot. */
+/* Where an instance's files are, and how its background processes are started, found and ended. */
 
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "client/backends/instance.h"
+#include "client/backends/backend.h"
 #include "common/base/error.h"
+#include "common/base/host-paths.h"
+#include "common/base/path.h"
+
+const char *state_folder(void) {
+    g_autofree char *written = g_build_filename(g_get_home_dir(), USER_STATE_DIR, NULL);
+    g_autofree char *real = path_resolve(written);
+    return g_intern_string(real);
+}
+
+char *instance_runtime_path(const Instance *instance, const char *name) {
+    return g_build_filename(instance->runtime, name, NULL);
+}
 
 int latch_hold(const Instance *instance, const char *name) {
     g_autofree char *path = instance_runtime_path(instance, name);
