@@ -109,13 +109,13 @@ char *layout_mask(const Instance *instance, bool is_folder);
 const char *state_folder(void);
 char *instance_runtime_path(const Instance *instance, const char *name);
 
-/* A latch is a named pipe in the runtime folder. A background process holds it open, and ends when
- * it becomes readable. No pid is stored, so none can be mistaken for another's after a reboot. */
-/* It is readable once it has been tripped. */
-int latch_hold(const Instance *instance, const char *name);
-bool latch_is_held(const Instance *instance, const char *name);
-/* Returns once its holders have ended. */
-bool latch_trip(const Instance *instance, const char *name, GError **error);
+/* A stop pipe is a named pipe in the runtime folder. A background process holds it open, and ends
+ * when it becomes readable. No pid is stored, so none can be mistaken for another's after a reboot.
+ */
+int stop_pipe_hold(const Instance *instance, const char *name);
+bool stop_pipe_is_held(const Instance *instance, const char *name);
+/* Makes it readable, and returns once its holders have ended. */
+bool stop_pipe_end_holders(const Instance *instance, const char *name, GError **error);
 /* True in a new process of its own, whose only descriptors are `fds`, from 0 up; -1 is /dev/null.
  */
 bool detach(const int *fds, size_t count, GError **error);

@@ -14,7 +14,7 @@
 #include "common/confine/etc.h"
 #include "common/confine/filter.h"
 
-#define HOLDER_LATCH "holder"
+#define HOLDER_STOP_PIPE "holder"
 #define HOLDER_INFO "holder.json"
 #define CLOSED_LIST "closed"
 
@@ -87,7 +87,7 @@ static pid_t find_holder(const Instance *instance) {
 static bool start_holder(const Instance *instance, GError **error) {
     g_autofree char *path = instance_runtime_path(instance, HOLDER_INFO);
     auto_fd info = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    auto_fd latch = latch_hold(instance, HOLDER_LATCH);
+    auto_fd stop_pipe = stop_pipe_hold(instance, HOLDER_STOP_PIPE);
     auto_fd_pair output[2] = {-1, -1};
     g_autoptr(GStrvBuilder) argv = command_in_scope(instance);
     add_words(argv, "bwrap", identity_flag(), "--unshare-pid", "--unshare-ipc", "--unshare-uts",
@@ -95,9 +95,9 @@ static bool start_holder(const Instance *instance, GError **error) {
               network_is_private(instance->plan->network) ? "--unshare-net" : "--unshare-ipc",
               "--dev-bind", "/", "/", "--proc", "/proc", "--as-pid-1", "--info-fd", "3", "/bin/sh",
               "-c", "echo; exec env -i --ignore-signal=CHLD head -c 1 >/dev/null 2>&1");
-    if (info < 0 || latch < 0 || pipe2(output, O_CLOEXEC) < 0)
+    if (info < 0 || stop_pipe < 0 || pipe2(output, O_CLOEXEC) < 0)
         return fail_errno(error, "cannot start bwrap");
-    if (detach((int[]){latch, output[1], output[1], info}, 4, error)) {
+    if (detach((int[]){stop_pipe, output[1], output[1], info}, 4, error)) {
         fcntl(3, F_SETFD, 0);
         exec_command(g_strv_builder_end(argv), environ);
     }
@@ -133,12 +133,12 @@ static bool start(Instance *instance, GError **error) {
 }
 
 static bool is_running(const Instance *instance) {
-    return latch_is_held(instance, HOLDER_LATCH);
+    return stop_pipe_is_held(instance, HOLDER_STOP_PIPE);
 }
 
 static bool stop(const Instance *instance, GError **error) {
     g_autofree char *slice = slice_of(instance);
-    bool stopped = latch_trip(instance, HOLDER_LATCH, error);
+    bool stopped = stop_pipe_end_holders(instance, HOLDER_STOP_PIPE, error);
     if (instance->abilities & ABILITY_LIMITS) {
         process_succeeds((Process){ARGV("systemctl", "--user", "stop", slice)}, NULL);
         process_succeeds((Process){ARGV("systemctl", "--user", "revert", slice)}, NULL);

@@ -14,7 +14,7 @@ static void add_service(GVariantBuilder *dict, const Instance *instance, bool is
                         bool is_set_up) {
     const Plan *plan = instance->plan;
     g_autofree char *path = instance_runtime_path(instance, SERVICE_STATE);
-    g_autoptr(GVariant) saved = is_running && latch_is_held(instance, SERVICE_LATCH)
+    g_autoptr(GVariant) saved = is_running && stop_pipe_is_held(instance, SERVICE_STOP_PIPE)
                                     ? variant_load(path, G_VARIANT_TYPE_VARDICT, NULL)
                                     : NULL;
     const char *state = !*plan->service_command ? "none"
@@ -48,7 +48,8 @@ GVariant *instance_describe(const Instance *instance) {
     const Plan *plan = instance->plan;
     const char *project = spec_text(instance->spec, KEY_PROJECT);
     bool is_running = instance_is_running(instance);
-    bool was_cut = g_str_equal(instance->setup, "running") && !latch_is_held(instance, SETUP_LATCH);
+    bool was_cut =
+        g_str_equal(instance->setup, "running") && !stop_pipe_is_held(instance, SETUP_STOP_PIPE);
     g_autofree const char **published = dict_strings(plan->network, "publish");
     g_autofree char *job = NULL;
     sd_bus_path_encode(BUS_JOBS, instance->name, &job);
@@ -71,7 +72,7 @@ GVariant *instance_describe(const Instance *instance) {
     dict_put(&dict, "Limits", limits_describe(&plan->limits));
     dict_add(&dict, "Usage", "a{sv}", NULL);
     dict_put(&dict, "Published",
-             g_variant_new_strv(published, latch_is_held(instance, PORTS_LATCH) ? -1 : 0));
+             g_variant_new_strv(published, stop_pipe_is_held(instance, PORTS_STOP_PIPE) ? -1 : 0));
     add_service(&dict, instance, is_running,
                 g_strv_contains(ARGV("none", "done"), instance->setup));
     return g_variant_builder_end(&dict);

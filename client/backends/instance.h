@@ -37,7 +37,7 @@ GVariant *instance_describe_all(const Instance *instance, GError **error);
 
 /* supervisor.c: does for one command what a keeper does. `fds` are Exec's, and then a session's
  * socket or -1. `notes` may be NULL. */
-#define COMMANDS_LATCH "commands"
+#define COMMANDS_STOP_PIPE "commands"
 bool supervisor_start(const Instance *instance, Entrance entrance, const int *fds, char **notes,
                       GError **error);
 
@@ -60,19 +60,19 @@ void run_clear(Run *run);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Run, run_clear)
 
 /* setup.c */
-#define SETUP_LATCH "setup"
+#define SETUP_STOP_PIPE "setup"
 /* Its output goes to this process's own. */
 bool setup_run(Instance *instance, GError **error);
 
 /* service.c. Starting does nothing if it runs already, or is held back. */
-#define SERVICE_LATCH "service"
+#define SERVICE_STOP_PIPE "service"
 #define SERVICE_STATE "service-state"
 bool service_start(const Instance *instance, GError **error);
 /* ReadLog's reply. */
 GVariant *log_read_lines(const Instance *instance, GVariant *options);
 
 /* ports.c */
-#define PORTS_LATCH "ports"
+#define PORTS_STOP_PIPE "ports"
 bool ports_start(const Instance *instance, GError **error);
 
 /* methods.c and tools.c. Each call is answered by a process of its own. */

@@ -22,8 +22,9 @@ static bool delete_tree(const char *path, GError **error) {
 }
 
 bool instance_stop(const Instance *instance, GError **error) {
-    return latch_trip(instance, PORTS_LATCH, error) && latch_trip(instance, SERVICE_LATCH, error) &&
-           latch_trip(instance, COMMANDS_LATCH, error) &&
+    return stop_pipe_end_holders(instance, PORTS_STOP_PIPE, error) &&
+           stop_pipe_end_holders(instance, SERVICE_STOP_PIPE, error) &&
+           stop_pipe_end_holders(instance, COMMANDS_STOP_PIPE, error) &&
            (!instance->backend->stop || access(instance->runtime, F_OK) < 0 ||
             instance->backend->stop(instance, error)) &&
            delete_tree(instance->runtime, error);

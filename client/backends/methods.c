@@ -170,7 +170,7 @@ static GVariant *control_service(const Request *request, Instance *instance, GEr
         return nothing_if(fail(error, ERROR_NOT_FOUND, "%s has no service", instance->name));
     return nothing_if(
         (g_str_equal(request->member, "StartService") ||
-         latch_trip(instance, SERVICE_LATCH, error)) &&
+         stop_pipe_end_holders(instance, SERVICE_STOP_PIPE, error)) &&
         (g_str_equal(request->member, "StopService") ||
          (instance_ensure_running(instance, NULL, error) && service_start(instance, error))));
 }

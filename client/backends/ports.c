@@ -14,7 +14,7 @@
 #include "common/base/variant.h"
 #include "common/spec/net-rule.h"
 
-enum { LATCH = 3, FIRST_LISTENER, CONNECTIONS_MAX = 64 };
+enum { STOP_PIPE = 3, FIRST_LISTENER, CONNECTIONS_MAX = 64 };
 
 static const char connect_script[] =
     "exec 3<>/dev/tcp/127.0.0.1/$1 || exec 3<>/dev/tcp/::1/$1 || exit\n"
@@ -55,7 +55,7 @@ G_NORETURN static void serve(const Instance *instance, const GArray *ports) {
     prctl(PR_SET_NAME, "cordon-ports");
     struct pollfd *watched = g_new(struct pollfd, ports->len + 1);
     for (guint i = 0; i <= ports->len; i++)
-        watched[i] = (struct pollfd){LATCH + (int)i, POLLIN, 0};
+        watched[i] = (struct pollfd){STOP_PIPE + (int)i, POLLIN, 0};
     for (unsigned open = 0; poll(watched, ports->len + 1, -1) > 0 && !watched[0].revents;) {
         while (waitpid(-1, NULL, WNOHANG) > 0)
             open--;
@@ -73,12 +73,12 @@ G_NORETURN static void serve(const Instance *instance, const GArray *ports) {
 
 bool ports_start(const Instance *instance, GError **error) {
     g_autofree const char **entries = dict_strings(instance->plan->network, "publish");
-    if (!entries[0] || latch_is_held(instance, PORTS_LATCH))
+    if (!entries[0] || stop_pipe_is_held(instance, PORTS_STOP_PIPE))
         return true;
     g_autoptr(GArray) ports = g_array_new(false, false, sizeof(unsigned));
     g_autoptr(GArray) fds = g_array_new(false, false, sizeof(int));
     g_array_set_clear_func(fds, (GDestroyNotify)fd_clear);
-    g_array_append_vals(fds, (int[]){-1, -1, -1, latch_hold(instance, PORTS_LATCH)},
+    g_array_append_vals(fds, (int[]){-1, -1, -1, stop_pipe_hold(instance, PORTS_STOP_PIPE)},
                         FIRST_LISTENER);
     Publication place;
     for (size_t i = 0; entries[i] && publication_parse(entries[i], &place, error); i++) {

@@ -20,7 +20,7 @@ char *instance_runtime_path(const Instance *instance, const char *name) {
     return g_build_filename(instance->runtime, name, NULL);
 }
 
-int latch_hold(const Instance *instance, const char *name) {
+int stop_pipe_hold(const Instance *instance, const char *name) {
     g_autofree char *path = instance_runtime_path(instance, name);
     mkfifo(path, 0600);
     /* For writing too, so that it never reads as ended. */
@@ -32,16 +32,17 @@ static int open_if_held(const Instance *instance, const char *name) {
     return open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
 }
 
-bool latch_is_held(const Instance *instance, const char *name) {
-    auto_fd latch = open_if_held(instance, name);
-    return latch >= 0;
+bool stop_pipe_is_held(const Instance *instance, const char *name) {
+    auto_fd stop_pipe = open_if_held(instance, name);
+    return stop_pipe >= 0;
 }
 
-bool latch_trip(const Instance *instance, const char *name, GError **error) {
+bool stop_pipe_end_holders(const Instance *instance, const char *name, GError **error) {
     enum { PATIENCE_MILLISECONDS = 30000 };
-    auto_fd latch = open_if_held(instance, name);
-    return latch < 0 || write(latch, "", 1) < 0 ||
-           TEMP_FAILURE_RETRY(poll(&(struct pollfd){latch, 0, 0}, 1, PATIENCE_MILLISECONDS)) > 0 ||
+    auto_fd stop_pipe = open_if_held(instance, name);
+    return stop_pipe < 0 || write(stop_pipe, "", 1) < 0 ||
+           TEMP_FAILURE_RETRY(poll(&(struct pollfd){stop_pipe, 0, 0}, 1, PATIENCE_MILLISECONDS)) >
+               0 ||
            fail(error, ERROR_FAILED, "a process of %s does not end (%s)", instance->name, name);
 }
 

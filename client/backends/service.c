@@ -14,7 +14,7 @@
 #include "common/base/variant.h"
 #include "common/plan/service-rules.h"
 
-enum { LATCH = 3, GRACE_MILLISECONDS = 3000 };
+enum { STOP_PIPE = 3, GRACE_MILLISECONDS = 3000 };
 #define NEVER G_MAXINT64
 
 typedef struct {
@@ -26,7 +26,7 @@ typedef struct {
     guint32 runs, quick_exits;
     gint32 exit_code, check_exit_code;
     char *check_output;
-} Warden;
+} Runner;
 
 /* The log has lines of "USEC TEXT", and starts again when it is full. */
 #define LOG_BYTES_MAX (8 * MIB)
@@ -80,16 +80,16 @@ static gint64 after(double seconds) {
     return g_get_monotonic_time() + (gint64)usec_from_seconds(seconds);
 }
 
-static void save(const Warden *warden) {
-    g_autofree char *path = instance_runtime_path(warden->instance, SERVICE_STATE);
+static void save(const Runner *runner) {
+    g_autofree char *path = instance_runtime_path(runner->instance, SERVICE_STATE);
     variant_save(
         path,
         g_variant_new_parsed(
             "{'state': <%s>, 'restarts': <%u>, 'exit-code': <%i>, 'health': <%s>, "
             "'health-exit-code': <%i>, 'health-output': <%s>}",
-            warden->state, MAX(warden->runs, 1) - 1, warden->exit_code,
-            *warden->instance->plan->health_check ? standing_word(&warden->standing) : "none",
-            warden->check_exit_code, warden->check_output ? warden->check_output : ""),
+            runner->state, MAX(runner->runs, 1) - 1, runner->exit_code,
+            *runner->instance->plan->health_check ? standing_word(&runner->standing) : "none",
+            runner->check_exit_code, runner->check_output ? runner->check_output : ""),
         false, NULL);
 }
 
@@ -102,83 +102,83 @@ static void start(Run *run, const Instance *instance, const char *flags, char *s
         _exit(EXIT_FAILURE);
 }
 
-static void start_service(Warden *warden) {
-    const Plan *plan = warden->instance->plan;
-    start(&warden->service, warden->instance, "-lc", plan->service_command, 0);
-    warden->start_at = NEVER;
-    warden->started_at = g_get_monotonic_time();
-    warden->state = "running";
-    warden->standing = standing_new(plan);
-    warden->runs++;
+static void start_service(Runner *runner) {
+    const Plan *plan = runner->instance->plan;
+    start(&runner->service, runner->instance, "-lc", plan->service_command, 0);
+    runner->start_at = NEVER;
+    runner->started_at = g_get_monotonic_time();
+    runner->state = "running";
+    runner->standing = standing_new(plan);
+    runner->runs++;
 }
 
-static void on_service_end(Warden *warden) {
-    const char *restart = warden->instance->plan->restart;
+static void on_service_end(Runner *runner) {
+    const char *restart = runner->instance->plan->restart;
     g_auto(ExecReport) report = {0};
-    g_free(run_finish(&warden->service, log_append, warden->instance, &report));
-    warden->exit_code = report.exit_code;
-    warden->quick_exits = service_count_quick_exits(warden->quick_exits, warden->started_at);
-    warden->state = service_state_after(restart, report.exit_code);
-    if (g_str_equal(warden->state, "restarting"))
-        warden->start_at = g_get_monotonic_time() + (gint64)service_pause_usec(warden->quick_exits);
+    g_free(run_finish(&runner->service, log_append, runner->instance, &report));
+    runner->exit_code = report.exit_code;
+    runner->quick_exits = service_count_quick_exits(runner->quick_exits, runner->started_at);
+    runner->state = service_state_after(restart, report.exit_code);
+    if (g_str_equal(runner->state, "restarting"))
+        runner->start_at = g_get_monotonic_time() + (gint64)service_pause_usec(runner->quick_exits);
 }
 
-static void on_check_end(Warden *warden) {
-    const Plan *plan = warden->instance->plan;
+static void on_check_end(Runner *runner) {
+    const Plan *plan = runner->instance->plan;
     g_auto(ExecReport) report = {0};
-    g_free(warden->check_output);
-    warden->check_output = run_finish(&warden->check, NULL, NULL, &report);
-    warden->check_exit_code = report.exit_code;
-    warden->check_at = after(standing_judge(&warden->standing, plan, report.exit_code));
-    if (standing_needs_restart(&warden->standing, plan))
-        fd_clear(&warden->service.control);
+    g_free(runner->check_output);
+    runner->check_output = run_finish(&runner->check, NULL, NULL, &report);
+    runner->check_exit_code = report.exit_code;
+    runner->check_at = after(standing_judge(&runner->standing, plan, report.exit_code));
+    if (standing_needs_restart(&runner->standing, plan))
+        fd_clear(&runner->service.control);
 }
 
-static void take_turn(Warden *warden) {
-    const Plan *plan = warden->instance->plan;
-    if (after(0) >= warden->start_at) {
-        start_service(warden);
-        save(warden);
+static void start_what_is_due(Runner *runner) {
+    const Plan *plan = runner->instance->plan;
+    if (after(0) >= runner->start_at) {
+        start_service(runner);
+        save(runner);
     }
-    if (after(0) >= warden->check_at) {
-        start(&warden->check, warden->instance, "-c", plan->health_check, plan->health_timeout);
-        warden->check_at = NEVER;
+    if (after(0) >= runner->check_at) {
+        start(&runner->check, runner->instance, "-c", plan->health_check, plan->health_timeout);
+        runner->check_at = NEVER;
     }
 }
 
-G_NORETURN static void keep(Warden *warden) {
+G_NORETURN static void keep(Runner *runner) {
     prctl(PR_SET_NAME, "cordon-service");
     for (;;) {
-        take_turn(warden);
-        struct pollfd watched[] = {{LATCH, POLLIN, 0},
-                                   {warden->service.status, POLLIN, 0},
-                                   {warden->check.status, POLLIN, 0},
-                                   {warden->service.output, POLLIN, 0},
-                                   {warden->check.output, POLLIN, 0}};
-        gint64 next = MIN(warden->start_at, warden->check_at);
+        start_what_is_due(runner);
+        struct pollfd watched[] = {{STOP_PIPE, POLLIN, 0},
+                                   {runner->service.status, POLLIN, 0},
+                                   {runner->check.status, POLLIN, 0},
+                                   {runner->service.output, POLLIN, 0},
+                                   {runner->check.output, POLLIN, 0}};
+        gint64 next = MIN(runner->start_at, runner->check_at);
         poll(watched, G_N_ELEMENTS(watched),
              next == NEVER ? -1 : (int)CLAMP((next - after(0)) / 1000 + 1, 0, G_MAXINT));
         if (watched[0].revents)
             break;
-        g_autoptr(GBytes) output = watched[3].revents ? run_read(&warden->service) : NULL;
-        g_autoptr(GBytes) kept_in_tail = watched[4].revents ? run_read(&warden->check) : NULL;
+        g_autoptr(GBytes) output = watched[3].revents ? run_read(&runner->service) : NULL;
+        g_autoptr(GBytes) kept_in_tail = watched[4].revents ? run_read(&runner->check) : NULL;
         if (output)
-            log_append(warden->instance, output);
+            log_append(runner->instance, output);
         if (watched[1].revents)
-            on_service_end(warden);
+            on_service_end(runner);
         if (watched[2].revents)
-            on_check_end(warden);
+            on_check_end(runner);
         if (watched[1].revents || watched[2].revents)
-            save(warden);
+            save(runner);
     }
-    struct pollfd ending = {warden->service.status, POLLIN, 0};
-    if (write(warden->service.control, (char[]){SIGTERM}, 1) == 1 &&
+    struct pollfd ending = {runner->service.status, POLLIN, 0};
+    if (write(runner->service.control, (char[]){SIGTERM}, 1) == 1 &&
         poll(&ending, 1, GRACE_MILLISECONDS) == 0) {
-        fd_clear(&warden->service.control);
+        fd_clear(&runner->service.control);
         poll(&ending, 1, -1);
     }
-    warden->state = "stopped";
-    save(warden);
+    runner->state = "stopped";
+    save(runner);
     _exit(EXIT_SUCCESS);
 }
 
@@ -186,9 +186,9 @@ bool service_start(const Instance *instance, GError **error) {
     const Plan *plan = instance->plan;
     if (!(*plan->service_command || *plan->health_check) ||
         !g_strv_contains(ARGV("none", "done"), instance->setup) ||
-        latch_is_held(instance, SERVICE_LATCH))
+        stop_pipe_is_held(instance, SERVICE_STOP_PIPE))
         return true;
-    Warden warden = {instance,
+    Runner runner = {instance,
                      NO_RUN,
                      NO_RUN,
                      *plan->service_command ? 0 : NEVER,
@@ -198,9 +198,9 @@ bool service_start(const Instance *instance, GError **error) {
                      standing_new(plan),
                      .exit_code = -1,
                      .check_exit_code = -1};
-    save(&warden);
-    auto_fd latch = latch_hold(instance, SERVICE_LATCH);
-    if (detach((int[]){-1, -1, -1, [LATCH] = latch}, LATCH + 1, error))
-        keep(&warden);
+    save(&runner);
+    auto_fd stop_pipe = stop_pipe_hold(instance, SERVICE_STOP_PIPE);
+    if (detach((int[]){-1, -1, -1, [STOP_PIPE] = stop_pipe}, STOP_PIPE + 1, error))
+        keep(&runner);
     return !*error;
 }

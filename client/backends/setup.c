@@ -73,7 +73,7 @@ static bool run_step(Instance *instance, guint index, GError **error) {
 }
 
 bool setup_run(Instance *instance, GError **error) {
-    auto_fd latch = latch_hold(instance, SETUP_LATCH);
+    auto_fd stop_pipe = stop_pipe_hold(instance, SETUP_STOP_PIPE);
     guint steps = setup_count_steps(instance->plan);
     /* With no isolation, the home is the real one. */
     for (guint index = !(instance->abilities & ABILITY_FILES);

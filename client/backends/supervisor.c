@@ -17,7 +17,7 @@
 #include "common/base/process.h"
 #include "common/confine/leader.h"
 
-enum { LATCH = EXEC_SESSION + 1, GRACE_SECONDS = 3 };
+enum { STOP_PIPE = EXEC_SESSION + 1, GRACE_SECONDS = 3 };
 
 typedef struct {
     const Instance *instance;
@@ -32,7 +32,7 @@ G_NORETURN static void run_child(const Instance *instance, const Entrance *entra
     GError *error = NULL;
     setsid();
     umask(022);
-    fd_clear_all((int[]){EXEC_CONTROL, EXEC_STATUS, LATCH}, 3);
+    fd_clear_all((int[]){EXEC_CONTROL, EXEC_STATUS, STOP_PIPE}, 3);
     if (!entrance->session_options || leader_start(EXEC_SESSION, entrance->session_options, &error))
         instance->backend->enter(instance, entrance, &error);
     message_print(error->message);
@@ -47,7 +47,7 @@ static void send_signal(const Supervisor *supervisor, int number) {
         kill(supervisor->child, number);
 }
 
-static bool hear_caller(const Supervisor *supervisor) {
+static bool forward_signals(const Supervisor *supervisor) {
     unsigned char signals[64];
     ssize_t count = read(EXEC_CONTROL, signals, sizeof signals);
     for (ssize_t i = 0; i < count; i++)
@@ -60,7 +60,7 @@ static bool hear_caller(const Supervisor *supervisor) {
 static int wait_for_end(Supervisor *supervisor) {
     struct pollfd watched[] = {{pidfd_open(supervisor->child, 0), POLLIN, 0},
                                {EXEC_CONTROL, POLLIN, 0},
-                               {LATCH, POLLIN, 0}};
+                               {STOP_PIPE, POLLIN, 0}};
     while (!watched[0].revents) {
         gint64 left = (supervisor->deadline - g_get_monotonic_time()) / 1000;
         if (poll(watched, G_N_ELEMENTS(watched),
@@ -70,7 +70,7 @@ static int wait_for_end(Supervisor *supervisor) {
             supervisor->deadline = 0;
             send_signal(supervisor, SIGKILL);
         }
-        if (watched[1].revents && !hear_caller(supervisor))
+        if (watched[1].revents && !forward_signals(supervisor))
             watched[1].fd = -1;
         if (watched[2].revents) {
             watched[2].fd = -1;
@@ -93,7 +93,7 @@ static void end_descendants(void) {
 
 /* Until the last of them has ended, or the workspace stops. */
 static void linger(void) {
-    struct pollfd watched[] = {{signals_watch(SIGCHLD), POLLIN, 0}, {LATCH, POLLIN, 0}};
+    struct pollfd watched[] = {{signals_watch(SIGCHLD), POLLIN, 0}, {STOP_PIPE, POLLIN, 0}};
     for (pid_t reaped = 0; !watched[1].revents && (reaped = waitpid(-1, NULL, WNOHANG)) >= 0;) {
         poll(watched, G_N_ELEMENTS(watched), reaped ? 0 : -1);
         G_GNUC_UNUSED ssize_t size =
@@ -136,8 +136,8 @@ bool supervisor_start(const Instance *instance, Entrance entrance, const int *fd
     g_autofree char *id = id_new();
     g_autofree char *cwd = path_expand(entrance.cwd ? entrance.cwd : "",
                                        plan_home(plan, entrance.view), plan->workdir);
-    auto_fd latch = latch_hold(instance, COMMANDS_LATCH);
-    if (latch < 0)
+    auto_fd stop_pipe = stop_pipe_hold(instance, COMMANDS_STOP_PIPE);
+    if (stop_pipe < 0)
         return fail(error, ERROR_FAILED, "the workspace has stopped");
     entrance.id = id;
     entrance.cwd = cwd;
@@ -146,8 +146,8 @@ bool supervisor_start(const Instance *instance, Entrance entrance, const int *fd
                                              ? g_get_monotonic_time() +
                                                    (gint64)usec_from_seconds(entrance.timeout)
                                              : 0};
-    int kept[LATCH + 1] = {[LATCH] = latch};
-    memcpy(kept, fds, LATCH * sizeof *fds);
+    int kept[STOP_PIPE + 1] = {[STOP_PIPE] = stop_pipe};
+    memcpy(kept, fds, STOP_PIPE * sizeof *fds);
     if (detach(kept, G_N_ELEMENTS(kept), error))
         supervise(&supervisor, notes);
     return !*error;
