@@ -48,12 +48,12 @@ static const struct {
     {KEY_IDLE_TIMEOUT, ABILITY_SCHEDULE, "!0"},
 };
 
-GVariant *abilities_describe(Abilities abilities) {
-    GVariantBuilder names = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_STRING_ARRAY);
+GStrv abilities_name(Abilities abilities) {
+    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
     for (size_t i = 0; i < G_N_ELEMENTS(ability_names); i++)
         if (abilities & (1U << i))
-            g_variant_builder_add(&names, "s", ability_names[i]);
-    return g_variant_builder_end(&names);
+            g_strv_builder_add(names, ability_names[i]);
+    return g_strv_builder_end(names);
 }
 
 bool controllers_suffice(const char *names) {

@@ -82,8 +82,7 @@ extern const Backend *const backends[];
 const Backend *backend_find(const char *name);
 
 /* abilities.c */
-/* Floating: an `as` of their names. */
-GVariant *abilities_describe(Abilities abilities);
+GStrv abilities_name(Abilities abilities);
 /* Whether these names of cgroup controllers, between spaces, are enough for ABILITY_LIMITS. */
 bool controllers_suffice(const char *names);
 

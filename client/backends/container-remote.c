@@ -6,7 +6,6 @@
 #include "common/base/inside.h"
 #include "common/base/path.h"
 #include "common/base/process.h"
-#include "common/base/variant.h"
 #include "common/plan/boundary.h"
 
 static void append_field(GString *text, const char *name, const char *value) {
@@ -55,13 +54,14 @@ static bool pack(const Instance *instance, const char *source, int archive, GErr
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_add_many(builder, "tar", "--anchored", "--no-wildcards", "--no-unquote", "-cf",
                             "-", "-C", source, NULL);
-    FOR_EACH_CHILD (cover, covers) {
-        const char *rest = path_below(dict_string(cover, "path"), source);
+    FOR_EACH_CHILD (entry, covers) {
+        g_auto(CoverRow) cover = cover_row_read(entry);
+        const char *rest = path_below(cover.path, source);
         g_autofree char *flag = g_strconcat("--exclude=./", rest, NULL);
         if (rest && strstr(rest, "\uFFFD"))
             return fail(error, ERROR_NOT_SUPPORTED,
                         "cannot leave out %s, whose name is not UTF-8; rename it", rest);
-        if (rest && g_str_equal(dict_string(cover, "state"), "hidden"))
+        if (rest && cover_row_is_hidden(&cover))
             g_strv_builder_add(builder, flag);
     }
     g_strv_builder_add(builder, ".");

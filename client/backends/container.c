@@ -14,6 +14,7 @@
 #include "common/base/process.h"
 #include "common/base/variant.h"
 #include "common/confine/etc.h"
+#include "common/wire/options.h"
 
 #define COVERS_FILE "covers"
 
@@ -216,10 +217,9 @@ static bool is_running(const Instance *instance) {
 static void enter(const Instance *instance, const Entrance *entrance, GError **error) {
     const Plan *plan = instance->plan;
     g_autoptr(GStrvBuilder) argv = g_strv_builder_new();
-    bool has_terminal =
-        entrance->session_options && dict_bool(entrance->session_options, "terminal");
+    g_auto(SessionOptions) session = session_options_read(entrance->session_options);
     add_words(argv, instance->backend->name, "--log-level=error", "exec", "--interactive",
-              has_terminal ? "--tty" : NULL);
+              session.terminal ? "--tty" : NULL);
     g_autofree char *container = container_of(instance);
     g_autofree char *script = g_strconcat("trap : HUP INT QUIT TERM\n", command_script, NULL);
     add_words(argv, "--detach-keys=ctrl-@,ctrl-@,ctrl-@", container, "/bin/bash", "-c", script,

@@ -5,43 +5,58 @@
 #include "common/plan/boundary.h"
 #include "common/spec/file-list.h"
 #include "common/wire/bus-names.h"
+#include "common/wire/properties.h"
 
 static bool is_bare(const Instance *instance) {
     return !(instance->abilities & ABILITY_FILES);
 }
 
-static void add_service(GVariantBuilder *dict, const Instance *instance, bool is_running,
-                        bool is_set_up) {
-    const Plan *plan = instance->plan;
-    g_autofree char *path = instance_runtime_path(instance, SERVICE_STATE);
-    g_autoptr(GVariant) saved = is_running && stop_pipe_is_held(instance, SERVICE_STOP_PIPE)
-                                    ? variant_load(path, G_VARIANT_TYPE_VARDICT, NULL)
-                                    : NULL;
-    const char *state = !*plan->service_command ? "none"
-                        : !is_set_up            ? "held"
-                        : saved                 ? dict_string(saved, "state")
-                                                : "stopped";
-    dict_put(dict, "Service",
-             g_variant_new_parsed(
-                 "{'state': <%s>, 'has-check': <%b>, 'restarts': <%u>, 'exit-code': <%i>}", state,
-                 *plan->health_check != '\0', saved ? (guint32)dict_number(saved, "restarts") : 0,
-                 saved ? (gint32)dict_number(saved, "exit-code") : -1));
-    dict_add(dict, "ServiceUnit", "s", instance->backend->name);
-    dict_add(dict, "Health", "s", saved ? dict_string(saved, "health") : "none");
-    dict_add(dict, "HealthExitCode", "i",
-             saved ? (gint32)dict_number(saved, "health-exit-code") : -1);
-    dict_add(dict, "HealthOutput", "s", saved ? dict_string(saved, "health-output") : "");
+/* With no runner, it is stopped, whatever was saved last. */
+static ServiceRecord find_service(const Instance *instance, bool is_running) {
+    ServiceRecord saved = {0};
+    if (is_running && stop_pipe_is_held(instance, SERVICE_STOP_PIPE))
+        saved = service_record_load(instance);
+    if (saved.whole)
+        return saved;
+    service_record_clear(&saved);
+    return (ServiceRecord){.state = "stopped",
+                           .exit_code = -1,
+                           .health = "none",
+                           .health_exit_code = -1,
+                           .health_output = ""};
 }
 
-static GVariant *describe_warnings(const Instance *instance) {
-    GVariantBuilder warnings = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_STRING_ARRAY);
+static GVariant *describe_service(const Instance *instance, const ServiceRecord *service) {
+    const Plan *plan = instance->plan;
+    bool is_set_up = g_strv_contains(ARGV("none", "done"), instance->setup);
+    return service_property_pack(&(ServiceProperty){
+        .state = !*plan->service_command ? "none"
+                 : is_set_up             ? service->state
+                                         : "held",
+        .has_check = *plan->health_check != '\0',
+        .restarts = service->restarts,
+        .exit_code = service->exit_code,
+    });
+}
+
+static GStrv list_warnings(const Instance *instance) {
+    g_autoptr(GStrvBuilder) warnings = g_strv_builder_new();
     if (is_bare(instance))
-        g_variant_builder_add(
-            &warnings, "s",
+        g_strv_builder_add(
+            warnings,
             "there is no isolation: commands run as you, with all your files, keys and network");
-    for (char **warning = instance->plan->warnings; *warning; warning++)
-        g_variant_builder_add(&warnings, "s", *warning);
-    return g_variant_builder_end(&warnings);
+    g_strv_builder_addv(warnings, (const char **)instance->plan->warnings);
+    return g_strv_builder_end(warnings);
+}
+
+/* These back ends cannot tell whether another process is changing a workspace, so they do not say.
+ */
+static GVariant *pack_without_changing(const WorkspaceProperties *properties) {
+    GVariantBuilder dict = DICT_BUILDER;
+    for (const DictField *field = workspace_properties_fields(); field->key; field++)
+        if (field->offset != offsetof(WorkspaceProperties, is_changing))
+            dict_type_add((DictField[]){*field, {0}}, properties, &dict);
+    return g_variant_builder_end(&dict);
 }
 
 GVariant *instance_describe(const Instance *instance) {
@@ -50,32 +65,36 @@ GVariant *instance_describe(const Instance *instance) {
     bool is_running = instance_is_running(instance);
     bool was_cut =
         g_str_equal(instance->setup, "running") && !stop_pipe_is_held(instance, SETUP_STOP_PIPE);
-    g_autofree const char **published = dict_strings(plan->network, "publish");
+    g_auto(PlanNetwork) network = plan_network_read(plan->network);
+    g_auto(ServiceRecord) service = find_service(instance, is_running);
+    g_auto(GStrv) warnings = list_warnings(instance);
     g_autofree char *job = NULL;
     sd_bus_path_encode(BUS_JOBS, instance->name, &job);
 
-    GVariantBuilder dict = DICT_BUILDER;
-    dict_add(&dict, "Name", "s", instance->name);
-    dict_add(&dict, "Id", "s", instance->id);
-    dict_add(&dict, "Owner", "s", plan->owner->name);
-    dict_add(&dict, "OwnerUid", "u", plan->owner->uid);
-    dict_add(&dict, "Backend", "s", instance->backend->name);
-    dict_add(&dict, "Stack", "s", "");
-    dict_add(&dict, "Shortfalls", "^as", instance->shortfalls);
-    dict_add(&dict, "Unit", "s", instance->backend->name);
-    dict_add(&dict, "State", "s", is_running ? "running" : "stopped");
-    dict_add(&dict, "Project", "s", project ? project : "");
-    dict_add(&dict, "Setup", "s", was_cut ? "interrupted" : instance->setup);
-    dict_add(&dict, "SetupError", "s", was_cut ? "setup was interrupted" : instance->setup_error);
-    dict_add(&dict, "Job", "o", job);
-    dict_put(&dict, "Warnings", describe_warnings(instance));
-    dict_put(&dict, "Limits", limits_describe(&plan->limits));
-    dict_add(&dict, "Usage", "a{sv}", NULL);
-    dict_put(&dict, "Published",
-             g_variant_new_strv(published, stop_pipe_is_held(instance, PORTS_STOP_PIPE) ? -1 : 0));
-    add_service(&dict, instance, is_running,
-                g_strv_contains(ARGV("none", "done"), instance->setup));
-    return g_variant_builder_end(&dict);
+    return pack_without_changing(&(WorkspaceProperties){
+        .name = instance->name,
+        .id = instance->id,
+        .owner = plan->owner->name,
+        .owner_uid = plan->owner->uid,
+        .backend = instance->backend->name,
+        .stack = "",
+        .shortfalls = (const char *const *)instance->shortfalls,
+        .unit = instance->backend->name,
+        .state = is_running ? "running" : "stopped",
+        .project = project ? project : "",
+        .setup = was_cut ? "interrupted" : instance->setup,
+        .setup_error = was_cut ? "setup was interrupted" : instance->setup_error,
+        .job = g_variant_new_object_path(job),
+        .warnings = (const char *const *)warnings,
+        .limits = limits_describe(&plan->limits),
+        .usage = usage_property_pack(&(UsageProperty){0}),
+        .published = stop_pipe_is_held(instance, PORTS_STOP_PIPE) ? network.publish : ARGV(NULL),
+        .service = describe_service(instance, &service),
+        .service_unit = instance->backend->name,
+        .health = service.health,
+        .health_exit_code = service.health_exit_code,
+        .health_output = service.health_output,
+    });
 }
 
 /* With no isolation, the truth is one mount. */

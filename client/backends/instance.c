@@ -12,6 +12,19 @@
 
 enum { INSTANCE_VERSION = 1 };
 
+/* edition_store() adds one more key. */
+#define INSTANCE_RECORD_FIELDS(F)                                                                  \
+    F(UINT32, version, "version")                                                                  \
+    F(VALUE, spec, "spec", "a{sv}")                                                                \
+    F(TEXT, id, "id")                                                                              \
+    F(TEXT, setup, "setup")                                                                        \
+    F(TEXT, setup_error, "setup-error")                                                            \
+    F(TEXTS, installed, "installed")                                                               \
+    F(INT32, holder, "holder")                                                                     \
+    F(TEXTS, shortfalls, "shortfalls")                                                             \
+    F(UINT32, abilities, "abilities")
+DICT_TYPE(InstanceRecord, instance_record, INSTANCE_RECORD_FIELDS)
+
 Instance *instance_new(const char *name, Spec *spec) {
     Instance *instance = g_new(Instance, 1);
     *instance = (Instance){g_strdup(name),
@@ -51,28 +64,30 @@ bool instance_save(const Instance *instance, GError **error) {
     g_autofree char *plan = g_build_filename(instance->folder, "plan", NULL);
     g_autofree char *record = g_build_filename(instance->folder, "record", NULL);
     GVariantBuilder dict = DICT_BUILDER;
-    dict_add(&dict, "version", "u", INSTANCE_VERSION);
-    dict_put(&dict, "spec", spec_to_variant(instance->spec));
+    InstanceRecord fields = {
+        .version = INSTANCE_VERSION,
+        .spec = spec_to_variant(instance->spec),
+        .id = instance->id,
+        .setup = instance->setup,
+        .setup_error = instance->setup_error,
+        .installed = (const char *const *)instance->installed,
+        .holder = instance->holder,
+        .shortfalls = (const char *const *)instance->shortfalls,
+        .abilities = instance->abilities,
+    };
+    instance_record_add(&dict, &fields);
     edition_store(instance->spec, &dict);
-    dict_add(&dict, "id", "s", instance->id);
-    dict_add(&dict, "setup", "s", instance->setup);
-    dict_add(&dict, "setup-error", "s", instance->setup_error);
-    dict_add(&dict, "installed", "^as", instance->installed);
-    dict_add(&dict, "holder", "i", instance->holder);
-    dict_add(&dict, "shortfalls", "^as", instance->shortfalls);
-    dict_add(&dict, "abilities", "u", instance->abilities);
     g_autoptr(GVariant) whole = g_variant_ref_sink(g_variant_builder_end(&dict));
     return plan_save(instance->plan, plan, error) &&
            variant_save(record, whole, !instance->holder, error);
 }
 
-static void take_text(char **field, GVariant *record, const char *key) {
+static void take_text(char **field, const char *text) {
     g_free(*field);
-    *field = g_strdup(dict_string(record, key));
+    *field = g_strdup(text);
 }
 
-static void take_list(GStrv *field, GVariant *record, const char *key) {
-    g_autofree const char **list = dict_strings(record, key);
+static void take_list(GStrv *field, const char *const *list) {
     g_strfreev(*field);
     *field = g_strdupv((char **)list);
 }
@@ -83,27 +98,27 @@ Instance *instance_load(const char *name, GError **error) {
         error_set(error, ERROR_NOT_FOUND, "there is no workspace '%s'", name);
         return NULL;
     }
-    g_autoptr(GVariant) record = variant_load(path, G_VARIANT_TYPE_VARDICT, error);
-    g_autoptr(GVariant) stored =
-        record ? g_variant_lookup_value(record, "spec", G_VARIANT_TYPE_VARDICT) : NULL;
-    if (record && (!stored || dict_number(record, "version") != INSTANCE_VERSION ||
-                   !id_is_valid(dict_string(record, "id")))) {
+    g_autoptr(GVariant) stored = variant_load(path, G_VARIANT_TYPE_VARDICT, error);
+    if (!stored)
+        return NULL;
+    g_auto(InstanceRecord) record = instance_record_read(stored);
+    if (!record.spec || record.version != INSTANCE_VERSION || !id_is_valid(record.id)) {
         error_set(error, ERROR_NOT_SUPPORTED, "%s is damaged, or a newer Cordon wrote it", path);
         return NULL;
     }
-    Spec *spec = stored ? spec_from_variant(stored, error) : NULL;
+    Spec *spec = spec_from_variant(record.spec, error);
     if (!spec)
         return NULL;
-    edition_load(spec, record);
+    edition_load(spec, stored);
 
     g_autoptr(Instance) instance = instance_new(name, spec);
-    take_text(&instance->id, record, "id");
-    take_text(&instance->setup, record, "setup");
-    take_text(&instance->setup_error, record, "setup-error");
-    take_list(&instance->installed, record, "installed");
-    take_list(&instance->shortfalls, record, "shortfalls");
-    instance->holder = (pid_t)dict_number(record, "holder");
-    instance->abilities = (Abilities)dict_number(record, "abilities");
+    take_text(&instance->id, record.id);
+    take_text(&instance->setup, record.setup);
+    take_text(&instance->setup_error, record.setup_error);
+    take_list(&instance->installed, record.installed);
+    take_list(&instance->shortfalls, record.shortfalls);
+    instance->holder = record.holder;
+    instance->abilities = (Abilities)record.abilities;
     g_autofree char *plan = g_build_filename(instance->folder, "plan", NULL);
     return (instance->plan = plan_load(plan, NULL)) || abilities_fit(instance, error)
                ? g_steal_pointer(&instance)

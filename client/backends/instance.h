@@ -66,8 +66,19 @@ bool setup_run(Instance *instance, GError **error);
 
 /* service.c. Starting does nothing if it runs already, or is held back. */
 #define SERVICE_STOP_PIPE "service"
-#define SERVICE_STATE "service-state"
 bool service_start(const Instance *instance, GError **error);
+
+#define SERVICE_RECORD_FIELDS(F)                                                                   \
+    F(TEXT, state, "state")                                                                        \
+    F(UINT32, restarts, "restarts")                                                                \
+    F(INT32, exit_code, "exit-code")                                                               \
+    F(TEXT, health, "health")                                                                      \
+    F(INT32, health_exit_code, "health-exit-code")                                                 \
+    F(TEXT, health_output, "health-output")
+DICT_TYPE(ServiceRecord, service_record, SERVICE_RECORD_FIELDS)
+/* What its runner saved last. `whole` is NULL if there is none. */
+ServiceRecord service_record_load(const Instance *instance);
+
 /* ReadLog's reply. */
 GVariant *log_read_lines(const Instance *instance, GVariant *options);
 

@@ -7,7 +7,6 @@
 #include "common/base/host-paths.h"
 #include "common/base/inside.h"
 #include "common/base/path.h"
-#include "common/base/variant.h"
 #include "common/confine/etc.h"
 #include "common/plan/boundary.h"
 
@@ -98,14 +97,15 @@ static bool add_covers(GPtrArray *binds, const Instance *instance, View view, GE
     g_autoptr(GVariant) covers = boundary_list_covers(boundary, false, error);
     if (!covers)
         return false;
-    FOR_EACH_CHILD (cover, covers) {
-        const char *path = dict_string(cover, "path");
+    FOR_EACH_CHILD (entry, covers) {
+        g_auto(CoverRow) cover = cover_row_read(entry);
+        const char *path = cover.path;
         struct stat status;
         bool exists = lstat(path, &status) == 0;
         if (!exists && strstr(path, "\uFFFD"))
             return fail(error, ERROR_NOT_SUPPORTED,
                         "cannot cover %s, whose name is not UTF-8; rename it", path);
-        g_autofree char *mask = exists && g_str_equal(dict_string(cover, "state"), "hidden")
+        g_autofree char *mask = exists && cover_row_is_hidden(&cover)
                                     ? layout_mask(instance, S_ISDIR(status.st_mode))
                                     : NULL;
         if (exists && !S_ISLNK(status.st_mode))

@@ -6,7 +6,6 @@
 #include "client/create/backend-choice.h"
 #include "common/base/error.h"
 #include "common/base/process.h"
-#include "common/base/variant.h"
 
 bool instance_is_running(const Instance *instance) {
     return access(instance->runtime, F_OK) == 0 &&
@@ -63,12 +62,10 @@ bool instance_ensure_running(Instance *instance, bool *was_started, GError **err
         return false;
     const Backend *backend = instance->backend;
     if (instance_is_running(instance) && (!backend->is_current || backend->is_current(instance))) {
-        g_autofree char *state = instance_runtime_path(instance, SERVICE_STATE);
-        g_autoptr(GVariant) service = variant_load(state, G_VARIANT_TYPE_VARDICT, NULL);
+        g_auto(ServiceRecord) service = service_record_load(instance);
         /* A container may outlast these two, as at a logout. */
         return ports_start(instance, error) &&
-               ((service && g_str_equal(dict_string(service, "state"), "stopped")) ||
-                service_start(instance, error));
+               (g_str_equal(service.state, "stopped") || service_start(instance, error));
     }
     if (was_started)
         *was_started = true;

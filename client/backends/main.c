@@ -11,6 +11,7 @@
 #include "common/base/process.h"
 #include "common/base/variant.h"
 #include "common/wire/bus-message.h"
+#include "common/wire/options.h"
 
 typedef struct {
     sd_bus_message *message;
@@ -77,8 +78,10 @@ static char *id_of(const Request *request) {
     size_t count = g_variant_n_children(request->arguments);
     g_autoptr(GVariant) last =
         count ? g_variant_get_child_value(request->arguments, count - 1) : NULL;
-    if (last && g_variant_is_of_type(last, G_VARIANT_TYPE_VARDICT))
-        return g_strdup(dict_string(last, "call-id"));
+    if (last && g_variant_is_of_type(last, G_VARIANT_TYPE_VARDICT)) {
+        g_auto(ToolOptions) options = tool_options_read(last);
+        return g_strdup(options.call_id);
+    }
     return g_strdup(g_str_equal(request->member, "Read") ? request->path : "");
 }
 

@@ -5,9 +5,10 @@
 #include "client/backends/instance.h"
 #include "common/base/error.h"
 #include "common/base/names.h"
-#include "common/base/variant.h"
 #include "common/plan/summary.h"
 #include "common/wire/bus-names.h"
+#include "common/wire/options.h"
+#include "common/wire/rows.h"
 
 typedef GVariant *Method(const Request *request, Instance *instance, GError **error);
 
@@ -38,12 +39,16 @@ static GVariant *list_backends(const Request *request, Instance *none, GError **
         g_autoptr(GError) failure = NULL;
         Abilities here = (*backend)->abilities;
         bool works = (*backend)->probe(*backend, &here, &failure);
-        g_variant_builder_add_parsed(&rows,
-                                     "{'name': <%s>, 'available': <%b>, 'reason': <%s>, "
-                                     "'abilities': <%@as>, 'abilities-here': <%@as>}",
-                                     (*backend)->name, works, works ? "" : failure->message,
-                                     abilities_describe((*backend)->abilities),
-                                     abilities_describe(works ? here : 0));
+        g_auto(GStrv) names = abilities_name((*backend)->abilities);
+        g_auto(GStrv) names_here = abilities_name(works ? here : 0);
+        BackendRow row = {
+            .name = (*backend)->name,
+            .is_available = works,
+            .reason = works ? "" : failure->message,
+            .abilities = (const char *const *)names,
+            .abilities_here = (const char *const *)names_here,
+        };
+        g_variant_builder_add_value(&rows, backend_row_pack(&row));
     }
     return g_variant_new("(aa{sv})", &rows);
 }
@@ -136,18 +141,20 @@ static GVariant *exec(const Request *request, Instance *instance, GError **error
         return NULL;
     g_auto(GStrv) notes = properties ? summary_notes(properties) : NULL;
     g_autoptr(GVariant) command = g_variant_get_child_value(request->arguments, 1);
-    g_autoptr(GVariant) options = last_argument(request);
-    g_autoptr(GVariant) variables = g_variant_lookup_value(options, "env", NULL);
-    g_auto(GStrv) argv = exec_arguments(command, dict_bool(options, "raw") ||
-                                                     !(instance->abilities & ABILITY_FILES));
-    Entrance entrance = {argv,
-                         dict_bool(options, "agent") ? VIEW_AGENT : VIEW_OWNER,
-                         dict_string(options, "cwd"),
-                         variables,
-                         request->fds[EXEC_SESSION] < 0 ? NULL : options,
-                         dict_number(options, "timeout"),
-                         dict_bool(options, "linger")};
-    if (dict_has(options, "ssh-agent") ||
+    g_autoptr(GVariant) given = last_argument(request);
+    g_auto(SessionOptions) options = session_options_read(given);
+    g_auto(GStrv) argv =
+        exec_arguments(command, options.raw || !(instance->abilities & ABILITY_FILES));
+    Entrance entrance = {
+        .argv = argv,
+        .view = options.agent ? VIEW_AGENT : VIEW_OWNER,
+        .cwd = options.cwd,
+        .variables = options.env,
+        .session_options = request->fds[EXEC_SESSION] < 0 ? NULL : given,
+        .timeout = options.timeout,
+        .lingers = options.linger,
+    };
+    if (*options.ssh_agent ||
         (entrance.view == VIEW_AGENT && !(instance->abilities & ABILITY_AGENT)))
         return nothing_if(fail(error, ERROR_NOT_SUPPORTED, "the back end %s has no %s",
                                instance->backend->name,

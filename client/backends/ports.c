@@ -11,7 +11,6 @@
 #include "client/backends/instance.h"
 #include "common/base/error.h"
 #include "common/base/file.h"
-#include "common/base/variant.h"
 #include "common/spec/net-rule.h"
 
 enum { STOP_PIPE = 3, FIRST_LISTENER, CONNECTIONS_MAX = 64 };
@@ -72,7 +71,8 @@ G_NORETURN static void serve(const Instance *instance, const GArray *ports) {
 }
 
 bool ports_start(const Instance *instance, GError **error) {
-    g_autofree const char **entries = dict_strings(instance->plan->network, "publish");
+    g_auto(PlanNetwork) network = plan_network_read(instance->plan->network);
+    const char *const *entries = network.publish;
     if (!entries[0] || stop_pipe_is_held(instance, PORTS_STOP_PIPE))
         return true;
     g_autoptr(GArray) ports = g_array_new(false, false, sizeof(unsigned));

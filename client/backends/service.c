@@ -13,8 +13,10 @@
 #include "common/base/text.h"
 #include "common/base/variant.h"
 #include "common/plan/service-rules.h"
+#include "common/wire/options.h"
 
 enum { STOP_PIPE = 3, GRACE_MILLISECONDS = 3000 };
+#define SERVICE_STATE "service-state"
 #define NEVER G_MAXINT64
 
 typedef struct {
@@ -49,20 +51,31 @@ static void log_append(const Instance *instance, GBytes *bytes) {
     file_write_all(file, stamped->str, stamped->len);
 }
 
+/* The client sends the number of lines as it was typed, and only the daemon converts options. */
+#define TYPED_LINES_FIELDS(F) F(VALUE, lines, "lines", "*")
+DICT_TYPE(TypedLines, typed_lines, TYPED_LINES_FIELDS)
+
+static guint count_wanted(GVariant *options, guint count) {
+    g_auto(TypedLines) typed = typed_lines_read(options);
+    g_autofree char *text = typed.lines ? variant_to_text(typed.lines) : NULL;
+    double wanted = text ? g_ascii_strtod(text, NULL) : count;
+    return (guint)CLAMP(wanted, 0, count);
+}
+
 /* The cursor is the count of lines that have been read. */
 GVariant *log_read_lines(const Instance *instance, GVariant *options) {
     enum { BATCH_MAX = 10000, WAIT_USEC = 250000 };
-    if (dict_bool(options, "wait"))
+    g_auto(LogOptions) asked = log_options_read(options);
+    if (asked.wait)
         g_usleep(WAIT_USEC);
     g_autofree char *path = log_path(instance);
     g_autofree char *text = file_read_plain(path, 2 * LOG_BYTES_MAX, NULL);
     g_auto(GStrv) lines = g_strsplit(text ? text : "", "\n", -1);
     guint count = MAX(g_strv_length(lines), 1) - 1;
-    guint at = (guint)dict_number(options, "after");
+    guint at = *asked.after ? (guint)g_ascii_strtoull(asked.after, NULL, 10)
+                            : count - count_wanted(options, count);
     if (at > count)
         at = 0;
-    if (!*dict_string(options, "after") && dict_has(options, "lines"))
-        at = count - (guint)CLAMP(dict_number(options, "lines"), 0, count);
 
     GVariantBuilder entries = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(tss)"));
     for (guint end = MIN(count, at + BATCH_MAX); at < end; at++) {
@@ -82,15 +95,21 @@ static gint64 after(double seconds) {
 
 static void save(const Runner *runner) {
     g_autofree char *path = instance_runtime_path(runner->instance, SERVICE_STATE);
-    variant_save(
-        path,
-        g_variant_new_parsed(
-            "{'state': <%s>, 'restarts': <%u>, 'exit-code': <%i>, 'health': <%s>, "
-            "'health-exit-code': <%i>, 'health-output': <%s>}",
-            runner->state, MAX(runner->runs, 1) - 1, runner->exit_code,
-            *runner->instance->plan->health_check ? standing_word(&runner->standing) : "none",
-            runner->check_exit_code, runner->check_output ? runner->check_output : ""),
-        false, NULL);
+    ServiceRecord record = {
+        .state = runner->state,
+        .restarts = MAX(runner->runs, 1) - 1,
+        .exit_code = runner->exit_code,
+        .health = *runner->instance->plan->health_check ? standing_word(&runner->standing) : "none",
+        .health_exit_code = runner->check_exit_code,
+        .health_output = runner->check_output ? runner->check_output : "",
+    };
+    variant_save(path, service_record_pack(&record), false, NULL);
+}
+
+ServiceRecord service_record_load(const Instance *instance) {
+    g_autofree char *path = instance_runtime_path(instance, SERVICE_STATE);
+    g_autoptr(GVariant) saved = variant_load(path, G_VARIANT_TYPE_VARDICT, NULL);
+    return service_record_read(saved);
 }
 
 static void start(Run *run, const Instance *instance, const char *flags, char *script,

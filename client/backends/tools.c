@@ -4,16 +4,19 @@
 #include "common/base/variant.h"
 #include "common/plan/tool-request.h"
 #include "common/spec/guard.h"
+#include "common/wire/options.h"
 
 /* With no daemon to hold a question, only the caller can answer it. */
 static bool pass_guard(Instance *instance, GVariant *arguments, GError **error) {
-    const char *command = dict_string(arguments, "command");
-    const char *answer = dict_string(arguments, "answer");
+    g_auto(ToolArguments) given = tool_arguments_read(arguments);
+    g_auto(ToolOptions) options = tool_options_read(arguments);
+    const char *command = given.command;
+    const char *answer = options.answer;
     g_autofree char *reason = NULL;
     GuardVerdict verdict = guard_judge(instance->spec, command, &reason);
     if (verdict != GUARD_ASK)
         return verdict == GUARD_RUN || guard_fail_denied(reason, error);
-    if (!*answer && dict_bool(arguments, "ask-caller"))
+    if (!*answer && options.ask_caller)
         return fail(error, ERROR_NEEDS_ANSWER, "%s", reason);
     if (!*answer)
         return fail(error, ERROR_REFUSED,
@@ -28,12 +31,13 @@ static bool pass_guard(Instance *instance, GVariant *arguments, GError **error) 
 }
 
 static bool start_run(Run *run, const Instance *instance, GVariant *arguments, GError **error) {
-    char *argv[] = {"/bin/bash", "-c", "--", (char *)dict_string(arguments, "command"), NULL};
-    Entrance entrance = {argv, .cwd = dict_string(arguments, "cwd")};
-    return tool_choose_timeout(instance->plan, dict_number(arguments, "timeout"), &entrance.timeout,
-                               error) &&
-           run_start(run, instance, entrance, -1,
-                     MAX((size_t)dict_number(arguments, "max-output"), RUN_CHARACTERS), error);
+    g_auto(ToolArguments) given = tool_arguments_read(arguments);
+    g_auto(ToolOptions) options = tool_options_read(arguments);
+    size_t asked = options.max_output ? g_variant_get_uint64(options.max_output) : 0;
+    char *argv[] = {"/bin/bash", "-c", "--", (char *)given.command, NULL};
+    Entrance entrance = {argv, .cwd = given.cwd};
+    return tool_choose_timeout(instance->plan, given.timeout, &entrance.timeout, error) &&
+           run_start(run, instance, entrance, -1, MAX(asked, RUN_CHARACTERS), error);
 }
 
 static bool start_helper(Run *run, const Instance *instance, const Tool *tool, GVariant *arguments,
@@ -45,10 +49,9 @@ static bool start_helper(Run *run, const Instance *instance, const Tool *tool, G
         *error ? NULL : tool_request_make(tool, arguments, instance->plan, properties, error);
     if (!made)
         return false;
-    g_auto(GVariantDict) dict = G_VARIANT_DICT_INIT(made);
-    if (is_bare)
-        g_variant_dict_insert(&dict, "monitors", "s", instance->runtime);
-    g_autoptr(GVariant) request = g_variant_ref_sink(g_variant_dict_end(&dict));
+    g_auto(ToolRequest) fields = tool_request_read(made);
+    fields.monitors = is_bare ? instance->runtime : NULL;
+    g_autoptr(GVariant) request = g_variant_ref_sink(tool_request_pack(&fields));
     auto_fd input = variant_in_memory(request);
     g_auto(GStrv) argv = host_program(instance->plan, TOOL_PROGRAM);
     char **program = &argv[g_strv_length(argv) - 1];
