@@ -83,7 +83,9 @@ static bool check_no_submount(const char *source, GError **error) {
     return true;
 }
 
-/* A mask is on a file, not on its name, and falls off when the host replaces that. */
+/* A mask is on a file, not on its name, so it falls off when the host replaces that file. A start
+ * notes which file each mount is on. Each later command compares, and has the container started
+ * anew if one differs. */
 static char *identify(const GPtrArray *binds, const Bind *bind) {
     g_autofree char *path = bind->kind == MOUNT_COVERS ? NULL : g_strdup(bind->source);
     FOR_EACH (Bind, around, binds)

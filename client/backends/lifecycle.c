@@ -42,7 +42,9 @@ bool instance_start(Instance *instance, GError **error) {
     return false;
 }
 
-/* Another process may have started it, with another plan, while this one waited. */
+/* Two clients can start the same workspace at once. The one that waited for the lock loaded its
+ * record before the other's start, which may have made another plan. So it loads the record again.
+ */
 static bool reload(Instance *instance, GError **error) {
     g_autoptr(Instance) fresh = instance_load(instance->name, error);
     if (!fresh)

@@ -125,21 +125,28 @@ static int on_message(sd_bus_message *message, void *loop, sd_bus_error *unused)
     return result < 0 ? result : 1;
 }
 
+static bool open_connection(sd_bus **bus, GError **error) {
+    sd_id128_t id;
+    return succeeded(sd_id128_randomize(&id), "make an id", error) &&
+           succeeded(sd_bus_new(bus), "serve", error) &&
+           succeeded(sd_bus_set_fd(*bus, STDIN_FILENO, STDIN_FILENO), "serve", error) &&
+           succeeded(sd_bus_set_server(*bus, true, id), "serve", error);
+}
+
+static bool attach_connection(sd_bus *bus, sd_event *loop, GError **error) {
+    return succeeded(sd_bus_add_filter(bus, NULL, on_message, loop), "serve", error) &&
+           succeeded(sd_bus_attach_event(bus, loop, 0), "serve", error) &&
+           succeeded(sd_bus_set_exit_on_disconnect(bus, true), "serve", error) &&
+           succeeded(sd_bus_start(bus), "serve", error);
+}
+
 static bool serve(GError **error) {
     g_autoptr(sd_event) loop = NULL;
     g_autoptr(sd_bus) bus = NULL;
-    sd_id128_t id;
     signals_unblock_all();
     signals_block(SIGCHLD);
     return succeeded(sd_event_new(&loop), "make an event loop", error) &&
-           succeeded(sd_id128_randomize(&id), "make an id", error) &&
-           succeeded(sd_bus_new(&bus), "serve", error) &&
-           succeeded(sd_bus_set_fd(bus, STDIN_FILENO, STDIN_FILENO), "serve", error) &&
-           succeeded(sd_bus_set_server(bus, true, id), "serve", error) &&
-           succeeded(sd_bus_add_filter(bus, NULL, on_message, loop), "serve", error) &&
-           succeeded(sd_bus_attach_event(bus, loop, 0), "serve", error) &&
-           succeeded(sd_bus_set_exit_on_disconnect(bus, true), "serve", error) &&
-           succeeded(sd_bus_start(bus), "serve", error) &&
+           open_connection(&bus, error) && attach_connection(bus, loop, error) &&
            succeeded(sd_event_loop(loop), "serve", error);
 }
 
