@@ -7,15 +7,15 @@
 #include "common/base/error.h"
 #include "common/base/variant.h"
 #include "common/wire/bus-message.h"
+#include "daemon/engine/api/options.h"
 #include "daemon/engine/core/call.h"
 #include "daemon/engine/core/manager.h"
-#include "daemon/engine/core/options.h"
-#include "daemon/engine/core/turnstile.h"
+#include "daemon/engine/core/quota.h"
 
 typedef struct {
     const char *program;
     const GVariantType *type;
-    Turnstile *turnstile;
+    Limiter *limiter;
     uid_t uid;
     HelperFunc done;
     void *data;
@@ -24,9 +24,9 @@ typedef struct {
 } Helper;
 
 /* Helpers run outside any user's limits. A reader of the log may wait, so it has its own line. */
-static Turnstile look_ups = {.running.limit = 4, .total_limit = 64};
-static Turnstile log_readers = {.running.limit = 16, .total_limit = 128};
-static Turnstile measurers = {.running.limit = 1, .total_limit = 8};
+static Limiter look_ups = {.running.limit = 4, .total_limit = 64};
+static Limiter log_readers = {.running.limit = 16, .total_limit = 128};
+static Limiter measurers = {.running.limit = 1, .total_limit = 8};
 
 static GVariant *read_answer(const Helper *helper, const siginfo_t *info, GError **error) {
     if (info->si_code != CLD_EXITED || info->si_status != 0) {
@@ -52,7 +52,7 @@ static GVariant *read_answer(const Helper *helper, const siginfo_t *info, GError
 
 static void finish(Helper *helper, GVariant *result, const GError *error) {
     helper->done(helper->data, result, error);
-    turnstile_leave(helper->turnstile, helper->uid);
+    limiter_leave(helper->limiter, helper->uid);
     fd_clear(&helper->output);
     g_strfreev(helper->argv);
     g_free(helper);
@@ -92,7 +92,7 @@ static void start(void *data) {
 static void run(Helper request, char **argv) {
     request.argv = g_strdupv(argv);
     request.output = -1;
-    turnstile_enter(request.turnstile, request.uid, start, g_memdup2(&request, sizeof request));
+    limiter_enter(request.limiter, request.uid, start, g_memdup2(&request, sizeof request));
 }
 
 void helper_find_account(uid_t payer, const char *user, HelperFunc done, void *data) {

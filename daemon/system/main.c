@@ -6,7 +6,7 @@
 #include "common/base/error.h"
 #include "common/base/process.h"
 #include "common/wire/bus-names.h"
-#include "daemon/engine/api/bouncer.h"
+#include "daemon/engine/api/call-filter.h"
 #include "daemon/engine/core/job.h"
 #include "daemon/engine/core/manager.h"
 #include "daemon/engine/core/workspace.h"
@@ -42,7 +42,7 @@ static bool make_loop(GError **error) {
 
 static bool serve(GError **error) {
     return make_loop(error) && bus_open(&manager.bus, true, error) && polkit_connect(error) &&
-           systemd_connect(error) && bouncer_install(error) && manager_bus_serve(error) &&
+           systemd_connect(error) && call_filter_install(error) && manager_bus_serve(error) &&
            workspace_bus_serve(error) && job_bus_serve(error) &&
            succeeded(sd_bus_add_object_manager(manager.bus, NULL, BUS_ROOT), "list objects", error);
 }

@@ -2,7 +2,7 @@
 
 #include "common/base/error.h"
 #include "daemon/engine/core/manager.h"
-#include "daemon/engine/core/turnstile.h"
+#include "daemon/engine/core/quota.h"
 
 enum { PROMPTS_MAX = 32, ALLOW_INTERACTION = 1 };
 /* A prompt has no time-out: the bus counts the call as open until polkit answers. */
@@ -11,7 +11,7 @@ enum { PROMPTS_MAX = 32, ALLOW_INTERACTION = 1 };
 static sd_bus *connection;
 static Quota prompts = {.limit = 4};
 /* A check that prompts keeps its place, so all together stay within what the bus allows. */
-static Turnstile checks = {.running.limit = 8, .total_limit = 96};
+static Limiter checks = {.running.limit = 8, .total_limit = 96};
 
 typedef struct {
     const Call *call;
@@ -35,7 +35,7 @@ static bool is_system_account(uid_t uid) {
 static void finish(Check *check, const GError *error) {
     uid_t caller = check->call->caller;
     check->done(check->data, error);
-    turnstile_leave(&checks, caller);
+    limiter_leave(&checks, caller);
     g_strfreev(check->actions);
     g_free(check);
 }
@@ -118,5 +118,5 @@ void polkit_check(const Call *call, const char *const *actions, PolkitFunc done,
     Check *check = g_new(Check, 1);
     *check = (Check){call, g_strdupv((char **)actions), .done = done, .data = data};
     check->action = check->actions;
-    turnstile_enter(&checks, call->caller, ask, check);
+    limiter_enter(&checks, call->caller, ask, check);
 }

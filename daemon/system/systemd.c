@@ -4,7 +4,7 @@
 #include "common/base/timer.h"
 #include "common/wire/bus-message.h"
 #include "daemon/engine/core/manager.h"
-#include "daemon/engine/core/turnstile.h"
+#include "daemon/engine/core/quota.h"
 
 #define SYSTEMD_NAME "org.freedesktop.systemd1"
 #define SYSTEMD_PATH "/org/freedesktop/systemd1"
@@ -29,7 +29,7 @@ typedef struct {
 
 static GPtrArray *waiting_for_jobs;
 /* The bus allows a connection 128 unanswered calls. */
-static Turnstile calls = {.running.limit = 32, .total_limit = 32};
+static Limiter calls = {.running.limit = 32, .total_limit = 32};
 
 static void finish(Request *request, const GError *error) {
     g_ptr_array_remove(waiting_for_jobs, request);
@@ -115,7 +115,7 @@ static int on_reply(sd_bus_message *reply, void *data, sd_bus_error *unused) {
         timer_set(&request->recheck, RESEND_USEC, on_resend, request);
         return 0;
     }
-    turnstile_leave(&calls, 0);
+    limiter_leave(&calls, 0);
     if (failure) {
         g_autoptr(GError) error = NULL;
         error_set(&error,
@@ -149,7 +149,7 @@ static void send_call(void *data) {
     if (result >= 0)
         result = sd_bus_call_async(manager.bus, &request->slot, call, on_reply, request, 0);
     if (!succeeded(result, "call systemd", &error)) {
-        turnstile_leave(&calls, 0);
+        limiter_leave(&calls, 0);
         finish(request, error);
     }
 }
@@ -158,7 +158,7 @@ void systemd_call(const char *method, GVariant *arguments, SystemdFunc done, voi
     Request *request = g_new(Request, 1);
     *request = (Request){method, g_variant_ref_sink(arguments), .done = done, .data = data};
     g_variant_get_child(arguments, 0, "s", &request->unit);
-    turnstile_enter(&calls, 0, send_call, request);
+    limiter_enter(&calls, 0, send_call, request);
 }
 
 void systemd_report(void *data, const GError *error) {

@@ -7,7 +7,7 @@
 #include "common/base/quantity.h"
 #include "common/spec/edition.h"
 #include "common/wire/bus-message.h"
-#include "daemon/engine/core/options.h"
+#include "daemon/engine/api/options.h"
 #include "daemon/engine/core/quota.h"
 #include "daemon/engine/life/lifecycle.h"
 #include "daemon/engine/life/provision.h"
@@ -218,7 +218,7 @@ static void ask_polkit(Admission *admission) {
         spec_unset(admission->spec, KEY_SUDO_IF_ALLOWED);
     if (admission->purpose != PLAN)
         actions[count++] = ACTION_CREATE;
-    /* For a workspace that exists, the bouncer has asked this already. */
+    /* For a workspace that exists, the call filter has asked this already. */
     if (!admission->existing && admission->owner_uid != admission->call->caller)
         actions[count++] = ACTION_MANAGE_OTHERS;
     for (KeyId id = 0; id < KEY_COUNT && admission->purpose != PLAN; id++)

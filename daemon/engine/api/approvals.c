@@ -7,9 +7,9 @@
 #include "common/spec/guard.h"
 #include "common/wire/bus-message.h"
 #include "common/wire/bus-names.h"
+#include "daemon/engine/api/options.h"
 #include "daemon/engine/api/tool-call.h"
-#include "daemon/engine/core/broadcast.h"
-#include "daemon/engine/core/options.h"
+#include "daemon/engine/core/announce.h"
 
 static const char *command_of(const ToolCall *call) {
     return dict_string(call->arguments, "command");
@@ -54,7 +54,7 @@ static void ask(ToolCall *call, const Workspace *workspace) {
               "a command waits for cordon approve");
 }
 
-void approvals_judge(ToolCall *call, Workspace *workspace) {
+void approvals_decide(ToolCall *call, Workspace *workspace) {
     g_autoptr(GError) error = NULL;
     const char *answer = dict_string(call->arguments, "answer");
     GuardVerdict verdict =

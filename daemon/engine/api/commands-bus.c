@@ -9,8 +9,8 @@
 #include "common/plan/summary.h"
 #include "common/wire/bus-message.h"
 #include "common/wire/exec.h"
+#include "daemon/engine/api/options.h"
 #include "daemon/engine/api/workspace-properties.h"
-#include "daemon/engine/core/options.h"
 #include "daemon/engine/life/lifecycle.h"
 
 #define ARGUMENTS_MAX (2 * MIB)

@@ -5,8 +5,8 @@
 #include "common/base/host-paths.h"
 #include "common/base/variant.h"
 #include "common/wire/bus-message.h"
+#include "daemon/engine/api/options.h"
 #include "daemon/engine/core/manager.h"
-#include "daemon/engine/core/options.h"
 #include "daemon/engine/store/task.h"
 
 #define PATHS                                                                                      \

@@ -6,11 +6,11 @@
 #include "common/wire/bus-message.h"
 #include "common/wire/bus-names.h"
 #include "daemon/engine/api/admission.h"
-#include "daemon/engine/api/bouncer.h"
+#include "daemon/engine/api/call-filter.h"
 #include "daemon/engine/api/commands-bus.h"
 #include "daemon/engine/api/held-bus.h"
+#include "daemon/engine/api/options.h"
 #include "daemon/engine/core/call.h"
-#include "daemon/engine/core/options.h"
 #include "daemon/engine/life/health.h"
 #include "daemon/engine/life/network-change.h"
 #include "daemon/engine/store/images.h"
@@ -28,7 +28,7 @@ static Workspace *read_workspace(sd_bus_message *message) {
     Workspace *workspace = manager_resolve(manager.caller, name, &error);
     /* Whether another user has a name is private too. */
     bool own = workspace ? workspace->record->owner == manager.caller : !strchr(name, '/');
-    if (!own && !bouncer_admits_to_others(message))
+    if (!own && !call_filter_allows_others(message))
         return NULL;
     if (!workspace)
         message_fail(message, error);
@@ -51,7 +51,7 @@ static int method_list(sd_bus_message *message, void *data, sd_bus_error *unused
         options_read(message, (const Key[]){{.name = "all", .kind = KIND_SWITCH}, {0}}, &error);
     if (!options)
         return message_fail(message, error);
-    if (dict_bool(options, "all") && !bouncer_admits_to_others(message))
+    if (dict_bool(options, "all") && !call_filter_allows_others(message))
         return 1;
     g_autoptr(GPtrArray) list = manager_list(dict_bool(options, "all") ? 0 : manager.caller);
     GVariantBuilder rows = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(ssso)"));

@@ -8,8 +8,8 @@
 #include "common/plan/tool-request.h"
 #include "common/wire/bus-message.h"
 #include "daemon/engine/api/commands-bus.h"
+#include "daemon/engine/api/options.h"
 #include "daemon/engine/api/workspace-properties.h"
-#include "daemon/engine/core/options.h"
 #include "daemon/engine/life/lifecycle.h"
 #include "daemon/system/git-unit.h"
 #include "daemon/system/units.h"
@@ -221,7 +221,7 @@ int method_tool(sd_bus_message *message, void *data, sd_bus_error *unused) {
     if (!dict_bool(arguments, "by-owner") && !tool_check_offered(tool, record->spec, &error))
         tool_call_fail(call, error);
     else if (tool->traits & TRAIT_GUARDED)
-        approvals_judge(call, workspace);
+        approvals_decide(call, workspace);
     else
         tool_call_proceed(call, workspace);
     return 1;

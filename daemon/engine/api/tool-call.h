@@ -38,7 +38,7 @@ void tool_call_fail(ToolCall *call, const GError *error);
 /* approvals.c */
 
 /* Ends, at once or later, in one of those two. */
-void approvals_judge(ToolCall *call, Workspace *workspace);
+void approvals_decide(ToolCall *call, Workspace *workspace);
 int method_list_approvals(sd_bus_message *message, void *workspace, sd_bus_error *unused);
 int method_answer_approval(sd_bus_message *message, void *workspace, sd_bus_error *unused);
 

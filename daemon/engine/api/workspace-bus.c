@@ -5,16 +5,16 @@
 #include "common/wire/bus-message.h"
 #include "common/wire/bus-names.h"
 #include "daemon/engine/api/admission.h"
-#include "daemon/engine/api/review-bus.h"
+#include "daemon/engine/api/changes-bus.h"
+#include "daemon/engine/api/options.h"
 #include "daemon/engine/api/tool-call.h"
 #include "daemon/engine/api/workspace-properties.h"
-#include "daemon/engine/core/broadcast.h"
+#include "daemon/engine/core/announce.h"
 #include "daemon/engine/core/operation.h"
-#include "daemon/engine/core/options.h"
 #include "daemon/engine/life/health.h"
 #include "daemon/engine/life/lifecycle.h"
 #include "daemon/engine/life/network-change.h"
-#include "daemon/engine/life/service-steps.h"
+#include "daemon/engine/life/service.h"
 #include "daemon/engine/store/snapshots.h"
 #include "daemon/system/helper.h"
 
@@ -31,7 +31,7 @@ static void on_changed(void *call, Workspace *workspace, const GError *error) {
 }
 
 static int change(sd_bus_message *message, Workspace *workspace,
-                  void (*how)(Workspace *, LifecycleFunc, void *)) {
+                  void (*how)(Workspace *, OperationFunc, void *)) {
     g_autoptr(GError) error = NULL;
     Call *call = NULL;
     if (!options_read_none(message, &error) || !(call = call_hold(message, &error)))

@@ -70,7 +70,7 @@ static GVariant *describe_usage(const Workspace *workspace) {
     return g_variant_builder_end(&dict);
 }
 
-static GVariant *keepers_list(GVariant *status, const char *key) {
+static GVariant *list_of(GVariant *status, const char *key) {
     g_autofree const char **list = status ? dict_strings(status, key) : NULL;
     return g_variant_new_strv(list, list ? -1 : 0);
 }
@@ -104,8 +104,8 @@ GVariant *workspace_property(const Workspace *workspace, const char *name) {
     PROPERTY("Changing", g_variant_new_boolean(workspace->operations.length > 0 ||
                                                recovery_will_start(record->id)));
     PROPERTY("Error", text(workspace->failure));
-    PROPERTY("Warnings", keepers_list(workspace->status, "warnings"));
-    PROPERTY("Reminders", keepers_list(workspace->status, "reminders"));
+    PROPERTY("Warnings", list_of(workspace->status, "warnings"));
+    PROPERTY("Reminders", list_of(workspace->status, "reminders"));
     PROPERTY("Covers", describe_covers(workspace->status));
     PROPERTY("Health", text(health_word(health)));
     PROPERTY("HealthExitCode", g_variant_new_int32(health ? health->exit_code : -1));
@@ -118,7 +118,7 @@ GVariant *workspace_property(const Workspace *workspace, const char *name) {
     PROPERTY("Spec", spec_to_variant(record->spec));
     PROPERTY("Boundary", plan ? plan_describe(plan) : record->boundary);
     PROPERTY("Limits", plan ? limits_describe(&plan->limits) : record->limits);
-    PROPERTY("Published", keepers_list(workspace->status, "published"));
+    PROPERTY("Published", list_of(workspace->status, "published"));
     PROPERTY("Usage", describe_usage(workspace));
     g_assert(g_str_equal(name, "Job"));
     return g_variant_new_object_path(

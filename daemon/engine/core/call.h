@@ -27,7 +27,7 @@ void gather_done(void *gather, const GError *error);
 /* Frees the call and leaves it unanswered. */
 void call_release(Call *call);
 
-/* The bouncer decides who may call; sd-bus's own check would block. */
+/* The call filter decides who may call; sd-bus's own check would block. */
 #define METHOD(name, arguments, results, handler)                                                  \
     SD_BUS_METHOD_WITH_ARGS(name, SD_BUS_ARGS(arguments), SD_BUS_ARGS(results), handler,           \
                             SD_BUS_VTABLE_UNPRIVILEGED)

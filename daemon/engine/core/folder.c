@@ -1,8 +1,15 @@
 #include "daemon/engine/core/folder.h"
 
 #include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
 
 #include "common/base/error.h"
+#include "common/base/host-paths.h"
+#include "common/base/names.h"
+#include "daemon/engine/core/quota.h"
+#include "daemon/system/units.h"
 
 bool sync_path(const char *path, GError **error) {
     auto_fd fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -17,4 +24,78 @@ bool remove_flat_folder(const char *path, GError **error) {
             return fail_errno(error, "cannot remove %s", entry);
     }
     return rmdir(path) == 0 || errno == ENOENT || fail_errno(error, "cannot remove %s", path);
+}
+
+static Limiter deletions = {.running.limit = 2, .total_limit = G_MAXUINT};
+
+static char *new_path(uid_t owner) {
+    g_autofree char *id = id_new();
+    mkdir(SCRATCH_DIR, 0700);
+    return g_strdup_printf(SCRATCH_DIR "/%u-%s", owner, id);
+}
+
+char *scratch_new(uid_t owner, GError **error) {
+    g_autofree char *path = new_path(owner);
+    return (mkdir(path, 0700) == 0 && chmod(path, 0755) == 0) ||
+                   fail_errno(error, "cannot make %s", path)
+               ? g_steal_pointer(&path)
+               : NULL;
+}
+
+char *scratch_take(uid_t owner, const char *path, GError **error) {
+    g_autofree char *scratch = new_path(owner);
+    return rename(path, scratch) == 0 || fail_errno(error, "cannot remove %s", path)
+               ? g_steal_pointer(&scratch)
+               : NULL;
+}
+
+bool scratch_commit(const char *scratch, const char *path, GError **error) {
+    g_autofree char *parent = g_path_get_dirname(path);
+    if (g_mkdir_with_parents(parent, 0700) < 0 ||
+        renameat2(AT_FDCWD, scratch, AT_FDCWD, path, RENAME_NOREPLACE) < 0)
+        return fail_errno(error, "cannot make %s", path);
+    return sync_path(parent, error);
+}
+
+typedef struct {
+    char *path;
+    uid_t owner;
+    SystemdFunc done;
+    void *data;
+} Deletion;
+
+/* The unit's result does not matter: what is left shows when the folder is removed. */
+static void on_emptied(void *data, const GError *ignored) {
+    g_autofree Deletion *deletion = data;
+    g_autoptr(GError) error = NULL;
+    if (!remove_flat_folder(deletion->path, &error))
+        message_print(error->message);
+    if (deletion->done)
+        deletion->done(deletion->data, error);
+    limiter_leave(&deletions, deletion->owner);
+    g_free(deletion->path);
+}
+
+static void empty(void *data) {
+    const Deletion *deletion = data;
+    units_delete_files(deletion->path, NULL, deletion->owner, on_emptied, data);
+}
+
+void scratch_delete(const char *scratch, SystemdFunc done, void *data) {
+    if (!scratch || remove_flat_folder(scratch, NULL)) {
+        if (done)
+            done(data, NULL);
+        return;
+    }
+    Deletion deletion = {g_strdup(scratch),
+                         (uid_t)g_ascii_strtoull(strrchr(scratch, '/') + 1, NULL, 10), done, data};
+    limiter_enter(&deletions, deletion.owner, empty, g_memdup2(&deletion, sizeof deletion));
+}
+
+void scratch_delete_all(void) {
+    g_autoptr(GDir) folder = g_dir_open(SCRATCH_DIR, 0, NULL);
+    for (const char *name = NULL; folder && (name = g_dir_read_name(folder));) {
+        g_autofree char *path = g_build_filename(SCRATCH_DIR, name, NULL);
+        scratch_delete(path, NULL, NULL);
+    }
 }

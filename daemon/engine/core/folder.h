@@ -4,6 +4,26 @@
 #include <glib.h>
 #include <stdbool.h>
 
+#include "daemon/system/systemd.h"
+
 /* Removes a folder that only root writes to, with the files and empty folders in it. */
 bool remove_flat_folder(const char *path, GError **error);
 bool sync_path(const char *path, GError **error);
+
+/* Folders in which stored things are made, and into which they are moved to be deleted. A rename is
+ * what makes each change, so a crash leaves the old state or the new one, and some scratch. A
+ * folder is root's; those in it are a user's. */
+
+char *scratch_new(uid_t owner, GError **error);
+
+/* Moves a folder to a new scratch path, and gives that. */
+char *scratch_take(uid_t owner, const char *path, GError **error);
+
+/* Puts a finished folder in its place, unless that is taken. */
+bool scratch_commit(const char *scratch, const char *path, GError **error);
+
+/* `scratch` may be NULL or gone, and `done` may be NULL. */
+void scratch_delete(const char *scratch, SystemdFunc done, void *data);
+
+/* What an earlier daemon left. */
+void scratch_delete_all(void);

@@ -6,7 +6,7 @@
 #include "common/base/text.h"
 #include "common/base/timer.h"
 #include "common/wire/bus-names.h"
-#include "daemon/engine/core/broadcast.h"
+#include "daemon/engine/core/announce.h"
 
 enum { FINISHED_PER_OWNER = 256 };
 

@@ -1,14 +1,13 @@
 record_sources = files('folder.c', 'record.c')
 
 engine_sources += files(
-  'broadcast.c',
+  'announce.c',
   'call.c',
   'folder.c',
   'job.c',
   'manager.c',
   'operation.c',
-  'options.c',
+  'quota.c',
   'record.c',
-  'turnstile.c',
   'workspace.c',
 )

@@ -13,7 +13,7 @@ struct Operation {
     const Step *steps;    /* the next one; the list ends with NULL */
     const Step *recovery; /* or NULL; a failure in it skips only the failed step */
     GError *error;        /* the first one */
-    LifecycleFunc done;   /* or NULL */
+    OperationFunc done;   /* or NULL */
     void *data;
 
     Spec *spec;

@@ -41,3 +41,15 @@ static inline bool quota_take_rate(Quota *quota, gint64 *since, uid_t uid) {
     *since = quota->total == 0 ? g_get_monotonic_time() : *since;
     return quota_take(quota, uid);
 }
+
+/* Lets only so many things run at once, for each uid and in all; the rest wait their turn. */
+typedef struct {
+    Quota running;
+    unsigned total_limit;
+    GQueue waiting;
+    bool admitting;
+} Limiter;
+
+/* Calls `run` now or later. Each call to it must be followed by one limiter_leave(). */
+void limiter_enter(Limiter *limiter, uid_t uid, void (*run)(void *data), void *data);
+void limiter_leave(Limiter *limiter, uid_t uid);

@@ -6,7 +6,7 @@
 #include "common/base/quantity.h"
 #include "common/base/timer.h"
 #include "common/base/variant.h"
-#include "daemon/engine/life/service-steps.h"
+#include "daemon/engine/life/service.h"
 
 #define SAVED_FORMAT "(uisux)"
 
@@ -46,7 +46,7 @@ static void log_change(const Health *health) {
 
 static int run_check(sd_event_source *source, uint64_t now, void *data);
 
-static void judge(Health *health, int exit_code, const char *output) {
+static void take_result(Health *health, int exit_code, const char *output) {
     const Plan *plan = health->workspace->plan;
     HealthState before = health->standing.state;
     g_free(health->output);
@@ -63,14 +63,14 @@ static void judge(Health *health, int exit_code, const char *output) {
     /* Last, since a restart replaces this object. */
     if (standing_needs_restart(&health->standing, plan) &&
         health->workspace->operations.length == 0)
-        lifecycle_restart_service(health->workspace, NULL, NULL);
+        service_start_anew(health->workspace, NULL, NULL);
 }
 
 static void on_result(void *data, const ExecReport *report, const char *output) {
     Health *health = data;
     health->check = NULL;
-    judge(health, report->exit_code,
-          report->timed_out && !*output ? "the check timed out" : output);
+    take_result(health, report->exit_code,
+                report->timed_out && !*output ? "the check timed out" : output);
 }
 
 static int run_check(sd_event_source *source, uint64_t now, void *data) {
@@ -89,7 +89,7 @@ static int run_check(sd_event_source *source, uint64_t now, void *data) {
     CaptureSink sink = {CHECK_OUTPUT_CHARACTERS, .on_done = on_result, .data = health};
     g_autoptr(GError) error = NULL;
     if (!(health->check = capture_start(health->workspace, &request, argv, sink, &error)))
-        judge(health, EXIT_CORDON_FAILED, error->message);
+        take_result(health, EXIT_CORDON_FAILED, error->message);
     return 0;
 }
 

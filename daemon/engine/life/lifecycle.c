@@ -8,8 +8,7 @@
 #include "daemon/engine/core/folder.h"
 #include "daemon/engine/core/operation.h"
 #include "daemon/engine/life/provision.h"
-#include "daemon/engine/life/service-steps.h"
-#include "daemon/engine/store/scratch.h"
+#include "daemon/engine/life/service.h"
 #include "daemon/engine/store/snapshots.h"
 #include "daemon/system/owner-slice.h"
 #include "daemon/system/spare.h"
@@ -297,7 +296,7 @@ static const Step give_up[] = {HALT, mark_failed, NULL};
 static const Step discard[] = {retire_record, announce_removed, HALT, delete_files, NULL};
 static const Step clean_up[] = {find_out_why, HALT, NULL};
 
-void lifecycle_create(Workspace *workspace, Plan *plan, LifecycleFunc done, void *data) {
+void lifecycle_create(Workspace *workspace, Plan *plan, OperationFunc done, void *data) {
 #define ONCE_IT_BUILDS                                                                             \
     start_gate, finish_record, connect_keeper, link_stack, mark_created, mark_started, provision
     static const Step anew[] = {begin_record, write_plan,     sync_owner_slice,
@@ -309,14 +308,14 @@ void lifecycle_create(Workspace *workspace, Plan *plan, LifecycleFunc done, void
         (Operation){workspace, steps, discard, .done = done, .data = data, .plan = plan});
 }
 
-void lifecycle_configure(Workspace *workspace, Spec *spec, LifecycleFunc done, void *data) {
+void lifecycle_configure(Workspace *workspace, Spec *spec, OperationFunc done, void *data) {
     static const Step steps[] = {operation_make_plan, HALT,         replace_record, BUILD,
                                  mark_configured,     mark_started, provision,      NULL};
     static const Step undo[] = {restore_record, HALT, start_again, NULL};
     operation_submit((Operation){workspace, steps, undo, .done = done, .data = data, .spec = spec});
 }
 
-void lifecycle_start(Workspace *workspace, LifecycleFunc done, void *data) {
+void lifecycle_start(Workspace *workspace, OperationFunc done, void *data) {
     static const Step steps[] = {end_if_running,
                                  HALT,
                                  operation_make_plan,
@@ -329,24 +328,24 @@ void lifecycle_start(Workspace *workspace, LifecycleFunc done, void *data) {
     operation_submit((Operation){workspace, steps, give_up, .done = done, .data = data});
 }
 
-void lifecycle_start_next(Workspace *workspace, LifecycleFunc done, void *data) {
+void lifecycle_start_next(Workspace *workspace, OperationFunc done, void *data) {
     lifecycle_start(workspace, done, data);
     g_queue_push_nth(&workspace->operations, g_queue_pop_tail(&workspace->operations), 1);
 }
 
-void lifecycle_restart(Workspace *workspace, LifecycleFunc done, void *data) {
+void lifecycle_restart(Workspace *workspace, OperationFunc done, void *data) {
     static const Step steps[] = {
         HALT,          lifecycle_mark_stopped, operation_make_plan, BUILD, mark_started,
         service_start, service_start_checks,   expect_running,      NULL};
     operation_submit((Operation){workspace, steps, give_up, .done = done, .data = data});
 }
 
-void lifecycle_stop(Workspace *workspace, LifecycleFunc done, void *data) {
+void lifecycle_stop(Workspace *workspace, OperationFunc done, void *data) {
     static const Step steps[] = {HALT, lifecycle_mark_stopped, NULL};
     operation_submit((Operation){workspace, steps, give_up, .done = done, .data = data});
 }
 
-void lifecycle_remove(Workspace *workspace, LifecycleFunc done, void *data) {
+void lifecycle_remove(Workspace *workspace, OperationFunc done, void *data) {
     /* It is listed for as long as it holds its ports and volumes. */
     static const Step kept[] = {HALT, retire_record, mark_removed, delete_files, NULL};
     /* Its holder does not wait, so it leaves the listings first. */
@@ -355,7 +354,7 @@ void lifecycle_remove(Workspace *workspace, LifecycleFunc done, void *data) {
     operation_submit((Operation){workspace, steps, give_up, .done = done, .data = data});
 }
 
-void lifecycle_finish_removal(Workspace *workspace, LifecycleFunc done, void *data) {
+void lifecycle_finish_removal(Workspace *workspace, OperationFunc done, void *data) {
     operation_submit((Operation){workspace, discard, .done = done, .data = data});
 }
 
@@ -373,7 +372,7 @@ void lifecycle_stop_if_idle(Workspace *workspace) {
     operation_submit((Operation){workspace, .steps = steps});
 }
 
-void lifecycle_adopt(Workspace *workspace, LifecycleFunc done, void *data) {
+void lifecycle_adopt(Workspace *workspace, OperationFunc done, void *data) {
     static const Step steps[] = {
         load_plan, start_gate, connect_keeper, service_start_if_new, service_resume_checks, NULL};
     operation_submit((Operation){workspace, steps, clean_up, .done = done, .data = data});

@@ -5,30 +5,30 @@
 #include "daemon/engine/core/workspace.h"
 
 /* Called exactly once, perhaps at once. The workspace is valid only until it returns. */
-typedef void (*LifecycleFunc)(void *data, Workspace *workspace, const GError *error);
+typedef void (*OperationFunc)(void *data, Workspace *workspace, const GError *error);
 
 /* For a new workspace, whose record is not stored yet. Takes `plan`. One that cannot start is
  * removed again. */
-void lifecycle_create(Workspace *workspace, Plan *plan, LifecycleFunc done, void *data);
+void lifecycle_create(Workspace *workspace, Plan *plan, OperationFunc done, void *data);
 
 /* Takes `spec`. If the workspace cannot start with it, the old one is put back. */
-void lifecycle_configure(Workspace *workspace, Spec *spec, LifecycleFunc done, void *data);
+void lifecycle_configure(Workspace *workspace, Spec *spec, OperationFunc done, void *data);
 
-void lifecycle_start(Workspace *workspace, LifecycleFunc done, void *data);
+void lifecycle_start(Workspace *workspace, OperationFunc done, void *data);
 /* From a running operation: it comes before those that wait, so that it undoes no later stop. */
-void lifecycle_start_next(Workspace *workspace, LifecycleFunc done, void *data);
-void lifecycle_stop(Workspace *workspace, LifecycleFunc done, void *data);
-void lifecycle_restart(Workspace *workspace, LifecycleFunc done, void *data);
-void lifecycle_remove(Workspace *workspace, LifecycleFunc done, void *data);
+void lifecycle_start_next(Workspace *workspace, OperationFunc done, void *data);
+void lifecycle_stop(Workspace *workspace, OperationFunc done, void *data);
+void lifecycle_restart(Workspace *workspace, OperationFunc done, void *data);
+void lifecycle_remove(Workspace *workspace, OperationFunc done, void *data);
 
 /* When its keeper has said that it is idle. */
 void lifecycle_stop_if_idle(Workspace *workspace);
 
 /* For a workspace that an earlier daemon had begun to remove. */
-void lifecycle_finish_removal(Workspace *workspace, LifecycleFunc done, void *data);
+void lifecycle_finish_removal(Workspace *workspace, OperationFunc done, void *data);
 
 /* Takes over a keeper that an earlier daemon started. */
-void lifecycle_adopt(Workspace *workspace, LifecycleFunc done, void *data);
+void lifecycle_adopt(Workspace *workspace, OperationFunc done, void *data);
 
 /* After a keeper has ended by itself. */
 void lifecycle_clean_up(Workspace *workspace);

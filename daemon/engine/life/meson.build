@@ -6,7 +6,7 @@ engine_sources += files(
   'network-change.c',
   'provision.c',
   'recovery.c',
-  'service-steps.c',
+  'service.c',
   'throwaway.c',
   'update.c',
 )

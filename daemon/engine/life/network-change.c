@@ -5,8 +5,8 @@
 #include "common/base/variant.h"
 #include "common/plan/net-policy.h"
 #include "common/wire/bus-message.h"
+#include "daemon/engine/api/options.h"
 #include "daemon/engine/core/operation.h"
-#include "daemon/engine/core/options.h"
 
 typedef struct {
     const char *name;
@@ -167,7 +167,7 @@ static void mark_changed(Operation *operation) {
     operation_next(operation, NULL);
 }
 
-void network_refresh(Workspace *workspace, LifecycleFunc done, void *data) {
+void network_refresh(Workspace *workspace, OperationFunc done, void *data) {
     static const Step steps[] = {plan_refresh, network_tell_keeper, NULL};
     operation_submit((Operation){workspace, steps, .done = done, .data = data});
 }

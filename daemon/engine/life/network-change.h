@@ -7,7 +7,7 @@
 int method_change_network(sd_bus_message *message, void *workspace, sd_bus_error *unused);
 
 /* Brings a running workspace's network in line with the administrator's file. */
-void network_refresh(Workspace *workspace, LifecycleFunc done, void *data);
+void network_refresh(Workspace *workspace, OperationFunc done, void *data);
 
 /* A step: gives a running workspace the operation's `network`. */
 void network_tell_keeper(Operation *operation);

@@ -11,7 +11,7 @@
 #include "daemon/engine/core/job.h"
 #include "daemon/engine/life/capture.h"
 #include "daemon/engine/life/initializers.h"
-#include "daemon/engine/life/service-steps.h"
+#include "daemon/engine/life/service.h"
 
 enum { JOURNALLED_CHARACTERS = 1024 };
 
@@ -72,7 +72,7 @@ static void finish(Provision *provision, SetupState outcome, GError *failure, co
         event_log(EVENT_SETUP_DONE, workspace_subject(workspace), NULL, "setup is done");
     }
     if (record_save(record, error ? NULL : &error) && !error)
-        lifecycle_restart_service(workspace, on_service_started, job);
+        service_start_anew(workspace, on_service_started, job);
     else
         job_finish(job, error);
 }

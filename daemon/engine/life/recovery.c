@@ -9,7 +9,6 @@
 #include "daemon/engine/life/lifecycle.h"
 #include "daemon/engine/life/network-change.h"
 #include "daemon/engine/life/throwaway.h"
-#include "daemon/engine/store/scratch.h"
 #include "daemon/system/owner-slice.h"
 #include "daemon/system/spare.h"
 

@@ -116,7 +116,7 @@ static void mark_updated(Operation *operation) {
     operation_next(operation, NULL);
 }
 
-void update_start(Workspace *workspace, Spec *spec, GPtrArray *later, LifecycleFunc done,
+void update_start(Workspace *workspace, Spec *spec, GPtrArray *later, OperationFunc done,
                   void *data) {
     static const Step steps[] = {keep_edition,   operation_make_plan, store,
                                  fit_scratch,    limit_slice,         tell_keeper_limits,

@@ -11,8 +11,8 @@
 #include "common/base/variant.h"
 #include "common/plan/image.h"
 #include "common/wire/bus-message.h"
-#include "daemon/engine/core/options.h"
-#include "daemon/engine/store/scratch.h"
+#include "daemon/engine/api/options.h"
+#include "daemon/engine/core/folder.h"
 #include "daemon/engine/store/task.h"
 #include "daemon/system/polkit.h"
 

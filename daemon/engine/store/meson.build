@@ -1,6 +1,5 @@
 engine_sources += files(
   'images.c',
-  'scratch.c',
   'secrets.c',
   'snapshots.c',
   'task.c',

@@ -10,9 +10,9 @@
 #include "common/spec/credential.h"
 #include "common/spec/net-rule.h"
 #include "common/wire/bus-message.h"
+#include "daemon/engine/api/options.h"
 #include "daemon/engine/core/call.h"
 #include "daemon/engine/core/folder.h"
-#include "daemon/engine/core/options.h"
 #include "daemon/engine/core/workspace.h"
 #include "daemon/system/units.h"
 

@@ -9,9 +9,8 @@
 #include "common/base/variant.h"
 #include "common/wire/archive-format.h"
 #include "common/wire/bus-message.h"
+#include "daemon/engine/api/options.h"
 #include "daemon/engine/core/folder.h"
-#include "daemon/engine/core/options.h"
-#include "daemon/engine/store/scratch.h"
 
 enum { SNAPSHOTS_MAX = 64 };
 

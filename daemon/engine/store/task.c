@@ -2,7 +2,7 @@
 
 #include "common/base/error.h"
 #include "common/base/variant.h"
-#include "daemon/engine/store/scratch.h"
+#include "daemon/engine/core/folder.h"
 
 Task *task_new(uid_t owner, const char *kind, GVariant *arguments, GError **error) {
     g_autoptr(GVariant) owned = g_variant_ref_sink(arguments);

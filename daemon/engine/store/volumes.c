@@ -9,10 +9,10 @@
 #include "common/base/variant.h"
 #include "common/spec/spec-entry.h"
 #include "common/wire/bus-message.h"
+#include "daemon/engine/api/options.h"
 #include "daemon/engine/core/job.h"
 #include "daemon/engine/core/manager.h"
-#include "daemon/engine/core/options.h"
-#include "daemon/engine/core/turnstile.h"
+#include "daemon/engine/core/quota.h"
 #include "daemon/engine/core/workspace.h"
 #include "daemon/system/helper.h"
 #include "daemon/system/units.h"
@@ -169,7 +169,7 @@ typedef struct {
 
 /* A removal is answered at once, and runs outside its owner's limits. */
 static Quota removals = {.limit = 16};
-static Turnstile deletions = {.running.limit = 1, .total_limit = G_MAXUINT};
+static Limiter deletions = {.running.limit = 1, .total_limit = G_MAXUINT};
 
 /* The unit's result does not matter: what is left shows when the folder is removed. */
 static void delete_next(void *data, const GError *ignored) {
@@ -197,7 +197,7 @@ static void delete_next(void *data, const GError *ignored) {
     g_ptr_array_unref(removal->names);
     g_free(removal);
     quota_give_back(&removals, owner);
-    turnstile_leave(&deletions, owner);
+    limiter_leave(&deletions, owner);
 }
 
 static void begin_deleting(void *job) {
@@ -218,6 +218,6 @@ int method_remove_volume(sd_bus_message *message, void *data, sd_bus_error *unus
     quota_take(&removals, owner);
     Job *job = job_new(owner, "remove");
     GVariant *reply = g_variant_new("(o)", job->path);
-    turnstile_enter(&deletions, owner, begin_deleting, job);
+    limiter_enter(&deletions, owner, begin_deleting, job);
     return message_return(message, reply);
 }

@@ -1,4 +1,4 @@
-#include "daemon/engine/api/intake.h"
+#include "daemon/engine/api/call-queue.h"
 
 #include "common/base/quantity.h"
 #include "common/wire/bus-message.h"
@@ -128,7 +128,7 @@ static void wait_for_uid(const char *sender, sd_bus_message *message) {
         refuse(message);
 }
 
-bool intake_is_due(sd_bus_message *message, uid_t *caller) {
+bool call_queue_is_due(sd_bus_message *message, uid_t *caller) {
     const char *sender = sd_bus_message_get_sender(message);
     void *uid = NULL;
     if (g_hash_table_lookup_extended(due, message, NULL, &uid)) {
@@ -142,7 +142,7 @@ bool intake_is_due(sd_bus_message *message, uid_t *caller) {
     return false;
 }
 
-bool intake_resume(sd_bus_message *message, uid_t caller) {
+bool call_queue_resume(sd_bus_message *message, uid_t caller) {
     return sd_bus_enqueue_for_read(manager.bus, message) >= 0 &&
            g_hash_table_insert(due, sd_bus_message_ref(message), GUINT_TO_POINTER(caller));
 }
@@ -171,7 +171,7 @@ static int serve_next(sd_event_source *source, void *data) {
     source_clear(&server);
     if (turns.length > 0)
         schedule_turn();
-    if (line && intake_resume(message, line->uid))
+    if (line && call_queue_resume(message, line->uid))
         process_one();
     return 0;
 }
@@ -183,7 +183,7 @@ static void schedule_turn(void) {
         g_error("cannot schedule a call");
 }
 
-void intake_start(void) {
+void call_queue_start(void) {
     uid_by_sender = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     line_by_uid = g_hash_table_new(NULL, NULL);
     line_by_sender = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);

@@ -1,4 +1,4 @@
-#include "daemon/engine/core/options.h"
+#include "daemon/engine/api/options.h"
 
 #include "common/base/error.h"
 #include "common/spec/spec-value.h"

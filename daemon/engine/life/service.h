@@ -12,9 +12,9 @@ void service_start_checks(Operation *operation);
 void service_resume_checks(Operation *operation);
 
 /* Starts the service and its checks anew, if the workspace is running and set up. */
-void lifecycle_restart_service(Workspace *workspace, LifecycleFunc done, void *data);
+void service_start_anew(Workspace *workspace, OperationFunc done, void *data);
 
 /* These three fail if there is no service to run. The first two start a stopped workspace. */
-void lifecycle_service_start(Workspace *workspace, LifecycleFunc done, void *data);
-void lifecycle_service_restart(Workspace *workspace, LifecycleFunc done, void *data);
-void lifecycle_service_stop(Workspace *workspace, LifecycleFunc done, void *data);
+void lifecycle_service_start(Workspace *workspace, OperationFunc done, void *data);
+void lifecycle_service_restart(Workspace *workspace, OperationFunc done, void *data);
+void lifecycle_service_stop(Workspace *workspace, OperationFunc done, void *data);

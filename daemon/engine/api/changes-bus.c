@@ -1,4 +1,4 @@
-#include "daemon/engine/api/review-bus.h"
+#include "daemon/engine/api/changes-bus.h"
 
 #include "common/base/error.h"
 #include "common/base/host-paths.h"
@@ -6,7 +6,7 @@
 #include "common/base/variant.h"
 #include "common/wire/archive-format.h"
 #include "common/wire/bus-message.h"
-#include "daemon/engine/core/options.h"
+#include "daemon/engine/api/options.h"
 #include "daemon/engine/store/task.h"
 
 static void run_worker(Operation *operation) {

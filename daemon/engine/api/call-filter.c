@@ -1,9 +1,10 @@
-#include "daemon/engine/api/bouncer.h"
+#include "daemon/engine/api/call-filter.h"
 
 #include "common/base/error.h"
+#include "common/base/quantity.h"
 #include "common/wire/bus-message.h"
-#include "daemon/engine/api/intake.h"
-#include "daemon/engine/api/reply-size.h"
+#include "common/wire/bus-names.h"
+#include "daemon/engine/api/call-queue.h"
 #include "daemon/engine/core/job.h"
 #include "daemon/engine/core/manager.h"
 #include "daemon/engine/core/workspace.h"
@@ -18,12 +19,12 @@ static void on_verdict(void *data, const GError *error) {
         call_fail(call, error);
         return;
     }
-    if (intake_resume(call->message, call->caller))
+    if (call_queue_resume(call->message, call->caller))
         g_hash_table_add(granted, sd_bus_message_ref(call->message));
     call_release(call);
 }
 
-bool bouncer_admits_to_others(sd_bus_message *message) {
+bool call_filter_allows_others(sd_bus_message *message) {
     if (manager.caller == 0 || current_is_granted)
         return true;
     g_autoptr(GError) error = NULL;
@@ -45,7 +46,7 @@ static bool belongs_to_another(const char *path) {
 static int on_message(sd_bus_message *message, void *data, sd_bus_error *unused) {
     if (sd_bus_message_is_method_call(message, NULL, NULL) <= 0)
         return 0;
-    if (!intake_is_due(message, &manager.caller))
+    if (!call_queue_is_due(message, &manager.caller))
         return 1;
     current_is_granted = g_hash_table_remove(granted, message);
     g_autoptr(GError) error = NULL;
@@ -56,12 +57,43 @@ static int on_message(sd_bus_message *message, void *data, sd_bus_error *unused)
         sd_bus_message_is_method_call(message, "org.freedesktop.DBus.Peer", NULL) > 0)
         return 0;
     return belongs_to_another(sd_bus_message_get_path(message)) &&
-           !bouncer_admits_to_others(message);
+           !call_filter_allows_others(message);
 }
 
-bool bouncer_install(GError **error) {
+bool call_filter_install(GError **error) {
     granted = g_hash_table_new_full(NULL, NULL, message_unref, NULL);
-    intake_start();
+    call_queue_start();
     return succeeded(sd_bus_add_filter(manager.bus, NULL, on_message, NULL), "guard the bus",
                      error);
+}
+
+#define NAMES_MAX (4 * KIB)
+/* Its path, and the names of its interfaces and properties. */
+#define JOB_BYTES 512
+
+/* An unknown name is quoted whole in the error. */
+static bool check_names(sd_bus_message *call, GError **error) {
+    bool fits = message_weigh(call, NAMES_MAX) < NAMES_MAX;
+    return (sd_bus_message_rewind(call, true) >= 0 && fits) ||
+           fail(error, ERROR_LIMIT_EXCEEDED, "no property or interface has so long a name");
+}
+
+static bool check_listing(GError **error) {
+    g_autoptr(GPtrArray) list = manager_list(manager.caller);
+    g_autoptr(GPtrArray) jobs = job_list(manager.caller);
+    size_t size = 0;
+    FOR_EACH (Job, job, jobs)
+        size += JOB_BYTES + strlen(job->step) + (job->error ? strlen(job->error->message) : 0);
+    FOR_EACH (Workspace, workspace, list)
+        size += size > REPLY_BYTES_MAX ? 0 : workspace_listed_size(workspace);
+    return size <= REPLY_BYTES_MAX ||
+           fail(error, ERROR_LIMIT_EXCEEDED, "the listing would be larger than 16 MiB") ||
+           hint(error, "Call ListWorkspaces, and then GetAll on each.");
+}
+
+bool reply_size_check(sd_bus_message *call, GError **error) {
+    if (sd_bus_message_is_method_call(call, INTERFACE_PROPERTIES, NULL) > 0)
+        return check_names(call, error);
+    return sd_bus_message_is_method_call(call, INTERFACE_OBJECT_MANAGER, NULL) <= 0 ||
+           check_listing(error);
 }

@@ -1,4 +1,4 @@
-#include "daemon/engine/life/service-steps.h"
+#include "daemon/engine/life/service.h"
 
 #include "common/base/error.h"
 #include "common/base/names.h"
@@ -99,24 +99,24 @@ static void mark_stopped(Operation *operation) {
         operation_next(operation, NULL);
 }
 
-void lifecycle_restart_service(Workspace *workspace, LifecycleFunc done, void *data) {
+void service_start_anew(Workspace *workspace, OperationFunc done, void *data) {
     static const Step steps[] = {service_stop, service_start, service_start_checks, NULL};
     operation_submit((Operation){workspace, steps, .done = done, .data = data});
 }
 
-void lifecycle_service_start(Workspace *workspace, LifecycleFunc done, void *data) {
+void lifecycle_service_start(Workspace *workspace, OperationFunc done, void *data) {
     static const Step steps[] = {expect_service, hand_over_if_stopped, end_if_serving,
                                  service_start,  service_start_checks, NULL};
     operation_submit((Operation){workspace, steps, .done = done, .data = data});
 }
 
-void lifecycle_service_restart(Workspace *workspace, LifecycleFunc done, void *data) {
+void lifecycle_service_restart(Workspace *workspace, OperationFunc done, void *data) {
     static const Step steps[] = {expect_service, hand_over_if_stopped, service_stop, mark_stopped,
                                  service_start,  service_start_checks, NULL};
     operation_submit((Operation){workspace, steps, .done = done, .data = data});
 }
 
-void lifecycle_service_stop(Workspace *workspace, LifecycleFunc done, void *data) {
+void lifecycle_service_stop(Workspace *workspace, OperationFunc done, void *data) {
     static const Step steps[] = {expect_service, service_stop, mark_stopped, NULL};
     operation_submit((Operation){workspace, steps, .done = done, .data = data});
 }

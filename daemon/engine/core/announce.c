@@ -1,4 +1,4 @@
-#include "daemon/engine/core/broadcast.h"
+#include "daemon/engine/core/announce.h"
 
 #include "common/wire/bus-message.h"
 #include "common/wire/bus-names.h"

@@ -4,11 +4,11 @@
 
 #include "common/base/error.h"
 
-void intake_start(void);
+void call_queue_start(void);
 
 /* For each method call that the bus dispatches. If this is false the call has been taken, and comes
  * again when it is due. */
-bool intake_is_due(sd_bus_message *message, uid_t *caller);
+bool call_queue_is_due(sd_bus_message *message, uid_t *caller);
 
 /* Has a call that was due before dispatched again. */
-bool intake_resume(sd_bus_message *message, uid_t caller);
+bool call_queue_resume(sd_bus_message *message, uid_t caller);
