@@ -1,5 +1,4 @@
-engine_sources = []
-
+# Each is a library, and uses only those before it.
 subdir('core')
 subdir('life')
 subdir('store')

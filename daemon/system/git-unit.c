@@ -5,6 +5,7 @@
 #include "common/base/error.h"
 #include "common/base/names.h"
 #include "common/base/variant.h"
+#include "common/wire/worker-messages.h"
 #include "daemon/system/unit-properties.h"
 
 static void on_started(void *data, const GError *error) {
@@ -18,8 +19,7 @@ static void on_started(void *data, const GError *error) {
 static void use_network_of(GVariantBuilder *properties, const Workspace *workspace) {
     static const char *const resolvers[] = {"-/run/systemd/resolve/io.systemd.Resolve",
                                             "-/run/nscd", "-/run/dbus", NULL};
-    set(properties, "NetworkNamespacePath", "s",
-        dict_string(workspace->status, "network-namespace"));
+    set(properties, "NetworkNamespacePath", "s", workspace->status.network_namespace);
     set(properties, "InaccessiblePaths", "^as", resolvers);
     put(properties, "BindReadOnlyPaths",
         g_variant_new_parsed(
@@ -32,21 +32,21 @@ static int make_settings(GVariantBuilder *properties, const Workspace *workspace
     const Record *record = workspace->record;
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     for (guint i = 0; i < record->spec->values[KEY_GIT]->len; i++) {
-        GVariant *entry = record->spec->values[KEY_GIT]->pdata[i];
+        g_auto(GitKey) key = git_key_read(record->spec->values[KEY_GIT]->pdata[i]);
         g_autofree char *id = g_strdup_printf("key-%u", i);
-        unit_give_key(properties, id, record->owner, dict_string(entry, "secret"));
-        g_strv_builder_add(builder, dict_string(entry, "host"));
+        unit_give_key(properties, id, record->owner, key.secret);
+        g_strv_builder_add(builder, key.host);
     }
     g_auto(GStrv) hosts = g_strv_builder_end(builder);
-    g_autoptr(GVariant) settings = g_variant_ref_sink(
-        g_variant_new_parsed("{'action': <%s>, 'hosts': <%^as>, 'ca-bundle': <%s>}", action, hosts,
-                             dict_string(workspace->plan->network, "ca-bundle")));
+    g_auto(PlanNetwork) network = plan_network_read(workspace->plan->network);
+    g_autoptr(GVariant) settings = g_variant_ref_sink(git_settings_pack(&(GitSettings){
+        .action = action, .hosts = (const char *const *)hosts, .ca_bundle = network.ca_bundle}));
     return variant_in_memory(settings);
 }
 
 char *git_unit_start(const Workspace *workspace, const char *action, int *socket, GError **error) {
     const Plan *plan = workspace->plan;
-    if (!dict_has(workspace->status, "network-namespace")) {
+    if (!workspace->status.network_namespace) {
         error_set(error, ERROR_NOT_SUPPORTED, "an older Cordon started this workspace; restart it");
         return NULL;
     }

@@ -4,11 +4,9 @@
 #include <spawn.h>
 #include <sys/mman.h>
 
+#include "common/base/account.h"
 #include "common/base/error.h"
 #include "common/base/variant.h"
-#include "common/wire/bus-message.h"
-#include "daemon/engine/api/options.h"
-#include "daemon/engine/core/call.h"
 #include "daemon/engine/core/manager.h"
 #include "daemon/engine/core/quota.h"
 
@@ -17,7 +15,7 @@ typedef struct {
     const GVariantType *type;
     Limiter *limiter;
     uid_t uid;
-    HelperFunc done;
+    ResultFunc done;
     void *data;
     GStrv argv;
     int output;
@@ -95,7 +93,7 @@ static void run(Helper request, char **argv) {
     limiter_enter(request.limiter, request.uid, start, g_memdup2(&request, sizeof request));
 }
 
-void helper_find_account(uid_t payer, const char *user, HelperFunc done, void *data) {
+void helper_find_account(uid_t payer, const char *user, ResultFunc done, void *data) {
     g_autoptr(GError) error = NULL;
     const Policy *policy = manager_policy(&error);
     if (!policy) {
@@ -110,35 +108,18 @@ void helper_find_account(uid_t payer, const char *user, HelperFunc done, void *d
         argv);
 }
 
-int helper_read_log(sd_bus_message *message, const char *what, const char *subject) {
-    static const Key allowed[] = {{.name = "lines", .kind = KIND_COUNT, .maximum = 1000000},
-                                  {.name = "after", .kind = KIND_TEXT},
-                                  {.name = "wait", .kind = KIND_SWITCH},
-                                  {0}};
-    g_autoptr(GError) error = NULL;
-    g_autoptr(GVariant) options = options_read(message, allowed, &error);
-    Call *call = options ? call_hold(message, &error) : NULL;
-    if (!call)
-        return message_fail(message, error);
-    guint64 lines = G_MAXUINT64;
-    g_variant_lookup(options, "lines", "t", &lines);
-    g_autofree char *count = g_strdup_printf("%" G_GUINT64_FORMAT, lines);
+void helper_read_log(uid_t payer, const LogQuery *query, ResultFunc done, void *data) {
+    g_autofree char *count = g_strdup_printf("%" G_GUINT64_FORMAT, query->lines);
     const char *program = LIBEXEC_DIR "/cordon-log";
-    const char *argv[] = {program,
-                          subject,
-                          count,
-                          dict_string(options, "after"),
-                          dict_bool(options, "wait") ? "wait" : "now",
-                          what,
-                          NULL};
-    run((Helper){"the journal's reader",
-                 G_VARIANT_TYPE(g_str_equal(what, "lines") ? "(a(tss)s)" : "(aa{sv}s)"),
-                 &log_readers, call->caller, call_finish, call},
+    const char *argv[] = {
+        program, query->subject, count, query->after, query->wait ? "wait" : "now", query->what,
+        NULL};
+    const char *type = g_str_equal(query->what, "lines") ? "(a(tss)s)" : "(aa{sv}s)";
+    run((Helper){"the journal's reader", G_VARIANT_TYPE(type), &log_readers, payer, done, data},
         (char **)argv);
-    return 1;
 }
 
-void helper_measure_volumes(uid_t payer, uid_t owner, HelperFunc done, void *data) {
+void helper_measure_volumes(uid_t payer, uid_t owner, ResultFunc done, void *data) {
     g_autofree char *uid = g_strdup_printf("%u", owner);
     run((Helper){"the measuring of volumes", G_VARIANT_TYPE("a{st}"), &measurers, payer, done,
                  data},

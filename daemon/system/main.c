@@ -6,12 +6,42 @@
 #include "common/base/error.h"
 #include "common/base/process.h"
 #include "common/wire/bus-names.h"
-#include "daemon/engine/api/call-filter.h"
-#include "daemon/engine/core/job.h"
+#include "daemon/engine/api/api.h"
 #include "daemon/engine/core/manager.h"
-#include "daemon/engine/core/workspace.h"
+#include "daemon/engine/life/recovery.h"
+#include "daemon/system/git-unit.h"
+#include "daemon/system/helper.h"
+#include "daemon/system/owner-slice.h"
 #include "daemon/system/polkit.h"
+#include "daemon/system/spare.h"
 #include "daemon/system/systemd.h"
+#include "daemon/system/units.h"
+#include "daemon/system/worker.h"
+
+static const Host host = {
+    .authorize = polkit_check,
+    .find_account = helper_find_account,
+    .start_keeper = units_start_keeper,
+    .start_gate = units_start_gate,
+    .start_service = units_start_service,
+    .start_git_step = git_unit_start,
+    .stop_unit = units_stop,
+    .limit_workspace = units_limit_workspace,
+    .limit_owner = owner_slice_sync,
+    .start_worker = worker_start,
+    .delete_files = units_delete_files,
+    .measure_volumes = helper_measure_volumes,
+    .encrypt = units_encrypt,
+    .order_spare = spare_order,
+    .hurry_spare = spare_hurry,
+    .spare_id = spare_id,
+    .claim_spare = spare_claim,
+    .wake_spare = spare_wake,
+    .dismiss_spares = spares_dismiss_all,
+    .clear_old_spares = spares_clear_away,
+    .log = event_log_fields,
+    .read_log = helper_read_log,
+};
 
 static int on_name_reply(sd_bus_message *reply, void *data, sd_bus_error *unused) {
     enum { PRIMARY_OWNER = 1 };
@@ -40,11 +70,8 @@ static bool make_loop(GError **error) {
            succeeded(sd_event_set_watchdog(manager.loop, true), "feed the watchdog", error);
 }
 
-static bool serve(GError **error) {
-    return make_loop(error) && bus_open(&manager.bus, true, error) && polkit_connect(error) &&
-           systemd_connect(error) && call_filter_install(error) && manager_bus_serve(error) &&
-           workspace_bus_serve(error) && job_bus_serve(error) &&
-           succeeded(sd_bus_add_object_manager(manager.bus, NULL, BUS_ROOT), "list objects", error);
+static bool connect_to_system(GError **error) {
+    return bus_open(&manager.bus, true, error) && polkit_connect(error) && systemd_connect(error);
 }
 
 int main(int argc, char **argv) {
@@ -53,11 +80,12 @@ int main(int argc, char **argv) {
         return EXIT_USAGE;
     }
     umask(077);
+    manager.host = &host;
     manager.workspaces = g_hash_table_new(g_str_hash, g_str_equal);
     if (!manager_load_policy(NULL))
         message_print(manager.policy_error->message);
     g_autoptr(GError) error = NULL;
-    if (!serve(&error)) {
+    if (!make_loop(&error) || !connect_to_system(&error) || !api_serve(&error)) {
         message_print(error->message);
         return EXIT_FAILURE;
     }

@@ -1,6 +1,5 @@
 executable(
   'cordond',
-  engine_sources,
   files(
     'git-unit.c',
     'helper.c',
@@ -12,7 +11,7 @@ executable(
     'units.c',
     'worker.c',
   ),
-  dependencies: common,
+  dependencies: engine,
   install: true,
   install_dir: libexec_dir,
 )

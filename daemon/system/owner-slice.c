@@ -3,18 +3,27 @@
 #include "common/base/error.h"
 #include "common/base/names.h"
 #include "daemon/engine/core/manager.h"
+#include "daemon/engine/core/quota.h"
 #include "daemon/engine/core/workspace.h"
-#include "daemon/system/spare.h"
 #include "daemon/system/units.h"
 
 typedef struct {
     uid_t owner;
-    SystemdFunc done;
+    DoneFunc done;
     void *data;
 } Sync;
 
 /* Of Sync. The first one for each owner is running. */
 static GPtrArray *queue;
+static Quota holds = {.limit = G_MAXUINT};
+
+void owner_slice_hold(uid_t owner) {
+    quota_take(&holds, owner);
+}
+
+void owner_slice_release(uid_t owner) {
+    quota_give_back(&holds, owner);
+}
 
 static Sync *first_for(uid_t owner) {
     FOR_EACH (Sync, sync, queue)
@@ -44,12 +53,12 @@ static void on_started(void *data, const GError *error) {
 
 static gboolean is_in_slice_of(void *id, void *value, void *owner) {
     const Workspace *workspace = value;
-    return workspace->in_slice && workspace->record->owner == GPOINTER_TO_UINT(owner);
+    return workspace_has_units(workspace) && workspace->record->owner == GPOINTER_TO_UINT(owner);
 }
 
 static void run(Sync *sync) {
     g_autofree char *slice = unit_owner_slice(sync->owner);
-    if (!spare_is_in_slice_of(sync->owner) &&
+    if (quota_taken(&holds, sync->owner) == 0 &&
         !g_hash_table_find(manager.workspaces, is_in_slice_of, GUINT_TO_POINTER(sync->owner)))
         units_stop(slice, on_synced, sync);
     else if (manager.policy)
@@ -58,7 +67,7 @@ static void run(Sync *sync) {
         on_synced(sync, NULL);
 }
 
-void owner_slice_sync(uid_t owner, SystemdFunc done, void *data) {
+void owner_slice_sync(uid_t owner, DoneFunc done, void *data) {
     if (!queue)
         queue = g_ptr_array_new();
     Sync *sync = g_new(Sync, 1);

@@ -7,5 +7,10 @@
 
 #include "daemon/system/systemd.h"
 
-/* Makes the slice match the policy, and whether the owner has a spare or a workspace `in_slice`. */
-void owner_slice_sync(uid_t owner, SystemdFunc done, void *data);
+/* For what is in the slice but is no workspace, such as a spare. They take effect at the next sync.
+ */
+void owner_slice_hold(uid_t owner);
+void owner_slice_release(uid_t owner);
+
+/* Makes the slice match the policy, and whether it is held or has a workspace's units. */
+void owner_slice_sync(uid_t owner, DoneFunc done, void *data);

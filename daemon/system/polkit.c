@@ -3,6 +3,7 @@
 #include "common/base/error.h"
 #include "daemon/engine/core/manager.h"
 #include "daemon/engine/core/quota.h"
+#include "daemon/system/systemd.h"
 
 enum { PROMPTS_MAX = 32, ALLOW_INTERACTION = 1 };
 /* A prompt has no time-out: the bus counts the call as open until polkit answers. */
@@ -18,7 +19,7 @@ typedef struct {
     GStrv actions;
     char **action;
     bool prompting;
-    PolkitFunc done;
+    DoneFunc done;
     void *data;
 } Check;
 
@@ -109,7 +110,7 @@ static int on_answer(sd_bus_message *reply, void *data, sd_bus_error *unused) {
     return 0;
 }
 
-void polkit_check(const Call *call, const char *const *actions, PolkitFunc done, void *data) {
+void polkit_check(const Call *call, const char *const *actions, DoneFunc done, void *data) {
     /* polkit allows root everything, and a server may not run it at all. */
     if (call->caller == 0) {
         done(data, NULL);

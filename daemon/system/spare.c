@@ -8,6 +8,7 @@
 #include "common/base/timer.h"
 #include "common/base/variant.h"
 #include "common/wire/channel.h"
+#include "common/wire/keeper-messages.h"
 #include "daemon/engine/core/folder.h"
 #include "daemon/engine/core/manager.h"
 #include "daemon/system/owner-slice.h"
@@ -38,6 +39,7 @@ static Spare *spare_new(const char *id, uid_t owner) {
     if (!spares)
         spares = g_ptr_array_new();
     g_ptr_array_add(spares, spare);
+    owner_slice_hold(owner);
     return spare;
 }
 
@@ -49,6 +51,7 @@ static void disconnect(Spare *spare) {
 
 static void spare_free(Spare *spare) {
     g_ptr_array_remove(spares, spare);
+    owner_slice_release(spare->owner);
     disconnect(spare);
     g_free(spare->id);
     g_free(spare);
@@ -74,7 +77,7 @@ static void on_stopped(void *data, const GError *failure) {
     if (!error_unless(failure, ERROR_NOT_FOUND))
         remove_flat_folder(folder, NULL);
     spare_free(spare);
-    owner_slice_sync(owner, systemd_report, NULL);
+    owner_slice_sync(owner, print_failure, NULL);
 }
 
 static void dismiss(Spare *spare) {
@@ -110,7 +113,7 @@ static void on_keeper_started(void *data, const GError *failure) {
     if (failure || !spare->has_gate)
         on_started(spare, failure);
     else
-        units_start_gate(spare->owner, spare->id, NULL, on_started, spare);
+        units_start_spare_gate(spare->owner, spare->id, on_started, spare);
 }
 
 static void on_slice_ready(void *data, const GError *failure) {
@@ -140,8 +143,8 @@ static bool is_usual(const Plan *plan) {
 }
 
 static bool has_keys(const Plan *plan) {
-    g_autoptr(GVariant) credentials = g_variant_lookup_value(plan->network, "credentials", NULL);
-    return g_variant_n_children(credentials) > 0;
+    g_auto(PlanNetwork) network = plan_network_read(plan->network);
+    return g_variant_n_children(network.credentials) > 0;
 }
 
 void spare_order(const Plan *plan) {
@@ -185,16 +188,11 @@ bool spare_wake(const char *id, int connection, GError **error) {
     auto_fd owned = connection;
     g_autofree char *marker = runtime_path(id, MARKER);
     unlink(marker);
-    return channel_send(owned, "build", NULL, NULL, 0, error);
+    return channel_send(owned, KEEPER_BUILD, NULL, NULL, 0, error);
 }
 
-bool spare_is_in_slice_of(uid_t owner) {
-    FOR_EACH (Spare, spare, spares)
-        if (spare->owner == owner)
-            return true;
-    return false;
-}
-
+/* A spare whose units are being started cannot be freed, since systemd will still answer for it. It
+ * is only marked as outdated, and on_started() dismisses it. */
 void spares_dismiss_all(void) {
     for (guint i = spares ? spares->len : 0; i-- > 0;) {
         Spare *spare = spares->pdata[i];

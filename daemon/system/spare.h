@@ -19,7 +19,6 @@ int spare_claim(const Plan *plan);
 /* Once the plan is in its place. Takes the connection. */
 bool spare_wake(const char *id, int connection, GError **error);
 
-bool spare_is_in_slice_of(uid_t owner);
 void spares_dismiss_all(void);
 
 /* Those of an earlier daemon, once the workspaces are loaded. */

@@ -23,7 +23,7 @@ typedef struct {
     sd_bus_slot *slot;
     sd_event_source *recheck;
     gint64 first_sent_at;
-    SystemdFunc done;
+    DoneFunc done;
     void *data;
 } Request;
 
@@ -154,16 +154,28 @@ static void send_call(void *data) {
     }
 }
 
-void systemd_call(const char *method, GVariant *arguments, SystemdFunc done, void *data) {
+void systemd_call(const char *method, GVariant *arguments, DoneFunc done, void *data) {
     Request *request = g_new(Request, 1);
     *request = (Request){method, g_variant_ref_sink(arguments), .done = done, .data = data};
     g_variant_get_child(arguments, 0, "s", &request->unit);
     limiter_enter(&calls, 0, send_call, request);
 }
 
-void systemd_report(void *data, const GError *error) {
-    if (error)
-        message_print(error->message);
+static int connect_bus(sd_bus **bus, bool with_descriptors) {
+    int result = sd_bus_new(bus);
+    if (result < 0 ||
+        (result = sd_bus_set_address(*bus, "unix:path=/run/dbus/system_bus_socket")) < 0 ||
+        (result = sd_bus_set_bus_client(*bus, true)) < 0 ||
+        (result = sd_bus_negotiate_fds(*bus, with_descriptors)) < 0)
+        return result;
+    return sd_bus_start(*bus);
+}
+
+bool bus_open(sd_bus **bus, bool with_descriptors, GError **error) {
+    return succeeded(connect_bus(bus, with_descriptors), "connect to the system bus", error) &&
+           succeeded(sd_bus_attach_event(*bus, manager.loop, SD_EVENT_PRIORITY_NORMAL),
+                     "watch the bus", error) &&
+           succeeded(sd_bus_set_exit_on_disconnect(*bus, true), "watch the bus", error);
 }
 
 bool systemd_connect(GError **error) {

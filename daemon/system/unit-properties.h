@@ -22,4 +22,4 @@ void unit_confine(GVariantBuilder *properties);
 void unit_give_key(GVariantBuilder *properties, const char *id, uid_t owner, const char *secret);
 /* `others` may be NULL. */
 void unit_start(const char *unit, GVariantBuilder *properties, GVariantBuilder *others,
-                SystemdFunc done, void *data);
+                DoneFunc done, void *data);

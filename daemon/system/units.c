@@ -68,13 +68,13 @@ static void set_program(GVariantBuilder *properties, const char *slice, const ch
 }
 
 void unit_start(const char *unit, GVariantBuilder *properties, GVariantBuilder *others,
-                SystemdFunc done, void *data) {
+                DoneFunc done, void *data) {
     systemd_call("StartTransientUnit",
                  g_variant_new("(ssa(sv)a(sa(sv)))", unit, "replace", properties, others), done,
                  data);
 }
 
-void units_start_owner_slice(uid_t owner, const Limits *limits, SystemdFunc done, void *data) {
+void units_start_owner_slice(uid_t owner, const Limits *limits, DoneFunc done, void *data) {
     g_autofree char *slice = unit_owner_slice(owner);
     g_autofree char *uid = g_strdup_printf("%u", owner);
     GVariantBuilder properties = PROPERTIES;
@@ -83,19 +83,19 @@ void units_start_owner_slice(uid_t owner, const Limits *limits, SystemdFunc done
     unit_start(slice, &properties, NULL, done, data);
 }
 
-static void change_limits(const char *slice, const Limits *limits, SystemdFunc done, void *data) {
+static void change_limits(const char *slice, const Limits *limits, DoneFunc done, void *data) {
     GVariantBuilder properties = PROPERTIES;
     set_limits(&properties, limits);
     systemd_call("SetUnitProperties", g_variant_new("(sba(sv))", slice, true, &properties), done,
                  data);
 }
 
-void units_limit_owner_slice(uid_t owner, const Limits *limits, SystemdFunc done, void *data) {
+void units_limit_owner_slice(uid_t owner, const Limits *limits, DoneFunc done, void *data) {
     g_autofree char *slice = unit_owner_slice(owner);
     change_limits(slice, limits, done, data);
 }
 
-void units_limit_workspace(const Plan *plan, SystemdFunc done, void *data) {
+void units_limit_workspace(const Plan *plan, DoneFunc done, void *data) {
     g_autofree char *slice = unit_slice(plan->owner->uid, plan->id);
     change_limits(slice, &plan->limits, done, data);
 }
@@ -110,7 +110,8 @@ void unit_give_key(GVariantBuilder *properties, const char *id, uid_t owner, con
 static void give_keys(GVariantBuilder *properties, uid_t owner, GVariant *credentials) {
     FOR_EACH_CHILD (credential, credentials) {
         g_autofree char *id = credential_id(credential);
-        unit_give_key(properties, id, owner, dict_string(credential, "secret"));
+        g_auto(PlanCredential) entry = plan_credential_read(credential);
+        unit_give_key(properties, id, owner, entry.secret);
     }
 }
 
@@ -145,8 +146,8 @@ void unit_confine(GVariantBuilder *properties) {
     set(properties, "SystemCallErrorNumber", "i", EPERM);
 }
 
-void units_start_gate(uid_t owner, const char *id, GVariant *credentials, SystemdFunc done,
-                      void *data) {
+static void start_gate(uid_t owner, const char *id, GVariant *credentials, DoneFunc done,
+                       void *data) {
     g_autofree char *slice = unit_slice(owner, id);
     g_autofree char *service = unit_gate(id, "service");
     GVariantBuilder properties = PROPERTIES;
@@ -172,8 +173,17 @@ void units_start_gate(uid_t owner, const char *id, GVariant *credentials, System
     unit_start(socket, &properties, &others, done, data);
 }
 
+void units_start_gate(const Plan *plan, DoneFunc done, void *data) {
+    g_auto(PlanNetwork) network = plan_network_read(plan->network);
+    start_gate(plan->owner->uid, plan->id, network.credentials, done, data);
+}
+
+void units_start_spare_gate(uid_t owner, const char *id, DoneFunc done, void *data) {
+    start_gate(owner, id, NULL, done, data);
+}
+
 static void start_keeper(uid_t owner, const char *const *argv, const Limits *limits, bool with_sudo,
-                         SystemdFunc done, void *data) {
+                         DoneFunc done, void *data) {
     const char *id = argv[1];
     g_autofree char *slice = unit_slice(owner, id);
     GVariantBuilder slice_properties = PROPERTIES;
@@ -193,17 +203,17 @@ static void start_keeper(uid_t owner, const char *const *argv, const Limits *lim
     unit_start(keeper, &properties, &others, done, data);
 }
 
-void units_start_keeper(const Plan *plan, SystemdFunc done, void *data) {
+void units_start_keeper(const Plan *plan, DoneFunc done, void *data) {
     start_keeper(plan->owner->uid, ARGV(KEEPER_PROGRAM, plan->id), &plan->limits, plan->sudo, done,
                  data);
 }
 
-void units_start_spare(uid_t owner, const char *id, const Limits *limits, SystemdFunc done,
+void units_start_spare(uid_t owner, const char *id, const Limits *limits, DoneFunc done,
                        void *data) {
     start_keeper(owner, ARGV(KEEPER_PROGRAM, id, "spare"), limits, false, done, data);
 }
 
-void units_start_service(const Plan *plan, SystemdFunc done, void *data) {
+void units_start_service(const Plan *plan, DoneFunc done, void *data) {
     g_autofree char *service = unit_service(plan->id);
     g_autofree char *keeper = unit_keeper(plan->id);
     const char *const after[] = {keeper, NULL};
@@ -224,7 +234,7 @@ void units_start_service(const Plan *plan, SystemdFunc done, void *data) {
     unit_start(service, &properties, NULL, done, data);
 }
 
-void units_delete_files(const char *parent, const char *name, uid_t owner, SystemdFunc done,
+void units_delete_files(const char *parent, const char *name, uid_t owner, DoneFunc done,
                         void *data) {
     /* An earlier daemon's may still be running, so the name is a new one. */
     g_autofree char *attempt = id_new();
@@ -247,7 +257,7 @@ void units_delete_files(const char *parent, const char *name, uid_t owner, Syste
     unit_start(unit, &properties, NULL, done, data);
 }
 
-void units_encrypt(int plain_text, const char *path, SystemdFunc done, void *data) {
+void units_encrypt(int plain_text, const char *path, DoneFunc done, void *data) {
     g_autofree char *attempt = id_new();
     g_autofree char *unit = g_strdup_printf("cordon-encrypt-%s.service", attempt);
     GVariantBuilder properties = PROPERTIES;
@@ -263,6 +273,6 @@ void units_encrypt(int plain_text, const char *path, SystemdFunc done, void *dat
     unit_start(unit, &properties, NULL, done, data);
 }
 
-void units_stop(const char *unit, SystemdFunc done, void *data) {
+void units_stop(const char *unit, DoneFunc done, void *data) {
     systemd_call("StopUnit", g_variant_new("(ss)", unit, "replace"), done, data);
 }

@@ -10,11 +10,12 @@
 #include "common/base/text.h"
 #include "common/base/variant.h"
 #include "common/wire/channel.h"
+#include "common/wire/worker-messages.h"
 #include "daemon/engine/core/manager.h"
 #include "daemon/system/unit-properties.h"
 #include "daemon/system/units.h"
 
-enum { JOBS_MAX = 16, STEP_CHARACTERS = 200 };
+enum { STEP_CHARACTERS = 200 };
 
 typedef struct {
     Job *job;
@@ -23,45 +24,26 @@ typedef struct {
     sd_event_source *source;
     unsigned waits; /* for systemd: the start, and perhaps a stop */
     GVariant *result;
-    HelperFunc done;
+    ResultFunc done;
     void *data;
 } Worker;
-
-static void note_cancel(void *job) {
-    ((Job *)job)->cancel_is_wanted = true;
-}
-
-Job *worker_job_new(uid_t owner, const char *kind, GError **error) {
-    g_autoptr(GPtrArray) jobs = job_list(owner);
-    unsigned running = 0;
-    FOR_EACH (Job, job, jobs)
-        running += job->owner == owner && job->is_work && !job->finished;
-    if (running >= JOBS_MAX) {
-        error_set(error, ERROR_LIMIT_EXCEEDED,
-                  "%d of your jobs are copying or comparing files; try again later", JOBS_MAX);
-        return NULL;
-    }
-    Job *job = job_new(owner, kind);
-    job->is_work = true;
-    job->cancel = note_cancel;
-    job->cancel_data = job;
-    return job;
-}
 
 static bool receive(Worker *worker) {
     g_auto(Message) message = {0};
     if (!channel_receive(worker->near, &message))
         return false;
-    g_autoptr(GVariant) bytes =
-        g_variant_lookup_value(message.body, "bytes", G_VARIANT_TYPE_BYTESTRING);
-    const char *step = dict_string(message.body, "step");
-    g_autofree char *shown = text_tail(step, strlen(step), STEP_CHARACTERS);
-    if (message_is(&message, "output") && bytes)
-        job_write(worker->job, g_variant_get_data(bytes), MIN(g_variant_get_size(bytes), MIB));
-    else if (message_is(&message, "progress"))
-        job_set_progress(worker->job, CLAMP(dict_number(message.body, "fraction"), 0, 1), shown);
-    else if (message_is(&message, "result") && !worker->result)
+    if (message_is(&message, WORK_OUTPUT)) {
+        g_auto(WorkOutput) output = work_output_read(message.body);
+        if (output.bytes)
+            job_write(worker->job, g_variant_get_data(output.bytes),
+                      MIN(g_variant_get_size(output.bytes), MIB));
+    } else if (message_is(&message, WORK_PROGRESS)) {
+        g_auto(WorkProgress) progress = work_progress_read(message.body);
+        g_autofree char *step = text_tail(progress.step, strlen(progress.step), STEP_CHARACTERS);
+        job_set_progress(worker->job, CLAMP(progress.fraction, 0, 1), step);
+    } else if (message_is(&message, WORK_RESULT) && !worker->result) {
         worker->result = g_steal_pointer(&message.body);
+    }
     return true;
 }
 
@@ -69,6 +51,9 @@ static int on_message(sd_event_source *source, int fd, uint32_t events, void *wo
     return receive(worker) ? 0 : sd_event_source_set_enabled(source, SD_EVENT_OFF);
 }
 
+/* The unit's end comes over the bus and the worker's messages over a socket, so the end may be seen
+ * first. What is left in the socket is therefore read here. After a cancel, systemd answers both
+ * the start and the stop, in either order, and only the second answer counts. */
 static void on_unit_over(void *data, const GError *failure) {
     Worker *worker = data;
     if (--worker->waits > 0)
@@ -77,17 +62,15 @@ static void on_unit_over(void *data, const GError *failure) {
     while (receive(worker))
         continue;
     g_autoptr(GError) error = NULL;
-    g_autoptr(GVariant) told =
-        worker->result ? g_variant_lookup_value(worker->result, "error", ERROR_VARIANT_TYPE) : NULL;
-    if (told)
-        error_from_variant(&error, told);
+    g_auto(WorkResult) result = work_result_read(worker->result);
+    if (result.error)
+        error_from_variant(&error, result.error);
     else if (!worker->result && worker->job->cancel_is_wanted)
         error_set(&error, ERROR_CANCELLED, "it was cancelled, and nothing was changed");
     else if (!worker->result)
         error_set(&error, ERROR_FAILED, "its worker ended early; journalctl -u %s may say why",
                   worker->unit);
-    worker->job->cancel = note_cancel;
-    worker->job->cancel_data = worker->job;
+    job_defer_cancel(worker->job);
     worker->done(worker->data, error ? NULL : worker->result, error);
     source_clear(&worker->source);
     fd_clear_all((int[]){worker->request, worker->near, worker->far}, 3);
@@ -143,11 +126,20 @@ static void describe_unit(GVariantBuilder *properties, const Work *work) {
             g_variant_new_parsed("[(%s, %s, false, uint64 0)]", work->to, work->to));
 }
 
-void worker_start(Work work, GVariantBuilder *request, HelperFunc done, void *data) {
-    dict_add(request, "from", "s", work.from ? work.from : "");
-    dict_add(request, "to", "s", work.to ? work.to : "");
-    dict_add(request, "ends-tidily", "b", work.writes_host);
-    g_autoptr(GVariant) dict = g_variant_ref_sink(g_variant_builder_end(request));
+/* Returns a full reference. */
+static GVariant *complete_request(const Work *work, GVariant *request) {
+    g_autoptr(GVariant) given = g_variant_ref_sink(request);
+    GVariantBuilder whole = DICT_BUILDER;
+    FOR_EACH_CHILD (entry, given)
+        g_variant_builder_add_value(&whole, entry);
+    work_request_add(&whole, &(WorkRequest){.from = work->from ? work->from : "",
+                                            .to = work->to ? work->to : "",
+                                            .ends_tidily = work->writes_host});
+    return g_variant_ref_sink(g_variant_builder_end(&whole));
+}
+
+void worker_start(Work work, GVariant *request, ResultFunc done, void *data) {
+    g_autoptr(GVariant) dict = complete_request(&work, request);
     g_autofree char *id = id_new();
     int ends[2] = {-1, -1};
     socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends);

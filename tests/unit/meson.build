@@ -7,7 +7,7 @@ unit_tests = {
   'plan': [],
   'policy': [],
   'project-file': [],
-  'record': record_sources,
+  'record': [],
   'schema': [],
   'slips': [],
   'sniff': gate_parser_sources,
@@ -19,7 +19,7 @@ foreach name, sources : unit_tests
     'test-' + name,
     'test-@0@.c'.format(name),
     sources,
-    dependencies: client,
+    dependencies: [client, engine_core],
     build_by_default: false,
   )
   test(

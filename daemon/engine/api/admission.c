@@ -1,12 +1,12 @@
-#include "daemon/engine/api/admission.h"
-
 #include "common/base/error.h"
 #include "common/base/inside.h"
 #include "common/base/names.h"
 #include "common/base/path.h"
+#include "common/base/process.h"
 #include "common/base/quantity.h"
 #include "common/spec/edition.h"
 #include "common/wire/bus-message.h"
+#include "daemon/engine/api/methods.h"
 #include "daemon/engine/api/options.h"
 #include "daemon/engine/core/quota.h"
 #include "daemon/engine/life/lifecycle.h"
@@ -15,9 +15,6 @@
 #include "daemon/engine/life/update.h"
 #include "daemon/engine/store/secrets.h"
 #include "daemon/engine/store/snapshots.h"
-#include "daemon/system/helper.h"
-#include "daemon/system/polkit.h"
-#include "daemon/system/spare.h"
 
 typedef enum { PLAN, CREATE, IMPORT, DUPLICATE, CONFIGURE, UPDATE, ROLL_BACK } Purpose;
 
@@ -55,12 +52,13 @@ static void refuse(Admission *admission, const GError *error) {
     static Quota logged = {.limit = 100};
     static gint64 since;
     g_autofree char *line = g_strdelimit(g_strdup(error->message), "\n", ' ');
-    g_autofree char *field = g_strdup_printf("CORDON_CALLER_UID=%u", admission->call->caller);
+    g_autofree char *text = g_strconcat("refused: ", line, NULL);
+    g_autofree char *caller = g_strdup_printf("%u", admission->call->caller);
     /* A stranger's attempt is no event of the owner's. */
     uid_t owner = admission->is_authorized ? admission->owner_uid : admission->call->caller;
     if (quota_take_rate(&logged, &since, admission->call->caller))
-        event_log(EVENT_REFUSED, (EventSubject){NULL, admission->name, owner}, field, "refused: %s",
-                  line);
+        manager.host->log(EVENT_REFUSED, (EventSubject){NULL, admission->name, owner},
+                          ARGV("CORDON_CALLER_UID", caller), text);
     call_fail(admission->call, error);
     admission_free(admission);
 }
@@ -72,7 +70,7 @@ static void on_built(void *data, Workspace *workspace, const GError *error) {
         return;
     }
     if (workspace->record->holder && workspace->plan)
-        spare_order(workspace->plan);
+        manager.host->order_spare(workspace->plan);
     if (admission->later)
         call_return(
             admission->call,
@@ -89,9 +87,7 @@ static bool start_task(Admission *admission, Workspace *workspace, Plan *plan, G
     static const char *const kinds[] = {
         [IMPORT] = "import", [DUPLICATE] = "duplicate", [ROLL_BACK] = "rollback"};
     Purpose purpose = admission->purpose;
-    GVariant *arguments = g_variant_new_parsed("{%s: <%s>}", purpose == IMPORT ? "path" : "label",
-                                               admission->source ? admission->source : "");
-    Task *task = task_new(admission->owner_uid, kinds[purpose], arguments, error);
+    Task *task = task_new(admission->owner_uid, kinds[purpose], error);
     if (!task) {
         plan_free(plan);
         return false;
@@ -99,10 +95,11 @@ static bool start_task(Admission *admission, Workspace *workspace, Plan *plan, G
     task->spec = g_steal_pointer(&admission->spec);
     task->origin = g_steal_pointer(&admission->origin);
     task->plan = plan;
-    call_return(admission->call,
-                purpose == IMPORT ? snapshots_import(task)
-                                  : (purpose == DUPLICATE ? snapshots_duplicate
-                                                          : snapshots_roll_back)(task, workspace));
+    task->argument = g_steal_pointer(&admission->source);
+    const Job *job = purpose == IMPORT      ? snapshots_import(task)
+                     : purpose == DUPLICATE ? snapshots_duplicate(task, workspace)
+                                            : snapshots_roll_back(task, workspace);
+    call_return(admission->call, g_variant_new("(o)", job->path));
     admission_free(admission);
     return true;
 }
@@ -117,10 +114,11 @@ static Plan *plan_as(const char *id, const Admission *admission, GError **error)
 
 /* `spare` gets the connection of a keeper that is running already, if one fits. */
 static Plan *plan_new_workspace(const Admission *admission, int *spare, GError **error) {
-    const char *spares =
-        spec_switch(admission->spec, KEY_THROWAWAY) ? spare_id(admission->owner_uid) : NULL;
+    const char *spares = spec_switch(admission->spec, KEY_THROWAWAY)
+                             ? manager.host->spare_id(admission->owner_uid)
+                             : NULL;
     g_autoptr(Plan) plan = spares ? plan_as(spares, admission, NULL) : NULL;
-    if (plan && (*spare = spare_claim(plan)) >= 0)
+    if (plan && (*spare = manager.host->claim_spare(plan)) >= 0)
         return g_steal_pointer(&plan);
     g_autofree char *id = id_new();
     return plan_as(id, admission, error);
@@ -193,6 +191,9 @@ static bool check_caller(const Admission *admission, GError **error) {
                 "only root can give settings to a workspace of " ROOT_PROJECT_USER);
 }
 
+/* The owner's account and polkit's verdict are asked for at once, and either may come first. While
+ * they are awaited, the workspace may be removed and its name taken. So nothing is kept of it but
+ * its path, and all is checked here, when the last answer has come. */
 static void decide_when_heard(void *data, const GError *failure) {
     Admission *admission = data;
     if (failure && !admission->refusal)
@@ -225,7 +226,7 @@ static void ask_polkit(Admission *admission) {
         if (keys[id].action && spec_is_wide(admission->spec, id))
             actions[count++] = keys[id].action;
     admission->waits++;
-    polkit_check(admission->call, actions, decide_when_heard, admission);
+    manager.host->authorize(admission->call, actions, decide_when_heard, admission);
 }
 
 static void on_own_account(void *data, GVariant *result, const GError *error) {
@@ -252,13 +253,13 @@ static void ask_about_owner(Admission *admission) {
                                      : g_strdup_printf("%u", admission->owner_uid);
     spec_unset(admission->spec, KEY_USER);
     if (is_named) {
-        helper_find_account(manager.caller, user, on_named_account, admission);
+        manager.host->find_account(manager.caller, user, on_named_account, admission);
         return;
     }
     /* Both at once. The account is counted first, since polkit may answer at once. */
     admission->waits = 1;
     ask_polkit(admission);
-    helper_find_account(manager.caller, user, on_own_account, admission);
+    manager.host->find_account(manager.caller, user, on_own_account, admission);
 }
 
 static bool read_spec(sd_bus_message *message, Admission *admission, GError **error) {

@@ -3,17 +3,14 @@
 #include "common/base/error.h"
 #include "common/base/names.h"
 #include "common/base/timer.h"
-#include "common/base/variant.h"
 #include "common/spec/guard.h"
 #include "common/wire/bus-message.h"
 #include "common/wire/bus-names.h"
+#include "common/wire/rows.h"
+#include "daemon/engine/api/methods.h"
 #include "daemon/engine/api/options.h"
 #include "daemon/engine/api/tool-call.h"
 #include "daemon/engine/core/announce.h"
-
-static const char *command_of(const ToolCall *call) {
-    return dict_string(call->arguments, "command");
-}
 
 static void refuse(ToolCall *call, const char *what_happened) {
     g_autoptr(GError) error = NULL;
@@ -23,11 +20,11 @@ static void refuse(ToolCall *call, const char *what_happened) {
 
 static bool store_answer(const ToolCall *call, const Workspace *workspace, const char *answer,
                          GError **error) {
-    return guard_take_answer(workspace->record->spec, command_of(call), answer, error) &&
+    return guard_take_answer(workspace->record->spec, call->arguments.command, answer, error) &&
            (!g_str_equal(answer, "always") || record_save(workspace->record, error));
 }
 
-static void obey(ToolCall *call, Workspace *workspace, const char *answer) {
+static void act_on_answer(ToolCall *call, Workspace *workspace, const char *answer) {
     source_clear(&call->question_timer);
     g_clear_pointer(&call->question_id, g_free);
     call->approval = g_intern_string(answer);
@@ -37,7 +34,7 @@ static void obey(ToolCall *call, Workspace *workspace, const char *answer) {
         tool_call_proceed(call, workspace);
 }
 
-static int on_silence(sd_event_source *source, uint64_t now, void *call) {
+static int on_timeout(sd_event_source *source, uint64_t now, void *call) {
     refuse(call, "no answer came in time");
     return 0;
 }
@@ -46,26 +43,25 @@ static void ask(ToolCall *call, const Workspace *workspace) {
     call->question_id = id_new();
     timer_set(&call->question_timer,
               usec_from_seconds(spec_number(workspace->record->spec, KEY_GUARD_TIMEOUT)),
-              on_silence, call);
+              on_timeout, call);
     /* Everyone can hear it, so it does not hold the command. */
     broadcast(workspace->path, INTERFACE_WORKSPACE, "ApprovalRequested",
               g_variant_new("(s)", call->question_id));
-    event_log(EVENT_APPROVAL_REQUESTED, workspace_subject(workspace), NULL,
-              "a command waits for cordon approve");
+    workspace_log(workspace, EVENT_APPROVAL_REQUESTED, "a command waits for cordon approve");
 }
 
 void approvals_decide(ToolCall *call, Workspace *workspace) {
     g_autoptr(GError) error = NULL;
-    const char *answer = dict_string(call->arguments, "answer");
+    const char *answer = call->options.answer;
     GuardVerdict verdict =
-        guard_judge(workspace->record->spec, command_of(call), &call->question_reason);
+        guard_judge(workspace->record->spec, call->arguments.command, &call->question_reason);
     if (verdict == GUARD_RUN)
         tool_call_proceed(call, workspace);
     else if (verdict == GUARD_DENY)
         guard_fail_denied(call->question_reason, &error);
     else if (*answer && store_answer(call, workspace, answer, &error))
-        obey(call, workspace, answer);
-    else if (!error && dict_bool(call->arguments, "ask-caller"))
+        act_on_answer(call, workspace, answer);
+    else if (!error && call->options.ask_caller)
         error_set(&error, ERROR_NEEDS_ANSWER, "%s", call->question_reason);
     else if (!error)
         ask(call, workspace);
@@ -82,12 +78,15 @@ int method_list_approvals(sd_bus_message *message, void *workspace, sd_bus_error
     g_autoptr(GPtrArray) calls = tool_calls_of(workspace);
     GVariantBuilder rows = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
     unsigned listed = 0;
-    FOR_EACH (ToolCall, call, calls)
+    FOR_EACH (ToolCall, call, calls) {
+        ApprovalRow row = {.id = call->question_id,
+                           .tool = call->tool->name,
+                           .command = call->arguments.command,
+                           .cwd = call->arguments.cwd,
+                           .reason = call->question_reason};
         if (call->question_id && listed++ < LISTED_MAX)
-            g_variant_builder_add_parsed(
-                &rows, "{'id': <%s>, 'tool': <%s>, 'command': <%s>, 'cwd': <%s>, 'reason': <%s>}",
-                call->question_id, call->tool->name, command_of(call),
-                dict_string(call->arguments, "cwd"), call->question_reason);
+            g_variant_builder_add_value(&rows, approval_row_pack(&row));
+    }
     return message_return(message, g_variant_new("(aa{sv})", &rows));
 }
 
@@ -104,7 +103,7 @@ int method_answer_approval(sd_bus_message *message, void *workspace, sd_bus_erro
             continue;
         if (!store_answer(call, workspace, answer, &error))
             return message_fail(message, error);
-        obey(call, workspace, answer);
+        act_on_answer(call, workspace, answer);
         return message_return(message, NULL);
     }
     error_set(&error, ERROR_NOT_FOUND, "that command no longer waits for an answer");

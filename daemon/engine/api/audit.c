@@ -55,7 +55,8 @@ static char *start_of(const char *text, glong characters) {
 }
 
 static char *describe_argument(const ToolCall *call, const ToolParameter *parameter) {
-    g_autoptr(GVariant) value = g_variant_lookup_value(call->arguments, parameter->name, NULL);
+    g_autoptr(GVariant) value =
+        g_variant_lookup_value(call->arguments.whole, parameter->name, NULL);
     if (value && parameter->is_content)
         return g_strdup_printf("(%zu bytes)", g_variant_get_size(value) - 1);
     g_autofree char *text = value ? variant_to_text(value) : NULL;
@@ -98,7 +99,7 @@ void audit_log(const ToolCall *call, const char *outcome, int exit_code, const c
                             "CORDON_OUTPUT",
                             tail,
                             NULL};
-    event_log_fields(EVENT_TOOL,
-                     (EventSubject){call->workspace_id, call->workspace_name, call->owner}, fields,
-                     text);
+    manager.host->log(EVENT_TOOL,
+                      (EventSubject){call->workspace_id, call->workspace_name, call->owner}, fields,
+                      text);
 }

@@ -5,67 +5,10 @@
 #include "common/wire/bus-message.h"
 #include "common/wire/bus-names.h"
 #include "daemon/engine/api/call-queue.h"
+#include "daemon/engine/api/workspace-bus.h"
 #include "daemon/engine/core/job.h"
 #include "daemon/engine/core/manager.h"
 #include "daemon/engine/core/workspace.h"
-#include "daemon/system/polkit.h"
-
-static GHashTable *granted; /* messages that are on their way back from polkit */
-static bool current_is_granted;
-
-static void on_verdict(void *data, const GError *error) {
-    Call *call = data;
-    if (error) {
-        call_fail(call, error);
-        return;
-    }
-    if (call_queue_resume(call->message, call->caller))
-        g_hash_table_add(granted, sd_bus_message_ref(call->message));
-    call_release(call);
-}
-
-bool call_filter_allows_others(sd_bus_message *message) {
-    if (manager.caller == 0 || current_is_granted)
-        return true;
-    g_autoptr(GError) error = NULL;
-    Call *call = call_hold(message, &error);
-    if (call)
-        polkit_check(call, (const char *[]){ACTION_MANAGE_OTHERS, NULL}, on_verdict, call);
-    else
-        message_fail(message, error);
-    return false;
-}
-
-static bool belongs_to_another(const char *path) {
-    const Workspace *workspace = manager_find_by_path(path);
-    const Job *job = job_find_by_path(path);
-    return (workspace && workspace->record->owner != manager.caller) ||
-           (job && job->owner != manager.caller);
-}
-
-static int on_message(sd_bus_message *message, void *data, sd_bus_error *unused) {
-    if (sd_bus_message_is_method_call(message, NULL, NULL) <= 0)
-        return 0;
-    if (!call_queue_is_due(message, &manager.caller))
-        return 1;
-    current_is_granted = g_hash_table_remove(granted, message);
-    g_autoptr(GError) error = NULL;
-    if (!reply_size_check(message, &error))
-        return message_fail(message, error);
-    /* These show nothing of the object but its interface, which is public. */
-    if (sd_bus_message_is_method_call(message, "org.freedesktop.DBus.Introspectable", NULL) > 0 ||
-        sd_bus_message_is_method_call(message, "org.freedesktop.DBus.Peer", NULL) > 0)
-        return 0;
-    return belongs_to_another(sd_bus_message_get_path(message)) &&
-           !call_filter_allows_others(message);
-}
-
-bool call_filter_install(GError **error) {
-    granted = g_hash_table_new_full(NULL, NULL, message_unref, NULL);
-    call_queue_start();
-    return succeeded(sd_bus_add_filter(manager.bus, NULL, on_message, NULL), "guard the bus",
-                     error);
-}
 
 #define NAMES_MAX (4 * KIB)
 /* Its path, and the names of its interfaces and properties. */
@@ -91,9 +34,68 @@ static bool check_listing(GError **error) {
            hint(error, "Call ListWorkspaces, and then GetAll on each.");
 }
 
-bool reply_size_check(sd_bus_message *call, GError **error) {
+/* For the replies that sd-bus writes by itself, which message_return() never sees. */
+static bool check_reply_size(sd_bus_message *call, GError **error) {
     if (sd_bus_message_is_method_call(call, INTERFACE_PROPERTIES, NULL) > 0)
         return check_names(call, error);
     return sd_bus_message_is_method_call(call, INTERFACE_OBJECT_MANAGER, NULL) <= 0 ||
            check_listing(error);
+}
+
+static GHashTable *granted; /* messages that are on their way back from polkit */
+static bool current_is_granted;
+
+static void on_authorized(void *data, const GError *error) {
+    Call *call = data;
+    if (error) {
+        call_fail(call, error);
+        return;
+    }
+    if (call_queue_resume(call->message, call->caller))
+        g_hash_table_add(granted, sd_bus_message_ref(call->message));
+    call_release(call);
+}
+
+bool call_filter_allows_others(sd_bus_message *message) {
+    if (manager.caller == 0 || current_is_granted)
+        return true;
+    g_autoptr(GError) error = NULL;
+    Call *call = call_hold(message, &error);
+    if (call)
+        manager.host->authorize(call, (const char *[]){ACTION_MANAGE_OTHERS, NULL}, on_authorized,
+                                call);
+    else
+        message_fail(message, error);
+    return false;
+}
+
+static bool belongs_to_another(const char *path) {
+    const Workspace *workspace = manager_find_by_path(path);
+    const Job *job = job_find_by_path(path);
+    return (workspace && workspace->record->owner != manager.caller) ||
+           (job && job->owner != manager.caller);
+}
+
+static int on_message(sd_bus_message *message, void *data, sd_bus_error *unused) {
+    if (sd_bus_message_is_method_call(message, NULL, NULL) <= 0)
+        return 0;
+    if (!call_queue_is_due(message, &manager.caller))
+        return 1;
+    current_is_granted = g_hash_table_remove(granted, message);
+    g_autoptr(GError) error = NULL;
+    if (!check_reply_size(message, &error))
+        return message_fail(message, error);
+    /* These show nothing of the object but its interface, which is public. */
+    if (sd_bus_message_is_method_call(message, "org.freedesktop.DBus.Introspectable", NULL) > 0 ||
+        sd_bus_message_is_method_call(message, "org.freedesktop.DBus.Peer", NULL) > 0)
+        return 0;
+    return belongs_to_another(sd_bus_message_get_path(message)) &&
+           !call_filter_allows_others(message);
+}
+
+bool call_filter_install(GError **error) {
+    granted = g_hash_table_new_full(NULL, NULL, message_unref, NULL);
+    call_queue_start();
+    return succeeded(sd_bus_add_filter(manager.bus, NULL, on_message, NULL), "guard the bus",
+                     error);
 }

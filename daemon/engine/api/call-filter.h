@@ -1,4 +1,4 @@
-/* The one gate that every method call passes, property reads included. It holds a call on
+/* Every method call passes here, property reads included. It holds a call on
  * another user's object until polkit has allowed it. A held call is dispatched again, so its
  * handler always sees the present state. */
 #pragma once
@@ -10,8 +10,3 @@ bool call_filter_install(GError **error);
 /* Whether the call being handled may touch other users' things. If not, the call filter has taken
  * the call, and the handler must return 1. */
 bool call_filter_allows_others(sd_bus_message *message);
-
-/* Bounds the replies that sd-bus writes by itself, which message_return() never sees. */
-
-/* For a call of manager.caller's, before sd-bus sees it. */
-bool reply_size_check(sd_bus_message *call, GError **error);

@@ -5,12 +5,13 @@
 #include "common/base/error.h"
 #include "common/base/path.h"
 #include "common/base/quantity.h"
-#include "common/base/variant.h"
 #include "common/plan/summary.h"
 #include "common/wire/bus-message.h"
 #include "common/wire/exec.h"
+#include "daemon/engine/api/methods.h"
 #include "daemon/engine/api/options.h"
 #include "daemon/engine/api/workspace-properties.h"
+#include "daemon/engine/life/keeper-link.h"
 #include "daemon/engine/life/lifecycle.h"
 
 #define ARGUMENTS_MAX (2 * MIB)
@@ -32,7 +33,6 @@ typedef struct {
     int fds[EXEC_SESSION + 1]; /* the message's own */
     size_t fd_count;
     bool caused_start;
-
 } Request;
 
 static void request_free(Request *request) {
@@ -42,19 +42,20 @@ static void request_free(Request *request) {
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Request, request_free)
 
-void command_options_describe(GVariant *options, const Plan *plan, double timeout,
-                              GVariantBuilder *body) {
-    bool agent = dict_bool(options, "agent");
-    g_autofree char *cwd =
-        path_expand(dict_string(options, "cwd"), plan_home(plan, agent ? VIEW_AGENT : VIEW_OWNER),
-                    plan->workdir);
-    dict_add(body, "agent", "b", agent);
-    dict_add(body, "cwd", "s", cwd);
-    dict_add(body, "linger", "b", dict_bool(options, "linger"));
-    dict_add(body, "timeout", "t", usec_from_seconds(timeout));
-    g_autoptr(GVariant) variables = g_variant_lookup_value(options, "env", NULL);
-    if (variables)
-        dict_put(body, "variables", variables);
+KeeperExec command_request(const CommandOptions *options, const Plan *plan, double timeout,
+                           char **cwd) {
+    const char *home = plan_home(plan, options->agent ? VIEW_AGENT : VIEW_OWNER);
+    *cwd = path_expand(options->cwd, home, plan->workdir);
+    return (KeeperExec){.cwd = *cwd,
+                        .agent = options->agent,
+                        .variables = options->env,
+                        .timeout = usec_from_seconds(timeout),
+                        .linger = options->linger};
+}
+
+static GStrv notes_on_start(const Workspace *workspace) {
+    g_autoptr(GVariant) properties = workspace_describe(workspace);
+    return summary_notes(properties);
 }
 
 static void exec_when_started(void *data, Workspace *workspace, const GError *failure) {
@@ -63,19 +64,17 @@ static void exec_when_started(void *data, Workspace *workspace, const GError *fa
         call_fail(request->call, failure);
         return;
     }
-    g_auto(GStrv) argv = exec_arguments(request->command, dict_bool(request->options, "raw"));
-    g_auto(GVariantBuilder) body = DICT_BUILDER;
-    command_options_describe(request->options, workspace->plan,
-                             dict_number(request->options, "timeout"), &body);
-    dict_add(&body, "argv", "^aay", argv);
-    if (request->caused_start) {
-        g_autoptr(GVariant) properties = workspace_describe(workspace);
-        g_auto(GStrv) notes = summary_notes(properties);
-        dict_add(&body, "notes", "^as", notes);
-    }
+    g_auto(CommandOptions) shared = command_options_read(request->options);
+    g_auto(ExecOptions) options = exec_options_read(request->options);
+    g_auto(GStrv) argv = exec_arguments(request->command, options.raw);
+    g_auto(GStrv) notes = request->caused_start ? notes_on_start(workspace) : NULL;
+    g_autofree char *cwd = NULL;
+    KeeperExec exec = command_request(&shared, workspace->plan, shared.timeout, &cwd);
+    exec.argv = (const char *const *)argv;
+    exec.notes = (const char *const *)notes;
+    exec.options = request->options;
     g_autoptr(GError) error = NULL;
-    dict_put(&body, "options", request->options);
-    workspace_exec(workspace, &body, request->fds, request->fd_count, &error);
+    keeper_start_command(workspace, &exec, request->fds, request->fd_count, &error);
     call_finish(request->call, NULL, error);
 }
 
@@ -114,18 +113,23 @@ static bool read_descriptors(sd_bus_message *message, Request *request, GError *
     return true;
 }
 
+static bool read_request(sd_bus_message *message, Request *request, GError **error) {
+    bool has_session = g_str_equal(sd_bus_message_get_member(message), "ExecSession");
+    request->fd_count = EXEC_FD_COUNT + has_session;
+    request->command = variant_read(message, error);
+    if (!request->command || !check_arguments(request->command, error) ||
+        !read_descriptors(message, request, error))
+        return false;
+    request->options = options_read(message, has_session ? session_options : exec_options, error);
+    return request->options != NULL;
+}
+
 int method_exec(sd_bus_message *message, void *workspace, sd_bus_error *unused) {
     g_autoptr(GError) error = NULL;
     g_autoptr(Request) request = g_new0(Request, 1);
-    bool has_session = g_str_equal(sd_bus_message_get_member(message), "ExecSession");
-    request->fd_count = EXEC_FD_COUNT + has_session;
-    if (!(request->command = variant_read(message, &error)) ||
-        !check_arguments(request->command, &error) || !read_descriptors(message, request, &error) ||
-        !(request->options =
-              options_read(message, has_session ? session_options : exec_options, &error)) ||
-        !(request->call = call_hold(message, &error)))
+    if (!read_request(message, request, &error) || !(request->call = call_hold(message, &error)))
         return message_fail(message, error);
-    request->caused_start = !((Workspace *)workspace)->status;
+    request->caused_start = !workspace_is_running(workspace);
     lifecycle_start(workspace, exec_when_started, g_steal_pointer(&request));
     return 1;
 }

@@ -1,7 +1,10 @@
+/* What Exec, ExecSession and Run share. */
 #pragma once
 
 #include "common/plan/plan.h"
 #include "common/spec/spec-keys.h"
+#include "common/wire/keeper-messages.h"
+#include "common/wire/options.h"
 
 /* clang-format off */
 #define COMMAND_OPTIONS \
@@ -12,9 +15,7 @@
     {.name = "timeout", .kind = KIND_SECONDS, .maximum = 365 * 86400}
 /* clang-format on */
 
-/* Adds those options to a request for the keeper. */
-void command_options_describe(GVariant *options, const Plan *plan, double timeout,
-                              GVariantBuilder *body);
-
-/* Exec and ExecSession. They start a stopped workspace first. */
-int method_exec(sd_bus_message *message, void *workspace, sd_bus_error *unused);
+/* A request for the keeper, but for its arguments. It points into `options`, and to what `cwd`
+ * gets. */
+KeeperExec command_request(const CommandOptions *options, const Plan *plan, double timeout,
+                           char **cwd);

@@ -1,4 +1,5 @@
-/* org.cordon.Cordon1.Job */
+#include "daemon/engine/api/job-bus.h"
+
 #include "common/base/error.h"
 #include "common/wire/bus-message.h"
 #include "common/wire/bus-names.h"
@@ -83,4 +84,9 @@ bool job_bus_serve(GError **error) {
                      "serve jobs", error) &&
            succeeded(sd_bus_add_node_enumerator(manager.bus, NULL, BUS_JOBS, enumerate, NULL),
                      "list jobs", error);
+}
+
+int message_return_job(sd_bus_message *message, const Job *job, const GError *error) {
+    return job ? message_return(message, g_variant_new("(o)", job->path))
+               : message_fail(message, error);
 }

@@ -2,23 +2,17 @@
 #include <string.h>
 
 #include "common/base/error.h"
-#include "common/base/variant.h"
 #include "common/wire/bus-message.h"
 #include "common/wire/bus-names.h"
-#include "daemon/engine/api/admission.h"
+#include "common/wire/options.h"
+#include "daemon/engine/api/api.h"
 #include "daemon/engine/api/call-filter.h"
-#include "daemon/engine/api/commands-bus.h"
-#include "daemon/engine/api/held-bus.h"
+#include "daemon/engine/api/job-bus.h"
+#include "daemon/engine/api/methods.h"
 #include "daemon/engine/api/options.h"
+#include "daemon/engine/api/workspace-bus.h"
 #include "daemon/engine/core/call.h"
-#include "daemon/engine/life/health.h"
 #include "daemon/engine/life/network-change.h"
-#include "daemon/engine/store/images.h"
-#include "daemon/engine/store/secrets.h"
-#include "daemon/engine/store/volumes.h"
-#include "daemon/system/helper.h"
-#include "daemon/system/owner-slice.h"
-#include "daemon/system/spare.h"
 
 /* Reads a name. NULL means that the call has been dealt with. */
 static Workspace *read_workspace(sd_bus_message *message) {
@@ -51,23 +45,20 @@ static int method_list(sd_bus_message *message, void *data, sd_bus_error *unused
         options_read(message, (const Key[]){{.name = "all", .kind = KIND_SWITCH}, {0}}, &error);
     if (!options)
         return message_fail(message, error);
-    if (dict_bool(options, "all") && !call_filter_allows_others(message))
+    g_auto(ListOptions) given = list_options_read(options);
+    if (given.all && !call_filter_allows_others(message))
         return 1;
-    g_autoptr(GPtrArray) list = manager_list(dict_bool(options, "all") ? 0 : manager.caller);
+    g_autoptr(GPtrArray) list = manager_list(given.all ? 0 : manager.caller);
     GVariantBuilder rows = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(ssso)"));
     FOR_EACH (Workspace, workspace, list)
-        g_variant_builder_add(&rows, "(ssso)", workspace->record->name, workspace_state(workspace),
-                              health_word(workspace->health), workspace->path);
+        g_variant_builder_add(&rows, "(ssso)", workspace->record->name,
+                              workspace_state_word(workspace), health_word(workspace->health),
+                              workspace->path);
     return message_return(message, g_variant_new("(a(ssso))", &rows));
 }
 
-static int method_read_events(sd_bus_message *message, void *data, sd_bus_error *unused) {
-    g_autofree char *owner = g_strdup_printf("%u", manager.caller);
-    return helper_read_log(message, "events", owner);
-}
-
 static void on_refreshed(void *gather, Workspace *workspace, const GError *error) {
-    gather_done(gather, workspace->removed ? NULL : error);
+    gather_done(gather, workspace_is_removed(workspace) ? NULL : error);
 }
 
 static int method_reload(sd_bus_message *message, void *data, sd_bus_error *unused) {
@@ -79,14 +70,14 @@ static int method_reload(sd_bus_message *message, void *data, sd_bus_error *unus
     if (error || !manager_load_policy(&error) || !manager_policy(&error) ||
         !(call = call_hold(message, &error)))
         return message_fail(message, error);
-    spares_dismiss_all();
-    Gather *gather = gather_new(call);
+    manager.host->dismiss_spares();
+    Gather *gather = gather_new(call_done, call);
     g_autoptr(GHashTable) owners = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) list = manager_list(0);
     FOR_EACH (Workspace, workspace, list) {
         uid_t owner = workspace->record->owner;
-        if (workspace->in_slice && g_hash_table_add(owners, GUINT_TO_POINTER(owner)))
-            owner_slice_sync(owner, gather_done, gather_add(gather));
+        if (workspace_has_units(workspace) && g_hash_table_add(owners, GUINT_TO_POINTER(owner)))
+            manager.host->limit_owner(owner, gather_done, gather_add(gather));
         network_refresh(workspace, on_refreshed, gather_add(gather));
     }
     gather_done(gather, NULL);
@@ -142,8 +133,14 @@ static const sd_bus_vtable vtable[] = {
     SD_BUS_VTABLE_END,
 };
 
-bool manager_bus_serve(GError **error) {
-    return succeeded(
-        sd_bus_add_object_vtable(manager.bus, NULL, BUS_ROOT, INTERFACE_MANAGER, vtable, &version),
-        "serve the manager", error);
+static bool serve_root(GError **error) {
+    return succeeded(sd_bus_add_object_vtable(manager.bus, NULL, BUS_ROOT, INTERFACE_MANAGER,
+                                              vtable, &version),
+                     "serve the manager", error) &&
+           succeeded(sd_bus_add_object_manager(manager.bus, NULL, BUS_ROOT), "list objects", error);
+}
+
+bool api_serve(GError **error) {
+    return call_filter_install(error) && serve_root(error) && workspace_bus_serve(error) &&
+           job_bus_serve(error);
 }

@@ -1,14 +1,17 @@
 /* One call of a tool, from the guard's verdict to its line in the journal. */
 #pragma once
 
-#include "common/spec/tools.h"
+#include "common/plan/tool-request.h"
+#include "common/wire/options.h"
 #include "daemon/engine/core/call.h"
 #include "daemon/engine/life/capture.h"
 
 typedef struct {
     Call *call;
     const Tool *tool;
-    GVariant *arguments; /* with the options */
+    /* Both are read from one dictionary, of the arguments and the options. */
+    ToolArguments arguments;
+    ToolOptions options;
     /* The workspace may be removed meanwhile, so these are copies. */
     char *workspace_id, *workspace_name;
     uid_t owner;
@@ -26,9 +29,10 @@ typedef struct {
     char *git_unit;
 } ToolCall;
 
-/* Run and the other tools. They start a stopped workspace first. */
-int method_tool(sd_bus_message *message, void *workspace, sd_bus_error *unused);
-int method_cancel_call(sd_bus_message *message, void *workspace, sd_bus_error *unused);
+/* That manager.caller's calls in progress leave room for one with these arguments. */
+bool tool_calls_check_room(GVariant *arguments, GError **error);
+ToolCall *tool_call_new(Call *held, const Tool *tool, GVariant *arguments, const Record *record);
+void tool_call_cancel(ToolCall *call);
 
 /* Of ToolCall: those in progress. */
 GPtrArray *tool_calls_of(const Workspace *workspace);
@@ -39,8 +43,6 @@ void tool_call_fail(ToolCall *call, const GError *error);
 
 /* Ends, at once or later, in one of those two. */
 void approvals_decide(ToolCall *call, Workspace *workspace);
-int method_list_approvals(sd_bus_message *message, void *workspace, sd_bus_error *unused);
-int method_answer_approval(sd_bus_message *message, void *workspace, sd_bus_error *unused);
 
 /* audit.c */
 

@@ -1,22 +1,17 @@
-/* org.cordon.Cordon1.Workspace */
+#include "daemon/engine/api/workspace-bus.h"
+
 #include "common/base/error.h"
 #include "common/base/text.h"
-#include "common/base/variant.h"
 #include "common/wire/bus-message.h"
 #include "common/wire/bus-names.h"
-#include "daemon/engine/api/admission.h"
-#include "daemon/engine/api/changes-bus.h"
+#include "daemon/engine/api/methods.h"
 #include "daemon/engine/api/options.h"
-#include "daemon/engine/api/tool-call.h"
 #include "daemon/engine/api/workspace-properties.h"
 #include "daemon/engine/core/announce.h"
 #include "daemon/engine/core/operation.h"
-#include "daemon/engine/life/health.h"
+#include "daemon/engine/life/keeper-link.h"
 #include "daemon/engine/life/lifecycle.h"
 #include "daemon/engine/life/network-change.h"
-#include "daemon/engine/life/service.h"
-#include "daemon/engine/store/snapshots.h"
-#include "daemon/system/helper.h"
 
 static int get_property(sd_bus *bus, const char *path, const char *interface, const char *name,
                         sd_bus_message *reply, void *workspace, sd_bus_error *unused) {
@@ -83,14 +78,18 @@ static int method_remove(sd_bus_message *message, void *data, sd_bus_error *unus
     return message_return(message, reply);
 }
 
-static int method_read_log(sd_bus_message *message, void *data, sd_bus_error *unused) {
-    const Workspace *workspace = data;
-    const char *member = sd_bus_message_get_member(message);
-    return helper_read_log(message,
-                           g_str_equal(member, "ReadLog")     ? "lines"
-                           : g_str_equal(member, "ReadAudit") ? "audit"
-                                                              : "network",
-                           workspace->record->id);
+static int method_change_network(sd_bus_message *message, void *workspace, sd_bus_error *unused) {
+    g_autoptr(GError) error = NULL;
+    const char *name = "";
+    sd_bus_message_read(message, "s", &name);
+    const NetworkChange *kind = network_change_find(name, &error);
+    g_autoptr(GVariant) written = kind ? variant_read(message, &error) : NULL;
+    g_autoptr(Spec) entries = written ? network_change_parse(kind, written, &error) : NULL;
+    Call *call = NULL;
+    if (!entries || !options_read_none(message, &error) || !(call = call_hold(message, &error)))
+        return message_fail(message, error);
+    network_change(workspace, kind, g_steal_pointer(&entries), call_done, call);
+    return 1;
 }
 
 typedef struct {
@@ -100,9 +99,9 @@ typedef struct {
 
 static void ask_for_id_map(Operation *operation) {
     const Trial *trial = operation->data;
-    g_auto(GVariantBuilder) body = DICT_BUILDER;
-    dict_add(&body, "folder", "s", trial->folder);
-    workspace_ask(operation->workspace, "try-id-map", &body, operation_next, operation);
+    keeper_ask(operation->workspace, KEEPER_TRY_ID_MAP,
+               keeper_folder_pack(&(KeeperFolder){.folder = trial->folder}), operation_next,
+               operation);
 }
 
 static void on_tried(void *data, Workspace *workspace, const GError *error) {
@@ -229,32 +228,6 @@ size_t workspace_listed_size(const Workspace *workspace) {
         size += g_variant_get_size(value);
     }
     return size;
-}
-
-static void announce(const Workspace *workspace, const char *property, const char *word,
-                     const char **last) {
-    if (g_str_equal(word, *last))
-        return;
-    *last = word;
-    g_autofree char *signal = g_strconcat(property, "Changed", NULL);
-    broadcast_changed(workspace->path, INTERFACE_WORKSPACE,
-                      g_variant_new_parsed("{%s: <%s>}", property, word));
-    broadcast(workspace->path, INTERFACE_WORKSPACE, signal, g_variant_new("(s)", word));
-}
-
-void workspace_announce(Workspace *workspace) {
-    announce(workspace, "State", workspace_state(workspace), &workspace->announced_state);
-    announce(workspace, "Health", health_word(workspace->health), &workspace->announced_health);
-}
-
-void workspace_announce_added(Workspace *workspace) {
-    broadcast_added(workspace->path, INTERFACE_WORKSPACE,
-                    g_variant_new_parsed("{'State': <%s>, 'Health': <%s>}",
-                                         workspace->announced_state, workspace->announced_health));
-}
-
-void workspace_announce_removed(Workspace *workspace) {
-    broadcast_removed(workspace->path, INTERFACE_WORKSPACE);
 }
 
 static int find(sd_bus *bus, const char *path, const char *interface, void *data, void **found,

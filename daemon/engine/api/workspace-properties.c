@@ -7,9 +7,10 @@
 #include "common/base/host-paths.h"
 #include "common/base/names.h"
 #include "common/base/variant.h"
+#include "common/wire/properties.h"
 #include "daemon/engine/core/job.h"
-#include "daemon/engine/life/health.h"
 #include "daemon/engine/life/initializers.h"
+#include "daemon/engine/life/recovery.h"
 
 static GVariant *text(const char *value) {
     return variant_new_text(value ? value : "");
@@ -17,69 +18,63 @@ static GVariant *text(const char *value) {
 
 static GVariant *describe_service(const Workspace *workspace) {
     const Record *record = workspace->record;
-    GVariant *status = workspace->status;
-    const char *state = status ? dict_string(status, "service-state") : "stopped";
+    const KeeperStatus *status = &workspace->status;
+    bool is_running = workspace_is_running(workspace);
+    const char *state = is_running ? status->service_state : "stopped";
     const Plan *plan = workspace->plan;
     if (plan ? !*plan->service_command : !spec_has(record->spec, KEY_SERVICE_COMMAND))
         state = "none";
     else if (record->setup != SETUP_NONE && record->setup != SETUP_DONE)
         state = "held";
-    GVariantBuilder dict = DICT_BUILDER;
-    dict_add(&dict, "state", "s", *state ? state : "starting");
-    dict_add(&dict, "has-check", "b",
-             plan ? *plan->health_check != '\0' : spec_has(record->spec, KEY_HEALTH_CHECK));
-    dict_add(&dict, "restarts", "u",
-             status ? (guint32)MAX(dict_number(status, "service-runs") - 1, 0) : 0);
-    dict_add(&dict, "exit-code", "i",
-             status ? (gint32)dict_number(status, "service-exit-code") : -1);
-    return g_variant_builder_end(&dict);
+    return service_property_pack(&(ServiceProperty){
+        .state = *state ? state : "starting",
+        .has_check = plan ? *plan->health_check != '\0' : spec_has(record->spec, KEY_HEALTH_CHECK),
+        .restarts = MAX(status->service_runs, 1) - 1,
+        .exit_code = is_running ? status->service_exit_code : -1,
+    });
 }
 
-static void add_reading(GVariantBuilder *dict, const char *key, int cgroup, const char *file) {
+/* NULL if the host does not measure it. */
+static GVariant *read_figure(int cgroup, const char *file) {
     g_autofree char *value = kernel_file_read(cgroup, file);
-    if (value)
-        dict_add(dict, key, "t", g_ascii_strtoull(value, NULL, 10));
+    return value ? g_variant_new_uint64(g_ascii_strtoull(value, NULL, 10)) : NULL;
 }
 
-static void add_traffic(GVariantBuilder *dict, const Workspace *workspace) {
+static void add_traffic(UsageProperty *usage, const Workspace *workspace) {
     g_autofree char *path = runtime_path(workspace->record->id, TRAFFIC_FILE);
     g_autoptr(GVariant) traffic = variant_load(path, G_VARIANT_TYPE("(tt)"), NULL);
-    guint64 bytes[2] = {0};
-    if (!network_is_private(workspace->plan->network))
-        return;
+    guint64 sent = 0;
+    guint64 received = 0;
     if (traffic)
-        g_variant_get(traffic, "(tt)", &bytes[0], &bytes[1]);
-    dict_add(dict, "network-sent", "t", bytes[0]);
-    dict_add(dict, "network-received", "t", bytes[1]);
+        g_variant_get(traffic, "(tt)", &sent, &received);
+    usage->network_sent = g_variant_new_uint64(sent);
+    usage->network_received = g_variant_new_uint64(received);
 }
 
-/* A figure that the host does not measure is left out. */
 static GVariant *describe_usage(const Workspace *workspace) {
-    GVariant *status = workspace->status;
-    GVariantBuilder dict = DICT_BUILDER;
-    auto_fd cgroup = status ? open(dict_string(status, "cgroup"), O_DIRECTORY | O_CLOEXEC) : -1;
-    if (cgroup >= 0) {
-        auto_fd cpu = openat(cgroup, "cpu.stat", O_RDONLY | O_CLOEXEC);
-        dict_add(&dict, "cpu-usec", "t", kernel_file_field(cpu, "usage_usec"));
-        add_reading(&dict, "memory", cgroup, "memory.current");
-        add_reading(&dict, "tasks", cgroup, "pids.current");
-        dict_add(&dict, "memory-kills", "t", (guint64)dict_number(status, "memory-kills"));
-        dict_add(&dict, "last-memory-kill", "s", dict_string(status, "last-memory-kill"));
-        add_traffic(&dict, workspace);
-    }
-    return g_variant_builder_end(&dict);
+    const KeeperStatus *status = &workspace->status;
+    auto_fd cgroup =
+        workspace_is_running(workspace) ? open(status->cgroup, O_DIRECTORY | O_CLOEXEC) : -1;
+    if (cgroup < 0)
+        return usage_property_pack(&(UsageProperty){0});
+    auto_fd cpu = openat(cgroup, "cpu.stat", O_RDONLY | O_CLOEXEC);
+    UsageProperty usage = {
+        .cpu_usec = g_variant_new_uint64(kernel_file_field(cpu, "usage_usec")),
+        .memory = read_figure(cgroup, "memory.current"),
+        .tasks = read_figure(cgroup, "pids.current"),
+        .memory_kills = g_variant_new_uint64(status->memory_kills),
+        .last_memory_kill = status->last_memory_kill,
+    };
+    if (network_is_private(workspace->plan->network))
+        add_traffic(&usage, workspace);
+    return usage_property_pack(&usage);
 }
 
-static GVariant *list_of(GVariant *status, const char *key) {
-    g_autofree const char **list = status ? dict_strings(status, key) : NULL;
-    return g_variant_new_strv(list, list ? -1 : 0);
-}
-
-static GVariant *describe_covers(GVariant *status) {
-    g_autoptr(GVariant) covers = status ? g_variant_lookup_value(status, "covers", NULL) : NULL;
+/* A floating copy, like the other properties. */
+static GVariant *describe_covers(const KeeperStatus *status) {
     GVariantBuilder list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
-    if (covers)
-        FOR_EACH_CHILD (cover, covers)
+    if (status->covers)
+        FOR_EACH_CHILD (cover, status->covers)
             g_variant_builder_add_value(&list, cover);
     return g_variant_builder_end(&list);
 }
@@ -100,13 +95,13 @@ GVariant *workspace_property(const Workspace *workspace, const char *name) {
     PROPERTY("Unit", g_variant_new_take_string(unit_keeper(record->id)));
     PROPERTY("ServiceUnit", g_variant_new_take_string(unit_service(record->id)));
     PROPERTY("Slice", g_variant_new_take_string(unit_slice(record->owner, record->id)));
-    PROPERTY("State", text(workspace_state(workspace)));
+    PROPERTY("State", text(workspace_state_word(workspace)));
     PROPERTY("Changing", g_variant_new_boolean(workspace->operations.length > 0 ||
                                                recovery_will_start(record->id)));
     PROPERTY("Error", text(workspace->failure));
-    PROPERTY("Warnings", list_of(workspace->status, "warnings"));
-    PROPERTY("Reminders", list_of(workspace->status, "reminders"));
-    PROPERTY("Covers", describe_covers(workspace->status));
+    PROPERTY("Warnings", g_variant_new_strv(workspace->status.warnings, -1));
+    PROPERTY("Reminders", g_variant_new_strv(workspace->status.reminders, -1));
+    PROPERTY("Covers", describe_covers(&workspace->status));
     PROPERTY("Health", text(health_word(health)));
     PROPERTY("HealthExitCode", g_variant_new_int32(health ? health->exit_code : -1));
     PROPERTY("HealthOutput", text(health ? health->output : ""));
@@ -118,7 +113,7 @@ GVariant *workspace_property(const Workspace *workspace, const char *name) {
     PROPERTY("Spec", spec_to_variant(record->spec));
     PROPERTY("Boundary", plan ? plan_describe(plan) : record->boundary);
     PROPERTY("Limits", plan ? limits_describe(&plan->limits) : record->limits);
-    PROPERTY("Published", list_of(workspace->status, "published"));
+    PROPERTY("Published", g_variant_new_strv(workspace->status.published, -1));
     PROPERTY("Usage", describe_usage(workspace));
     g_assert(g_str_equal(name, "Job"));
     return g_variant_new_object_path(

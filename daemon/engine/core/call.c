@@ -44,14 +44,19 @@ void call_finish(void *call, GVariant *values, const GError *error) {
         call_return(call, values);
 }
 
+void call_done(void *call, const GError *error) {
+    call_finish(call, NULL, error);
+}
+
 struct Gather {
-    Call *call;
+    DoneFunc done;
+    void *data;
     unsigned pending;
     GError *error;
 };
 
-Gather *gather_new(Call *call) {
-    return g_memdup2(&(Gather){call, .pending = 1}, sizeof(Gather));
+Gather *gather_new(DoneFunc done, void *data) {
+    return g_memdup2(&(Gather){done, data, .pending = 1}, sizeof(Gather));
 }
 
 Gather *gather_add(Gather *gather) {
@@ -65,7 +70,7 @@ void gather_done(void *data, const GError *error) {
         gather->error = g_error_copy(error);
     if (--gather->pending > 0)
         return;
-    call_finish(gather->call, NULL, gather->error);
+    gather->done(gather->data, gather->error);
     g_clear_error(&gather->error);
     g_free(gather);
 }

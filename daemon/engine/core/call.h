@@ -17,10 +17,13 @@ void call_fail(Call *call, const GError *error);
 /* Whichever of the two fits. It has the shape of a callback. */
 void call_finish(void *call, GVariant *values, const GError *error);
 
-/* Answers a call once several things are done, with the first error. Each gather_add() is matched
+/* For a call that returns nothing. It has the shape of a DoneFunc. */
+void call_done(void *call, const GError *error);
+
+/* Calls `done` once several things are done, with the first error. Each gather_add() is matched
  * by one gather_done(), and so is gather_new(). */
 typedef struct Gather Gather;
-Gather *gather_new(Call *call);
+Gather *gather_new(void (*done)(void *data, const GError *error), void *data);
 Gather *gather_add(Gather *gather);
 void gather_done(void *gather, const GError *error);
 

@@ -8,8 +8,8 @@
 #include "common/base/error.h"
 #include "common/base/host-paths.h"
 #include "common/base/names.h"
+#include "daemon/engine/core/manager.h"
 #include "daemon/engine/core/quota.h"
-#include "daemon/system/units.h"
 
 bool sync_path(const char *path, GError **error) {
     auto_fd fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -60,7 +60,7 @@ bool scratch_commit(const char *scratch, const char *path, GError **error) {
 typedef struct {
     char *path;
     uid_t owner;
-    SystemdFunc done;
+    DoneFunc done;
     void *data;
 } Deletion;
 
@@ -78,10 +78,10 @@ static void on_emptied(void *data, const GError *ignored) {
 
 static void empty(void *data) {
     const Deletion *deletion = data;
-    units_delete_files(deletion->path, NULL, deletion->owner, on_emptied, data);
+    manager.host->delete_files(deletion->path, NULL, deletion->owner, on_emptied, data);
 }
 
-void scratch_delete(const char *scratch, SystemdFunc done, void *data) {
+void scratch_delete(const char *scratch, DoneFunc done, void *data) {
     if (!scratch || remove_flat_folder(scratch, NULL)) {
         if (done)
             done(data, NULL);
@@ -90,6 +90,15 @@ void scratch_delete(const char *scratch, SystemdFunc done, void *data) {
     Deletion deletion = {g_strdup(scratch),
                          (uid_t)g_ascii_strtoull(strrchr(scratch, '/') + 1, NULL, 10), done, data};
     limiter_enter(&deletions, deletion.owner, empty, g_memdup2(&deletion, sizeof deletion));
+}
+
+void scratch_delete_each(uid_t owner, const char *parent) {
+    g_autoptr(GDir) folder = g_dir_open(parent, 0, NULL);
+    for (const char *name = NULL; folder && (name = g_dir_read_name(folder));) {
+        g_autofree char *path = g_build_filename(parent, name, NULL);
+        g_autofree char *scratch = scratch_take(owner, path, NULL);
+        scratch_delete(scratch, NULL, NULL);
+    }
 }
 
 void scratch_delete_all(void) {

@@ -1,10 +1,7 @@
 /* Folders of Cordon's state that only root writes to. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-
-#include "daemon/system/systemd.h"
+#include "daemon/engine/core/host.h"
 
 /* Removes a folder that only root writes to, with the files and empty folders in it. */
 bool remove_flat_folder(const char *path, GError **error);
@@ -23,7 +20,10 @@ char *scratch_take(uid_t owner, const char *path, GError **error);
 bool scratch_commit(const char *scratch, const char *path, GError **error);
 
 /* `scratch` may be NULL or gone, and `done` may be NULL. */
-void scratch_delete(const char *scratch, SystemdFunc done, void *data);
+void scratch_delete(const char *scratch, DoneFunc done, void *data);
+
+/* Deletes each folder in `parent`, in the background. */
+void scratch_delete_each(uid_t owner, const char *parent);
 
 /* What an earlier daemon left. */
 void scratch_delete_all(void);

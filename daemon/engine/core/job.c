@@ -94,6 +94,15 @@ Job *job_new(uid_t owner, const char *kind) {
     return job;
 }
 
+static void note_cancel(void *job) {
+    ((Job *)job)->cancel_is_wanted = true;
+}
+
+void job_defer_cancel(Job *job) {
+    job->cancel = note_cancel;
+    job->cancel_data = job;
+}
+
 void job_set_progress(Job *job, double progress, const char *step) {
     g_free(job->step);
     job->step = g_strdup(step);

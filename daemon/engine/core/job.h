@@ -18,12 +18,15 @@ typedef struct {
     sd_event_source *timer;
     void (*cancel)(void *data); /* NULL while it cannot be cancelled */
     void *cancel_data;
-    bool is_work; /* see worker.h */
+    bool is_work; /* it runs workers */
     bool cancel_is_wanted;
 } Job;
 
-/* The job stays valid until job_finish(). */
+/* The job stays valid until job_finish(), and after that until the next job_new() or turn of the
+ * loop. */
 Job *job_new(uid_t owner, const char *kind);
+/* Between two workers, a wish to cancel is only noted. The next one then does not start. */
+void job_defer_cancel(Job *job);
 void job_set_progress(Job *job, double progress, const char *step);
 void job_write(Job *job, const void *bytes, size_t size);
 void job_finish(Job *job, const GError *error);
@@ -36,6 +39,3 @@ GPtrArray *job_list(uid_t caller);
 /* Each answers the call, now or when it can. */
 void job_read(Job *job, Call *call, guint64 offset);
 void job_wait(Job *job, Call *call);
-
-/* job-bus.c */
-bool job_bus_serve(GError **error);

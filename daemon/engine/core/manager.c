@@ -51,7 +51,7 @@ GPtrArray *manager_list(uid_t caller) {
     Workspace *workspace = NULL;
     g_hash_table_iter_init(&each, manager.workspaces);
     while (g_hash_table_iter_next(&each, NULL, (void **)&workspace))
-        if (!workspace->removed && (caller == 0 || workspace->record->owner == caller))
+        if (!workspace_is_removed(workspace) && (caller == 0 || workspace->record->owner == caller))
             g_ptr_array_add(list, workspace);
     return list;
 }
@@ -67,7 +67,7 @@ Workspace *manager_find(uid_t owner, const char *name) {
 Workspace *manager_find_by_path(const char *path) {
     const char *id = path_below(path, BUS_WORKSPACES);
     Workspace *workspace = id ? g_hash_table_lookup(manager.workspaces, id) : NULL;
-    return workspace && !workspace->removed ? workspace : NULL;
+    return workspace && !workspace_is_removed(workspace) ? workspace : NULL;
 }
 
 static bool is_owned_by(const Record *record, const char *user) {
@@ -127,19 +127,7 @@ bool manager_check_room(const Plan *plan, GError **error) {
     return true;
 }
 
-static int connect_bus(sd_bus **bus, bool with_descriptors) {
-    int result = sd_bus_new(bus);
-    if (result < 0 ||
-        (result = sd_bus_set_address(*bus, "unix:path=/run/dbus/system_bus_socket")) < 0 ||
-        (result = sd_bus_set_bus_client(*bus, true)) < 0 ||
-        (result = sd_bus_negotiate_fds(*bus, with_descriptors)) < 0)
-        return result;
-    return sd_bus_start(*bus);
-}
-
-bool bus_open(sd_bus **bus, bool with_descriptors, GError **error) {
-    return succeeded(connect_bus(bus, with_descriptors), "connect to the system bus", error) &&
-           succeeded(sd_bus_attach_event(*bus, manager.loop, SD_EVENT_PRIORITY_NORMAL),
-                     "watch the bus", error) &&
-           succeeded(sd_bus_set_exit_on_disconnect(*bus, true), "watch the bus", error);
+void print_failure(void *data, const GError *error) {
+    if (error)
+        message_print(error->message);
 }

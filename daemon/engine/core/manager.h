@@ -3,10 +3,10 @@
 
 #include "common/plan/plan.h"
 #include "common/plan/policy.h"
-
-typedef struct Workspace Workspace;
+#include "daemon/engine/core/host.h"
 
 typedef struct {
+    const Host *host;
     sd_event *loop;
     sd_bus *bus;
     bool is_named;  /* until then, nobody would take a signal for Cordon's */
@@ -33,13 +33,5 @@ Workspace *manager_resolve(uid_t caller, const char *name, GError **error);
 /* That a new workspace's name is free, its owner is below the ceiling, and its image is there. */
 bool manager_check_room(const Plan *plan, GError **error);
 
-/* A system bus connection on the daemon's loop; the daemon ends if it is lost. */
-bool bus_open(sd_bus **bus, bool with_descriptors, GError **error);
-
-/* manager-bus.c */
-bool manager_bus_serve(GError **error);
-
-/* recovery.c: loads the stored workspaces, finds their keepers, and then calls `ready`. */
-void recovery_start(void (*ready)(void));
-/* Whether it is an auto-start workspace whose turn is still to come. */
-bool recovery_will_start(const char *id);
+/* A DoneFunc for a result that nobody waits for. */
+void print_failure(void *data, const GError *error);

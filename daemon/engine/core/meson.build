@@ -1,13 +1,16 @@
-record_sources = files('folder.c', 'record.c')
-
-engine_sources += files(
-  'announce.c',
-  'call.c',
-  'folder.c',
-  'job.c',
-  'manager.c',
-  'operation.c',
-  'quota.c',
-  'record.c',
-  'workspace.c',
+core_library = static_library(
+  'engine-core',
+  files(
+    'announce.c',
+    'call.c',
+    'folder.c',
+    'job.c',
+    'manager.c',
+    'operation.c',
+    'quota.c',
+    'record.c',
+    'workspace.c',
+  ),
+  dependencies: [common],
 )
+engine_core = declare_dependency(link_with: core_library, dependencies: [common])

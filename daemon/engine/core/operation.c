@@ -1,18 +1,18 @@
 #include "daemon/engine/core/operation.h"
 
 #include "common/base/error.h"
-#include "daemon/system/helper.h"
+#include "daemon/engine/core/announce.h"
 
 static void begin(Operation *operation) {
     const Workspace *workspace = operation->workspace;
     /* The workspace is marked only once the operation that removes it is running. */
-    if (workspace->removed) {
+    if (workspace_is_removed(workspace)) {
         error_set(&operation->error, ERROR_NOT_FOUND, "the workspace '%s' has been removed",
                   workspace->record->name);
         operation_end(operation);
         return;
     }
-    operation->was_running = workspace->status != NULL;
+    operation->was_running = workspace_is_running(workspace);
     operation_next(operation, NULL);
 }
 
@@ -36,7 +36,7 @@ void operation_next(void *data, const GError *error) {
 
 void operation_end(Operation *operation) {
     Workspace *workspace = operation->workspace;
-    if (!workspace->removed)
+    if (!workspace_is_removed(workspace))
         workspace_announce(workspace);
     if (operation->done)
         operation->done(operation->data, workspace, operation->error);
@@ -50,7 +50,7 @@ void operation_end(Operation *operation) {
 
     if (workspace->operations.length > 0)
         begin(g_queue_peek_head(&workspace->operations));
-    else if (workspace->removed)
+    else if (workspace_is_removed(workspace))
         workspace_free(workspace);
 }
 
@@ -77,5 +77,5 @@ static void on_account(void *data, GVariant *result, const GError *failure) {
 
 void operation_make_plan(Operation *operation) {
     g_autofree char *uid = g_strdup_printf("%u", operation->workspace->record->owner);
-    helper_find_account(operation->workspace->record->owner, uid, on_account, operation);
+    manager.host->find_account(operation->workspace->record->owner, uid, on_account, operation);
 }

@@ -1,9 +1,12 @@
 /* An operation is a list of steps, and another to run if one of them fails. */
 #pragma once
 
-#include "daemon/engine/life/lifecycle.h"
+#include "daemon/engine/core/workspace.h"
 
 typedef struct Operation Operation;
+
+/* Called exactly once, perhaps at once. The workspace is valid only until it returns. */
+typedef void (*OperationFunc)(void *data, Workspace *workspace, const GError *error);
 
 /* Each step ends, at once or later, with one call to operation_next() or operation_end(). */
 typedef void (*Step)(Operation *operation);
@@ -38,9 +41,3 @@ void operation_end(Operation *operation);
 /* Steps that more than one file uses. */
 /* Makes `plan`, from `spec` if that is set and otherwise from the record's. */
 void operation_make_plan(Operation *operation);
-
-/* lifecycle.c */
-void lifecycle_stop_units(Operation *operation);
-void lifecycle_leave_slice(Operation *operation);
-void lifecycle_mark_stopped(Operation *operation);
-#define HALT lifecycle_stop_units, lifecycle_leave_slice

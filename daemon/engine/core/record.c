@@ -15,11 +15,30 @@ enum { RECORD_VERSION = 1 };
 #define RECORD_FILE "record"
 #define RETIRED_FILE "record.removed"
 
+#define STORED_RECORD_FIELDS(F)                                                                    \
+    F(UINT32, version, "version")                                                                  \
+    F(TEXT, name, "name")                                                                          \
+    F(VALUE, owner, "owner", "u") /* so that a missing one is not taken for root */                \
+    F(TEXT, owner_name, "owner-name")                                                              \
+    F(VALUE, spec, "spec", "a{sv}")                                                                \
+    F(VALUE, edition, EDITION_FIELD, "u") /* missing for the first */                              \
+    F(TEXT, setup, "setup")                                                                        \
+    F(TEXT, setup_error, "setup-error")                                                            \
+    F(OPTIONAL_TEXT, holder, "holder")                                                             \
+    F(VALUE, initializers, "initializers", "a{sv}")                                                \
+    F(VALUE, boundary, "boundary", "a{sv}")                                                        \
+    F(VALUE, limits, "limits", "a{sv}")
+DICT_TYPE(StoredRecord, stored_record, STORED_RECORD_FIELDS)
+
 const char *const setup_state_names[SETUP_STATE_COUNT] = {"none", "running", "done", "failed",
                                                           "interrupted"};
 
 static char *path_of(const char *id, const char *file) {
     return g_build_filename(WORKSPACES_DIR, id, file, NULL);
+}
+
+char *record_snapshots_path(const char *id) {
+    return path_of(id, "snapshots");
 }
 
 Record *record_new(const Plan *plan, Spec *spec) {
@@ -68,50 +87,62 @@ static GVariant *with_edition(GVariant *boundary, const Spec *spec) {
     return g_variant_builder_end(&dict);
 }
 
+static void add_fields(GVariantBuilder *dict, const Record *record) {
+    unsigned edition = edition_of_spec(record->spec);
+    StoredRecord stored = {
+        .version = RECORD_VERSION,
+        .name = record->name,
+        .owner = g_variant_new_uint32(record->owner),
+        .owner_name = record->owner_name,
+        .spec = spec_to_variant(record->spec),
+        .edition = edition == FIRST_EDITION ? NULL : g_variant_new_uint32(edition),
+        .setup = setup_state_names[record->setup],
+        .setup_error = record->setup_error,
+        .holder = record->holder,
+        .initializers =
+            g_variant_n_children(record->initializers) > 0 ? record->initializers : NULL,
+        .boundary = with_edition(record->boundary, NULL),
+        .limits = record->limits,
+    };
+    stored_record_add(dict, &stored);
+}
+
 GVariant *record_to_variant(const Record *record) {
     GVariantBuilder dict = DICT_BUILDER;
-    dict_add(&dict, "version", "u", RECORD_VERSION);
-    dict_add(&dict, "name", "s", record->name);
-    dict_add(&dict, "owner", "u", record->owner);
-    dict_add(&dict, "owner-name", "s", record->owner_name);
-    dict_put(&dict, "spec", spec_to_variant(record->spec));
-    edition_store(record->spec, &dict);
-    dict_add(&dict, "setup", "s", setup_state_names[record->setup]);
-    dict_add(&dict, "setup-error", "s", record->setup_error);
-    if (record->holder)
-        dict_add(&dict, "holder", "s", record->holder);
-    if (g_variant_n_children(record->initializers) > 0)
-        dict_put(&dict, "initializers", record->initializers);
-    dict_put(&dict, "boundary", with_edition(record->boundary, NULL));
-    dict_put(&dict, "limits", record->limits);
+    add_fields(&dict, record);
     return g_variant_builder_end(&dict);
 }
 
+/* SETUP_STATE_COUNT if there is no such state. */
+static SetupState setup_state_named(const char *name) {
+    SetupState state = 0;
+    while (state < SETUP_STATE_COUNT && !g_str_equal(setup_state_names[state], name))
+        state++;
+    return state;
+}
+
 static bool read_fields(Record *record, GVariant *dict, GError **error) {
-    double version = dict_number(dict, "version");
-    if (version > RECORD_VERSION)
-        return fail(error, ERROR_NOT_SUPPORTED, "a newer Cordon wrote it (format %g)", version);
-    record->name = g_strdup(dict_string(dict, "name"));
-    record->owner_name = g_strdup(dict_string(dict, "owner-name"));
-    record->setup_error = g_strdup(dict_string(dict, "setup-error"));
-    g_variant_lookup(dict, "holder", "s", &record->holder);
-    if (!g_variant_lookup(dict, "initializers", "@a{sv}", &record->initializers))
-        record->initializers = g_variant_ref_sink(g_variant_new("a{sv}", NULL));
-    record->boundary = g_variant_lookup_value(dict, "boundary", G_VARIANT_TYPE_VARDICT);
-    record->limits = g_variant_lookup_value(dict, "limits", G_VARIANT_TYPE_VARDICT);
-    while (record->setup < SETUP_STATE_COUNT &&
-           !g_str_equal(setup_state_names[record->setup], dict_string(dict, "setup")))
-        record->setup++;
-    g_autoptr(GVariant) spec = g_variant_lookup_value(dict, "spec", G_VARIANT_TYPE_VARDICT);
-    if (version < 1 || !g_variant_lookup(dict, "owner", "u", &record->owner) || !spec ||
-        !record->boundary || !record->limits || record->setup == SETUP_STATE_COUNT)
+    g_auto(StoredRecord) stored = stored_record_read(dict);
+    if (stored.version > RECORD_VERSION)
+        return fail(error, ERROR_NOT_SUPPORTED, "a newer Cordon wrote it (format %u)",
+                    stored.version);
+    record->setup = setup_state_named(stored.setup);
+    if (stored.version < 1 || !stored.owner || !stored.spec || !stored.boundary || !stored.limits ||
+        record->setup == SETUP_STATE_COUNT)
         return fail(error, ERROR_FAILED, "a field is missing");
-    if (!name_check("workspace", record->name, error) ||
-        !(record->spec = spec_from_variant(spec, error)))
+    if (!name_check("workspace", stored.name, error) ||
+        !(record->spec = spec_from_variant(stored.spec, error)))
         return false;
     edition_load(record->spec, dict);
-    g_autoptr(GVariant) stored = record->boundary;
-    record->boundary = g_variant_ref_sink(with_edition(stored, record->spec));
+    record->name = g_strdup(stored.name);
+    record->owner = g_variant_get_uint32(stored.owner);
+    record->owner_name = g_strdup(stored.owner_name);
+    record->setup_error = g_strdup(stored.setup_error);
+    record->holder = g_strdup(stored.holder);
+    record->initializers = g_variant_ref_sink(stored.initializers ? stored.initializers
+                                                                  : g_variant_new("a{sv}", NULL));
+    record->boundary = g_variant_ref_sink(with_edition(stored.boundary, record->spec));
+    record->limits = g_variant_ref(stored.limits);
     return true;
 }
 
@@ -168,13 +199,11 @@ bool record_finish(const Record *record, GError **error) {
 
 bool record_save_in(const Record *record, const char *folder, const char *label, GError **error) {
     g_autofree char *path = g_build_filename(folder, RECORD_FILE, NULL);
-    g_autoptr(GVariant) plain = g_variant_ref_sink(record_to_variant(record));
-    g_auto(GVariantDict) dict = G_VARIANT_DICT_INIT(plain);
-    if (*label) {
-        g_variant_dict_insert(&dict, "label", "s", label);
-        g_variant_dict_insert(&dict, "time", "t", (guint64)g_get_real_time());
-    }
-    return variant_save(path, g_variant_dict_end(&dict), true, error);
+    GVariantBuilder dict = DICT_BUILDER;
+    add_fields(&dict, record);
+    if (*label)
+        snapshot_stamp_add(&dict, &(SnapshotStamp){.label = label, .time = g_get_real_time()});
+    return variant_save(path, g_variant_builder_end(&dict), true, error);
 }
 
 bool record_take_from_files(const char *id, GError **error) {

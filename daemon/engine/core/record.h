@@ -1,6 +1,7 @@
 /* What is stored about a workspace, in WORKSPACES_DIR/<id>/record. */
 #pragma once
 
+#include "common/base/dict-type.h"
 #include "common/plan/plan.h"
 
 typedef enum {
@@ -47,11 +48,18 @@ bool record_begin(const Record *record, GError **error);
 bool record_finish(const Record *record, GError **error);
 Record *record_load(const char *id, bool *removed, GError **error);
 
+/* What a snapshot's record has beside a workspace's. */
+#define SNAPSHOT_STAMP_FIELDS(F) F(TEXT, label, "label") F(UINT64, time, "time")
+DICT_TYPE(SnapshotStamp, snapshot_stamp, SNAPSHOT_STAMP_FIELDS)
+
 /* A folder of files carries its record while it is put in a workspace's place, so that one rename
  * changes both. `label` is a snapshot's, or "". */
 bool record_save_in(const Record *record, const char *folder, const char *label, GError **error);
 /* Then this makes it the workspace's own. Loading does so too. */
 bool record_take_from_files(const char *id, GError **error);
+
+/* The folder that holds its snapshots, each such a folder of files. */
+char *record_snapshots_path(const char *id);
 
 /* What a change of settings keeps of how setup went. */
 void record_copy_setup(Record *record, const Record *from);

@@ -1,38 +1,69 @@
 /* A workspace as the daemon knows it: its record, and while it runs, its plan and its keeper. */
 #pragma once
 
-#include "common/plan/plan.h"
-#include "common/wire/event.h"
+#include "common/plan/service-rules.h"
+#include "common/wire/keeper-messages.h"
 #include "daemon/engine/core/manager.h"
 #include "daemon/engine/core/record.h"
 
-typedef struct Health Health;
+typedef enum {
+    WORKSPACE_STOPPED,  /* it has no units */
+    WORKSPACE_STARTING, /* it has units, or is about to, and its keeper has not reported yet */
+    WORKSPACE_RUNNING,
+    WORKSPACE_FROZEN,   /* while its files are copied */
+    WORKSPACE_STOPPING, /* the keeper's connection is closed, but units may be left */
+    WORKSPACE_REMOVING, /* gone from the API, but units may be left */
+    WORKSPACE_REMOVED,  /* only its files are left; it is freed when its operations have ended */
+} WorkspaceState;
+
+/* What moves a workspace from one state to another. workspace.c has the table. */
+typedef enum {
+    CHANGE_UNITS_ORDERED, /* or taken over, from a spare or an earlier daemon */
+    CHANGE_KEEPER_REPORTED,
+    CHANGE_FREEZE,
+    CHANGE_THAW,
+    CHANGE_KEEPER_DISCONNECTED,
+    CHANGE_UNITS_GONE,
+    CHANGE_RECORD_RETIRED,
+} WorkspaceChange;
+
+/* These belong to the life cycle. */
+typedef struct Capture Capture;
+typedef struct KeeperHandlers KeeperHandlers;
 typedef struct Provision Provision;
 
-typedef void (*KeeperFunc)(void *data, const GError *error);
+typedef struct {
+    Workspace *workspace;
+    Standing standing;
+    int exit_code; /* -1 before the first result */
+    char *output;
+    sd_event_source *timer;
+    Capture *check;
+    void (*restart_service)(Workspace *workspace);
+} Health;
 
 struct Workspace {
     Record *record;
     char *path;
-    char *failure; /* why it is not running, or NULL if it was simply stopped */
-    char *job;     /* the path of the last job that set it up, or NULL */
-    bool removed;  /* gone from the API, while its files are deleted */
-    bool in_slice; /* it has units, or is about to */
-    bool is_frozen;
+    WorkspaceState state; /* only workspace_change() sets it */
+    char *failure;        /* why it is not running, or NULL if it was simply stopped */
+    char *job;            /* the path of the last job that set it up, or NULL */
     GQueue operations;
 
     Plan *plan;
+    int spare;      /* the connection of one that it has claimed, until that is woken */
+    Health *health; /* NULL while no checks run */
+    Provision *provision;
+
+    /* Only keeper-link.c changes these. */
+    KeeperStatus status; /* the keeper's last one; empty while there is no keeper */
     int keeper;
-    int spare; /* the connection of one that it has claimed, until that is woken */
     sd_event_source *keeper_source;
-    int network;      /* its namespace, if it is in a stack */
-    bool is_linked;   /* to those members that ran before it */
-    GVariant *status; /* the keeper's last word; set exactly while the workspace runs */
-    KeeperFunc on_answer;
+    const KeeperHandlers *keeper_handlers;
+    int network; /* its namespace, if it is in a stack */
+    DoneFunc on_answer;
     void *answer_data;
     sd_event_source *answer_timer;
-    Health *health;
-    Provision *provision;
 
     const char *announced_state;
     const char *announced_health;
@@ -40,32 +71,30 @@ struct Workspace {
 
 /* Takes the record, and adds the workspace to the manager. */
 Workspace *workspace_new(Record *record);
+/* For one that has been removed, and so has no keeper. */
 void workspace_free(Workspace *workspace);
+
+void workspace_change(Workspace *workspace, WorkspaceChange change);
+
+static inline bool workspace_is_running(const Workspace *workspace) {
+    return workspace->state == WORKSPACE_RUNNING || workspace->state == WORKSPACE_FROZEN;
+}
+
+static inline bool workspace_has_units(const Workspace *workspace) {
+    return workspace->state != WORKSPACE_STOPPED && workspace->state != WORKSPACE_REMOVED;
+}
+
+static inline bool workspace_is_removed(const Workspace *workspace) {
+    return workspace->state == WORKSPACE_REMOVING || workspace->state == WORKSPACE_REMOVED;
+}
 
 /* NULL clears it. It outlasts the daemon, until the next boot. */
 void workspace_set_failure(Workspace *workspace, const char *message);
-const char *workspace_state(const Workspace *workspace);
+
+/* The properties State and Health. */
+const char *workspace_state_word(const Workspace *workspace);
+const char *health_word(const Health *health);
+
 EventSubject workspace_subject(const Workspace *workspace);
-
-/* Calls `done` when the keeper has reported, or cannot. */
-void workspace_connect(Workspace *workspace, KeeperFunc done, void *data);
-/* One question at a time, from an operation. */
-void workspace_ask(Workspace *workspace, const char *type, GVariantBuilder *body, KeeperFunc done,
-                   void *data);
-/* A question too: joins it to the members of its stack that are running. */
-void workspace_link(Workspace *workspace, KeeperFunc done, void *data);
-/* Forgets all that belongs to a running workspace. */
-void workspace_disconnect(Workspace *workspace);
-
-/* Asks the keeper to start a command. `request` is a builder of a{sv}. */
-bool workspace_exec(Workspace *workspace, GVariantBuilder *request, const int *fds, size_t count,
-                    GError **error);
-
-/* workspace-bus.c */
-bool workspace_bus_serve(GError **error);
-/* Of its properties in GetManagedObjects. */
-size_t workspace_listed_size(const Workspace *workspace);
-/* Broadcasts whichever of the state and the health has changed. */
-void workspace_announce(Workspace *workspace);
-void workspace_announce_added(Workspace *workspace);
-void workspace_announce_removed(Workspace *workspace);
+void workspace_log(const Workspace *workspace, Event event, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);

@@ -5,7 +5,7 @@
 
 #include "common/base/error.h"
 #include "common/base/text.h"
-#include "common/base/variant.h"
+#include "daemon/engine/life/keeper-link.h"
 
 struct Capture {
     int fds[EXEC_FD_COUNT];
@@ -71,28 +71,36 @@ static bool open_output(int *near, int *far, GError **error) {
     return true;
 }
 
-Capture *capture_start(Workspace *workspace, GVariantBuilder *request, const char *const *argv,
-                       CaptureSink sink, GError **error) {
-    g_autoptr(Capture) capture = g_new(Capture, 1);
-    *capture =
-        (Capture){.fds = {-1, -1, -1, -1, -1}, .tail.characters = sink.characters, .sink = sink};
+static bool send_request(Capture *capture, Workspace *workspace, const KeeperExec *request,
+                         GError **error) {
     int *near = capture->fds;
     auto_fd output = -1;
     auto_fd control = -1;
     auto_fd status = -1;
-    dict_add(request, "argv", "^aay", argv);
-    dict_add(request, "shielded", "b", true);
-    bool started = open_output(&near[EXEC_STDOUT], &output, error) &&
-                   exec_pipe_open(EXEC_CONTROL, &near[EXEC_CONTROL], &control, error) &&
-                   exec_pipe_open(EXEC_STATUS, &near[EXEC_STATUS], &status, error) &&
-                   workspace_exec(workspace, request,
-                                  (int[]){output, output, output, control, status, sink.socket},
-                                  EXEC_FD_COUNT + (sink.socket > 0), error) &&
-                   succeeded(sd_event_add_io(manager.loop, &capture->output_source,
-                                             near[EXEC_STDOUT], EPOLLIN, on_output, capture),
-                             "watch a command", error) &&
-                   succeeded(sd_event_add_io(manager.loop, &capture->status_source,
-                                             near[EXEC_STATUS], EPOLLIN, on_status, capture),
-                             "watch a command", error);
-    return started ? g_steal_pointer(&capture) : NULL;
+    if (!open_output(&near[EXEC_STDOUT], &output, error) ||
+        !exec_pipe_open(EXEC_CONTROL, &near[EXEC_CONTROL], &control, error) ||
+        !exec_pipe_open(EXEC_STATUS, &near[EXEC_STATUS], &status, error))
+        return false;
+    const int far[] = {output, output, output, control, status, capture->sink.socket};
+    return keeper_start_command(workspace, request, far, EXEC_FD_COUNT + (capture->sink.socket > 0),
+                                error);
+}
+
+static bool watch(Capture *capture, GError **error) {
+    int result = sd_event_add_io(manager.loop, &capture->output_source, capture->fds[EXEC_STDOUT],
+                                 EPOLLIN, on_output, capture);
+    if (result >= 0)
+        result = sd_event_add_io(manager.loop, &capture->status_source, capture->fds[EXEC_STATUS],
+                                 EPOLLIN, on_status, capture);
+    return succeeded(result, "watch a command", error);
+}
+
+Capture *capture_start(Workspace *workspace, KeeperExec request, CaptureSink sink, GError **error) {
+    g_autoptr(Capture) capture = g_new(Capture, 1);
+    *capture =
+        (Capture){.fds = {-1, -1, -1, -1, -1}, .tail.characters = sink.characters, .sink = sink};
+    request.relayed = true;
+    if (!send_request(capture, workspace, &request, error) || !watch(capture, error))
+        return NULL;
+    return g_steal_pointer(&capture);
 }

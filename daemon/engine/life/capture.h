@@ -5,8 +5,6 @@
 #include "common/wire/exec.h"
 #include "daemon/engine/core/workspace.h"
 
-typedef struct Capture Capture;
-
 typedef struct {
     size_t characters; /* how much of the output's end to keep */
     void (*on_output)(void *data, const void *bytes, size_t size); /* or NULL */
@@ -16,9 +14,7 @@ typedef struct {
     int socket; /* for the command's descriptor 3; 0 for none */
 } CaptureSink;
 
-/* `request` is a builder of a{sv}; this adds `argv` to it and ends it. */
-Capture *capture_start(Workspace *workspace, GVariantBuilder *request, const char *const *argv,
-                       CaptureSink sink, GError **error);
+Capture *capture_start(Workspace *workspace, KeeperExec request, CaptureSink sink, GError **error);
 
 /* Kills the command, with no further call to the sink. */
 void capture_free(Capture *capture);

@@ -1,21 +1,10 @@
-/* Runs a workspace's health check, and judges its results. */
+/* Runs a workspace's health check, and acts on its results. */
 #pragma once
 
-#include "common/plan/service-rules.h"
-#include "daemon/engine/life/capture.h"
+#include "daemon/engine/core/workspace.h"
 
-struct Health {
-    Workspace *workspace;
-    Standing standing;
-    int exit_code; /* -1 before the first result */
-    char *output;
-    sd_event_source *timer;
-    Capture *check;
-};
-
-/* Both give NULL for a workspace with no check. Resuming goes on from an earlier daemon's state. */
-Health *health_start(Workspace *workspace);
-Health *health_resume(Workspace *workspace);
+/* Both give NULL for a workspace with no check. Resuming goes on from an earlier daemon's state.
+ * `restart_service` is called when too many checks have failed, and may free the Health. */
+Health *health_start(Workspace *workspace, void (*restart_service)(Workspace *workspace));
+Health *health_resume(Workspace *workspace, void (*restart_service)(Workspace *workspace));
 void health_free(Health *health);
-
-const char *health_word(const Health *health);

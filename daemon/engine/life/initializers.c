@@ -3,8 +3,9 @@
 #include <string.h>
 
 #include "common/base/quantity.h"
-#include "common/base/variant.h"
 #include "common/plan/setup-steps.h"
+#include "common/spec/spec-entry.h"
+#include "common/wire/properties.h"
 
 static const char *state_of(const Record *record, const char *name, const char *install,
                             const char *check) {
@@ -46,16 +47,15 @@ bool initializer_begin(Workspace *workspace, guint index) {
 
 GVariant *initializers_describe(const Workspace *workspace) {
     GVariantBuilder list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
-    FOR_EACH (GVariant, step, workspace->record->spec->values[KEY_INITIALIZER_STEPS]) {
-        const char *name = dict_string(step, "name");
-        const char *state = state_of(workspace->record, name, dict_string(step, "install"),
-                                     dict_string(step, "ready"));
-        double seconds = 0;
-        parse_seconds(dict_string(step, "timeout"), &seconds, NULL);
-        g_variant_builder_add_parsed(
-            &list, "{'name': <%s>, 'state': <%s>, 'timeout': <%d>}", name,
-            g_str_equal(state, "running") && !workspace->provision ? "interrupted" : state,
-            seconds);
+    FOR_EACH (GVariant, entry, workspace->record->spec->values[KEY_INITIALIZER_STEPS]) {
+        g_auto(InitializerStep) step = initializer_step_read(entry);
+        InitializerRow row = {.name = step.name,
+                              .state =
+                                  state_of(workspace->record, step.name, step.install, step.ready)};
+        if (g_str_equal(row.state, "running") && !workspace->provision)
+            row.state = "interrupted";
+        parse_seconds(step.timeout, &row.timeout, NULL);
+        g_variant_builder_add_value(&list, initializer_row_pack(&row));
     }
     return g_variant_builder_end(&list);
 }

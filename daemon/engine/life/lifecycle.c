@@ -5,48 +5,19 @@
 #include "common/base/host-paths.h"
 #include "common/base/names.h"
 #include "common/base/variant.h"
+#include "daemon/engine/core/announce.h"
 #include "daemon/engine/core/folder.h"
-#include "daemon/engine/core/operation.h"
+#include "daemon/engine/life/health.h"
+#include "daemon/engine/life/keeper-link.h"
 #include "daemon/engine/life/provision.h"
 #include "daemon/engine/life/service.h"
-#include "daemon/engine/store/snapshots.h"
-#include "daemon/system/owner-slice.h"
-#include "daemon/system/spare.h"
-#include "daemon/system/units.h"
 
 static const char *id_of(const Operation *operation) {
     return operation->workspace->record->id;
 }
 
-static void log_event(const Operation *operation, Event event, const char *text) {
-    event_log(event, workspace_subject(operation->workspace), NULL, "%s", text);
-}
-
-/* Starting */
-
-static void end_if_running(Operation *operation) {
-    if (operation->workspace->status)
-        operation_end(operation);
-    else
-        operation_next(operation, NULL);
-}
-
 static void sync_owner_slice(Operation *operation) {
-    owner_slice_sync(operation->workspace->record->owner, operation_next, operation);
-}
-
-static void write_plan(Operation *operation) {
-    Workspace *workspace = operation->workspace;
-    g_autofree char *folder = runtime_path(id_of(operation), NULL);
-    g_autofree char *path = runtime_path(id_of(operation), "plan");
-    g_autoptr(GError) error = NULL;
-    workspace->in_slice = true;
-    workspace->plan = g_steal_pointer(&operation->plan);
-    if (g_mkdir_with_parents(folder, 0700) < 0)
-        error_set_errno(&error, "cannot make %s", folder);
-    else
-        plan_save(workspace->plan, path, &error);
-    operation_next(operation, error);
+    manager.host->limit_owner(operation->workspace->record->owner, operation_next, operation);
 }
 
 /* What a keeper left behind when it gave up; or NULL. */
@@ -59,64 +30,22 @@ static GError *keepers_error(const Operation *operation) {
     return error;
 }
 
-static void on_keeper_heard(void *operation, const GError *failure) {
-    g_autoptr(GError) error = failure ? keepers_error(operation) : NULL;
-    operation_next(operation, error ? error : failure);
-}
-
-static void start_keeper(Operation *operation) {
-    units_start_keeper(operation->workspace->plan, on_keeper_heard, operation);
-}
-
-static void wake_spare(Operation *operation) {
-    g_autoptr(GError) error = NULL;
-    spare_wake(id_of(operation), g_steal_fd(&operation->workspace->spare), &error);
-    operation_next(operation, error);
-}
-
-/* While the keeper builds; or for a daemon that ended just before this step. */
-static void start_gate(Operation *operation) {
-    const Plan *plan = operation->workspace->plan;
-    g_autofree char *socket = runtime_path(plan->id, GATE_SOCKET);
-    g_autoptr(GVariant) credentials = g_variant_lookup_value(plan->network, "credentials", NULL);
-    if (network_is_private(plan->network) && access(socket, F_OK) < 0)
-        units_start_gate(plan->owner->uid, plan->id, credentials, operation_next_unless_existing,
-                         operation);
-    else
-        operation_next(operation, NULL);
-}
-
-static void connect_keeper(Operation *operation) {
-    workspace_connect(operation->workspace, on_keeper_heard, operation);
-}
-
-static void link_stack(Operation *operation) {
-    workspace_link(operation->workspace, operation_next, operation);
-}
-
-static void mark_started(Operation *operation) {
-    workspace_set_failure(operation->workspace, NULL);
-    log_event(operation, EVENT_STARTED, "started");
-    operation_next(operation, NULL);
-}
-
-static void expect_running(Operation *operation) {
-    g_autoptr(GError) error = NULL;
-    if (!operation->workspace->status)
-        error_set(&error, ERROR_FAILED, "the workspace ended while it was starting");
-    operation_next(operation, error);
-}
-
-#define BUILD write_plan, sync_owner_slice, start_keeper, start_gate, connect_keeper, link_stack
-
 /* Stopping */
+
+static void forget_running(Workspace *workspace) {
+    provision_interrupt(workspace, "the workspace stopped");
+    g_clear_pointer(&workspace->health, health_free);
+    keeper_disconnect(workspace);
+    fd_clear(&workspace->spare);
+    g_clear_pointer(&workspace->plan, plan_free);
+}
 
 void lifecycle_stop_units(Operation *operation) {
     Workspace *workspace = operation->workspace;
     g_autofree char *slice = unit_slice(workspace->record->owner, id_of(operation));
-    workspace_disconnect(workspace);
-    if (workspace->in_slice)
-        units_stop(slice, operation_next_unless_missing, operation);
+    forget_running(workspace);
+    if (workspace_has_units(workspace))
+        manager.host->stop_unit(slice, operation_next_unless_missing, operation);
     else
         operation_next(operation, NULL);
 }
@@ -124,9 +53,9 @@ void lifecycle_stop_units(Operation *operation) {
 void lifecycle_leave_slice(Operation *operation) {
     g_autofree char *folder = runtime_path(id_of(operation), NULL);
     g_autoptr(GError) error = NULL;
-    bool was_in_slice = operation->workspace->in_slice;
-    operation->workspace->in_slice = false;
-    if (was_in_slice && remove_flat_folder(folder, &error))
+    bool had_units = workspace_has_units(operation->workspace);
+    workspace_change(operation->workspace, CHANGE_UNITS_GONE);
+    if (had_units && remove_flat_folder(folder, &error))
         sync_owner_slice(operation);
     else
         operation_next(operation, error);
@@ -135,14 +64,14 @@ void lifecycle_leave_slice(Operation *operation) {
 void lifecycle_mark_stopped(Operation *operation) {
     workspace_set_failure(operation->workspace, NULL);
     if (operation->was_running)
-        log_event(operation, EVENT_STOPPED, "stopped");
+        workspace_log(operation->workspace, EVENT_STOPPED, "stopped");
     operation_next(operation, NULL);
 }
 
 static void set_failure(Operation *operation, const char *message) {
     workspace_set_failure(operation->workspace, message);
     g_autofree char *line = g_strdelimit(g_strconcat("failed: ", message, NULL), "\n", ' ');
-    log_event(operation, EVENT_FAILED, line);
+    workspace_log(operation->workspace, EVENT_FAILED, "%s", line);
 }
 
 static void mark_failed(Operation *operation) {
@@ -153,19 +82,112 @@ static void mark_failed(Operation *operation) {
 /* An operation that came first may have dealt with the keeper's end already. */
 static void find_out_why(Operation *operation) {
     g_autofree char *marker = runtime_path(id_of(operation), "stopped");
-    if (operation->workspace->status || !operation->workspace->in_slice) {
+    if (workspace_is_running(operation->workspace) || !workspace_has_units(operation->workspace)) {
         operation_end(operation);
         return;
     }
     g_autoptr(GError) cause = keepers_error(operation);
     if (access(marker, F_OK) == 0)
-        log_event(operation, EVENT_STOPPED, "stopped through systemd");
+        workspace_log(operation->workspace, EVENT_STOPPED, "stopped through systemd");
     else
         set_failure(operation,
                     cause ? cause->message
                           : "its keeper or init was killed, or hung\ncordon start brings it back.");
     operation_next(operation, NULL);
 }
+
+static const Step clean_up[] = {find_out_why, HALT, NULL};
+
+static void on_keeper_lost(Workspace *workspace) {
+    forget_running(workspace);
+    operation_submit((Operation){workspace, .steps = clean_up});
+}
+
+static void ask_if_idle(Operation *operation) {
+    keeper_ask(operation->workspace, KEEPER_IDLE, NULL, operation_next, operation);
+}
+
+static void mark_idle(Operation *operation) {
+    workspace_log(operation->workspace, EVENT_STOPPED, "stopped, since it was idle");
+    operation_next(operation, NULL);
+}
+
+static void stop_if_idle(Workspace *workspace) {
+    static const Step steps[] = {ask_if_idle, HALT, mark_idle, NULL};
+    operation_submit((Operation){workspace, .steps = steps});
+}
+
+/* Starting */
+
+static void end_if_running(Operation *operation) {
+    if (workspace_is_running(operation->workspace))
+        operation_end(operation);
+    else
+        operation_next(operation, NULL);
+}
+
+static void write_plan(Operation *operation) {
+    Workspace *workspace = operation->workspace;
+    g_autofree char *folder = runtime_path(id_of(operation), NULL);
+    g_autofree char *path = runtime_path(id_of(operation), "plan");
+    g_autoptr(GError) error = NULL;
+    workspace_change(workspace, CHANGE_UNITS_ORDERED);
+    workspace->plan = g_steal_pointer(&operation->plan);
+    if (g_mkdir_with_parents(folder, 0700) < 0)
+        error_set_errno(&error, "cannot make %s", folder);
+    else
+        plan_save(workspace->plan, path, &error);
+    operation_next(operation, error);
+}
+
+static void on_keeper_heard(void *operation, const GError *failure) {
+    g_autoptr(GError) error = failure ? keepers_error(operation) : NULL;
+    operation_next(operation, error ? error : failure);
+}
+
+static void start_keeper(Operation *operation) {
+    manager.host->start_keeper(operation->workspace->plan, on_keeper_heard, operation);
+}
+
+static void wake_spare(Operation *operation) {
+    g_autoptr(GError) error = NULL;
+    manager.host->wake_spare(id_of(operation), g_steal_fd(&operation->workspace->spare), &error);
+    operation_next(operation, error);
+}
+
+/* While the keeper builds; or for a daemon that ended just before this step. */
+static void start_gate(Operation *operation) {
+    const Plan *plan = operation->workspace->plan;
+    g_autofree char *socket = runtime_path(plan->id, GATE_SOCKET);
+    if (network_is_private(plan->network) && access(socket, F_OK) < 0)
+        manager.host->start_gate(plan, operation_next_unless_existing, operation);
+    else
+        operation_next(operation, NULL);
+}
+
+static void connect_keeper(Operation *operation) {
+    static const KeeperHandlers handlers = {.on_idle = stop_if_idle, .on_lost = on_keeper_lost};
+    keeper_connect(operation->workspace, &handlers, on_keeper_heard, operation);
+}
+
+static void join_stack(Operation *operation) {
+    keeper_join_stack(operation->workspace, operation_next, operation);
+}
+
+static void mark_started(Operation *operation) {
+    workspace_set_failure(operation->workspace, NULL);
+    workspace_log(operation->workspace, EVENT_STARTED, "started");
+    operation_next(operation, NULL);
+}
+
+static void expect_running(Operation *operation) {
+    g_autoptr(GError) error = NULL;
+    if (!workspace_is_running(operation->workspace))
+        error_set(&error, ERROR_FAILED, "the workspace ended while it was starting");
+    operation_next(operation, error);
+}
+
+#define BUILD write_plan, sync_owner_slice, start_keeper, start_gate, connect_keeper, join_stack
 
 /* Records */
 
@@ -229,13 +251,13 @@ static void start_again(Operation *operation) {
 }
 
 static void mark_created(Operation *operation) {
-    log_event(operation, EVENT_CREATED, "created");
+    workspace_log(operation->workspace, EVENT_CREATED, "created");
     workspace_announce_added(operation->workspace);
     operation_next(operation, NULL);
 }
 
 static void mark_configured(Operation *operation) {
-    log_event(operation, EVENT_CONFIGURED, "has new settings");
+    workspace_log(operation->workspace, EVENT_CONFIGURED, "has new settings");
     operation_next(operation, NULL);
 }
 
@@ -248,7 +270,8 @@ static void provision(Operation *operation) {
 
 static void retire_record(Operation *operation) {
     g_autoptr(GError) error = NULL;
-    operation->workspace->removed = record_retire(id_of(operation), &error);
+    if (record_retire(id_of(operation), &error))
+        workspace_change(operation->workspace, CHANGE_RECORD_RETIRED);
     operation_next(operation, error);
 }
 
@@ -263,11 +286,12 @@ static void on_files_deleted(void *operation, const GError *ignored) {
 
 static void delete_files(Operation *operation) {
     g_autofree char *files = files_path(id_of(operation));
-    snapshots_delete_all(operation->workspace->record);
+    g_autofree char *snapshots = record_snapshots_path(id_of(operation));
+    scratch_delete_each(operation->workspace->record->owner, snapshots);
     /* Empty homes need no unit. */
     if (!remove_flat_folder(files, NULL))
-        units_delete_files(files, NULL, operation->workspace->record->owner, on_files_deleted,
-                           operation);
+        manager.host->delete_files(files, NULL, operation->workspace->record->owner,
+                                   on_files_deleted, operation);
     else
         on_files_deleted(operation, NULL);
 }
@@ -278,7 +302,7 @@ static void announce_removed(Operation *operation) {
 }
 
 static void mark_removed(Operation *operation) {
-    log_event(operation, EVENT_REMOVED, "removed");
+    workspace_log(operation->workspace, EVENT_REMOVED, "removed");
     announce_removed(operation);
 }
 
@@ -286,7 +310,7 @@ static void load_plan(Operation *operation) {
     g_autofree char *path = runtime_path(id_of(operation), "plan");
     g_autoptr(GError) error = NULL;
     operation->workspace->plan = plan_load(path, &error);
-    operation->workspace->is_linked = !error;
+
     operation_next(operation, error);
 }
 
@@ -294,16 +318,16 @@ static void load_plan(Operation *operation) {
 
 static const Step give_up[] = {HALT, mark_failed, NULL};
 static const Step discard[] = {retire_record, announce_removed, HALT, delete_files, NULL};
-static const Step clean_up[] = {find_out_why, HALT, NULL};
 
 void lifecycle_create(Workspace *workspace, Plan *plan, OperationFunc done, void *data) {
 #define ONCE_IT_BUILDS                                                                             \
-    start_gate, finish_record, connect_keeper, link_stack, mark_created, mark_started, provision
+    start_gate, finish_record, connect_keeper, join_stack, mark_created, mark_started, provision
     static const Step anew[] = {begin_record, write_plan,     sync_owner_slice,
                                 start_keeper, ONCE_IT_BUILDS, NULL};
     static const Step from_spare[] = {begin_record, write_plan, wake_spare, ONCE_IT_BUILDS, NULL};
     const Step *steps = workspace->spare >= 0 ? from_spare : anew;
-    workspace->in_slice = workspace->spare >= 0;
+    if (workspace->spare >= 0)
+        workspace_change(workspace, CHANGE_UNITS_ORDERED);
     operation_submit(
         (Operation){workspace, steps, discard, .done = done, .data = data, .plan = plan});
 }
@@ -358,26 +382,37 @@ void lifecycle_finish_removal(Workspace *workspace, OperationFunc done, void *da
     operation_submit((Operation){workspace, discard, .done = done, .data = data});
 }
 
-static void ask_if_idle(Operation *operation) {
-    workspace_ask(operation->workspace, "idle", NULL, operation_next, operation);
-}
-
-static void mark_idle(Operation *operation) {
-    log_event(operation, EVENT_STOPPED, "stopped, since it was idle");
-    operation_next(operation, NULL);
-}
-
-void lifecycle_stop_if_idle(Workspace *workspace) {
-    static const Step steps[] = {ask_if_idle, HALT, mark_idle, NULL};
-    operation_submit((Operation){workspace, .steps = steps});
-}
-
 void lifecycle_adopt(Workspace *workspace, OperationFunc done, void *data) {
     static const Step steps[] = {
         load_plan, start_gate, connect_keeper, service_start_if_new, service_resume_checks, NULL};
     operation_submit((Operation){workspace, steps, clean_up, .done = done, .data = data});
 }
 
-void lifecycle_clean_up(Workspace *workspace) {
-    operation_submit((Operation){workspace, .steps = clean_up});
+/* Starting the workspace starts its service. */
+static void hand_over_if_stopped(Operation *operation) {
+    if (workspace_is_running(operation->workspace)) {
+        operation_next(operation, NULL);
+        return;
+    }
+    lifecycle_start_next(operation->workspace, operation->done, operation->data);
+    operation->done = NULL;
+    operation_end(operation);
+}
+
+void lifecycle_service_start(Workspace *workspace, OperationFunc done, void *data) {
+    static const Step steps[] = {service_expect, hand_over_if_stopped, service_end_if_running,
+                                 service_start,  service_start_checks, NULL};
+    operation_submit((Operation){workspace, steps, .done = done, .data = data});
+}
+
+void lifecycle_service_restart(Workspace *workspace, OperationFunc done, void *data) {
+    static const Step steps[] = {
+        service_expect, hand_over_if_stopped, service_stop, service_mark_stopped,
+        service_start,  service_start_checks, NULL};
+    operation_submit((Operation){workspace, steps, .done = done, .data = data});
+}
+
+void lifecycle_service_stop(Workspace *workspace, OperationFunc done, void *data) {
+    static const Step steps[] = {service_expect, service_stop, service_mark_stopped, NULL};
+    operation_submit((Operation){workspace, steps, .done = done, .data = data});
 }

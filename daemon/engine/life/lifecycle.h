@@ -1,11 +1,7 @@
 /* Changes to a workspace. Each workspace runs them one at a time, in the order asked. */
 #pragma once
 
-#include "daemon/engine/core/job.h"
-#include "daemon/engine/core/workspace.h"
-
-/* Called exactly once, perhaps at once. The workspace is valid only until it returns. */
-typedef void (*OperationFunc)(void *data, Workspace *workspace, const GError *error);
+#include "daemon/engine/core/operation.h"
 
 /* For a new workspace, whose record is not stored yet. Takes `plan`. One that cannot start is
  * removed again. */
@@ -21,14 +17,19 @@ void lifecycle_stop(Workspace *workspace, OperationFunc done, void *data);
 void lifecycle_restart(Workspace *workspace, OperationFunc done, void *data);
 void lifecycle_remove(Workspace *workspace, OperationFunc done, void *data);
 
-/* When its keeper has said that it is idle. */
-void lifecycle_stop_if_idle(Workspace *workspace);
-
 /* For a workspace that an earlier daemon had begun to remove. */
 void lifecycle_finish_removal(Workspace *workspace, OperationFunc done, void *data);
 
 /* Takes over a keeper that an earlier daemon started. */
 void lifecycle_adopt(Workspace *workspace, OperationFunc done, void *data);
 
-/* After a keeper has ended by itself. */
-void lifecycle_clean_up(Workspace *workspace);
+/* These three fail if there is no service to run. The first two start a stopped workspace. */
+void lifecycle_service_start(Workspace *workspace, OperationFunc done, void *data);
+void lifecycle_service_restart(Workspace *workspace, OperationFunc done, void *data);
+void lifecycle_service_stop(Workspace *workspace, OperationFunc done, void *data);
+
+/* Steps for other operations that must stop a workspace. */
+void lifecycle_stop_units(Operation *operation);
+void lifecycle_leave_slice(Operation *operation);
+void lifecycle_mark_stopped(Operation *operation);
+#define HALT lifecycle_stop_units, lifecycle_leave_slice

@@ -2,19 +2,16 @@
 
 #include "common/base/error.h"
 #include "common/base/host-paths.h"
-#include "common/base/variant.h"
 #include "common/plan/net-policy.h"
-#include "common/wire/bus-message.h"
-#include "daemon/engine/api/options.h"
-#include "daemon/engine/core/operation.h"
+#include "daemon/engine/life/keeper-link.h"
 
-typedef struct {
+struct NetworkChange {
     const char *name;
     KeyId added_to; /* KEY_COUNT for neither */
     KeyId taken_from;
-} Change;
+};
 
-static const Change changes[] = {
+static const NetworkChange changes[] = {
     {"allow", KEY_ALLOW, KEY_DENY},
     {"deny", KEY_DENY, KEY_ALLOW},
     {"publish", KEY_PUBLISH, KEY_COUNT},
@@ -24,17 +21,18 @@ static const Change changes[] = {
 };
 
 typedef struct {
-    Call *call;
-    const Change *change;
+    const NetworkChange *change;
     Spec *entries; /* under the key that list_of() names */
+    DoneFunc done;
+    void *data;
 } Request;
 
-static KeyId list_of(const Change *change) {
+static KeyId list_of(const NetworkChange *change) {
     return change->added_to != KEY_COUNT ? change->added_to : change->taken_from;
 }
 
 static bool edit(Spec *spec, const Request *request, GError **error) {
-    const Change *change = request->change;
+    const NetworkChange *change = request->change;
     /* Otherwise a change to `allow` could change the mode that it implies. */
     if (!spec_set_text(spec, KEY_NETWORK_MODE, network_mode_of(spec), error))
         return false;
@@ -70,16 +68,20 @@ static bool check_effect(GVariant *network, const Request *request, GError **err
     return true;
 }
 
+static bool plan_edited_spec(Operation *operation, GError **error) {
+    const Policy *policy = manager_policy(error);
+    operation->spec = spec_new();
+    if (!policy || !spec_merge(operation->spec, operation->workspace->record->spec, error) ||
+        !edit(operation->spec, operation->data, error))
+        return false;
+    operation->network = network_plan(operation->spec, policy, error);
+    return operation->network && check_effect(operation->network, operation->data, error);
+}
+
 static void plan_change(Operation *operation) {
     const Workspace *workspace = operation->workspace;
     g_autoptr(GError) error = NULL;
-    const Policy *policy = manager_policy(&error);
-    operation->spec = spec_new();
-    if (policy && spec_merge(operation->spec, workspace->record->spec, &error) &&
-        edit(operation->spec, operation->data, &error) &&
-        (operation->network = network_plan(operation->spec, policy, &error)))
-        check_effect(operation->network, operation->data, &error);
-    if (!error && workspace->status &&
+    if (plan_edited_spec(operation, &error) && workspace_is_running(workspace) &&
         !network_can_become(workspace->plan->network, operation->network))
         error_set(&error, ERROR_FAILED,
                   "its network has new settings that wait for cordon restart");
@@ -88,20 +90,22 @@ static void plan_change(Operation *operation) {
 
 /* While the owner's new network waits for a restart, only the administrator's part can change. */
 static GVariant *with_owners_part_of(GVariant *running, GVariant *wanted) {
-    static const char *const owners[] = {"mode",    "allow",      "deny",
-                                         "publish", "host-ports", "credentials"};
-    g_auto(GVariantDict) network = G_VARIANT_DICT_INIT(wanted);
-    for (size_t i = 0; i < G_N_ELEMENTS(owners); i++) {
-        g_autoptr(GVariant) value = g_variant_lookup_value(running, owners[i], NULL);
-        g_variant_dict_insert_value(&network, owners[i], value);
-    }
-    return g_variant_ref_sink(g_variant_dict_end(&network));
+    g_auto(PlanNetwork) owners = plan_network_read(running);
+    g_auto(PlanNetwork) administrators = plan_network_read(wanted);
+    PlanNetwork network = administrators;
+    network.mode = owners.mode;
+    network.allow = owners.allow;
+    network.deny = owners.deny;
+    network.publish = owners.publish;
+    network.host_ports = owners.host_ports;
+    network.credentials = owners.credentials;
+    return g_variant_ref_sink(plan_network_pack(&network));
 }
 
 static void plan_refresh(Operation *operation) {
     const Workspace *workspace = operation->workspace;
     g_autoptr(GError) error = NULL;
-    if (!workspace->status || !manager.policy) {
+    if (!workspace_is_running(workspace) || !manager.policy) {
         operation_end(operation);
         return;
     }
@@ -148,22 +152,22 @@ static void on_applied(void *data, const GError *error) {
 }
 
 void network_tell_keeper(Operation *operation) {
-    if (!operation->workspace->status ||
+    if (!workspace_is_running(operation->workspace) ||
         g_variant_equal(operation->network, operation->workspace->plan->network)) {
         operation_next(operation, NULL);
         return;
     }
-    GVariantBuilder body = DICT_BUILDER;
-    dict_put(&body, "network", operation->network);
-    workspace_ask(operation->workspace, "network", &body, on_applied, operation);
+    keeper_ask(operation->workspace, KEEPER_NETWORK,
+               keeper_network_pack(&(KeeperNetwork){.network = operation->network}), on_applied,
+               operation);
 }
 
 static void mark_changed(Operation *operation) {
     const Request *request = operation->data;
     g_autofree const char **entries = spec_strings(request->entries, list_of(request->change));
     g_autofree char *joined = g_strjoinv(" ", (char **)entries);
-    event_log(EVENT_CONFIGURED, workspace_subject(operation->workspace), NULL, "network: %s %s",
-              request->change->name, joined);
+    workspace_log(operation->workspace, EVENT_CONFIGURED, "network: %s %s", request->change->name,
+                  joined);
     operation_next(operation, NULL);
 }
 
@@ -172,15 +176,7 @@ void network_refresh(Workspace *workspace, OperationFunc done, void *data) {
     operation_submit((Operation){workspace, steps, .done = done, .data = data});
 }
 
-static void on_changed(void *data, Workspace *workspace, const GError *error) {
-    g_autofree Request *request = data;
-    call_finish(request->call, NULL, error);
-    spec_free(request->entries);
-}
-
-static const Change *read_change(sd_bus_message *message, GError **error) {
-    const char *name = "";
-    sd_bus_message_read(message, "s", &name);
+const NetworkChange *network_change_find(const char *name, GError **error) {
     for (size_t i = 0; i < G_N_ELEMENTS(changes); i++)
         if (g_str_equal(changes[i].name, name))
             return &changes[i];
@@ -188,19 +184,22 @@ static const Change *read_change(sd_bus_message *message, GError **error) {
     return NULL;
 }
 
-int method_change_network(sd_bus_message *message, void *workspace, sd_bus_error *unused) {
+Spec *network_change_parse(const NetworkChange *change, GVariant *entries, GError **error) {
+    g_autoptr(Spec) spec = spec_new();
+    return spec_set(spec, keys[list_of(change)].name, entries, error) ? g_steal_pointer(&spec)
+                                                                      : NULL;
+}
+
+static void on_changed(void *data, Workspace *workspace, const GError *error) {
+    g_autofree Request *request = data;
+    request->done(request->data, error);
+    spec_free(request->entries);
+}
+
+void network_change(Workspace *workspace, const NetworkChange *change, Spec *entries, DoneFunc done,
+                    void *data) {
     static const Step steps[] = {plan_change, swap_spec, network_tell_keeper, mark_changed, NULL};
     static const Step undo[] = {restore_spec, NULL};
-    g_autoptr(GError) error = NULL;
-    g_autoptr(Spec) entries = spec_new();
-    const Change *change = read_change(message, &error);
-    g_autoptr(GVariant) written = change ? variant_read(message, &error) : NULL;
-    Call *call = NULL;
-    if (!written || !spec_set(entries, keys[list_of(change)].name, written, &error) ||
-        !options_read_none(message, &error) || !(call = call_hold(message, &error)))
-        return message_fail(message, error);
-    Request *request = g_new(Request, 1);
-    *request = (Request){call, change, g_steal_pointer(&entries)};
+    Request *request = g_memdup2(&(Request){change, entries, done, data}, sizeof(Request));
     operation_submit((Operation){workspace, steps, undo, .done = on_changed, .data = request});
-    return 1;
 }

@@ -6,7 +6,6 @@
 #include "common/base/error.h"
 #include "common/base/host-paths.h"
 #include "common/base/quantity.h"
-#include "common/base/variant.h"
 #include "common/plan/setup-steps.h"
 #include "daemon/engine/core/job.h"
 #include "daemon/engine/life/capture.h"
@@ -65,11 +64,11 @@ static void finish(Provision *provision, SetupState outcome, GError *failure, co
     g_free(record->setup_error);
     record->setup_error = g_strdup(error ? error->message : "");
     if (error) {
-        event_log(EVENT_SETUP_FAILED, workspace_subject(workspace), NULL, "%s%s%s", error->message,
-                  *output ? "; its output ends: " : "", output);
+        workspace_log(workspace, EVENT_SETUP_FAILED, "%s%s%s", error->message,
+                      *output ? "; its output ends: " : "", output);
         add_recovery_hint(record, &error);
     } else if (outcome == SETUP_DONE) {
-        event_log(EVENT_SETUP_DONE, workspace_subject(workspace), NULL, "setup is done");
+        workspace_log(workspace, EVENT_SETUP_DONE, "setup is done");
     }
     if (record_save(record, error ? NULL : &error) && !error)
         service_start_anew(workspace, on_service_started, job);
@@ -131,16 +130,14 @@ static void run_step(Provision *provision) {
     provision->present = step;
     job_set_progress(provision->job, (double)provision->step / setup_count_steps(plan), step.what);
 
-    g_auto(GVariantBuilder) request = DICT_BUILDER;
-    dict_add(&request, "cwd", "s", plan->workdir);
-    dict_add(&request, "timeout", "t", usec_from_seconds(step.timeout));
-    dict_add(&request, "copy-is-mounted", "b", step.copy_is_mounted);
-    if (step.copy_source)
-        dict_add(&request, "copy-source", "s", step.copy_source);
+    KeeperExec request = {.argv = (const char *const *)step.argv,
+                          .cwd = plan->workdir,
+                          .timeout = usec_from_seconds(step.timeout),
+                          .copy_source = step.copy_source,
+                          .copy_is_mounted = step.copy_is_mounted};
     CaptureSink sink = {JOURNALLED_CHARACTERS, on_output, on_step_done, provision};
     GError *error = NULL;
-    provision->command =
-        capture_start(provision->workspace, &request, (const char *const *)step.argv, sink, &error);
+    provision->command = capture_start(provision->workspace, request, sink, &error);
     if (!provision->command)
         finish(provision, SETUP_FAILED, error, "");
 }

@@ -1,4 +1,5 @@
-/* What a starting daemon does about the workspaces that it finds. */
+#include "daemon/engine/life/recovery.h"
+
 #include <sys/stat.h>
 
 #include "common/base/error.h"
@@ -9,8 +10,6 @@
 #include "daemon/engine/life/lifecycle.h"
 #include "daemon/engine/life/network-change.h"
 #include "daemon/engine/life/throwaway.h"
-#include "daemon/system/owner-slice.h"
-#include "daemon/system/spare.h"
 
 /* One stuck keeper must not keep the daemon from everyone. */
 #define PATIENCE_USEC G_USEC_PER_SEC
@@ -52,13 +51,13 @@ static int become_ready(sd_event_source *source, uint64_t now, void *data) {
 }
 
 static void on_adopted(void *data, Workspace *workspace, const GError *error) {
-    systemd_report(NULL, error);
+    print_failure(NULL, error);
     if (--adopting == 0)
         become_ready(NULL, 0, NULL);
 }
 
 static void on_removed(void *data, Workspace *workspace, const GError *error) {
-    systemd_report(NULL, error);
+    print_failure(NULL, error);
 }
 
 /* The last daemon may have ended between stopping an owner's last workspace and that owner's slice.
@@ -66,9 +65,9 @@ static void on_removed(void *data, Workspace *workspace, const GError *error) {
 static void sync_owner_slices(GPtrArray *workspaces) {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     FOR_EACH (Workspace, workspace, workspaces)
-        if (!workspace->in_slice &&
+        if (!workspace_has_units(workspace) &&
             g_hash_table_add(seen, GUINT_TO_POINTER(workspace->record->owner)))
-            owner_slice_sync(workspace->record->owner, systemd_report, NULL);
+            manager.host->limit_owner(workspace->record->owner, print_failure, NULL);
 }
 
 static Workspace *load(const char *id, bool *removed) {
@@ -88,7 +87,8 @@ static Workspace *load(const char *id, bool *removed) {
     record_mark_interrupted(record, "cordond or the machine went down");
     Workspace *workspace = workspace_new(record);
     g_autofree char *runtime = runtime_path(id, NULL);
-    workspace->in_slice = access(runtime, F_OK) == 0;
+    if (access(runtime, F_OK) == 0)
+        workspace_change(workspace, CHANGE_UNITS_ORDERED);
     return workspace;
 }
 
@@ -106,7 +106,7 @@ void recovery_start(void (*ready)(void)) {
     /* Only now that all are loaded is it known which owners' slices are in use. */
     on_ready = ready;
     scratch_delete_all();
-    spares_clear_away();
+    manager.host->clear_old_spares();
     /* Reads the named lists. */
     manager_policy(NULL);
     sync_owner_slices(kept);
@@ -120,9 +120,9 @@ void recovery_start(void (*ready)(void)) {
         if (booting && spec_switch(workspace->record->spec, KEY_AUTO_START))
             g_queue_push_tail(&auto_starts, g_strdup(workspace->record->id));
         /* After a reboot, its holder's name may be another connection's. */
-        if (workspace->record->holder && !workspace->in_slice) {
+        if (workspace->record->holder && !workspace_has_units(workspace)) {
             lifecycle_remove(workspace, on_removed, NULL);
-        } else if (workspace->in_slice) {
+        } else if (workspace_has_units(workspace)) {
             throwaway_watch(workspace);
             adopting++;
             lifecycle_adopt(workspace, NULL, NULL);

@@ -2,23 +2,22 @@
 
 #include "common/base/error.h"
 #include "common/base/names.h"
-#include "common/base/variant.h"
 #include "daemon/engine/life/health.h"
-#include "daemon/system/units.h"
+#include "daemon/engine/life/keeper-link.h"
 
 static bool may_serve(const Workspace *workspace) {
     SetupState setup = workspace->record->setup;
-    return workspace->status && (setup == SETUP_NONE || setup == SETUP_DONE);
+    return workspace_is_running(workspace) && (setup == SETUP_NONE || setup == SETUP_DONE);
 }
 
 static bool has_run(const Workspace *workspace) {
-    return workspace->status && dict_number(workspace->status, "service-runs") > 0;
+    return workspace->status.service_runs > 0;
 }
 
 void service_stop(Operation *operation) {
     g_autofree char *unit = unit_service(operation->workspace->record->id);
     if (has_run(operation->workspace))
-        units_stop(unit, operation_next_unless_missing, operation);
+        manager.host->stop_unit(unit, operation_next_unless_missing, operation);
     else
         operation_next(operation, NULL);
 }
@@ -26,7 +25,7 @@ void service_stop(Operation *operation) {
 void service_start(Operation *operation) {
     const Workspace *workspace = operation->workspace;
     if (may_serve(workspace) && *workspace->plan->service_command)
-        units_start_service(workspace->plan, operation_next_unless_existing, operation);
+        manager.host->start_service(workspace->plan, operation_next_unless_existing, operation);
     else
         operation_next(operation, NULL);
 }
@@ -38,26 +37,30 @@ void service_start_if_new(Operation *operation) {
         service_start(operation);
 }
 
+static void restart_unhealthy(Workspace *workspace) {
+    service_start_anew(workspace, NULL, NULL);
+}
+
 void service_start_checks(Operation *operation) {
     Workspace *workspace = operation->workspace;
     g_clear_pointer(&workspace->health, health_free);
     if (may_serve(workspace))
-        workspace->health = health_start(workspace);
+        workspace->health = health_start(workspace, restart_unhealthy);
     operation_next(operation, NULL);
 }
 
 static bool is_in_state(const Workspace *workspace, const char *state) {
-    return workspace->status && g_str_equal(dict_string(workspace->status, "service-state"), state);
+    return g_str_equal(workspace->status.service_state, state);
 }
 
 void service_resume_checks(Operation *operation) {
     Workspace *workspace = operation->workspace;
     if (may_serve(workspace) && !is_in_state(workspace, "stopped"))
-        workspace->health = health_resume(workspace);
+        workspace->health = health_resume(workspace, restart_unhealthy);
     operation_next(operation, NULL);
 }
 
-static void expect_service(Operation *operation) {
+void service_expect(Operation *operation) {
     const Workspace *workspace = operation->workspace;
     const Record *record = workspace->record;
     g_autoptr(GError) error = NULL;
@@ -72,7 +75,7 @@ static void expect_service(Operation *operation) {
     operation_next(operation, error);
 }
 
-static void end_if_serving(Operation *operation) {
+void service_end_if_running(Operation *operation) {
     if (is_in_state(operation->workspace, "running") &&
         (operation->workspace->health || !*operation->workspace->plan->health_check))
         operation_end(operation);
@@ -80,43 +83,15 @@ static void end_if_serving(Operation *operation) {
         operation_next(operation, NULL);
 }
 
-/* Starting the workspace starts its service. */
-static void hand_over_if_stopped(Operation *operation) {
-    if (operation->workspace->status) {
-        operation_next(operation, NULL);
-        return;
-    }
-    lifecycle_start_next(operation->workspace, operation->done, operation->data);
-    operation->done = NULL;
-    operation_end(operation);
-}
-
-static void mark_stopped(Operation *operation) {
+void service_mark_stopped(Operation *operation) {
     g_clear_pointer(&operation->workspace->health, health_free);
-    if (operation->workspace->status)
-        workspace_ask(operation->workspace, "service-stopped", NULL, operation_next, operation);
+    if (workspace_is_running(operation->workspace))
+        keeper_ask(operation->workspace, KEEPER_SERVICE_STOPPED, NULL, operation_next, operation);
     else
         operation_next(operation, NULL);
 }
 
 void service_start_anew(Workspace *workspace, OperationFunc done, void *data) {
     static const Step steps[] = {service_stop, service_start, service_start_checks, NULL};
-    operation_submit((Operation){workspace, steps, .done = done, .data = data});
-}
-
-void lifecycle_service_start(Workspace *workspace, OperationFunc done, void *data) {
-    static const Step steps[] = {expect_service, hand_over_if_stopped, end_if_serving,
-                                 service_start,  service_start_checks, NULL};
-    operation_submit((Operation){workspace, steps, .done = done, .data = data});
-}
-
-void lifecycle_service_restart(Workspace *workspace, OperationFunc done, void *data) {
-    static const Step steps[] = {expect_service, hand_over_if_stopped, service_stop, mark_stopped,
-                                 service_start,  service_start_checks, NULL};
-    operation_submit((Operation){workspace, steps, .done = done, .data = data});
-}
-
-void lifecycle_service_stop(Workspace *workspace, OperationFunc done, void *data) {
-    static const Step steps[] = {expect_service, service_stop, mark_stopped, NULL};
     operation_submit((Operation){workspace, steps, .done = done, .data = data});
 }

@@ -11,10 +11,11 @@ void service_start_checks(Operation *operation);
 /* Goes on from an earlier daemon's state. */
 void service_resume_checks(Operation *operation);
 
-/* Starts the service and its checks anew, if the workspace is running and set up. */
-void service_start_anew(Workspace *workspace, OperationFunc done, void *data);
+/* Fails if there is no service to run. */
+void service_expect(Operation *operation);
+void service_end_if_running(Operation *operation);
+void service_mark_stopped(Operation *operation);
 
-/* These three fail if there is no service to run. The first two start a stopped workspace. */
-void lifecycle_service_start(Workspace *workspace, OperationFunc done, void *data);
-void lifecycle_service_restart(Workspace *workspace, OperationFunc done, void *data);
-void lifecycle_service_stop(Workspace *workspace, OperationFunc done, void *data);
+/* An operation of its own. Starts the service and its checks anew, if the workspace is running and
+ * set up. */
+void service_start_anew(Workspace *workspace, OperationFunc done, void *data);

@@ -2,7 +2,6 @@
 
 #include "common/wire/bus-names.h"
 #include "daemon/engine/life/lifecycle.h"
-#include "daemon/system/spare.h"
 
 /* One for all, since the bus allows only so many; and none while it is not needed, since it hears
  * of every client that leaves. */
@@ -14,7 +13,7 @@ static void remove_held_by(const char *name) {
     FOR_EACH (Workspace, workspace, list) {
         const char *holder = workspace->record->holder;
         if (g_strcmp0(holder, name) == 0) {
-            spare_hurry(workspace->record->owner);
+            manager.host->hurry_spare(workspace->record->owner);
             lifecycle_remove(workspace, NULL, NULL);
         } else {
             others = others || holder;
@@ -49,7 +48,9 @@ void throwaway_watch(Workspace *workspace) {
                                "type='signal',sender='" BUS_DRIVER
                                "',member='NameOwnerChanged',arg2=''",
                                on_name_lost, NULL, NULL);
-    /* It may have left already. */
+    /* The holder may have left before the match was added, and then no signal comes. The bus
+     * handles this question after the match, so one of the two sees it leave. Both may, and a
+     * second removal does nothing. */
     sd_bus_call_method_async(manager.bus, NULL, BUS_DRIVER, BUS_DRIVER_PATH, BUS_DRIVER,
                              "NameHasOwner", on_has_owner, g_strdup(holder), "s", holder);
 }

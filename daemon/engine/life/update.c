@@ -2,10 +2,9 @@
 
 #include "common/base/error.h"
 #include "common/base/host-paths.h"
-#include "common/base/variant.h"
 #include "common/spec/edition.h"
+#include "daemon/engine/life/keeper-link.h"
 #include "daemon/engine/life/network-change.h"
-#include "daemon/system/units.h"
 
 static bool is_same(const Spec *a, const Spec *b, KeyId id) {
     bool same = a->values[id]->len == b->values[id]->len;
@@ -31,7 +30,7 @@ static void keep_edition(Operation *operation) {
 static void store(Operation *operation) {
     Workspace *workspace = operation->workspace;
     Record *old = operation->old_record = workspace->record;
-    if (workspace->status)
+    if (workspace_is_running(workspace))
         list_later_keys(operation);
     Record *record = workspace->record =
         record_new(operation->plan, g_steal_pointer(&operation->spec));
@@ -59,14 +58,14 @@ static void restore(Operation *operation) {
 
 /* The new one, or while a failure is undone the one that is running. NULL if nothing runs. */
 static const Plan *wanted(const Operation *operation) {
-    return !operation->workspace->status ? NULL
-           : operation->error            ? operation->workspace->plan
-                                         : operation->plan;
+    return !workspace_is_running(operation->workspace) ? NULL
+           : operation->error                          ? operation->workspace->plan
+                                                       : operation->plan;
 }
 
 static void limit_slice(Operation *operation) {
     if (wanted(operation))
-        units_limit_workspace(wanted(operation), operation_next, operation);
+        manager.host->limit_workspace(wanted(operation), operation_next, operation);
     else
         operation_next(operation, NULL);
 }
@@ -77,21 +76,21 @@ static void ask_keeper(Operation *operation, const char *question) {
         operation_next(operation, NULL);
         return;
     }
-    g_auto(GVariantBuilder) body = DICT_BUILDER;
-    g_autoptr(GVariant) limits = g_variant_ref_sink(limits_describe(&plan->limits));
-    FOR_EACH_CHILD (entry, limits)
-        g_variant_builder_add_value(&body, entry);
-    dict_add(&body, "idle-timeout", "d", plan->idle_timeout);
-    dict_add(&body, "needs-restart", "b", !operation->error && operation->later->len > 0);
-    workspace_ask(operation->workspace, question, &body, operation_next, operation);
+    KeeperLimits limits = {.cpus = plan->limits.cpus,
+                           .memory = plan->limits.memory,
+                           .tasks = plan->limits.tasks,
+                           .idle_timeout = plan->idle_timeout,
+                           .needs_restart = !operation->error && operation->later->len > 0};
+    keeper_ask(operation->workspace, question, keeper_limits_pack(&limits), operation_next,
+               operation);
 }
 
 static void fit_scratch(Operation *operation) {
-    ask_keeper(operation, "scratch");
+    ask_keeper(operation, KEEPER_SCRATCH);
 }
 
 static void tell_keeper_limits(Operation *operation) {
-    ask_keeper(operation, "limits");
+    ask_keeper(operation, KEEPER_LIMITS);
 }
 
 static void change_network(Operation *operation) {
@@ -112,7 +111,7 @@ static void mark_updated(Operation *operation) {
         running->idle_timeout = operation->plan->idle_timeout;
         plan_save(running, path, NULL);
     }
-    event_log(EVENT_CONFIGURED, workspace_subject(operation->workspace), NULL, "has new settings");
+    workspace_log(operation->workspace, EVENT_CONFIGURED, "has new settings");
     operation_next(operation, NULL);
 }
 

@@ -1,8 +1,7 @@
-/* Importing, listing and removing images. */
+/* Importing and removing images. The name must have passed name_check(). */
 #pragma once
 
-#include "common/base/cleanup.h"
+#include "daemon/engine/core/job.h"
 
-int method_import_image(sd_bus_message *message, void *data, sd_bus_error *unused);
-int method_remove_image(sd_bus_message *message, void *data, sd_bus_error *unused);
-int method_list_images(sd_bus_message *message, void *data, sd_bus_error *unused);
+Job *image_import(uid_t caller, const char *name, const char *source, GError **error);
+Job *image_remove(uid_t caller, const char *name, GError **error);

@@ -2,9 +2,22 @@
  * back: only systemd decrypts it, for a gate. */
 #pragma once
 
-#include <sys/types.h>
+#include "common/base/dict-type.h"
+#include "daemon/engine/core/host.h"
 
-#include "common/spec/spec.h"
+/* What is stored beside the encrypted value. The upstream is "" if the secret is tied to none. */
+#define SECRET_RECORD_FIELDS(F)                                                                    \
+    F(UINT32, version, "version")                                                                  \
+    F(TEXT, name, "name")                                                                          \
+    F(TEXT, upstream, "upstream")
+DICT_TYPE(SecretRecord, secret_record, SECRET_RECORD_FIELDS)
+
+typedef struct {
+    const char *name;
+    const char *upstream;
+    const char *value; /* one line, with no NUL at its end */
+    size_t size;
+} Secret;
 
 /* It holds a digest of the name, since it shows in a unit's public properties. */
 char *secret_key_path(uid_t owner, const char *name);
@@ -12,6 +25,9 @@ char *secret_key_path(uid_t owner, const char *name);
 /* That each of the spec's credentials names a secret which is tied to its upstream. */
 bool secrets_check(uid_t owner, const Spec *spec, GError **error);
 
-int method_set_secret(sd_bus_message *message, void *data, sd_bus_error *unused);
-int method_list_secrets(sd_bus_message *message, void *data, sd_bus_error *unused);
-int method_remove_secret(sd_bus_message *message, void *data, sd_bus_error *unused);
+/* Of each one's SecretRecord, packed. */
+GPtrArray *secrets_list(uid_t owner);
+
+/* Each is done once no gate has the old value any more. */
+void secret_store(uid_t owner, const Secret *secret, DoneFunc done, void *data);
+void secret_remove(uid_t owner, const char *name, DoneFunc done, void *data);

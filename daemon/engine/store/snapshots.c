@@ -4,12 +4,10 @@
 
 #include "common/base/error.h"
 #include "common/base/host-paths.h"
-#include "common/base/names.h"
-#include "common/base/path.h"
 #include "common/base/variant.h"
 #include "common/wire/archive-format.h"
-#include "common/wire/bus-message.h"
-#include "daemon/engine/api/options.h"
+#include "common/wire/worker-messages.h"
+#include "daemon/engine/core/announce.h"
 #include "daemon/engine/core/folder.h"
 
 enum { SNAPSHOTS_MAX = 64 };
@@ -21,7 +19,8 @@ static const char *const present_parts[] = {PRESENT_PARTS, NULL};
 static char *path_of(const Record *record, const char *label) {
     g_autofree char *digest =
         label ? g_compute_checksum_for_string(G_CHECKSUM_SHA256, label, -1) : NULL;
-    return g_build_filename(WORKSPACES_DIR, record->id, "snapshots", digest, NULL);
+    g_autofree char *all = record_snapshots_path(record->id);
+    return g_build_filename(all, digest, NULL);
 }
 
 static GPtrArray *list_paths(const Record *record) {
@@ -53,16 +52,19 @@ Record *snapshot_load(const Record *workspace, const char *label, GError **error
     return dict ? record_from_variant(workspace->id, dict, error) : NULL;
 }
 
-void snapshots_delete_all(const Record *workspace) {
+GPtrArray *snapshots_list(const Record *workspace) {
+    GPtrArray *records = g_ptr_array_new_with_free_func((GDestroyNotify)g_variant_unref);
     g_autoptr(GPtrArray) paths = list_paths(workspace);
     FOR_EACH (char, path, paths) {
-        g_autofree char *scratch = scratch_take(workspace->owner, path, NULL);
-        scratch_delete(scratch, NULL, NULL);
+        GVariant *record = load(path, NULL);
+        if (record)
+            g_ptr_array_add(records, record);
     }
+    return records;
 }
 
 static const char *label_of(const Operation *operation) {
-    return dict_string(((const Task *)operation->data)->arguments, "label");
+    return ((const Task *)operation->data)->argument;
 }
 
 static void copy(Operation *operation, const char *from, const char *const *parts) {
@@ -73,11 +75,10 @@ static void copy(Operation *operation, const char *from, const char *const *part
         operation_next(operation, error);
         return;
     }
-    GVariantBuilder request = DICT_BUILDER;
-    dict_add(&request, "action", "s", "copy");
-    dict_add(&request, "parts", "^as", parts);
-    worker_start((Work){task->job, "keep", owner, STORE_PROGRAM, from, task->scratch, parts},
-                 &request, task_on_worker_done, operation);
+    StoreRequest request = {.action = STORE_COPY, .parts = parts};
+    manager.host->start_worker(
+        (Work){task->job, "keep", owner, STORE_PROGRAM, from, task->scratch, parts},
+        store_request_pack(&request), task_on_worker_done, operation);
 }
 
 static void copy_files(Operation *operation) {
@@ -128,25 +129,19 @@ static void commit_snapshot(Operation *operation) {
     operation_next(operation, error);
 }
 
-static int submit(sd_bus_message *message, Workspace *workspace, const char *kind,
-                  const char *argument, const Step *steps) {
-    g_autoptr(GError) error = NULL;
-    const char *text = "";
-    sd_bus_message_read(message, "s", &text);
-    Task *task = NULL;
-    if (!(g_str_equal(argument, "label") ? name_check("snapshot", text, &error)
-                                         : path_check_absolute(text, &error)) ||
-        !options_read_none(message, &error) ||
-        !(task = task_new(workspace->record->owner, kind,
-                          g_variant_new_parsed("{%s: <%s>}", argument, text), &error)))
-        return message_fail(message, error);
-    return message_return(message, task_submit(task, workspace, steps, thaw));
+static Job *submit(Workspace *workspace, const char *kind, const char *argument, const Step *steps,
+                   GError **error) {
+    Task *task = task_new(workspace->record->owner, kind, error);
+    if (!task)
+        return NULL;
+    task->argument = g_strdup(argument);
+    return task_submit(task, workspace, steps, thaw);
 }
 
-int method_snapshot(sd_bus_message *message, void *workspace, sd_bus_error *unused) {
+Job *snapshot_take(Workspace *workspace, const char *label, GError **error) {
     static const Step steps[] = {check_label, task_freeze,     copy_files,
                                  task_thaw,   commit_snapshot, NULL};
-    return submit(message, workspace, "snapshot", "label", steps);
+    return submit(workspace, "snapshot", label, steps, error);
 }
 
 static void retire_snapshot(Operation *operation) {
@@ -157,26 +152,9 @@ static void retire_snapshot(Operation *operation) {
     operation_next(operation, error);
 }
 
-int method_remove_snapshot(sd_bus_message *message, void *workspace, sd_bus_error *unused) {
+Job *snapshot_remove(Workspace *workspace, const char *label, GError **error) {
     static const Step steps[] = {retire_snapshot, NULL};
-    return submit(message, workspace, "remove", "label", steps);
-}
-
-int method_list_snapshots(sd_bus_message *message, void *data, sd_bus_error *unused) {
-    const Workspace *workspace = data;
-    g_autoptr(GError) error = NULL;
-    if (!options_read_none(message, &error))
-        return message_fail(message, error);
-    g_autoptr(GPtrArray) paths = list_paths(workspace->record);
-    GVariantBuilder rows = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
-    FOR_EACH (char, path, paths) {
-        g_autoptr(GVariant) dict = load(path, NULL);
-        if (dict)
-            g_variant_builder_add_parsed(&rows, "{'label': <%s>, 'time': <%t>}",
-                                         dict_string(dict, "label"),
-                                         (guint64)dict_number(dict, "time"));
-    }
-    return message_return(message, g_variant_new("(aa{sv})", &rows));
+    return submit(workspace, "remove", label, steps, error);
 }
 
 /* Going back, and making a new workspace */
@@ -203,19 +181,19 @@ static void swap_files(Operation *operation) {
         record_free(workspace->record);
         workspace->record = g_steal_pointer(&record);
         record_take_from_files(workspace->record->id, &error);
-        event_log(EVENT_CONFIGURED, workspace_subject(workspace), NULL, "was rolled back to %s",
-                  label_of(operation));
+        workspace_log(workspace, EVENT_CONFIGURED, "was rolled back to %s", label_of(operation));
     }
     operation_next(operation, error);
 }
 
-GVariant *snapshots_roll_back(Task *task, Workspace *workspace) {
+Job *snapshots_roll_back(Task *task, Workspace *workspace) {
     static const Step steps[] = {operation_make_plan, copy_snapshot, TASK_HALT,
                                  copy_present_parts,  swap_files,    NULL};
     return task_submit(task, workspace, steps, NULL);
 }
 
-/* It is left stopped, since its ports may still be its origin's. */
+/* Its name was free when the call came, but copying takes time, so that is checked again here. It
+ * is left stopped, since its ports may still be its origin's. */
 static bool add_workspace(Task *task, Spec *spec, GError **error) {
     g_autoptr(Record) record = record_for(task, task->plan, spec);
     g_autofree char *files = files_path(record->id);
@@ -224,7 +202,7 @@ static bool add_workspace(Task *task, Spec *spec, GError **error) {
         !scratch_commit(task->scratch, files, error))
         return false;
     Workspace *workspace = workspace_new(g_steal_pointer(&record));
-    event_log(EVENT_CREATED, workspace_subject(workspace), NULL, "created");
+    workspace_log(workspace, EVENT_CREATED, "created");
     workspace_announce_added(workspace);
     return record_take_from_files(workspace->record->id, error) && sync_path(WORKSPACES_DIR, error);
 }
@@ -235,7 +213,7 @@ static void commit_duplicate(Operation *operation) {
     operation_next(operation, error);
 }
 
-GVariant *snapshots_duplicate(Task *task, Workspace *workspace) {
+Job *snapshots_duplicate(Task *task, Workspace *workspace) {
     static const Step steps[] = {task_freeze, copy_files, task_thaw, commit_duplicate, NULL};
     return task_submit(task, workspace, steps, thaw);
 }
@@ -246,18 +224,16 @@ static void write_archive(Operation *operation) {
     const Task *task = operation->data;
     const Record *record = operation->workspace->record;
     g_autofree char *files = files_path(record->id);
-    GVariantBuilder request = DICT_BUILDER;
-    dict_add(&request, "action", "s", "export");
-    dict_add(&request, "path", "s", dict_string(task->arguments, "path"));
-    dict_put(&request, "spec", spec_to_variant(record->spec));
-    worker_start(
+    StoreRequest request = {
+        .action = STORE_EXPORT, .path = task->argument, .spec = spec_to_variant(record->spec)};
+    manager.host->start_worker(
         (Work){task->job, "keep", record->owner, STORE_PROGRAM, files, .writes_host = true},
-        &request, task_on_worker_done, operation);
+        store_request_pack(&request), task_on_worker_done, operation);
 }
 
-int method_export(sd_bus_message *message, void *workspace, sd_bus_error *unused) {
+Job *snapshots_export(Workspace *workspace, const char *path, GError **error) {
     static const Step steps[] = {task_freeze, write_archive, task_thaw, NULL};
-    return submit(message, workspace, "export", "path", steps);
+    return submit(workspace, "export", path, steps, error);
 }
 
 static void on_unpacked(void *data, GVariant *result, const GError *failure) {
@@ -268,17 +244,15 @@ static void on_unpacked(void *data, GVariant *result, const GError *failure) {
     task_end(task, failure ? failure : error);
 }
 
-GVariant *snapshots_import(Task *task) {
-    GVariant *reply = g_variant_new("(o)", task->job->path);
+Job *snapshots_import(Task *task) {
+    Job *job = task->job;
     g_autoptr(GError) error = NULL;
-    g_auto(GVariantBuilder) request = DICT_BUILDER;
-    dict_add(&request, "action", "s", "import");
-    dict_add(&request, "path", "s", dict_string(task->arguments, "path"));
+    StoreRequest request = {.action = STORE_IMPORT, .path = task->argument};
     if ((task->scratch = scratch_new(task->job->owner, &error)))
-        worker_start((Work){task->job, "keep", task->job->owner, STORE_PROGRAM, NULL, task->scratch,
-                            portable_parts},
-                     &request, on_unpacked, task);
+        manager.host->start_worker((Work){task->job, "keep", task->job->owner, STORE_PROGRAM, NULL,
+                                          task->scratch, portable_parts},
+                                   store_request_pack(&request), on_unpacked, task);
     else
         task_end(task, error);
-    return reply;
+    return job;
 }

@@ -3,16 +3,18 @@
 
 #include "daemon/engine/store/task.h"
 
-int method_snapshot(sd_bus_message *message, void *workspace, sd_bus_error *unused);
-int method_list_snapshots(sd_bus_message *message, void *workspace, sd_bus_error *unused);
-int method_remove_snapshot(sd_bus_message *message, void *workspace, sd_bus_error *unused);
-int method_export(sd_bus_message *message, void *workspace, sd_bus_error *unused);
+/* They give NULL if the owner has too many jobs. */
+Job *snapshot_take(Workspace *workspace, const char *label, GError **error);
+Job *snapshot_remove(Workspace *workspace, const char *label, GError **error);
+Job *snapshots_export(Workspace *workspace, const char *path, GError **error);
+
+/* Of each snapshot's stored record, which has a SnapshotStamp. */
+GPtrArray *snapshots_list(const Record *workspace);
 
 /* The record that a snapshot holds. */
 Record *snapshot_load(const Record *workspace, const char *label, GError **error);
-void snapshots_delete_all(const Record *workspace);
 
-/* For tasks whose spec has been admitted. Each gives the job's path, as a floating tuple. */
-GVariant *snapshots_roll_back(Task *task, Workspace *workspace);
-GVariant *snapshots_duplicate(Task *task, Workspace *workspace);
-GVariant *snapshots_import(Task *task);
+/* For tasks whose spec has been admitted.  */
+Job *snapshots_roll_back(Task *task, Workspace *workspace);
+Job *snapshots_duplicate(Task *task, Workspace *workspace);
+Job *snapshots_import(Task *task);

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "daemon/engine/core/operation.h"
-#include "daemon/system/worker.h"
+#include "daemon/engine/life/lifecycle.h"
 
 typedef struct {
     Job *job;
-    GVariant *arguments; /* a{sv} */
-    char *scratch;       /* or NULL; whatever is there at the end is deleted */
-    bool restarts;       /* the workspace, which it has stopped */
+    char *argument;    /* a snapshot's label or an archive's path; or NULL */
+    GVariant *options; /* of a review's method; or NULL */
+    char *scratch;     /* or NULL; whatever is there at the end is deleted */
+    bool restarts;     /* the workspace, which it has stopped */
     GError *error;
     /* For a new workspace, or an earlier state: */
     Spec *spec;
@@ -16,11 +17,11 @@ typedef struct {
     Record *origin; /* whose setup it keeps, or NULL */
 } Task;
 
-/* `arguments` may be floating. NULL if the user has too many jobs. */
-Task *task_new(uid_t owner, const char *kind, GVariant *arguments, GError **error);
+/* NULL if the user has too many jobs. */
+Task *task_new(uid_t owner, const char *kind, GError **error);
 
-/* They give the job's path, as a floating tuple. */
-GVariant *task_submit(Task *task, Workspace *workspace, const Step *steps, const Step *recovery);
+/* The task may have ended, and been freed, by the time that this gives its job. */
+Job *task_submit(Task *task, Workspace *workspace, const Step *steps, const Step *recovery);
 
 /* For one that is no operation. */
 void task_end(Task *task, const GError *error);

@@ -1,8 +1,13 @@
 /* Each user's named volumes. The daemon handles only their folders, never what is in them. */
 #pragma once
 
-#include "common/base/cleanup.h"
+#include "daemon/engine/core/job.h"
 
-int method_list_volumes(sd_bus_message *message, void *data, sd_bus_error *unused);
-int method_create_volume(sd_bus_message *message, void *data, sd_bus_error *unused);
-int method_remove_volume(sd_bus_message *message, void *data, sd_bus_error *unused);
+GPtrArray *volume_names(uid_t owner);
+/* The names of the workspaces that use it. */
+GStrv volume_users(uid_t owner, const char *name);
+
+/* The name must have passed name_check(). */
+bool volume_create(uid_t owner, const char *name, GError **error);
+/* The name is free at once, and the job deletes the files. */
+Job *volume_remove(uid_t owner, const char *name, GError **error);

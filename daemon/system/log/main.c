@@ -9,6 +9,7 @@
 #include "common/base/variant.h"
 #include "common/wire/answer.h"
 #include "common/wire/event.h"
+#include "common/wire/rows.h"
 
 enum { BATCH_BYTES_MAX = 256 * 1024, ENTRY_BYTES = 32, WAIT_SECONDS = HELPER_SECONDS_MAX - 5 };
 
@@ -63,27 +64,28 @@ static char *field_of(sd_journal *journal, const char *name) {
                : text_from_bytes((const char *)data + prefix, size - prefix);
 }
 
-static void add_text(GVariantBuilder *entry, const char *key, sd_journal *journal,
-                     const char *field) {
-    g_autofree char *text = field_of(journal, field);
-    dict_add(entry, key, "s", text ? text : "");
+/* "" if it is missing. `texts` keeps it. */
+static const char *text_of(sd_journal *journal, const char *name, GPtrArray *texts) {
+    char *text = field_of(journal, name);
+    g_ptr_array_add(texts, text);
+    return text ? text : "";
 }
 
-static void add_number(GVariantBuilder *entry, const char *key, sd_journal *journal,
-                       const char *field) {
-    g_autofree char *text = field_of(journal, field);
-    dict_add(entry, key, "u", text ? (guint32)g_ascii_strtoull(text, NULL, 10) : 0);
+static guint64 number_of(sd_journal *journal, const char *name) {
+    g_autofree char *text = field_of(journal, name);
+    return text ? g_ascii_strtoull(text, NULL, 10) : 0;
 }
 
 static GVariant *describe_verdict(sd_journal *journal, guint64 time) {
-    GVariantBuilder entry = DICT_BUILDER;
-    dict_add(&entry, "time", "t", time);
-    add_number(&entry, "port", journal, "CORDON_PORT");
-    add_text(&entry, "host", journal, "CORDON_HOST");
-    add_text(&entry, "verdict", journal, "CORDON_VERDICT");
-    add_text(&entry, "why", journal, "CORDON_WHY");
-    add_text(&entry, "rule", journal, "CORDON_RULE");
-    return g_variant_builder_end(&entry);
+    g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
+    return network_log_row_pack(&(NetworkLogRow){
+        .time = time,
+        .port = (guint32)number_of(journal, "CORDON_PORT"),
+        .host = text_of(journal, "CORDON_HOST", texts),
+        .verdict = text_of(journal, "CORDON_VERDICT", texts),
+        .why = text_of(journal, "CORDON_WHY", texts),
+        .rule = text_of(journal, "CORDON_RULE", texts),
+    });
 }
 
 static GVariant *describe_event(sd_journal *journal, guint64 time) {
@@ -92,33 +94,32 @@ static GVariant *describe_event(sd_journal *journal, guint64 time) {
     g_autofree char *value = NULL;
     for (size_t i = 0; !value && i < G_N_ELEMENTS(values); i++)
         value = field_of(journal, values[i]);
-    GVariantBuilder entry = DICT_BUILDER;
-    dict_add(&entry, "time", "t", time);
-    add_text(&entry, "workspace", journal, "CORDON_WORKSPACE");
-    add_number(&entry, "owner-uid", journal, "CORDON_OWNER_UID");
-    add_text(&entry, "event", journal, "CORDON_EVENT");
-    dict_add(&entry, "value", "s", value ? value : "");
-    add_text(&entry, "message", journal, "MESSAGE");
-    return g_variant_builder_end(&entry);
+    g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
+    return event_row_pack(&(EventRow){
+        .time = time,
+        .workspace = text_of(journal, "CORDON_WORKSPACE", texts),
+        .owner_uid = (guint32)number_of(journal, "CORDON_OWNER_UID"),
+        .event = text_of(journal, "CORDON_EVENT", texts),
+        .value = value ? value : "",
+        .message = text_of(journal, "MESSAGE", texts),
+    });
 }
 
 static GVariant *describe_call(sd_journal *journal, guint64 time) {
-    g_autofree char *printed = field_of(journal, "CORDON_ARGUMENTS");
-    g_autofree char *duration = field_of(journal, "CORDON_DURATION_USEC");
+    g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
     g_autofree char *code = field_of(journal, "CORDON_EXIT_CODE");
-    g_autoptr(GVariant) arguments =
-        g_variant_parse(G_VARIANT_TYPE("a{ss}"), printed ? printed : "", NULL, NULL, NULL);
-    GVariantBuilder entry = DICT_BUILDER;
-    dict_add(&entry, "time", "t", time);
-    add_text(&entry, "tool", journal, "CORDON_TOOL");
-    if (arguments)
-        dict_put(&entry, "arguments", arguments);
-    dict_add(&entry, "duration-usec", "t", duration ? g_ascii_strtoull(duration, NULL, 10) : 0);
-    add_text(&entry, "outcome", journal, "CORDON_OUTCOME");
-    dict_add(&entry, "exit-code", "i", code ? (gint32)g_ascii_strtoll(code, NULL, 10) : -1);
-    add_text(&entry, "guard", journal, "CORDON_GUARD");
-    add_text(&entry, "output", journal, "CORDON_OUTPUT");
-    return g_variant_builder_end(&entry);
+    g_autoptr(GVariant) arguments = g_variant_parse(
+        G_VARIANT_TYPE("a{ss}"), text_of(journal, "CORDON_ARGUMENTS", texts), NULL, NULL, NULL);
+    return audit_row_pack(&(AuditRow){
+        .time = time,
+        .tool = text_of(journal, "CORDON_TOOL", texts),
+        .arguments = arguments,
+        .duration_usec = number_of(journal, "CORDON_DURATION_USEC"),
+        .outcome = text_of(journal, "CORDON_OUTCOME", texts),
+        .exit_code = code ? (gint32)g_ascii_strtoll(code, NULL, 10) : -1,
+        .guard = text_of(journal, "CORDON_GUARD", texts),
+        .output = text_of(journal, "CORDON_OUTPUT", texts),
+    });
 }
 
 static size_t add_entries(sd_journal *journal, const char *what, GVariantBuilder *entries) {

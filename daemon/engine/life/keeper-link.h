@@ -1,0 +1,23 @@
+/* The daemon's connection to a workspace's keeper: see common/wire/keeper-messages.h. */
+#pragma once
+
+#include "daemon/engine/core/workspace.h"
+
+/* For what the keeper does unasked. */
+struct KeeperHandlers {
+    void (*on_idle)(Workspace *workspace);
+    void (*on_lost)(Workspace *workspace); /* it must disconnect */
+};
+
+/* Calls `done` when the keeper has reported, or cannot. */
+void keeper_connect(Workspace *workspace, const KeeperHandlers *handlers, DoneFunc done,
+                    void *data);
+void keeper_disconnect(Workspace *workspace);
+
+/* One question at a time, from an operation. `body` is a floating a{sv}, or NULL. */
+void keeper_ask(Workspace *workspace, const char *type, GVariant *body, DoneFunc done, void *data);
+/* A question too: joins it to the members of its stack that are running. */
+void keeper_join_stack(Workspace *workspace, DoneFunc done, void *data);
+
+bool keeper_start_command(Workspace *workspace, const KeeperExec *request, const int *fds,
+                          size_t count, GError **error);
