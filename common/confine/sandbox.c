@@ -14,8 +14,8 @@
 #include "common/base/error.h"
 #include "common/base/file.h"
 #include "common/confine/leader.h"
+#include "common/confine/output-relay.h"
 #include "common/confine/privilege.h"
-#include "common/confine/shield.h"
 #include "common/confine/tree.h"
 #include "common/wire/exec.h"
 
@@ -143,8 +143,8 @@ void sandbox_enter(const int sandbox[SANDBOX_FD_COUNT], const Plan *plan, const 
     Start start = {plan, entry};
     if (!confine(sandbox, plan, entry, &error))
         give_up(error);
-    if (entry->shielded)
-        shield_run(entry->input, execute, &start, &error);
+    if (entry->relayed)
+        output_relay_run(entry->input, execute, &start, &error);
     else
         execute(&start);
     give_up(error);

@@ -27,8 +27,8 @@ typedef struct {
     int oom_score;
     const char *copy_source; /* a host path to give the command as descriptor 3, or NULL */
     bool copy_is_mounted;    /* a folder is then read inside, where its secrets are hidden */
-    bool shielded;           /* stdio is a socket to the daemon: see shield.h */
-    GVariant *input;         /* bytes for a shielded command, or NULL */
+    bool relayed;            /* stdio is a socket to the daemon: see output-relay.h */
+    GVariant *input;         /* bytes for a relayed command, or NULL */
     int stdio[3];
     GVariant *session_options; /* NULL unless it has a session: see leader.h */
     int socket;                /* the session's, or one to leave at descriptor 3; 0 for none */

@@ -1,5 +1,6 @@
 native_sources = files(
   'cgroups.c',
+  'core.c',
   'covers.c',
   'id-map.c',
   'image-etc.c',
@@ -7,7 +8,6 @@ native_sources = files(
   'layers.c',
   'mount-table.c',
   'namespaces.c',
-  'nesting.c',
   'redirect.c',
   'singles.c',
   'sources.c',
@@ -17,7 +17,6 @@ native_sources = files(
   'view-stage.c',
   'view-system.c',
   'view.c',
-  'visit.c',
   'watchers.c',
   'writes.c',
 )

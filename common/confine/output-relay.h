@@ -8,4 +8,4 @@
 /* For a confined process whose stdout is a socket. A child with pipes for its standard descriptors
  * calls `execute`, which may not return; its stdin has the bytes of `input`, if that is not NULL.
  * The caller copies its output to the socket, and exits as it does. Returns only on failure. */
-bool shield_run(GVariant *input, int (*execute)(void *), void *data, GError **error);
+bool output_relay_run(GVariant *input, int (*execute)(void *), void *data, GError **error);

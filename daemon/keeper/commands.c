@@ -184,7 +184,7 @@ G_NORETURN static void run_child(const Command *command, const Message *request)
         .view = dict_bool(request->body, "agent") ? VIEW_AGENT : VIEW_OWNER,
         .cwd = dict_string(request->body, "cwd"),
         .oom_score = OOM_SCORE_COMMAND,
-        .shielded = dict_bool(request->body, "shielded"),
+        .relayed = dict_bool(request->body, "shielded"),
         .stdio = {request->fds[EXEC_STDIN], request->fds[EXEC_STDOUT], request->fds[EXEC_STDERR]},
         .copy_is_mounted = dict_bool(request->body, "copy-is-mounted"),
         .id_map = keeper->maps.root,

@@ -1,4 +1,4 @@
-#include "common/confine/shield.h"
+#include "common/confine/output-relay.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -46,7 +46,7 @@ static int run_child(void *data) {
     return child->execute(child->data);
 }
 
-bool shield_run(GVariant *bytes, int (*execute)(void *), void *data, GError **error) {
+bool output_relay_run(GVariant *bytes, int (*execute)(void *), void *data, GError **error) {
     auto_fd_pair input[2] = {-1, -1};
     auto_fd_pair output[2] = {-1, -1};
     auto_fd file =
