@@ -11,6 +11,6 @@ confine_library = static_library(
     'tree.c',
     'user-namespace.c',
   ),
-  dependencies: [plan, wire, libcap, libseccomp],
+  dependencies: [plan, wire, libcap, libmnl, libseccomp],
 )
-confine = declare_dependency(link_with: confine_library, dependencies: [plan, wire, libcap, libseccomp])
+confine = declare_dependency(link_with: confine_library, dependencies: [plan, wire, libcap, libmnl, libseccomp])

@@ -1,5 +1,6 @@
 #include "common/confine/netlink.h"
 
+#include <libmnl/libmnl.h>
 #include <linux/inet_diag.h>
 #include <linux/rtnetlink.h>
 #include <linux/sock_diag.h>
@@ -8,22 +9,49 @@
 #include <string.h>
 #include <sys/socket.h>
 
-typedef void (*AnswerFunc)(const void *answer, void *data);
+#include "common/base/error.h"
 
-/* The kernel answers within send(), so this never waits. */
-static void ask(int protocol, struct nlmsghdr *request, AnswerFunc func, void *data) {
-    auto_fd fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, protocol);
-    if (fd < 0 || send(fd, request, request->nlmsg_len, 0) < 0)
-        return;
-    struct nlmsghdr buffer[1024];
-    for (ssize_t size = 0; (size = recv(fd, buffer, sizeof buffer, 0)) > 0;) {
-        for (struct nlmsghdr *answer = buffer; NLMSG_OK(answer, size);
-             answer = NLMSG_NEXT(answer, size)) {
-            if (answer->nlmsg_type < NLMSG_MIN_TYPE)
-                return;
-            func(NLMSG_DATA(answer), data);
-        }
+typedef union {
+    struct nlmsghdr header;
+    char space[256];
+} Request;
+
+/* Gives the zeroed space for the query. */
+static void *request_begin(Request *request, uint16_t type, uint16_t flags, size_t query_size) {
+    struct nlmsghdr *header = mnl_nlmsg_put_header(request);
+    header->nlmsg_type = type;
+    header->nlmsg_flags = NLM_F_REQUEST | flags;
+    return mnl_nlmsg_put_extra_header(header, query_size);
+}
+
+/* Both kinds of last message begin with an error number. libmnl would ignore that of a dump. */
+static int on_end(const struct nlmsghdr *end, void *data) {
+    errno = mnl_nlmsg_get_payload_len(end) < sizeof(int)
+                ? EBADMSG
+                : -*(const int *)mnl_nlmsg_get_payload(end);
+    return errno ? MNL_CB_ERROR : MNL_CB_STOP;
+}
+
+/* The request has NLM_F_ACK or NLM_F_DUMP, so that the answers have an end. The kernel answers
+ * within each call, so this never waits. False, with errno, unless all of the answers came. */
+static bool ask(int protocol, const Request *request, mnl_cb_t on_answer, void *data) {
+    static mnl_cb_t ends[] = {[NLMSG_ERROR] = on_end, [NLMSG_DONE] = on_end};
+    struct mnl_socket *netlink = mnl_socket_open2(protocol, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    if (!netlink)
+        return false;
+    int result = mnl_socket_sendto(netlink, request, request->header.nlmsg_len) < 0 ? MNL_CB_ERROR
+                                                                                    : MNL_CB_OK;
+    while (result == MNL_CB_OK) {
+        struct nlmsghdr buffer[1024];
+        ssize_t size = mnl_socket_recvfrom(netlink, buffer, sizeof buffer);
+        result = size <= 0
+                     ? MNL_CB_ERROR
+                     : mnl_cb_run2(buffer, size, 0, 0, on_answer, data, ends, G_N_ELEMENTS(ends));
     }
+    int failure = errno;
+    mnl_socket_close(netlink);
+    errno = failure;
+    return result == MNL_CB_STOP;
 }
 
 static size_t copy_address(void *to, const Address *address) {
@@ -32,43 +60,46 @@ static size_t copy_address(void *to, const Address *address) {
     return size;
 }
 
-static void on_route(const void *answer, void *route) {
-    unsigned type = ((const struct rtmsg *)answer)->rtm_type;
-    *(Route *)route = type == RTN_UNICAST ? ROUTE_ELSEWHERE : ROUTE_LOCAL;
+static int on_route(const struct nlmsghdr *answer, void *route) {
+    const struct rtmsg *found = mnl_nlmsg_get_payload(answer);
+    *(Route *)route = found->rtm_type == RTN_UNICAST ? ROUTE_ELSEWHERE : ROUTE_LOCAL;
+    return MNL_CB_OK;
+}
+
+/* In turn: no route; one that is unreachable, prohibited or a black hole; and no IPv6 at all. */
+static bool means_no_route(int failure) {
+    return failure == ENETUNREACH || failure == EHOSTUNREACH || failure == EACCES ||
+           failure == EINVAL || failure == EOPNOTSUPP;
 }
 
 Route netlink_route_to(const Address *address) {
-    struct {
-        struct nlmsghdr header;
-        struct rtmsg route;
-        struct rtattr attribute;
-        Address destination;
-    } request = {{.nlmsg_type = RTM_GETROUTE, .nlmsg_flags = NLM_F_REQUEST}};
-    size_t size = copy_address(&request.destination, address);
-    request.header.nlmsg_len = sizeof request - sizeof *address + size;
-    request.route = (struct rtmsg){address_is_v4(address) ? AF_INET : AF_INET6, size * 8};
-    request.attribute = (struct rtattr){RTA_LENGTH(size), RTA_DST};
-    Route route = ROUTE_NONE;
-    ask(NETLINK_ROUTE, &request.header, on_route, &route);
+    Address destination;
+    size_t size = copy_address(&destination, address);
+    Request request;
+    struct rtmsg *query = request_begin(&request, RTM_GETROUTE, NLM_F_ACK, sizeof *query);
+    *query = (struct rtmsg){address_is_v4(address) ? AF_INET : AF_INET6, size * 8};
+    mnl_attr_put(&request.header, RTA_DST, size, &destination);
+    Route route = ROUTE_LOCAL;
+    if (!ask(NETLINK_ROUTE, &request, on_route, &route))
+        return means_no_route(errno) ? ROUTE_NONE : ROUTE_LOCAL;
     return route;
 }
 
-typedef struct {
-    struct nlmsghdr header;
-    struct inet_diag_req_v2 query;
-} SocketQuery;
-
-static SocketQuery socket_query(int family, unsigned flags, unsigned states) {
-    return (SocketQuery){{sizeof(SocketQuery), SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST | flags},
-                         {family, IPPROTO_TCP, .idiag_states = states,
-                          .id.idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}}};
+static struct inet_diag_req_v2 *begin_tcp_query(Request *request, int family, uint16_t flags,
+                                                unsigned states) {
+    struct inet_diag_req_v2 *query =
+        request_begin(request, SOCK_DIAG_BY_FAMILY, flags, sizeof *query);
+    *query = (struct inet_diag_req_v2){family, IPPROTO_TCP, .idiag_states = states,
+                                       .id.idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}};
+    return query;
 }
 
-static void on_peer(const void *answer, void *uid) {
-    const struct inet_diag_msg *found = answer;
+static int on_peer(const struct nlmsghdr *answer, void *uid) {
+    const struct inet_diag_msg *found = mnl_nlmsg_get_payload(answer);
     /* If the peer has gone, the kernel offers a listener on its port, or a socket with no owner. */
     if (found->idiag_state != TCP_LISTEN && found->idiag_inode != 0)
         *(uid_t *)uid = found->idiag_uid;
+    return MNL_CB_OK;
 }
 
 uid_t netlink_peer_uid(int connection) {
@@ -82,13 +113,14 @@ uid_t netlink_peer_uid(int connection) {
     unsigned far_port = 0;
     Address near_address = address_from_socket(&near.any, &near_port);
     Address far_address = address_from_socket(&far.any, &far_port);
-    SocketQuery request = socket_query(address_is_v4(&far_address) ? AF_INET : AF_INET6, 0, ~0U);
-    request.query.id.idiag_sport = htons(far_port);
-    request.query.id.idiag_dport = htons(near_port);
-    copy_address(request.query.id.idiag_src, &far_address);
-    copy_address(request.query.id.idiag_dst, &near_address);
-    ask(NETLINK_SOCK_DIAG, &request.header, on_peer, &uid);
-    return uid;
+    Request request;
+    struct inet_diag_req_v2 *query =
+        begin_tcp_query(&request, address_is_v4(&far_address) ? AF_INET : AF_INET6, NLM_F_ACK, ~0U);
+    query->id.idiag_sport = htons(far_port);
+    query->id.idiag_dport = htons(near_port);
+    copy_address(query->id.idiag_src, &far_address);
+    copy_address(query->id.idiag_dst, &near_address);
+    return ask(NETLINK_SOCK_DIAG, &request, on_peer, &uid) ? uid : (uid_t)-1;
 }
 
 typedef struct {
@@ -96,46 +128,51 @@ typedef struct {
     GHashTable *ports;
 } Listeners;
 
-static void on_listener(const void *answer, void *data) {
-    const struct inet_diag_msg *found = answer;
+static int on_listener(const struct nlmsghdr *answer, void *data) {
+    const struct inet_diag_msg *found = mnl_nlmsg_get_payload(answer);
     const Listeners *listeners = data;
     if (found->idiag_uid == listeners->uid)
         g_hash_table_add(listeners->ports, GUINT_TO_POINTER(ntohs(found->id.idiag_sport)));
+    return MNL_CB_OK;
 }
 
-void netlink_listening_ports(uid_t uid, GHashTable *ports) {
+GHashTable *netlink_listening_ports(uid_t uid, GError **error) {
     static const int families[] = {AF_INET, AF_INET6};
+    g_autoptr(GHashTable) ports = g_hash_table_new(NULL, NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(families); i++) {
-        SocketQuery request = socket_query(families[i], NLM_F_DUMP, 1U << TCP_LISTEN);
-        ask(NETLINK_SOCK_DIAG, &request.header, on_listener, &(Listeners){uid, ports});
+        Request request;
+        begin_tcp_query(&request, families[i], NLM_F_DUMP, 1U << TCP_LISTEN);
+        if (!ask(NETLINK_SOCK_DIAG, &request, on_listener, &(Listeners){uid, ports})) {
+            error_set_errno(error, "the kernel does not list the ports that are open");
+            return NULL;
+        }
     }
+    return g_steal_pointer(&ports);
 }
 
 typedef struct {
     guint32 inode;
-    bool answered, found;
+    bool found;
 } SocketSearch;
 
-static void on_unix_socket(const void *answer, void *data) {
+static int on_unix_attribute(const struct nlattr *attribute, void *data) {
     SocketSearch *search = data;
-    const struct nlmsghdr *header = (const struct nlmsghdr *)answer - 1;
-    int size = (int)NLMSG_PAYLOAD(header, sizeof(struct unix_diag_msg));
-    search->answered = true;
-    for (const struct rtattr *attribute =
-             (const struct rtattr *)((const struct unix_diag_msg *)answer + 1);
-         RTA_OK(attribute, size); attribute = RTA_NEXT(attribute, size))
-        if (attribute->rta_type == UNIX_DIAG_VFS)
-            search->found |=
-                ((const struct unix_diag_vfs *)RTA_DATA(attribute))->udiag_vfs_ino == search->inode;
+    if (mnl_attr_get_type(attribute) == UNIX_DIAG_VFS) {
+        const struct unix_diag_vfs *file = mnl_attr_get_payload(attribute);
+        search->found |= file->udiag_vfs_ino == search->inode;
+    }
+    return MNL_CB_OK;
+}
+
+static int on_unix_socket(const struct nlmsghdr *answer, void *search) {
+    return mnl_attr_parse(answer, sizeof(struct unix_diag_msg), on_unix_attribute, search);
 }
 
 bool netlink_socket_is_foreign(guint64 inode) {
-    struct {
-        struct nlmsghdr header;
-        struct unix_diag_req query;
-    } request = {{sizeof request, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST | NLM_F_DUMP},
-                 {AF_UNIX, .udiag_states = ~0U, .udiag_show = UDIAG_SHOW_VFS}};
+    Request request;
+    struct unix_diag_req *query =
+        request_begin(&request, SOCK_DIAG_BY_FAMILY, NLM_F_DUMP, sizeof *query);
+    *query = (struct unix_diag_req){AF_UNIX, .udiag_states = ~0U, .udiag_show = UDIAG_SHOW_VFS};
     SocketSearch search = {(guint32)inode};
-    ask(NETLINK_SOCK_DIAG, &request.header, on_unix_socket, &search);
-    return search.answered && !search.found;
+    return !(ask(NETLINK_SOCK_DIAG, &request, on_unix_socket, &search) && search.found);
 }

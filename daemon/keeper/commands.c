@@ -1,5 +1,5 @@
-/* A command runs in a cgroup of its own, and is over when that is empty. Its caller holds the
- * other ends of its pipes, so it needs no daemon once it has started. */
+#include "daemon/keeper/commands.h"
+
 #include <fcntl.h>
 #include <linux/sched.h>
 #include <signal.h>
@@ -12,16 +12,25 @@
 #include "common/base/error.h"
 #include "common/base/file.h"
 #include "common/base/timer.h"
-#include "common/base/variant.h"
 #include "common/wire/exec.h"
-#include "daemon/keeper/keeper.h"
 
-enum { COMMANDS_MAX = 256, REFUSALS_MAX = 8 };
+enum { COMMANDS_MAX = 256 };
+#define STOP_GRACE_USEC (3ULL * G_USEC_PER_SEC)
+
+struct Commands {
+    const Keeper *keeper;
+    CommandParts parts;
+    GPtrArray *running; /* of Command */
+    guint64 serial;
+    bool stopping;
+    sd_event_source *grace_timer;
+};
 
 typedef struct {
-    Keeper *keeper;
+    Commands *commands;
     pid_t pid; /* 0 once it has been reaped */
-    int pool;  /* the cgroup above its own */
+    bool is_check;
+    int parent_cgroup;
     char *name;
     int cgroup;
     int cgroup_events;
@@ -32,50 +41,45 @@ typedef struct {
     bool timed_out;
     bool lingers; /* what it starts may outlive it */
     guint64 known_notices;
-    GString *notes;
-    GPtrArray *refusals;
+    CommandNotes *notes;
 } Command;
 
-void commands_add_note(Keeper *keeper, const char *note) {
-    FOR_EACH (Command, command, keeper->commands)
-        exec_add_note(command->notes, note);
+Commands *commands_new(const Keeper *keeper, CommandParts parts) {
+    Commands *commands = g_new(Commands, 1);
+    *commands = (Commands){keeper, parts, g_ptr_array_new()};
+    return commands;
 }
 
-static void add_refusal(Command *command, const char *note) {
-    if (command->refusals->len < REFUSALS_MAX &&
-        !g_ptr_array_find_with_equal_func(command->refusals, note, g_str_equal, NULL))
-        g_ptr_array_add(command->refusals, g_strdup(note));
+static void update_idle(const Commands *commands) {
+    bool are_running = false;
+    FOR_EACH (Command, command, commands->running)
+        are_running |= !command->is_check;
+    idle_set_commands_running(commands->parts.idle, are_running);
 }
 
-void commands_add_refusal(Keeper *keeper, const char *note) {
-    FOR_EACH (Command, command, keeper->commands)
-        if (command->pool == keeper->cgroups.commands)
-            add_refusal(command, note);
-}
-
-void command_add_refusal(Keeper *keeper, const char *name, const char *note) {
-    FOR_EACH (Command, command, keeper->commands)
-        if (g_str_equal(command->name, name))
-            add_refusal(command, note);
-}
-
-/* Its caller then has no more say. */
+/* Its caller then has no more say.
+ *
+ * A command's exit can reach the loop before the news of what it ran into: a kill for memory, a
+ * held change, or a refusal by the gate. So each of those is asked before the report is written. */
 static void report_end(Command *command) {
-    Keeper *keeper = command->keeper;
-    memory_check(keeper);
-    bool has_listener = command->pool == keeper->cgroups.commands;
-    bool is_alone = keeper->commands->len == 1 && !command->lingers;
-    scanner_settle(keeper, (is_alone ? 0 : SCAN_IS_BUSY) | (has_listener ? SCAN_TELLS : 0));
-    if (has_listener)
-        notices_show(keeper, command->known_notices, command->notes);
+    const Commands *commands = command->commands;
+    const CommandParts *parts = &commands->parts;
+    GString *notes = command->notes->lines;
+    memory_check(parts->memory);
+    bool is_alone = commands->running->len == 1 && !command->lingers;
+    scanner_settle(parts->scanner,
+                   (is_alone ? 0 : SCAN_IS_BUSY) | (command->is_check ? 0 : SCAN_TELLS));
+    status_flush(parts->status);
+    if (!command->is_check)
+        notices_show(parts->notices, command->known_notices, notes);
     if (command->exit_code != 0) {
-        gate_drain(keeper);
-        FOR_EACH (char, refusal, command->refusals)
-            exec_add_note(command->notes, refusal);
+        gate_drain(parts->gate);
+        FOR_EACH (char, refusal, command->notes->refusals)
+            exec_add_note(notes, refusal);
     }
-    if (keeper->stopping)
-        exec_add_note(command->notes, "the workspace was stopped");
-    exec_report_write(command->status, command->exit_code, command->timed_out, command->notes->str);
+    if (commands->stopping)
+        exec_add_note(notes, "the workspace was stopped");
+    exec_report_write(command->status, command->exit_code, command->timed_out, notes->str);
 
     source_clear(&command->control_source);
     fd_clear(&command->status);
@@ -83,7 +87,7 @@ static void report_end(Command *command) {
 }
 
 static void finish(Command *command) {
-    Keeper *keeper = command->keeper;
+    Commands *commands = command->commands;
     if (command->status >= 0)
         report_end(command);
     source_clear(&command->exit_source);
@@ -91,18 +95,17 @@ static void finish(Command *command) {
     source_clear(&command->empty_source);
     fd_clear(&command->cgroup);
     fd_clear(&command->cgroup_events);
-    g_ptr_array_remove_fast(keeper->commands, command);
-    g_string_free(command->notes, true);
-    g_ptr_array_unref(command->refusals);
+    g_ptr_array_remove_fast(commands->running, command);
+    notes_close(commands->parts.notes, command->notes);
     g_free(command->name);
     g_free(command);
-    idle_update(keeper);
-    if (keeper->stopping && keeper->commands->len == 0)
-        sd_event_exit(keeper->loop, EXIT_SUCCESS);
+    update_idle(commands);
+    if (commands->stopping && commands->running->len == 0)
+        sd_event_exit(commands->keeper->loop, EXIT_SUCCESS);
 }
 
 static bool remove_cgroup(const Command *command) {
-    return unlinkat(command->pool, command->name, AT_REMOVEDIR) == 0 || errno != EBUSY;
+    return unlinkat(command->parent_cgroup, command->name, AT_REMOVEDIR) == 0 || errno != EBUSY;
 }
 
 static void send_signal(const Command *command, int signal) {
@@ -111,18 +114,6 @@ static void send_signal(const Command *command, int signal) {
     /* To its process group, as a terminal would; a very young command has none yet. */
     else if (command->pid > 0 && kill(-command->pid, signal) < 0)
         kill(command->pid, signal);
-}
-
-void commands_signal(Keeper *keeper, int signal) {
-    FOR_EACH (Command, command, keeper->commands)
-        send_signal(command, command->status < 0 ? SIGKILL : signal);
-}
-
-bool commands_are_running(const Keeper *keeper) {
-    FOR_EACH (Command, command, keeper->commands)
-        if (command->pool == keeper->cgroups.commands)
-            return true;
-    return false;
 }
 
 static int on_cgroup_event(sd_event_source *source, int fd, uint32_t events, void *command) {
@@ -140,15 +131,16 @@ static int on_command_exit(sd_event_source *source, const siginfo_t *info, void 
         finish(command);
         return 0;
     }
-    if (command->lingers && command->exit_code == 0 && !command->keeper->stopping)
+    if (command->lingers && command->exit_code == 0 && !command->commands->stopping)
         report_end(command);
     else
         send_signal(command, SIGKILL);
-    /* A newly opened file is ready at once, so an event before this point is not missed. */
+    /* The last process may end between the try above and the watch below. A newly opened
+     * cgroup.events is ready at once, so the handler looks again and that end is not missed. */
     command->cgroup_events = openat(command->cgroup, "cgroup.events", O_RDONLY | O_CLOEXEC);
     if (command->cgroup_events < 0 ||
-        sd_event_add_io(command->keeper->loop, &command->empty_source, command->cgroup_events,
-                        EPOLLPRI, on_cgroup_event, command) < 0)
+        sd_event_add_io(command->commands->keeper->loop, &command->empty_source,
+                        command->cgroup_events, EPOLLPRI, on_cgroup_event, command) < 0)
         finish(command);
     return 0;
 }
@@ -175,59 +167,62 @@ static int on_control(sd_event_source *source, int fd, uint32_t events, void *da
 
 static void on_filter_listener(int listener, const void *data) {
     const Command *command = data;
-    nesting_hand_over(command->keeper, command->name, listener);
+    nesting_hand_over(command->commands->parts.nesting, command->name, listener);
 }
 
-G_NORETURN static void run_child(const Command *command, const Message *request) {
-    const Keeper *keeper = command->keeper;
+G_NORETURN static void run_child(const Command *command, const KeeperExec *request,
+                                 const Message *message) {
+    const Keeper *keeper = command->commands->keeper;
     Entry entry = {
-        .view = dict_bool(request->body, "agent") ? VIEW_AGENT : VIEW_OWNER,
-        .cwd = dict_string(request->body, "cwd"),
+        .view = request->agent ? VIEW_AGENT : VIEW_OWNER,
+        .argv = (char **)request->argv,
+        .cwd = request->cwd,
         .oom_score = OOM_SCORE_COMMAND,
-        .relayed = dict_bool(request->body, "shielded"),
-        .stdio = {request->fds[EXEC_STDIN], request->fds[EXEC_STDOUT], request->fds[EXEC_STDERR]},
-        .copy_is_mounted = dict_bool(request->body, "copy-is-mounted"),
+        .copy_source = request->copy_source,
+        .copy_is_mounted = request->copy_is_mounted,
+        .relayed = request->relayed,
+        .input = request->input,
+        .stdio = {message->fds[EXEC_STDIN], message->fds[EXEC_STDOUT], message->fds[EXEC_STDERR]},
+        .variables = request->variables,
         .id_map = keeper->maps.root,
         .image_users = keeper->maps.image,
         .on_filter_listener = keeper->plan->nesting ? NULL : on_filter_listener,
         .data = command,
     };
-    g_variant_lookup(request->body, "copy-source", "&s", &entry.copy_source);
-    if (request->fd_count > EXEC_SESSION) {
-        entry.socket = request->fds[EXEC_SESSION];
-        entry.session_options =
-            g_variant_lookup_value(request->body, "options", G_VARIANT_TYPE_VARDICT);
+    if (message->fd_count > EXEC_SESSION) {
+        entry.socket = message->fds[EXEC_SESSION];
+        entry.session_options = request->options;
     }
-    entry.input = g_variant_lookup_value(request->body, "input", G_VARIANT_TYPE_BYTESTRING);
-    entry.variables = g_variant_lookup_value(request->body, "variables", G_VARIANT_TYPE("a{ss}"));
-    if (!g_variant_lookup(request->body, "argv", "^aay", &entry.argv) || !entry.argv[0])
+    if (!entry.argv[0])
         _exit(EXIT_CORDON_FAILED);
     sandbox_enter(keeper->sandbox, keeper->plan, &entry);
 }
 
-static bool spawn(Command *command, const Message *request, GError **error) {
-    Keeper *keeper = command->keeper;
-    if (keeper->stopping)
+static bool spawn(Command *command, const KeeperExec *request, const Message *message,
+                  GError **error) {
+    const Commands *commands = command->commands;
+    if (commands->stopping)
         return fail(error, ERROR_FAILED, "the command was not started");
-    if (command->pool == keeper->cgroups.commands && keeper->commands->len > COMMANDS_MAX)
+    if (!command->is_check && commands->running->len > COMMANDS_MAX)
         return fail(error, ERROR_LIMIT_EXCEEDED,
                     "the workspace already runs %d commands; wait for one to end", COMMANDS_MAX);
-    if (mkdirat(command->pool, command->name, 0755) < 0 ||
-        (command->cgroup = openat(command->pool, command->name, O_DIRECTORY | O_CLOEXEC)) < 0)
+    if (mkdirat(command->parent_cgroup, command->name, 0755) < 0 ||
+        (command->cgroup = openat(command->parent_cgroup, command->name, O_DIRECTORY | O_CLOEXEC)) <
+            0)
         return fail_errno(error, "cannot make the command's cgroup");
     struct clone_args arguments = {
         .flags = CLONE_INTO_CGROUP, .exit_signal = SIGCHLD, .cgroup = command->cgroup};
     command->pid = (pid_t)syscall(SYS_clone3, &arguments, sizeof arguments);
     if (command->pid == 0)
-        run_child(command, request);
+        run_child(command, request, message);
     if (command->pid < 0 && errno == EAGAIN)
         return fail(error, ERROR_LIMIT_EXCEEDED,
                     "the workspace is at its limit of tasks; end a "
                     "command, restart it, or raise limits.tasks");
     if (command->pid < 0)
         return fail_errno(error, "cannot start the command");
-    if (succeeded(sd_event_add_child(keeper->loop, &command->exit_source, command->pid, WEXITED,
-                                     on_command_exit, command),
+    if (succeeded(sd_event_add_child(commands->keeper->loop, &command->exit_source, command->pid,
+                                     WEXITED, on_command_exit, command),
                   "watch the command", error))
         return true;
     kill(command->pid, SIGKILL);
@@ -235,49 +230,82 @@ static bool spawn(Command *command, const Message *request, GError **error) {
     return false;
 }
 
-void command_start(Keeper *keeper, Message *request) {
-    static guint64 serial;
-    if (request->fd_count < EXEC_FD_COUNT)
-        return;
+static Command *command_new(Commands *commands, const KeeperExec *request, Message *message) {
     Command *command = g_new(Command, 1);
     *command = (Command){
-        .keeper = keeper,
-        .pool =
-            dict_bool(request->body, "check") ? keeper->cgroups.checks : keeper->cgroups.commands,
-        .name = g_strdup_printf("%" G_GUINT64_FORMAT, ++serial),
+        .commands = commands,
+        .is_check = request->check,
+        .parent_cgroup = cgroups_parent(commands->parts.cgroups, request->check),
+        .name = g_strdup_printf("%" G_GUINT64_FORMAT, ++commands->serial),
         .cgroup = -1,
         .cgroup_events = -1,
-        .control = g_steal_fd(&request->fds[EXEC_CONTROL]),
-        .status = g_steal_fd(&request->fds[EXEC_STATUS]),
+        .control = g_steal_fd(&message->fds[EXEC_CONTROL]),
+        .status = g_steal_fd(&message->fds[EXEC_STATUS]),
         .exit_code = EXIT_CORDON_FAILED,
-        .lingers = dict_bool(request->body, "linger"),
-        .notes = g_string_new(NULL),
-        .refusals = g_ptr_array_new_with_free_func(g_free),
+        .lingers = request->linger,
+        .known_notices = notices_count(commands->parts.notices),
     };
-    /* What was refused or planted before now is not this command's. */
-    gate_drain(keeper);
-    scanner_settle(keeper, SCAN_STARTS | SCAN_IS_BUSY);
-    command->known_notices = keeper->scanner.notice_count;
-    singles_refresh(keeper);
-    g_ptr_array_add(keeper->commands, command);
-    idle_update(keeper);
     fcntl(command->control, F_SETFL, O_NONBLOCK);
     fcntl(command->status, F_SETFL, O_NONBLOCK);
-    g_autofree const char **notes = dict_strings(request->body, "notes");
-    for (size_t i = 0; notes[i]; i++)
-        exec_add_note(command->notes, notes[i]);
+    command->notes = notes_open(commands->parts.notes, command->name, request->check);
+    for (size_t i = 0; request->notes[i]; i++)
+        exec_add_note(command->notes->lines, request->notes[i]);
+    g_ptr_array_add(commands->running, command);
+    update_idle(commands);
+    return command;
+}
 
+/* The host may have written a secret just now, and the scanner may not have read that event yet. So
+ * a command starts only once the scanner has caught up. News that is still on its way from the gate
+ * or the scanner is taken first too, since it is not about this command. */
+static void catch_up(const CommandParts *parts) {
+    gate_drain(parts->gate);
+    scanner_settle(parts->scanner, SCAN_STARTS | SCAN_IS_BUSY);
+    status_flush(parts->status);
+    sources_refresh_files(parts->sources);
+}
+
+void commands_start(Commands *commands, Message *message) {
+    if (message->fd_count < EXEC_FD_COUNT)
+        return;
+    g_auto(KeeperExec) request = keeper_exec_read(message->body);
+    catch_up(&commands->parts);
+    Command *command = command_new(commands, &request, message);
     g_autoptr(GError) error = NULL;
-    if (!succeeded(sd_event_add_io(keeper->loop, &command->control_source, command->control,
-                                   EPOLLIN, on_control, command),
+    if (!succeeded(sd_event_add_io(commands->keeper->loop, &command->control_source,
+                                   command->control, EPOLLIN, on_control, command),
                    "watch the control pipe", &error) ||
-        !sources_check(keeper, &error) || !spawn(command, request, &error)) {
-        exec_add_note(command->notes, error->message);
+        !sources_check_folders(commands->parts.sources, &error) ||
+        !spawn(command, &request, message, &error)) {
+        exec_add_note(command->notes->lines, error->message);
         remove_cgroup(command);
         finish(command);
         return;
     }
-    guint64 timeout = 0;
-    if (g_variant_lookup(request->body, "timeout", "t", &timeout) && timeout > 0)
-        timer_set(&command->timeout_source, timeout, on_timeout, command);
+    if (request.timeout > 0)
+        timer_set(&command->timeout_source, request.timeout, on_timeout, command);
+}
+
+static void signal_all(const Commands *commands, int signal) {
+    FOR_EACH (Command, command, commands->running)
+        send_signal(command, command->status < 0 ? SIGKILL : signal);
+}
+
+static int on_grace_over(sd_event_source *source, uint64_t now, void *commands) {
+    signal_all(commands, SIGKILL);
+    return 0;
+}
+
+void commands_stop(Commands *commands) {
+    commands->stopping = true;
+    if (commands->running->len == 0) {
+        sd_event_exit(commands->keeper->loop, EXIT_SUCCESS);
+        return;
+    }
+    signal_all(commands, SIGTERM);
+    timer_set(&commands->grace_timer, STOP_GRACE_USEC, on_grace_over, commands);
+}
+
+bool commands_are_stopping(const Commands *commands) {
+    return commands->stopping;
 }

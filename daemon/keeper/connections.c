@@ -1,193 +1,171 @@
-/* Connections to the keeper's socket: the daemon's, and the launcher's. */
+#include "daemon/keeper/connections.h"
+
 #include <sys/socket.h>
 
 #include "common/base/error.h"
-#include "common/base/variant.h"
-#include "daemon/keeper/keeper.h"
+#include "daemon/keeper/native/namespaces.h"
+#include "daemon/keeper/native/stack.h"
 
-struct Peer {
-    Keeper *keeper;
+typedef struct {
+    Connections *all;
     int fd;
     sd_event_source *source;
-    bool watching;
+} Connection;
+
+struct Connections {
+    const Keeper *keeper;
+    ConnectionParts parts;
+    const Connection *freezer; /* the daemon, while it has the workspace frozen */
 };
 
-bool peer_send(Peer *peer, const char *type, GVariantBuilder *body, const int *fds, size_t count) {
-    return channel_send(peer->fd, type, body, fds, count, NULL);
+Connections *connections_new(const Keeper *keeper, ConnectionParts parts) {
+    Connections *connections = g_new(Connections, 1);
+    *connections = (Connections){keeper, parts};
+    return connections;
 }
 
-static GVariant *describe_warnings(const Keeper *keeper) {
-    GVariantBuilder list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_STRING_ARRAY);
-    for (char **warning = keeper->plan->warnings; *warning; warning++)
-        g_variant_builder_add(&list, "s", *warning);
-    FOR_EACH (char, warning, keeper->warnings)
-        g_variant_builder_add(&list, "s", warning);
-    FOR_EACH (Notice, notice, keeper->scanner.notices)
-        g_variant_builder_add(&list, "s", notice->text);
-    if (keeper->scanner.warning && *keeper->scanner.warning)
-        g_variant_builder_add(&list, "s", keeper->scanner.warning);
-    if (keeper->needs_restart)
-        g_variant_builder_add(&list, "s",
-                              "some of its settings take effect only after cordon restart");
-    return g_variant_builder_end(&list);
-}
-
-static GVariant *describe_reminders(const Keeper *keeper) {
-    GVariantBuilder list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_STRING_ARRAY);
-    FOR_EACH (Notice, notice, keeper->scanner.notices)
-        if (notice->is_reminder)
-            g_variant_builder_add(&list, "s", notice->text);
-    return g_variant_builder_end(&list);
-}
-
-/* Each status is complete, so one that cannot be sent now is replaced by the next. */
-static void send_status(Peer *peer) {
-    const Keeper *keeper = peer->keeper;
-    GVariantBuilder status = DICT_BUILDER;
-    dict_add(&status, "cgroup", "s", keeper->cgroups.slice_path);
-    dict_put(&status, "network-namespace",
-             g_variant_new_take_string(
-                 g_strdup_printf("/proc/%d/fd/%d", getpid(), keeper->sandbox[SANDBOX_NET])));
-    dict_put(&status, "warnings", describe_warnings(keeper));
-    dict_put(&status, "reminders", describe_reminders(keeper));
-    dict_add(&status, "idle", "b", keeper->is_idle);
-    dict_add(&status, "can-freeze", "b", true);
-    if (keeper->scanner.covers)
-        dict_put(&status, "covers", keeper->scanner.covers);
-    dict_add(&status, "service-state", "s", keeper->service.state);
-    dict_add(&status, "service-runs", "u", keeper->service.runs);
-    dict_add(&status, "service-exit-code", "i", keeper->service.exit_code);
-    dict_add(&status, "memory-kills", "t", keeper->memory.kills);
-    dict_add(&status, "last-memory-kill", "s",
-             keeper->memory.last_kill ? keeper->memory.last_kill : "");
-    dict_put(&status, "published", ports_describe(keeper));
-    bool sent = peer_send(peer, "status", &status, NULL, 0);
-    sd_event_source_set_io_events(peer->source, sent ? EPOLLIN : EPOLLIN | EPOLLOUT);
-}
-
-void peers_publish(Keeper *keeper) {
-    /* Every change to the service comes by here. */
-    if (keeper->loop)
-        idle_update(keeper);
-    FOR_EACH (Peer, peer, keeper->peers)
-        if (peer->watching)
-            send_status(peer);
-}
-
-static bool change_network(Keeper *keeper, const Message *request, GError **error) {
-    g_autoptr(GVariant) network =
-        g_variant_lookup_value(request->body, "network", G_VARIANT_TYPE_VARDICT);
-    if (!ports_apply(keeper, network, error))
+static bool change_network(Connection *from, const Message *message, GError **error) {
+    g_auto(KeeperNetwork) request = keeper_network_read(message->body);
+    if (!ports_apply(from->all->parts.ports, request.network, error))
         return false;
-    g_variant_unref(keeper->plan->network);
-    keeper->plan->network = g_steal_pointer(&network);
+    Plan *plan = from->all->keeper->plan;
+    g_variant_unref(plan->network);
+    plan->network = g_steal_pointer(&request.network);
     return true;
 }
 
-static bool try_id_map(Keeper *keeper, const Message *request, GError **error) {
-    return id_map_try(keeper, dict_string(request->body, "folder"), error);
+static bool try_id_map(Connection *from, const Message *message, GError **error) {
+    g_auto(KeeperFolder) request = keeper_folder_read(message->body);
+    return namespaces_try_id_map(from->all->keeper, request.folder, error);
 }
 
-static bool fit_scratch(Keeper *keeper, const Message *request, GError **error) {
-    return cgroups_fit_scratch(keeper, (guint64)dict_number(request->body, "memory"), error);
+static bool fit_scratch(Connection *from, const Message *message, GError **error) {
+    g_auto(KeeperLimits) request = keeper_limits_read(message->body);
+    return namespaces_fit_scratch(from->all->keeper, request.memory, error);
 }
 
-static bool change_limits(Keeper *keeper, const Message *request, GError **error) {
-    Limits limits = {dict_number(request->body, "cpus"),
-                     (guint64)dict_number(request->body, "memory"),
-                     (guint64)dict_number(request->body, "tasks")};
-    if (!cgroups_change_limits(keeper, limits, error))
+static bool change_limits(Connection *from, const Message *message, GError **error) {
+    const ConnectionParts *parts = &from->all->parts;
+    g_auto(KeeperLimits) request = keeper_limits_read(message->body);
+    Limits limits = {.cpus = request.cpus, .memory = request.memory, .tasks = request.tasks};
+    if (!cgroups_change_limits(parts->cgroups, limits, error))
         return false;
-    keeper->plan->idle_timeout = dict_number(request->body, "idle-timeout");
-    keeper->needs_restart |= dict_bool(request->body, "needs-restart");
-    idle_reset(keeper);
+    from->all->keeper->plan->idle_timeout = request.idle_timeout;
+    if (request.needs_restart)
+        status_warn_of_restart(parts->status);
+    idle_reset(parts->idle);
     return true;
 }
 
-static bool confirm_idle(Keeper *keeper, const Message *request, GError **error) {
-    return keeper->is_idle || fail(error, ERROR_CANCELLED, "it is in use again");
+/* A command may have been on its way while the status said "idle". The daemon sends commands and
+ * this question on one channel, so by now that command has been seen. */
+static bool confirm_idle(Connection *from, const Message *message, GError **error) {
+    return idle_has_timed_out(from->all->parts.idle) ||
+           fail(error, ERROR_CANCELLED, "it is in use again");
 }
 
-static bool stop_service(Keeper *keeper, const Message *request, GError **error) {
-    service_mark_stopped(keeper);
+static bool stop_service(Connection *from, const Message *message, GError **error) {
+    service_mark_stopped(from->all->parts.service);
     return true;
 }
 
-static bool set_frozen(Keeper *keeper, const Message *request, GError **error) {
-    return cgroups_freeze(keeper, dict_bool(request->body, "frozen"), error);
+static bool set_frozen(Connection *from, const Message *message, GError **error) {
+    g_auto(KeeperFreeze) request = keeper_freeze_read(message->body);
+    from->all->freezer = request.frozen ? from : NULL;
+    return cgroups_freeze(from->all->parts.cgroups, request.frozen, error);
+}
+
+static bool link_peers(Connection *from, const Message *message, GError **error) {
+    g_auto(KeeperLink) request = keeper_link_read(message->body);
+    for (size_t i = 0; request.peers[i] && i < message->fd_count; i++)
+        if (!stack_link(from->all->keeper, request.peers[i], message->fds[i], error))
+            return false;
+    return true;
 }
 
 /* False if the message is no question of the daemon's. */
-static bool answer(Peer *peer, const Message *request) {
+static bool answer(Connection *from, const Message *message) {
     static const struct {
         const char *type;
-        bool (*handle)(Keeper *, const Message *, GError **);
+        bool (*handle)(Connection *, const Message *, GError **);
     } questions[] = {
-        {"network", change_network},       {"scratch", fit_scratch}, {"limits", change_limits},
-        {"try-id-map", try_id_map},        {"idle", confirm_idle},   {"freeze", set_frozen},
-        {"service-stopped", stop_service}, {"link", stack_link}};
+        {KEEPER_NETWORK, change_network},
+        {KEEPER_SCRATCH, fit_scratch},
+        {KEEPER_LIMITS, change_limits},
+        {KEEPER_TRY_ID_MAP, try_id_map},
+        {KEEPER_IDLE, confirm_idle},
+        {KEEPER_FREEZE, set_frozen},
+        {KEEPER_SERVICE_STOPPED, stop_service},
+        {KEEPER_LINK, link_peers},
+    };
     size_t index = 0;
-    while (index < G_N_ELEMENTS(questions) && !message_is(request, questions[index].type))
+    while (index < G_N_ELEMENTS(questions) && !message_is(message, questions[index].type))
         index++;
     if (index == G_N_ELEMENTS(questions))
         return false;
     g_autoptr(GError) error = NULL;
-    GVariantBuilder body = DICT_BUILDER;
-    if (message_is(request, "freeze"))
-        peer->keeper->freezer = dict_bool(request->body, "frozen") ? peer : NULL;
-    if (!questions[index].handle(peer->keeper, request, &error))
-        dict_put(&body, "error", error_to_variant(error));
-    peers_publish(peer->keeper);
-    peer_send(peer, "answer", &body, NULL, 0);
+    KeeperAnswer reply = {0};
+    if (!questions[index].handle(from, message, &error))
+        reply.error = error_to_variant(error);
+    keeper_publish_soon(from->all->keeper);
+    status_flush(from->all->parts.status);
+    channel_send_dict(from->fd, KEEPER_ANSWER, keeper_answer_pack(&reply), NULL, 0, NULL);
     return true;
 }
 
-static void peer_free(Peer *peer) {
-    g_ptr_array_remove(peer->keeper->peers, peer);
-    if (peer->keeper->freezer == peer) {
-        peer->keeper->freezer = NULL;
-        cgroups_freeze(peer->keeper, false, NULL);
-    }
-    service_on_disconnect(peer->keeper, peer);
-    source_clear(&peer->source);
-    fd_clear(&peer->fd);
-    g_free(peer);
+static void begin_watching(Connection *from) {
+    const Keeper *keeper = from->all->keeper;
+    status_add_watcher(from->all->parts.status, from->source);
+    /* The daemon hands its network to members of its stack that start later. */
+    channel_send(from->fd, KEEPER_ANSWER, NULL, &keeper->sandbox[SANDBOX_NET],
+                 keeper->plan->peers[0] != NULL, NULL);
 }
 
-static int on_peer(sd_event_source *source, int fd, uint32_t events, void *data) {
-    Peer *peer = data;
-    g_auto(Message) message = {0};
-    if (events == EPOLLOUT) {
-        send_status(peer);
-    } else if (!channel_receive(fd, &message)) {
-        peer_free(peer);
-    } else if (message_is(&message, "watch")) {
-        peer->watching = true;
-        send_status(peer);
-        /* The daemon hands its network to members of its stack that start later. */
-        peer_send(peer, "answer", NULL, &peer->keeper->sandbox[SANDBOX_NET],
-                  peer->keeper->plan->peers[0] != NULL);
-    } else if (message_is(&message, "exec")) {
-        command_start(peer->keeper, &message);
-    } else if (!answer(peer, &message)) {
-        service_on_message(peer->keeper, peer, &message);
+static void connection_free(Connection *connection) {
+    Connections *all = connection->all;
+    status_remove_watcher(all->parts.status, connection->source);
+    if (all->freezer == connection) {
+        all->freezer = NULL;
+        cgroups_freeze(all->parts.cgroups, false, NULL);
     }
+    service_on_disconnect(all->parts.service, connection->fd);
+    source_clear(&connection->source);
+    fd_clear(&connection->fd);
+    g_free(connection);
+}
+
+static int on_ready(sd_event_source *source, int fd, uint32_t events, void *data) {
+    Connection *connection = data;
+    const ConnectionParts *parts = &connection->all->parts;
+    g_auto(Message) message = {0};
+    if (events == EPOLLOUT)
+        status_send(parts->status, source);
+    else if (!channel_receive(fd, &message))
+        connection_free(connection);
+    else if (message_is(&message, KEEPER_WATCH))
+        begin_watching(connection);
+    else if (message_is(&message, KEEPER_EXEC))
+        commands_start(parts->commands, &message);
+    else if (!answer(connection, &message))
+        service_on_message(parts->service, fd, &message);
     return 0;
 }
 
 static int on_connection(sd_event_source *source, int listener, uint32_t events, void *data) {
-    Keeper *keeper = data;
-    Peer *peer = g_new0(Peer, 1);
-    peer->keeper = keeper;
-    peer->fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    g_ptr_array_add(keeper->peers, peer);
-    if (peer->fd < 0 ||
-        sd_event_add_io(keeper->loop, &peer->source, peer->fd, EPOLLIN, on_peer, peer) < 0)
-        peer_free(peer);
+    Connections *all = data;
+    int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    if (fd < 0)
+        return 0;
+    Connection *connection = g_new(Connection, 1);
+    *connection = (Connection){all, fd};
+    if (sd_event_add_io(all->keeper->loop, &connection->source, fd, EPOLLIN, on_ready, connection) <
+        0)
+        connection_free(connection);
     return 0;
 }
 
-bool peers_serve(Keeper *keeper, int listener, GError **error) {
-    return succeeded(sd_event_add_io(keeper->loop, NULL, listener, EPOLLIN, on_connection, keeper),
+bool connections_serve(Connections *connections, int listener, GError **error) {
+    return succeeded(sd_event_add_io(connections->keeper->loop, NULL, listener, EPOLLIN,
+                                     on_connection, connections),
                      "watch the keeper's socket", error);
 }

@@ -1,45 +1,61 @@
-/* The keeper's side of the gate. Connecting to the gate's socket unit starts it, so it costs
- * nothing until the first packet, and comes back by itself, with or without the daemon. */
+#include "daemon/keeper/gate.h"
+
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 
+#include "common/base/address.h"
 #include "common/base/error.h"
 #include "common/base/host-paths.h"
 #include "common/base/variant.h"
 #include "common/plan/net-policy.h"
-#include "daemon/keeper/keeper.h"
 
-static void watch_listeners(const GateLink *gate, bool on) {
+struct Gate {
+    const Keeper *keeper;
+    Notes *notes;
+    int channel; /* -1 while no gate runs */
+    sd_event_source *source;
+    const int *listeners;
+    sd_event_source *listener_sources[REDIRECT_LISTENERS_MAX];
+    size_t listener_count;
+    guint64 sent, received;
+};
+
+Gate *gate_new(const Keeper *keeper, Notes *notes) {
+    Gate *gate = g_new(Gate, 1);
+    *gate = (Gate){keeper, notes, .channel = -1};
+    return gate;
+}
+
+static void watch_listeners(const Gate *gate, bool on) {
     for (size_t i = 0; i < gate->listener_count; i++)
         sd_event_source_set_enabled(gate->listener_sources[i], on ? SD_EVENT_ON : SD_EVENT_OFF);
 }
 
-static void disconnect(GateLink *gate) {
+static void disconnect(Gate *gate) {
     source_clear(&gate->source);
     fd_clear(&gate->channel);
     watch_listeners(gate, true);
 }
 
 /* The gate handles a workspace's bytes, so its words are checked like the workspace's own. */
-static void on_verdict(Keeper *keeper, GVariant *body) {
+static void on_verdict(Gate *gate, GVariant *body) {
     enum { WHY_MAX = 32 };
+    g_auto(GateVerdict) verdict = gate_verdict_read(body);
     Rule host;
     Rule rule = {0};
-    const char *why = dict_string(body, "why");
-    guint32 port = 0;
-    if (!g_variant_lookup(body, "port", "u", &port) || port > PORT_MAX ||
-        !rule_parse(dict_string(body, "host"), &host, NULL) ||
-        (*dict_string(body, "rule") && !rule_parse(dict_string(body, "rule"), &rule, NULL)) ||
+    const char *why = verdict.why;
+    if (verdict.port > PORT_MAX || !rule_parse(verdict.host, &host, NULL) ||
+        (*verdict.rule && !rule_parse(verdict.rule, &rule, NULL)) ||
         why[MIN(strspn(why, G_CSET_a_2_z "-"), WHY_MAX)])
         return;
-    bool allowed = dict_bool(body, "allowed");
-    g_autofree char *endpoint = endpoint_format(host.text, port);
+    bool allowed = verdict.allowed;
+    g_autofree char *endpoint = endpoint_format(host.text, verdict.port);
     g_autofree char *reason = verdict_explain(why, rule.text);
     g_autofree char *text =
         g_strdup_printf("the network %s %s: %s", allowed ? "allowed" : "refused", endpoint, reason);
-    if (dict_bool(body, "log")) {
-        g_autofree char *port_text = g_strdup_printf("%u", port);
+    if (verdict.log) {
+        g_autofree char *port_text = g_strdup_printf("%u", verdict.port);
         const char *fields[] = {"CORDON_HOST",
                                 host.text,
                                 "CORDON_PORT",
@@ -52,74 +68,78 @@ static void on_verdict(Keeper *keeper, GVariant *body) {
                                 rule.text,
                                 NULL};
         event_log_fields(allowed ? EVENT_NETWORK_ALLOWED : EVENT_NETWORK_REFUSED,
-                         keeper_subject(keeper), fields, text);
+                         keeper_subject(gate->keeper), fields, text);
     }
     if (allowed)
         return;
-    g_autofree char *remedy = verdict_remedy(why, keeper->plan->name, endpoint, rule.text);
+    g_autofree char *remedy = verdict_remedy(why, gate->keeper->plan->name, endpoint, rule.text);
     g_autofree char *note = g_strconcat(text, remedy ? "; to allow it: " : NULL, remedy, NULL);
-    commands_add_refusal(keeper, note);
+    notes_add_refusal(gate->notes, NULL, note);
 }
 
 /* In a file, which the daemon reads only when it is asked. */
-static void on_traffic(Keeper *keeper, GVariant *body) {
+static void on_traffic(Gate *gate, GVariant *body) {
     guint64 sent = 0;
     guint64 received = 0;
-    g_variant_lookup(body, "bytes", "(tt)", &sent, &received);
-    g_autofree char *path = runtime_path(keeper->id, TRAFFIC_FILE);
-    variant_save(
-        path, g_variant_new("(tt)", keeper->gate.sent += sent, keeper->gate.received += received),
-        false, NULL);
+    g_auto(GateTraffic) traffic = gate_traffic_read(body);
+    if (traffic.bytes)
+        g_variant_get(traffic.bytes, "(tt)", &sent, &received);
+    g_autofree char *path = runtime_path(gate->keeper->id, TRAFFIC_FILE);
+    variant_save(path, g_variant_new("(tt)", gate->sent += sent, gate->received += received), false,
+                 NULL);
 }
 
-static void receive(Keeper *keeper) {
+void gate_handle(Gate *gate, const Message *message) {
+    if (message_is(message, GATE_VERDICT))
+        on_verdict(gate, message->body);
+    else if (message_is(message, GATE_TRAFFIC))
+        on_traffic(gate, message->body);
+}
+
+static void receive(Gate *gate) {
     g_auto(Message) message = {0};
-    if (!channel_receive(keeper->gate.channel, &message))
-        disconnect(&keeper->gate);
-    else if (message_is(&message, "verdict"))
-        on_verdict(keeper, message.body);
-    else if (message_is(&message, "traffic"))
-        on_traffic(keeper, message.body);
+    if (channel_receive(gate->channel, &message))
+        gate_handle(gate, &message);
+    else
+        disconnect(gate);
 }
 
-void gate_drain(Keeper *keeper) {
+void gate_drain(Gate *gate) {
     enum { MESSAGES_MAX = 512 };
-    const GateLink *gate = &keeper->gate;
     for (int count = 0; count < MESSAGES_MAX && gate->channel >= 0 &&
                         poll(&(struct pollfd){gate->channel, POLLIN, 0}, 1, 0) > 0;
          count++)
-        receive(keeper);
+        receive(gate);
 }
 
-/* A command's start or end may have taken the message since the loop saw it. */
-static int on_message(sd_event_source *source, int fd, uint32_t events, void *keeper) {
-    gate_drain(keeper);
+/* The loop sees that the channel is readable, but may first handle a command's start or end, which
+ * drains it. So this looks again before it reads. */
+static int on_message(sd_event_source *source, int fd, uint32_t events, void *gate) {
+    gate_drain(gate);
     return 0;
 }
 
-void gate_send_settings(Keeper *keeper, GVariant *network) {
-    gate_drain(keeper);
-    if (keeper->gate.channel < 0)
+void gate_send_settings(Gate *gate, GVariant *network) {
+    gate_drain(gate);
+    if (gate->channel < 0)
         return;
-    GVariantBuilder settings = DICT_BUILDER;
-    dict_put(&settings, "network", network);
-    dict_add(&settings, "owner", "u", keeper->plan->owner->uid);
+    GateSettings settings = {network, gate->keeper->plan->owner->uid};
     /* A gate that cannot be told ends when it is cut off, and the next gets the new settings. */
-    if (!channel_send(keeper->gate.channel, "settings", &settings, NULL, 0, NULL))
-        disconnect(&keeper->gate);
+    if (!channel_send_dict(gate->channel, GATE_SETTINGS, gate_settings_pack(&settings), NULL, 0,
+                           NULL))
+        disconnect(gate);
 }
 
-static bool connect_gate(Keeper *keeper) {
-    GateLink *gate = &keeper->gate;
-    gate_drain(keeper);
+static bool connect_gate(Gate *gate) {
+    gate_drain(gate);
     if (gate->channel >= 0)
         return true;
-    if ((gate->channel = channel_connect(keeper->plan->id, GATE_SOCKET, NULL)) >= 0)
-        gate_send_settings(keeper, keeper->plan->network);
+    if ((gate->channel = channel_connect(gate->keeper->plan->id, GATE_SOCKET, NULL)) >= 0)
+        gate_send_settings(gate, gate->keeper->plan->network);
     if (gate->channel < 0 ||
-        sd_event_add_io(keeper->loop, &gate->source, gate->channel, EPOLLIN, on_message, keeper) <
-            0 ||
-        !channel_send(gate->channel, "listeners", NULL, gate->listeners, gate->listener_count,
+        sd_event_add_io(gate->keeper->loop, &gate->source, gate->channel, EPOLLIN, on_message,
+                        gate) < 0 ||
+        !channel_send(gate->channel, GATE_LISTENERS, NULL, gate->listeners, gate->listener_count,
                       NULL)) {
         disconnect(gate);
         return false;
@@ -128,14 +148,16 @@ static bool connect_gate(Keeper *keeper) {
     return true;
 }
 
-bool gate_hand_over(Keeper *keeper, const char *type, GVariantBuilder *body, const int *fds,
+bool gate_hand_over(Gate *gate, const char *type, const GateConnection *connection, const int *fds,
                     size_t count) {
-    return connect_gate(keeper) && channel_send(keeper->gate.channel, type, body, fds, count, NULL);
+    return connect_gate(gate) &&
+           channel_send_dict(gate->channel, type, gate_connection_pack(connection), fds, count,
+                             NULL);
 }
 
 /* With no gate to be had, each attempt is turned away, not left waiting. */
-static int on_first_packet(sd_event_source *source, int listener, uint32_t events, void *keeper) {
-    if (connect_gate(keeper))
+static int on_first_packet(sd_event_source *source, int listener, uint32_t events, void *gate) {
+    if (connect_gate(gate))
         return 0;
     int connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
     if (connection >= 0)
@@ -145,11 +167,11 @@ static int on_first_packet(sd_event_source *source, int listener, uint32_t event
     return 0;
 }
 
-bool gate_watch(Keeper *keeper, GError **error) {
-    GateLink *gate = &keeper->gate;
+bool gate_watch(Gate *gate, const Redirect *redirect, GError **error) {
+    gate->listeners = redirect_listeners(redirect, &gate->listener_count);
     for (size_t i = 0; i < gate->listener_count; i++)
-        if (!succeeded(sd_event_add_io(keeper->loop, &gate->listener_sources[i], gate->listeners[i],
-                                       EPOLLIN, on_first_packet, keeper),
+        if (!succeeded(sd_event_add_io(gate->keeper->loop, &gate->listener_sources[i],
+                                       gate->listeners[i], EPOLLIN, on_first_packet, gate),
                        "watch the network", error))
             return false;
     return true;

@@ -1,27 +1,47 @@
-/* Notices that nothing has run for workspace.idle-timeout. The daemon does the stopping, so that no
- * command which is on its way is lost. */
+#include "daemon/keeper/idle.h"
 
 #include "common/base/quantity.h"
 #include "common/base/timer.h"
-#include "daemon/keeper/keeper.h"
+
+struct Idle {
+    const Keeper *keeper;
+    const Service *service;
+    bool commands_are_running;
+    sd_event_source *timer;
+    bool has_timed_out;
+};
+
+Idle *idle_new(const Keeper *keeper, const Service *service) {
+    Idle *idle = g_new(Idle, 1);
+    *idle = (Idle){keeper, service};
+    return idle;
+}
 
 static int on_time(sd_event_source *source, uint64_t now, void *data) {
-    Keeper *keeper = data;
-    keeper->is_idle = true;
-    peers_publish(keeper);
+    Idle *idle = data;
+    idle->has_timed_out = true;
+    keeper_publish_soon(idle->keeper);
     return 0;
 }
 
-void idle_update(Keeper *keeper) {
-    bool serving = keeper->service.launcher || g_str_equal(keeper->service.state, "restarting");
-    if (serving || commands_are_running(keeper) || keeper->plan->idle_timeout == 0)
-        idle_reset(keeper);
-    else if (!keeper->idle_timer)
-        timer_set(&keeper->idle_timer, usec_from_seconds(keeper->plan->idle_timeout), on_time,
-                  keeper);
+void idle_set_commands_running(Idle *idle, bool are_running) {
+    idle->commands_are_running = are_running;
+    idle_update(idle);
 }
 
-void idle_reset(Keeper *keeper) {
-    source_clear(&keeper->idle_timer);
-    keeper->is_idle = false;
+void idle_update(Idle *idle) {
+    double seconds = idle->keeper->plan->idle_timeout;
+    if (service_is_active(idle->service) || idle->commands_are_running || seconds == 0)
+        idle_reset(idle);
+    else if (!idle->timer)
+        timer_set(&idle->timer, usec_from_seconds(seconds), on_time, idle);
+}
+
+void idle_reset(Idle *idle) {
+    source_clear(&idle->timer);
+    idle->has_timed_out = false;
+}
+
+bool idle_has_timed_out(const Idle *idle) {
+    return idle->has_timed_out;
 }

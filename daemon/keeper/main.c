@@ -1,3 +1,9 @@
+/* The keeper builds one workspace from its plan and starts commands in it. It knows the truth
+ * about what runs there, and tells whichever daemon is connected.
+ *
+ * native/ builds the namespaces and the mounts, and calls nothing in this folder. This file makes
+ * each part and hands it the parts that it uses, so make_parts() shows what depends on what. */
+
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -9,42 +15,66 @@
 #include "common/base/host-paths.h"
 #include "common/base/names.h"
 #include "common/base/process.h"
-#include "common/base/timer.h"
-#include "common/base/variant.h"
-#include "daemon/keeper/keeper.h"
+#include "daemon/keeper/connections.h"
+#include "daemon/keeper/native/namespaces.h"
 
-#define STOP_GRACE_USEC (3ULL * G_USEC_PER_SEC)
+typedef struct {
+    Keeper keeper;
+    Cgroups *cgroups;
+    Redirect *redirect;
+    Namespaces *namespaces;
+    Sources *sources;
+    Scanner *scanner;
+    Memory *memory;
+    Nesting *nesting;
+    Gate *gate;
+    Ports *ports;
+    Status *status;
+    Commands *commands;
+    Connections *connections;
+    int listener;
+    pid_t init;
+} Parts;
 
-void keeper_fail(const Keeper *keeper, const GError *error) {
-    g_autofree char *path = runtime_path(keeper->id, "error");
-    if (!variant_save(path, error_to_variant(error), false, NULL))
-        message_print(error->message);
-    /* systemd then kills init, and the kernel all that is inside. */
-    exit(EXIT_FAILURE);
-}
-
-static int on_grace_over(sd_event_source *source, uint64_t now, void *keeper) {
-    commands_signal(keeper, SIGKILL);
-    return 0;
+/* Each uses only those before it. None needs the plan or the loop yet. */
+static void make_parts(Parts *parts) {
+    Keeper *keeper = &parts->keeper;
+    const Cgroups *cgroups = parts->cgroups;
+    parts->redirect = redirect_new();
+    parts->namespaces = namespaces_new(keeper, parts->redirect);
+    parts->sources = sources_new(keeper);
+    Notes *notes = notes_new();
+    Notices *notices = notices_new(keeper);
+    parts->scanner = scanner_new(keeper, parts->sources, notices);
+    parts->memory = memory_new(keeper, cgroups, notes);
+    parts->nesting = nesting_new(notes);
+    parts->gate = gate_new(keeper, notes);
+    parts->ports = ports_new(keeper, parts->gate, notes);
+    Service *service = service_new(keeper, parts->scanner, parts->sources);
+    Idle *idle = idle_new(keeper, service);
+    parts->status = status_new(keeper, (StatusParts){cgroups, idle, parts->memory, notices,
+                                                     parts->ports, parts->scanner, service});
+    parts->commands = commands_new(
+        keeper, (CommandParts){cgroups, parts->gate, idle, parts->memory, parts->nesting, notes,
+                               notices, parts->scanner, parts->sources, parts->status});
+    parts->connections =
+        connections_new(keeper, (ConnectionParts){cgroups, parts->commands, idle, parts->ports,
+                                                  service, parts->status});
 }
 
 static int on_stop(sd_event_source *source, const struct signalfd_siginfo *info, void *data) {
-    static sd_event_source *grace;
-    Keeper *keeper = data;
-    keeper->stopping = true;
+    const Parts *parts = data;
     /* Tells the daemon, now or after its restart, that this was no crash. */
-    g_autofree char *marker = runtime_path(keeper->plan->id, "stopped");
+    g_autofree char *marker = runtime_path(parts->keeper.plan->id, "stopped");
     mknod(marker, S_IFREG | 0600, 0);
-    if (keeper->commands->len == 0)
-        return sd_event_exit(keeper->loop, EXIT_SUCCESS);
-    commands_signal(keeper, SIGTERM);
-    timer_set(&grace, STOP_GRACE_USEC, on_grace_over, keeper);
+    commands_stop(parts->commands);
     return 0;
 }
 
 static int on_init_exit(sd_event_source *source, const siginfo_t *info, void *data) {
-    const Keeper *keeper = data;
-    return sd_event_exit(keeper->loop, keeper->stopping ? EXIT_SUCCESS : EXIT_FAILURE);
+    const Parts *parts = data;
+    return sd_event_exit(parts->keeper.loop,
+                         commands_are_stopping(parts->commands) ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
 /* A spare ends with its daemon's connection, unless it is told to build first. */
@@ -54,35 +84,61 @@ static void wait_for_claim(int listener) {
     auto_fd daemon = poll(&(struct pollfd){listener, POLLIN, 0}, 1, PATIENCE_MILLISECONDS) > 0
                          ? accept4(listener, NULL, NULL, SOCK_CLOEXEC)
                          : -1;
-    if (daemon < 0 || !channel_receive(daemon, &claim) || !message_is(&claim, "build"))
+    if (daemon < 0 || !channel_receive(daemon, &claim) || !message_is(&claim, KEEPER_BUILD))
         exit(EXIT_SUCCESS);
 }
 
-static bool start(Keeper *keeper, bool is_spare, GError **error) {
+/* All that needs no plan. */
+static bool prepare(Parts *parts, bool is_spare, GError **error) {
     /* First, so that a daemon which restarts meanwhile finds this keeper. */
-    int listener = channel_listen(keeper->id, error);
-    if (listener < 0 || !cgroups_open(keeper, error) ||
-        (is_spare && !namespaces_prepare(keeper, error)))
+    parts->listener = channel_listen(parts->keeper.id, error);
+    if (parts->listener < 0 || !(parts->cgroups = cgroups_open(&parts->keeper, error)))
+        return false;
+    make_parts(parts);
+    if (is_spare && !namespaces_prepare(parts->namespaces, error))
         return false;
     /* The daemon starts the gate's socket meanwhile, and then asks how the building went. */
     sd_notify(false, "READY=1");
     if (is_spare)
-        wait_for_claim(listener);
+        wait_for_claim(parts->listener);
+    return true;
+}
 
-    g_autofree char *plan_path = runtime_path(keeper->id, "plan");
-    const Plan *plan = keeper->plan = plan_load(plan_path, error);
-    pid_t init = 0;
-    return plan && cgroups_check_limits(keeper, error) && namespaces_build(keeper, &init, error) &&
-           signals_block(SIGTERM, SIGCHLD) &&
-           succeeded(sd_event_default(&keeper->loop), "make an event loop", error) &&
-           succeeded(sd_event_add_signal(keeper->loop, NULL, SIGTERM, on_stop, keeper),
-                     "watch for signals", error) &&
-           succeeded(sd_event_add_child(keeper->loop, NULL, init, WEXITED, on_init_exit, keeper),
-                     "watch init", error) &&
-           memory_watch(keeper, error) && nesting_watch(keeper, error) &&
-           singles_watch(keeper, error) && scanner_watch(keeper, error) &&
-           redirect_finish(keeper, error) && gate_watch(keeper, error) &&
-           ports_apply(keeper, plan->network, error) && peers_serve(keeper, listener, error);
+static bool build(Parts *parts, GError **error) {
+    g_autofree char *plan_path = runtime_path(parts->keeper.id, "plan");
+    parts->keeper.plan = plan_load(plan_path, error);
+    if (!parts->keeper.plan || !cgroups_check_limits(parts->cgroups, error))
+        return false;
+    return namespaces_begin(parts->namespaces, error) && scanner_spawn(parts->scanner, error) &&
+           namespaces_finish(parts->namespaces, &parts->init, error);
+}
+
+static bool make_loop(Parts *parts, GError **error) {
+    sd_event **loop = &parts->keeper.loop;
+    return signals_block(SIGTERM, SIGCHLD) &&
+           succeeded(sd_event_default(loop), "make an event loop", error) &&
+           succeeded(sd_event_add_signal(*loop, NULL, SIGTERM, on_stop, parts), "watch for signals",
+                     error) &&
+           succeeded(sd_event_add_child(*loop, NULL, parts->init, WEXITED, on_init_exit, parts),
+                     "watch init", error);
+}
+
+static bool watch_workspace(const Parts *parts, GError **error) {
+    return status_watch(parts->status, error) && memory_watch(parts->memory, error) &&
+           nesting_watch(parts->nesting, parts->keeper.loop, error) &&
+           sources_watch(parts->sources, error) && scanner_watch(parts->scanner, error);
+}
+
+static bool open_network(const Parts *parts, GError **error) {
+    return redirect_finish(parts->redirect, error) &&
+           gate_watch(parts->gate, parts->redirect, error) &&
+           ports_apply(parts->ports, parts->keeper.plan->network, error);
+}
+
+static bool start(Parts *parts, bool is_spare, GError **error) {
+    return prepare(parts, is_spare, error) && build(parts, error) && make_loop(parts, error) &&
+           watch_workspace(parts, error) && open_network(parts, error) &&
+           connections_serve(parts->connections, parts->listener, error);
 }
 
 int main(int argc, char **argv) {
@@ -94,21 +150,14 @@ int main(int argc, char **argv) {
     umask(0);
     /* Otherwise GLib's errors load a converter, and the root may be a workspace's by then. */
     g_setenv("CHARSET", "UTF-8", true);
-    static Keeper keeper = {.service = {.state = "", .exit_code = -1},
-                            .gate.channel = -1,
-
-                            .scanner.view = -1};
-    keeper.id = argv[1];
-    keeper.warnings = g_ptr_array_new();
-    keeper.singles.mounts = g_ptr_array_new();
-    keeper.peers = g_ptr_array_new();
-    keeper.commands = g_ptr_array_new();
+    static Parts parts;
+    parts.keeper = (Keeper){.id = argv[1], .scanner_view = -1, .warnings = g_ptr_array_new()};
     g_autoptr(GError) error = NULL;
-    if (!start(&keeper, is_spare, &error))
-        keeper_fail(&keeper, error);
-    if (sd_event_loop(keeper.loop) != 0)
+    if (!start(&parts, is_spare, &error))
+        keeper_fail(&parts.keeper, error);
+    if (sd_event_loop(parts.keeper.loop) != 0)
         return EXIT_FAILURE;
     /* So that the last files which it wrote are still its own after a restart. */
-    scanner_settle(&keeper, SCAN_IS_LAST);
+    scanner_settle(parts.scanner, SCAN_IS_LAST);
     return EXIT_SUCCESS;
 }

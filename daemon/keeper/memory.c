@@ -1,5 +1,5 @@
-/* Says which process the kernel killed. The cgroup only counts kills; the name is in the kernel's
- * log, in a line that is written before the count goes up. */
+#include "daemon/keeper/memory.h"
+
 #include <fcntl.h>
 #include <string.h>
 
@@ -7,7 +7,22 @@
 #include "common/base/file.h"
 #include "common/base/quantity.h"
 #include "common/base/text.h"
-#include "daemon/keeper/keeper.h"
+
+struct Memory {
+    const Keeper *keeper;
+    const Cgroups *cgroups;
+    Notes *notes;
+    int events;
+    int kernel_log;
+    guint64 kills;
+    char *last_kill;
+};
+
+Memory *memory_new(const Keeper *keeper, const Cgroups *cgroups, Notes *notes) {
+    Memory *memory = g_new(Memory, 1);
+    *memory = (Memory){keeper, cgroups, notes, -1, -1};
+    return memory;
+}
 
 /* The line is "...;oom-kill:constraint=...,task_memcg=PATH,task=NAME,pid=PID,uid=UID". Only NAME
  * is the workspace's own text, so the fields are found from the outside in. */
@@ -27,11 +42,11 @@ static char *victim_in(char *record, const char *slice) {
                            g_ascii_strtoull(pid + strlen(",pid="), NULL, 10));
 }
 
-static char *next_victim(const Keeper *keeper) {
-    const char *slice = strrchr(keeper->cgroups.slice_path, '/');
+static char *next_victim(const Memory *memory) {
+    const char *slice = strrchr(cgroups_slice_path(memory->cgroups), '/');
     char record[8192];
     for (;;) {
-        ssize_t size = read(keeper->memory.kernel_log, record, sizeof record - 1);
+        ssize_t size = read(memory->kernel_log, record, sizeof record - 1);
         /* EPIPE: older records were overwritten. */
         if (size < 0 && errno == EPIPE)
             continue;
@@ -45,34 +60,34 @@ static char *next_victim(const Keeper *keeper) {
     }
 }
 
-void memory_check(Keeper *keeper) {
-    MemoryWatch *memory = &keeper->memory;
+void memory_check(Memory *memory) {
+    const Keeper *keeper = memory->keeper;
     guint64 kills = kernel_file_field(memory->events, "oom_kill");
     if (kills <= memory->kills)
         return;
     g_autofree char *limit = format_bytes(keeper->plan->limits.memory);
     for (; memory->kills < kills; memory->kills++) {
-        g_autofree char *victim = next_victim(keeper);
+        g_autofree char *victim = next_victim(memory);
         g_autofree char *field = g_strconcat("CORDON_PROCESS=", victim, NULL);
         g_free(memory->last_kill);
         memory->last_kill = g_strdup_printf(
             "out of memory: the kernel killed %s; limits.memory is %s, /tmp included", victim,
             limit);
         event_log(EVENT_MEMORY_KILL, keeper_subject(keeper), field, "%s", memory->last_kill);
-        commands_add_note(keeper, memory->last_kill);
+        notes_add(memory->notes, memory->last_kill);
     }
-    peers_publish(keeper);
+    keeper_publish_soon(keeper);
 }
 
-static int on_memory_event(sd_event_source *source, int fd, uint32_t events, void *keeper) {
-    memory_check(keeper);
+static int on_memory_event(sd_event_source *source, int fd, uint32_t events, void *memory) {
+    memory_check(memory);
     return 0;
 }
 
-bool memory_watch(Keeper *keeper, GError **error) {
-    MemoryWatch *memory = &keeper->memory;
-    memory->events = openat(keeper->cgroups.slice, "memory.events", O_RDONLY | O_CLOEXEC);
-    /* With no memory controller, the limits' check has already spoken. */
+bool memory_watch(Memory *memory, GError **error) {
+    const Keeper *keeper = memory->keeper;
+    memory->events = openat(cgroups_slice(memory->cgroups), "memory.events", O_RDONLY | O_CLOEXEC);
+    /* With no memory controller, the limits' check has already warned. */
     if (memory->events < 0)
         return true;
     memory->kills = kernel_file_field(memory->events, "oom_kill");
@@ -81,6 +96,14 @@ bool memory_watch(Keeper *keeper, GError **error) {
     if (memory->kernel_log >= 0)
         lseek(memory->kernel_log, 0, SEEK_END);
     return succeeded(
-        sd_event_add_io(keeper->loop, NULL, memory->events, EPOLLPRI, on_memory_event, keeper),
+        sd_event_add_io(keeper->loop, NULL, memory->events, EPOLLPRI, on_memory_event, memory),
         "watch memory", error);
+}
+
+guint64 memory_kills(const Memory *memory) {
+    return memory->kills;
+}
+
+const char *memory_last_kill(const Memory *memory) {
+    return memory->last_kill ? memory->last_kill : "";
 }

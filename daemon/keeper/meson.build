@@ -1,7 +1,7 @@
 subdir('init')
 subdir('native')
 
-keeper_reader_sources = files('gate.c', 'notices.c', 'scanner.c')
+keeper_reader_sources = files('gate.c', 'notes.c', 'notices.c', 'scanner.c') + native_sources
 
 executable(
   'cordon-keeper',
@@ -14,10 +14,12 @@ executable(
     'main.c',
     'memory.c',
     'nesting.c',
+    'notes.c',
     'notices.c',
     'ports.c',
     'scanner.c',
     'service.c',
+    'status.c',
   ),
   dependencies: [common, libmount],
   install: true,

@@ -1,10 +1,28 @@
-/* The scanner's warnings, as untrusted text. Each is logged when it comes, and shown at a command's
- * end only if it still stands. */
+#include "daemon/keeper/notices.h"
 
 #include "common/base/text.h"
-#include "common/base/variant.h"
 #include "common/wire/exec.h"
-#include "daemon/keeper/keeper.h"
+
+typedef struct {
+    char *text;
+    char *key;
+    guint64 number;
+    bool is_of_held_change;
+    bool is_shown;    /* by the start, or by a command's end */
+    bool is_reminder; /* not even a start shows it again */
+} Notice;
+
+struct Notices {
+    const Keeper *keeper;
+    GPtrArray *standing; /* of Notice; NULL before the first scan has ended */
+    guint64 count;
+};
+
+Notices *notices_new(const Keeper *keeper) {
+    Notices *notices = g_new(Notices, 1);
+    *notices = (Notices){keeper};
+    return notices;
+}
 
 static void notice_free(void *data) {
     g_autofree Notice *notice = data;
@@ -12,7 +30,7 @@ static void notice_free(void *data) {
     g_free(notice->key);
 }
 
-static void add(Keeper *keeper, const GPtrArray *old, Notice notice) {
+static void add(Notices *notices, const GPtrArray *old, Notice notice) {
     enum { TEXT_BYTES_MAX = 2400 };
     g_autofree char *cut = g_strndup(notice.text, TEXT_BYTES_MAX);
     notice.text = text_escape(cut);
@@ -25,19 +43,18 @@ static void add(Keeper *keeper, const GPtrArray *old, Notice notice) {
         }
     }
     if (notice.number == 0 && !notice.is_reminder) {
-        notice.number = ++keeper->scanner.notice_count;
-        event_log(EVENT_FILE_PLANTED, keeper_subject(keeper), NULL, "%s", notice.text);
+        notice.number = ++notices->count;
+        event_log(EVENT_FILE_PLANTED, keeper_subject(notices->keeper), NULL, "%s", notice.text);
     }
-    g_ptr_array_add(keeper->scanner.notices, g_memdup2(&notice, sizeof notice));
+    g_ptr_array_add(notices->standing, g_memdup2(&notice, sizeof notice));
 }
 
-void notices_take(Keeper *keeper, GVariant *report) {
-    g_autoptr(GVariant) list =
-        g_variant_lookup_value(report, "notices", G_VARIANT_TYPE("a" NOTICE_FORMAT));
+void notices_take(Notices *notices, const ScanReport *report) {
+    GVariant *list = report->notices;
     if (!list)
         return;
-    g_autoptr(GPtrArray) old = keeper->scanner.notices;
-    keeper->scanner.notices = g_ptr_array_new_with_free_func(notice_free);
+    g_autoptr(GPtrArray) old = notices->standing;
+    notices->standing = g_ptr_array_new_with_free_func(notice_free);
     for (size_t i = 0; i < MIN(g_variant_n_children(list), NOTICES_MAX); i++) {
         Notice notice = {0};
         gboolean is_told = false;
@@ -45,17 +62,26 @@ void notices_take(Keeper *keeper, GVariant *report) {
         g_variant_get_child(list, i, "(&s&sbb)", &notice.text, &notice.key, &is_told, &is_held);
         notice.is_shown = notice.is_reminder = is_told;
         notice.is_of_held_change = is_held;
-        add(keeper, old, notice);
+        add(notices, old, notice);
     }
-    if (dict_bool(report, "more-notices"))
-        add(keeper, old,
+    if (report->more_notices)
+        add(notices, old,
             (Notice){"more files have been planted than can be listed; trust none of the project's",
                      ""});
 }
 
-void notices_show(Keeper *keeper, guint64 known, GString *notes) {
+guint64 notices_count(const Notices *notices) {
+    return notices->count;
+}
+
+void notices_mark_shown(Notices *notices) {
+    FOR_EACH (Notice, notice, notices->standing)
+        notice->is_shown = true;
+}
+
+void notices_show(Notices *notices, guint64 known, GString *notes) {
     bool has_held_change = false;
-    FOR_EACH (Notice, notice, keeper->scanner.notices) {
+    FOR_EACH (Notice, notice, notices->standing) {
         if (notice->is_shown && notice->number <= known)
             continue;
         exec_add_note(notes, notice->text);
@@ -64,4 +90,10 @@ void notices_show(Keeper *keeper, guint64 known, GString *notes) {
     }
     if (has_held_change)
         g_string_prepend(notes, EXEC_HELD_LINE "\n");
+}
+
+void notices_list(const Notices *notices, bool only_reminders, GStrvBuilder *texts) {
+    FOR_EACH (Notice, notice, notices->standing)
+        if (notice->is_reminder || !only_reminders)
+            g_strv_builder_add(texts, notice->text);
 }

@@ -1,28 +1,42 @@
-/* The listeners for published ports (on the host), and for host ports and credentials (inside).
- * The keeper only accepts; the gate gets each connection. The keeper lacks CAP_NET_BIND_SERVICE,
- * so it can bind no port on the host that the owner could not. */
+#include "daemon/keeper/ports.h"
+
 #include <sched.h>
 #include <string.h>
 #include <sys/socket.h>
 
 #include "common/base/error.h"
 #include "common/base/timer.h"
-#include "common/base/variant.h"
 #include "common/confine/netlink.h"
+#include "common/plan/plan-network.h"
 #include "common/spec/net-rule.h"
-#include "daemon/keeper/keeper.h"
 
 enum { AUTO_PORTS_MAX = 64 };
 #define SCAN_USEC (G_USEC_PER_SEC / 10)
 
+struct Ports {
+    const Keeper *keeper;
+    Gate *gate;
+    Notes *notes;
+    GPtrArray *fixed;
+    GPtrArray *found; /* by publish: auto */
+    sd_event_source *scan_timer;
+    bool scan_has_failed; /* the last time */
+};
+
 typedef struct {
-    Keeper *keeper;
+    Ports *ports;
     const char *type; /* of the message to the gate */
     char *entry;      /* in the settings */
     Publication place;
     int fds[2];
     sd_event_source *sources[2];
 } Port;
+
+Ports *ports_new(const Keeper *keeper, Gate *gate, Notes *notes) {
+    Ports *ports = g_new(Ports, 1);
+    *ports = (Ports){keeper, gate, notes};
+    return ports;
+}
 
 static void port_free(void *data) {
     Port *port = data;
@@ -34,7 +48,7 @@ static void port_free(void *data) {
 }
 
 static bool is_published(const Port *port) {
-    return g_str_equal(port->type, "published");
+    return g_str_equal(port->type, GATE_PUBLISHED);
 }
 
 /* A wildcard address takes loopback connections too, and there the owner is still checked. */
@@ -57,11 +71,9 @@ static int on_connection(sd_event_source *source, int listener, uint32_t events,
            (fds[count] = socket(count == 1 ? AF_INET : AF_INET6,
                                 SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)) >= 0)
         count++;
-    g_auto(GVariantBuilder) body = DICT_BUILDER;
-    dict_add(&body, "entry", "s", port->entry);
-    dict_add(&body, "port", "u", port->place.port);
-    dict_add(&body, "only-owner", "b", is_on_loopback(fds[0]));
-    if (!gate_hand_over(port->keeper, port->type, &body, fds, count))
+    GateConnection connection = {port->entry, port->place.port,
+                                 .only_owner = is_on_loopback(fds[0])};
+    if (!gate_hand_over(port->ports->gate, port->type, &connection, fds, count))
         socket_reset(&fds[0]);
     fd_clear_all(fds, count);
     return 0;
@@ -84,7 +96,7 @@ static bool bind_port(Port *port) {
 }
 
 static bool open_port(Port *port, GError **error) {
-    Keeper *keeper = port->keeper;
+    const Keeper *keeper = port->ports->keeper;
     if (is_published(port))
         switch_network(keeper->host.network);
     int failure = bind_port(port) ? 0 : errno;
@@ -109,9 +121,9 @@ static bool open_port(Port *port, GError **error) {
                             strerror(failure));
 }
 
-static Port *port_new(Keeper *keeper, const char *type, const char *entry, Publication place) {
+static Port *port_new(Ports *ports, const char *type, const char *entry, Publication place) {
     Port *port = g_new(Port, 1);
-    *port = (Port){keeper, type, g_strdup(entry), place, {-1, -1}};
+    *port = (Port){ports, type, g_strdup(entry), place, {-1, -1}};
     return port;
 }
 
@@ -121,24 +133,25 @@ static gboolean is_same(gconstpointer one, gconstpointer other) {
     return g_str_equal(a->type, b->type) && g_str_equal(a->entry, b->entry);
 }
 
-static GPtrArray *wanted_by(Keeper *keeper, GVariant *network) {
-    static const char *const lists[][2] = {{"publish", "published"}, {"host-ports", "host-port"}};
-    GPtrArray *ports = g_ptr_array_new_with_free_func(port_free);
-    for (size_t list = 0; list < G_N_ELEMENTS(lists); list++) {
-        g_autofree const char **entries = dict_strings(network, lists[list][0]);
-        Publication place;
-        for (size_t i = 0; entries[i]; i++)
-            if (publication_parse(entries[i], &place, NULL))
-                g_ptr_array_add(ports, port_new(keeper, lists[list][1], entries[i], place));
+static void add_entries(Ports *ports, const char *type, const char *const *entries,
+                        GPtrArray *wanted) {
+    Publication place;
+    for (size_t i = 0; entries[i]; i++)
+        if (publication_parse(entries[i], &place, NULL))
+            g_ptr_array_add(wanted, port_new(ports, type, entries[i], place));
+}
+
+static GPtrArray *wanted_by(Ports *ports, const PlanNetwork *settings) {
+    GPtrArray *wanted = g_ptr_array_new_with_free_func(port_free);
+    add_entries(ports, GATE_PUBLISHED, settings->publish, wanted);
+    add_entries(ports, GATE_HOST_PORT, settings->host_ports, wanted);
+    FOR_EACH_CHILD (entry, settings->credentials) {
+        g_auto(PlanCredential) credential = plan_credential_read(entry);
+        g_autofree char *id = credential_id(entry);
+        Publication place = {.host_port = credential.port, .port = credential.port};
+        g_ptr_array_add(wanted, port_new(ports, GATE_CREDENTIAL, id, place));
     }
-    g_autoptr(GVariant) credentials = g_variant_lookup_value(network, "credentials", NULL);
-    FOR_EACH_CHILD (credential, credentials) {
-        unsigned number = (unsigned)dict_number(credential, "port");
-        g_autofree char *entry = credential_id(credential);
-        g_ptr_array_add(ports, port_new(keeper, "credential", entry,
-                                        (Publication){.host_port = number, .port = number}));
-    }
-    return ports;
+    return wanted;
 }
 
 static bool publishes(const Ports *ports, unsigned number) {
@@ -148,27 +161,40 @@ static bool publishes(const Ports *ports, unsigned number) {
     return false;
 }
 
-static void publish_found(Keeper *keeper, unsigned number) {
-    Port *port = port_new(keeper, "published", PUBLISH_AUTO,
+static void warn(const Ports *ports, const GError *error) {
+    g_autofree char *note =
+        g_strdelimit(g_strconcat("cannot publish: ", error->message, NULL), "\n", ' ');
+    event_log(EVENT_PORT_NOT_PUBLISHED, keeper_subject(ports->keeper), NULL, "%s", note);
+    notes_add(ports->notes, note);
+}
+
+static void publish_found(Ports *ports, unsigned number) {
+    Port *port = port_new(ports, GATE_PUBLISHED, PUBLISH_AUTO,
                           (Publication){.host_port = number, .port = number});
     g_autoptr(GError) error = NULL;
     /* One that fails is kept too, so that it is reported once. */
-    g_ptr_array_add(keeper->ports.found, port);
+    g_ptr_array_add(ports->found, port);
     if (open_port(port, &error))
         return;
     fd_clear_all(port->fds, 2);
-    g_autofree char *note =
-        g_strdelimit(g_strconcat("cannot publish: ", error->message, NULL), "\n", ' ');
-    event_log(EVENT_PORT_NOT_PUBLISHED, keeper_subject(keeper), NULL, "%s", note);
-    commands_add_note(keeper, note);
+    warn(ports, error);
+}
+
+/* If the kernel cannot say, there are none, and so nothing stays published. */
+static GHashTable *find_listening(Ports *ports) {
+    g_autoptr(GError) error = NULL;
+    GHashTable *listening = netlink_listening_ports(ports->keeper->plan->owner->uid, &error);
+    if (!listening && !ports->scan_has_failed)
+        warn(ports, error);
+    ports->scan_has_failed = !listening;
+    return listening ? listening : g_hash_table_new(NULL, NULL);
 }
 
 /* The kernel has no event for a new listener. */
 static int scan(sd_event_source *source, uint64_t now, void *data) {
-    Keeper *keeper = data;
-    GPtrArray *found = keeper->ports.found;
-    g_autoptr(GHashTable) listening = g_hash_table_new(NULL, NULL);
-    netlink_listening_ports(keeper->plan->owner->uid, listening);
+    Ports *ports = data;
+    GPtrArray *found = ports->found;
+    g_autoptr(GHashTable) listening = find_listening(ports);
     guint before = found->len;
     for (guint i = found->len; i-- > 0;)
         if (!g_hash_table_remove(listening,
@@ -177,17 +203,17 @@ static int scan(sd_event_source *source, uint64_t now, void *data) {
     guint kept = found->len;
     g_autoptr(GList) fresh = g_hash_table_get_keys(listening);
     for (const GList *each = fresh; each && found->len < AUTO_PORTS_MAX; each = each->next)
-        if (!publishes(&keeper->ports, GPOINTER_TO_UINT(each->data)))
-            publish_found(keeper, GPOINTER_TO_UINT(each->data));
+        if (!publishes(ports, GPOINTER_TO_UINT(each->data)))
+            publish_found(ports, GPOINTER_TO_UINT(each->data));
     if (kept != before || kept != found->len)
-        peers_publish(keeper);
-    timer_set(&keeper->ports.scan_timer, SCAN_USEC, scan, keeper);
+        keeper_publish_soon(ports->keeper);
+    timer_set(&ports->scan_timer, SCAN_USEC, scan, ports);
     return 0;
 }
 
-bool ports_apply(Keeper *keeper, GVariant *network, GError **error) {
-    Ports *ports = &keeper->ports;
-    g_autoptr(GPtrArray) wanted = wanted_by(keeper, network);
+bool ports_apply(Ports *ports, GVariant *network, GError **error) {
+    g_auto(PlanNetwork) settings = plan_network_read(network);
+    g_autoptr(GPtrArray) wanted = wanted_by(ports, &settings);
     /* They may hold a port that is now asked for by number; the next scan brings back the rest. */
     g_clear_pointer(&ports->found, g_ptr_array_unref);
     ports->found = g_ptr_array_new_with_free_func(port_free);
@@ -196,7 +222,7 @@ bool ports_apply(Keeper *keeper, GVariant *network, GError **error) {
               g_ptr_array_find_with_equal_func(ports->fixed, port, is_same, NULL)) &&
             !open_port(port, error))
             return false;
-    gate_send_settings(keeper, network);
+    gate_send_settings(ports->gate, network);
 
     for (guint i = 0, old = 0; ports->fixed && i < wanted->len; i++) {
         if (g_ptr_array_find_with_equal_func(ports->fixed, wanted->pdata[i], is_same, &old)) {
@@ -206,20 +232,18 @@ bool ports_apply(Keeper *keeper, GVariant *network, GError **error) {
     }
     g_clear_pointer(&ports->fixed, g_ptr_array_unref);
     ports->fixed = g_steal_pointer(&wanted);
-    g_autofree const char **published = dict_strings(network, "publish");
     source_clear(&ports->scan_timer);
-    if (g_strv_contains(published, PUBLISH_AUTO))
-        scan(NULL, 0, keeper);
+    if (g_strv_contains(settings.publish, PUBLISH_AUTO))
+        scan(NULL, 0, ports);
     return true;
 }
 
-GVariant *ports_describe(const Keeper *keeper) {
-    GVariantBuilder list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_STRING_ARRAY);
-    const GPtrArray *groups[] = {keeper->ports.fixed, keeper->ports.found};
+GStrv ports_list_published(const Ports *ports) {
+    GPtrArray *list = g_ptr_array_new_null_terminated(1, NULL, true);
+    const GPtrArray *groups[] = {ports->fixed, ports->found};
     for (size_t i = 0; i < G_N_ELEMENTS(groups); i++)
         FOR_EACH (Port, port, groups[i])
             if (is_published(port) && port->fds[0] >= 0)
-                g_variant_builder_add_value(
-                    &list, g_variant_new_take_string(publication_format(&port->place)));
-    return g_variant_builder_end(&list);
+                g_ptr_array_add(list, publication_format(&port->place));
+    return (GStrv)g_ptr_array_free(list, false);
 }

@@ -1,5 +1,4 @@
-/* The keeper's side of the scanner: see scan-protocol.h. Without its scanner a workspace could see
- * the next secret that the host writes, so the two end together. */
+#include "daemon/keeper/scanner.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -14,15 +13,37 @@
 #include "common/base/variant.h"
 #include "common/confine/privilege.h"
 #include "common/plan/boundary.h"
-#include "daemon/keeper/keeper.h"
+#include "daemon/keeper/native/covers.h"
+#include "daemon/keeper/native/watchers.h"
+#include "daemon/keeper/native/writes.h"
 
 enum { PATIENCE_MILLISECONDS = 50000, SHOWN_BYTES_MAX = 256 * 1024 };
+
+struct Scanner {
+    const Keeper *keeper;
+    Sources *sources;
+    Notices *notices;
+    Covers *covers;
+    Writes *writes;
+    int channel;
+    int requests;
+    bool service_is_running;
+    GVariant *shown_covers;
+    char *warning;
+};
+
+Scanner *scanner_new(const Keeper *keeper, Sources *sources, Notices *notices) {
+    Scanner *scanner = g_new(Scanner, 1);
+    *scanner =
+        (Scanner){keeper, sources, notices, covers_new(keeper), .channel = -1, .requests = -1};
+    return scanner;
+}
 
 static bool prepare_child(const Keeper *keeper, const int *fds, int settings, GError **error) {
     int moved[SCANNER_FD_END - SCANNER_CHANNEL];
     for (size_t i = 0; i < G_N_ELEMENTS(moved); i++)
         moved[i] = fcntl(fds[i], F_DUPFD_CLOEXEC, SCANNER_FD_END);
-    if (setns(keeper->scanner.view, CLONE_NEWNS) < 0 || dup2(settings, STDIN_FILENO) < 0)
+    if (setns(keeper->scanner_view, CLONE_NEWNS) < 0 || dup2(settings, STDIN_FILENO) < 0)
         return fail_errno(error, "cannot enter the scanner's view");
     for (size_t i = 0; i < G_N_ELEMENTS(moved); i++)
         if (dup2(moved[i], SCANNER_CHANNEL + (int)i) < 0)
@@ -58,119 +79,147 @@ static bool spawn(const Keeper *keeper, const int *fds, GError **error) {
            fail_errno(error, "cannot start the scanner");
 }
 
-static bool take_report(Keeper *keeper, GVariant *report, GError **error) {
-    g_autoptr(GVariant) covers = g_variant_lookup_value(report, "covers", G_VARIANT_TYPE("a(sss)"));
-    if (!covers || g_variant_get_size(report) > 2 * SHOWN_BYTES_MAX)
+static bool take_report(Scanner *scanner, GVariant *body, GError **error) {
+    g_auto(ScanReport) report = scan_report_read(body);
+    if (!report.covers || g_variant_get_size(body) > 2 * SHOWN_BYTES_MAX)
         return fail(error, ERROR_FAILED, "the scanner's report is not sound");
     GVariantBuilder shown = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
-    FOR_EACH_CHILD (cover, covers)
+    FOR_EACH_CHILD (cover, report.covers)
         g_variant_builder_add_value(&shown, cover_describe(cover));
-    g_clear_pointer(&keeper->scanner.covers, g_variant_unref);
-    keeper->scanner.covers = g_variant_ref_sink(g_variant_builder_end(&shown));
-    g_free(keeper->scanner.warning);
-    keeper->scanner.warning = text_escape(dict_string(report, "warning"));
-    notices_take(keeper, report);
-    peers_publish(keeper);
+    g_clear_pointer(&scanner->shown_covers, g_variant_unref);
+    scanner->shown_covers = g_variant_ref_sink(g_variant_builder_end(&shown));
+    g_free(scanner->warning);
+    scanner->warning = text_escape(report.warning);
+    notices_take(scanner->notices, &report);
+    keeper_publish_soon(scanner->keeper);
     return true;
 }
 
-static bool handle(Keeper *keeper, const Message *message, GError **error) {
-    g_auto(GVariantBuilder) answer = DICT_BUILDER;
-    FileIdentity file;
-    if (message_is(message, "report"))
-        return take_report(keeper, message->body, error);
-    if (message_is(message, "covers")) {
-        g_autoptr(GVariant) list =
-            g_variant_lookup_value(message->body, "list", G_VARIANT_TYPE("a" COVER_FORMAT));
-        if (!covers_apply(keeper, list, error))
-            return false;
-        singles_refresh(keeper);
-    } else if (g_variant_lookup(message->body, "file", IDENTITY_FORMAT, &file.device, &file.inode,
-                                &file.born, &file.size, &file.modified)) {
-        dict_add(&answer, "origin", "u",
-                 writes_find_origin(keeper, &file,
-                                    (gint64)dict_number(message->body, "examined-at"),
-                                    (gint64)dict_number(message->body, "since")));
-    } else if (message_is(message, "failed")) {
-        return fail(error, ERROR_FAILED, "%s", dict_string(message->body, "cause")) ||
-               hint(error, "%s", dict_string(message->body, "fix"));
-    } else {
-        return true;
-    }
-    return channel_send(keeper->scanner.channel, "answer", &answer, NULL, 0, error);
+static bool apply_covers(Scanner *scanner, GVariant *body, GError **error) {
+    g_auto(ScanCovers) request = scan_covers_read(body);
+    if (!covers_apply(scanner->covers, request.list, error))
+        return false;
+    sources_refresh_files(scanner->sources);
+    return channel_send(scanner->channel, SCAN_ANSWER, NULL, NULL, 0, error);
 }
 
-static bool receive(Keeper *keeper, bool *settled, GError **error) {
+static bool tell_origin(Scanner *scanner, GVariant *body, GError **error) {
+    g_auto(ScanQuestion) question = scan_question_read(body);
+    if (!question.file)
+        return true;
+    FileIdentity file;
+    g_variant_get(question.file, IDENTITY_FORMAT, &file.device, &file.inode, &file.born, &file.size,
+                  &file.modified);
+    ScanAnswer answer = {
+        writes_find_origin(scanner->writes, &file, question.examined_at, question.since)};
+    return channel_send_dict(scanner->channel, SCAN_ANSWER, scan_answer_pack(&answer), NULL, 0,
+                             error);
+}
+
+static bool take_failure(GVariant *body, GError **error) {
+    g_auto(ScanFailure) failure = scan_failure_read(body);
+    return fail(error, ERROR_FAILED, "%s", failure.cause) || hint(error, "%s", failure.fix);
+}
+
+bool scanner_handle(Scanner *scanner, const Message *message, GError **error) {
+    if (message_is(message, SCAN_REPORT))
+        return take_report(scanner, message->body, error);
+    if (message_is(message, SCAN_COVERS))
+        return apply_covers(scanner, message->body, error);
+    if (message_is(message, SCAN_ORIGIN))
+        return tell_origin(scanner, message->body, error);
+    if (message_is(message, SCAN_FAILED))
+        return take_failure(message->body, error);
+    return true;
+}
+
+static bool receive(Scanner *scanner, bool *settled, GError **error) {
     g_auto(Message) message = {0};
-    if (!channel_receive(keeper->scanner.channel, &message))
+    if (!channel_receive(scanner->channel, &message))
         return fail(error, ERROR_FAILED,
                     "its scanner has ended, so new secrets would not be hidden") ||
                hint(error, "cordon start brings it back.");
-    *settled = message_is(&message, "settled");
-    return handle(keeper, &message, error);
+    *settled = message_is(&message, SCAN_SETTLED);
+    return scanner_handle(scanner, &message, error);
 }
 
-static bool is_readable(const Keeper *keeper, int milliseconds) {
+static bool is_readable(const Scanner *scanner, int milliseconds) {
     return TEMP_FAILURE_RETRY(
-               poll(&(struct pollfd){keeper->scanner.channel, POLLIN, 0}, 1, milliseconds)) > 0;
+               poll(&(struct pollfd){scanner->channel, POLLIN, 0}, 1, milliseconds)) > 0;
 }
 
-static int on_message(sd_event_source *source, int fd, uint32_t events, void *keeper) {
+/* The loop sees that the channel is readable, but may first handle a command's start or end, which
+ * waits for the scanner and so takes the message. A read would then block, so this looks again. */
+static int on_message(sd_event_source *source, int fd, uint32_t events, void *data) {
+    Scanner *scanner = data;
     g_autoptr(GError) error = NULL;
     bool settled = false;
-    /* A wait for the scanner may have taken the message since the loop saw it. */
-    if (is_readable(keeper, 0) && !receive(keeper, &settled, &error))
-        keeper_fail(keeper, error);
+    if (is_readable(scanner, 0) && !receive(scanner, &settled, &error))
+        keeper_fail(scanner->keeper, error);
     return 0;
 }
 
-static bool wait_until_settled(Keeper *keeper, GError **error) {
+static bool wait_until_settled(Scanner *scanner, GError **error) {
     for (bool settled = false; !settled;) {
-        if (!is_readable(keeper, PATIENCE_MILLISECONDS))
+        if (!is_readable(scanner, PATIENCE_MILLISECONDS))
             return fail(error, ERROR_FAILED, "the scan for secrets took over %d s",
                         PATIENCE_MILLISECONDS / 1000) ||
                    hint(error, "Mount a narrower folder, or one on a faster disk.");
-        if (!receive(keeper, &settled, error))
+        if (!receive(scanner, &settled, error))
             return false;
     }
     return true;
 }
 
-void scanner_settle(Keeper *keeper, ScanRequest request) {
+void scanner_settle(Scanner *scanner, ScanRequest request) {
     g_autoptr(GError) error = NULL;
-    if (keeper->scanner.view < 0)
+    if (scanner->keeper->scanner_view < 0)
         return;
-    unsigned char byte = SCAN_SETTLES | request | (keeper->service.launcher ? SCAN_IS_BUSY : 0);
+    unsigned char byte = SCAN_SETTLES | request | (scanner->service_is_running ? SCAN_IS_BUSY : 0);
     /* If it has ended, its last words are the better error. */
-    G_GNUC_UNUSED ssize_t written = write(keeper->scanner.requests, &byte, 1);
-    if (!wait_until_settled(keeper, &error))
-        keeper_fail(keeper, error);
+    G_GNUC_UNUSED ssize_t written = write(scanner->requests, &byte, 1);
+    if (!wait_until_settled(scanner, &error))
+        keeper_fail(scanner->keeper, error);
 }
 
-bool scanner_spawn(Keeper *keeper, GError **error) {
-    Scanner *scanner = &keeper->scanner;
+bool scanner_spawn(Scanner *scanner, GError **error) {
+    if (scanner->keeper->scanner_view < 0)
+        return true;
     auto_fd_pair channel[2] = {-1, -1};
     auto_fd_pair requests[2] = {-1, -1};
     auto_fd watches = -1;
+    auto_fd writes = -1;
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel) < 0 ||
         pipe2(requests, O_CLOEXEC | O_NONBLOCK) < 0)
         return fail_errno(error, "cannot make a socket");
-    if (!watchers_open(&watches, &keeper->writes.events, error) ||
-        !spawn(keeper, (int[]){channel[1], requests[0], watches}, error))
+    if (!watchers_open(&watches, &writes, error) ||
+        !spawn(scanner->keeper, (int[]){channel[1], requests[0], watches}, error))
         return false;
+    scanner->writes = writes_new(scanner->keeper, g_steal_fd(&writes));
     scanner->channel = g_steal_fd(&channel[0]);
     scanner->requests = g_steal_fd(&requests[1]);
     return true;
 }
 
-bool scanner_watch(Keeper *keeper, GError **error) {
-    if (keeper->scanner.view < 0)
+bool scanner_watch(Scanner *scanner, GError **error) {
+    if (scanner->keeper->scanner_view < 0)
         return true;
-    if (!writes_watch(keeper, error) || !wait_until_settled(keeper, error))
+    if (!writes_watch(scanner->writes, error) || !wait_until_settled(scanner, error))
         return false;
-    FOR_EACH (Notice, notice, keeper->scanner.notices)
-        notice->is_shown = true;
-    return succeeded(
-        sd_event_add_io(keeper->loop, NULL, keeper->scanner.channel, EPOLLIN, on_message, keeper),
-        "watch the scanner", error);
+    notices_mark_shown(scanner->notices);
+    return succeeded(sd_event_add_io(scanner->keeper->loop, NULL, scanner->channel, EPOLLIN,
+                                     on_message, scanner),
+                     "watch the scanner", error);
+}
+
+void scanner_set_service_running(Scanner *scanner, bool is_running) {
+    scanner->service_is_running = is_running;
+}
+
+GVariant *scanner_covers(const Scanner *scanner) {
+    return scanner->shown_covers;
+}
+
+const char *scanner_warning(const Scanner *scanner) {
+    return scanner->warning;
 }

@@ -1,70 +1,98 @@
-/* The keeper's side of the service: it lets each launcher in, and remembers how the runs went.
- * systemd restarts the service, but before version 254 it cannot back off, so the pause is set
- * here. */
+#include "daemon/keeper/service.h"
+
 #include <signal.h>
 
 #include "common/base/error.h"
-#include "common/base/variant.h"
 #include "common/plan/service-rules.h"
-#include "daemon/keeper/keeper.h"
 
-static void admit(Keeper *keeper, Peer *launcher) {
-    Service *service = &keeper->service;
-    scanner_settle(keeper, SCAN_STARTS | SCAN_IS_BUSY);
-    singles_refresh(keeper);
-    service->launcher = launcher;
-    GVariantBuilder reply = DICT_BUILDER;
-    dict_add(&reply, "pause", "t", service_pause_usec(service->quick_exits));
-    peer_send(launcher, "sandbox", &reply, keeper->sandbox, SANDBOX_FD_COUNT);
+struct Service {
+    const Keeper *keeper;
+    Scanner *scanner;
+    Sources *sources;
+    const char *state; /* "", running, restarting, exited, failed or stopped */
+    int launcher;      /* its channel, or -1 */
+    guint32 runs;
+    gint32 exit_code; /* of the last run, or -1 */
+    unsigned quick_exits;
+    gint64 started_at;
+};
+
+Service *service_new(const Keeper *keeper, Scanner *scanner, Sources *sources) {
+    Service *service = g_new(Service, 1);
+    *service = (Service){keeper, scanner, sources, .state = "", .launcher = -1, .exit_code = -1};
+    return service;
 }
 
-static void record_start(Keeper *keeper) {
-    Service *service = &keeper->service;
+static void set_launcher(Service *service, int channel) {
+    service->launcher = channel;
+    scanner_set_service_running(service->scanner, channel >= 0);
+}
+
+static void admit(Service *service, int launcher) {
+    scanner_settle(service->scanner, SCAN_STARTS | SCAN_IS_BUSY);
+    sources_refresh_files(service->sources);
+    set_launcher(service, launcher);
+    KeeperSandbox reply = {.pause = service_pause_usec(service->quick_exits)};
+    channel_send_dict(launcher, KEEPER_SANDBOX, keeper_sandbox_pack(&reply),
+                      service->keeper->sandbox, SANDBOX_FD_COUNT, NULL);
+}
+
+static void record_start(Service *service) {
     service->state = "running";
     service->runs++;
     service->started_at = g_get_monotonic_time();
-    event_log(EVENT_SERVICE_STARTED, keeper_subject(keeper), NULL, "the service started");
-    peers_publish(keeper);
+    event_log(EVENT_SERVICE_STARTED, keeper_subject(service->keeper), NULL, "the service started");
+    keeper_publish_soon(service->keeper);
 }
 
-static void record_exit(Keeper *keeper, int exit_code, bool asked_to_stop) {
-    Service *service = &keeper->service;
-    service->launcher = NULL;
+static void record_exit(Service *service, int exit_code, bool asked_to_stop) {
+    set_launcher(service, -1);
     service->quick_exits =
         asked_to_stop ? 0 : service_count_quick_exits(service->quick_exits, service->started_at);
     service->exit_code = exit_code;
     service->state =
-        asked_to_stop ? "stopped" : service_state_after(keeper->plan->restart, exit_code);
+        asked_to_stop ? "stopped" : service_state_after(service->keeper->plan->restart, exit_code);
     g_autofree char *field = g_strdup_printf("CORDON_EXIT_CODE=%d", exit_code);
-    event_log(EVENT_SERVICE_EXITED, keeper_subject(keeper), field,
+    event_log(EVENT_SERVICE_EXITED, keeper_subject(service->keeper), field,
               "the service ended with exit code %d (%s)", exit_code, service->state);
-    peers_publish(keeper);
+    keeper_publish_soon(service->keeper);
 }
 
-void service_on_message(Keeper *keeper, Peer *peer, const Message *message) {
-    if (message_is(message, "join"))
-        admit(keeper, peer);
-    else if (peer == keeper->service.launcher && message_is(message, "started"))
-        record_start(keeper);
-    else if (peer == keeper->service.launcher && message_is(message, "exited"))
-        record_exit(keeper, (int)dict_number(message->body, "exit-code"),
-                    dict_bool(message->body, "asked-to-stop"));
+void service_on_message(Service *service, int channel, const Message *message) {
+    if (message_is(message, KEEPER_JOIN)) {
+        admit(service, channel);
+    } else if (channel == service->launcher && message_is(message, KEEPER_STARTED)) {
+        record_start(service);
+    } else if (channel == service->launcher && message_is(message, KEEPER_EXITED)) {
+        g_auto(KeeperExit) end = keeper_exit_read(message->body);
+        record_exit(service, end.exit_code, end.asked_to_stop);
+    }
 }
 
-void service_on_disconnect(Keeper *keeper, Peer *peer) {
-    if (peer != keeper->service.launcher)
+void service_on_disconnect(Service *service, int channel) {
+    if (channel != service->launcher)
         return;
-    keeper->service.launcher = NULL;
-    if (g_str_equal(keeper->service.state, "running")) {
-        record_exit(keeper, EXIT_SIGNAL_BASE + SIGKILL, false);
+    set_launcher(service, -1);
+    if (g_str_equal(service->state, "running")) {
+        record_exit(service, EXIT_SIGNAL_BASE + SIGKILL, false);
         return;
     }
     /* Stopped during its pause, so the next start is a deliberate one. */
-    service_mark_stopped(keeper);
-    peers_publish(keeper);
+    service_mark_stopped(service);
+    keeper_publish_soon(service->keeper);
 }
 
-void service_mark_stopped(Keeper *keeper) {
-    keeper->service.quick_exits = 0;
-    keeper->service.state = "stopped";
+void service_mark_stopped(Service *service) {
+    service->quick_exits = 0;
+    service->state = "stopped";
+}
+
+bool service_is_active(const Service *service) {
+    return service->launcher >= 0 || g_str_equal(service->state, "restarting");
+}
+
+void service_describe(const Service *service, KeeperStatus *status) {
+    status->service_state = service->state;
+    status->service_runs = service->runs;
+    status->service_exit_code = service->exit_code;
 }

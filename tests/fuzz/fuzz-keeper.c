@@ -1,52 +1,21 @@
 /* The input is a message to the keeper from those that it does not trust, the gate and the scanner:
  * an a{sv} in GVariant's text form, or else the bytes of one. */
-#include <setjmp.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 
-#include "daemon/keeper/keeper.h"
+#include "daemon/keeper/gate.h"
+#include "daemon/keeper/native/covers.h"
+#include "daemon/keeper/native/writes.h"
+#include "daemon/keeper/scanner.h"
 #include "tests/fuzz/fuzz.h"
 
-static jmp_buf given_up;
-
-void keeper_fail(const Keeper *keeper, const GError *error) {
-    assert_printable(error->message);
-    g_error_free((GError *)error);
-    longjmp(given_up, 1);
-}
-
-void commands_add_note(Keeper *keeper, const char *note) {
-    assert_printable(note);
-}
-
-void commands_add_refusal(Keeper *keeper, const char *note) {
-    assert_printable(note);
-}
-
-bool covers_apply(Keeper *keeper, GVariant *list, GError **error) {
+WRAP(bool, covers_apply, Covers *covers, GVariant *list, GError **error) {
     return true;
 }
 
-void singles_refresh(Keeper *keeper) {
-}
-
-bool watchers_open(int *folders, int *writes, GError **error) {
-    g_assert_not_reached();
-}
-
-bool writes_watch(Keeper *keeper, GError **error) {
-    g_assert_not_reached();
-}
-
-void peers_publish(Keeper *keeper) {
-    assert_printable(keeper->scanner.warning ? keeper->scanner.warning : "");
-    FOR_EACH (Notice, notice, keeper->scanner.notices)
-        assert_printable(notice->text);
-}
-
-Origin writes_find_origin(Keeper *keeper, const FileIdentity *file, gint64 examined_at,
-                          gint64 since) {
-    return 0;
+WRAP(Origin, writes_find_origin, Writes *writes, const FileIdentity *file, gint64 examined_at,
+     gint64 since) {
+    return ORIGIN_UNKNOWN;
 }
 
 WRAP(int, sd_journal_sendv, const struct iovec *fields, int count) {
@@ -60,37 +29,64 @@ WRAP(bool, variant_save, const char *path, GVariant *value, bool durable, GError
     return true;
 }
 
-/* Gives the keeper's end of a channel that holds the message, and then says that all is settled. */
-static int channel_with(GVariant *message, int *other_end) {
-    int ends[2];
+static void pass_through_channel(GVariant *body, Message *received) {
+    auto_fd_pair ends[2] = {-1, -1};
     g_assert_no_errno(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends));
-    GVariantBuilder body = DICT_BUILDER;
-    FOR_EACH_CHILD (entry, message)
-        g_variant_builder_add_value(&body, entry);
-    g_assert_true(channel_send(ends[1], dict_string(message, "type"), &body, NULL, 0, NULL));
-    g_assert_true(channel_send(ends[1], "settled", NULL, NULL, 0, NULL));
-    *other_end = ends[1];
-    return ends[0];
+    /* The body's own "type" comes first, and so it counts. */
+    g_assert_true(channel_send_dict(ends[1], "", body, NULL, 0, NULL));
+    g_assert_true(channel_receive(ends[0], received));
+}
+
+static Plan *make_plan(void) {
+    g_autoptr(Spec) spec = spec_new();
+    g_autoptr(Policy) policy = policy_new_default();
+    return plan_for_ana(spec, policy, NULL);
+}
+
+static void try_gate(const Keeper *keeper, const Message *message) {
+    static Notes *notes;
+    static Gate *gate;
+    if (!gate) {
+        notes = notes_new();
+        gate = gate_new(keeper, notes);
+    }
+    CommandNotes *own = notes_open(notes, "1", false);
+    gate_handle(gate, message);
+    FOR_EACH (char, refusal, own->refusals)
+        assert_printable(refusal);
+    notes_close(notes, own);
+}
+
+static void try_scanner(const Keeper *keeper, const Message *message) {
+    static Notices *notices;
+    static Scanner *scanner;
+    if (!scanner) {
+        notices = notices_new(keeper);
+        scanner = scanner_new(keeper, sources_new(keeper), notices);
+    }
+    g_autoptr(GError) error = NULL;
+    bool accepted = scanner_handle(scanner, message, &error);
+    assert_explained(accepted, error);
+    if (scanner_warning(scanner))
+        assert_printable(scanner_warning(scanner));
+    g_autoptr(GStrvBuilder) list = g_strv_builder_new();
+    notices_list(notices, false, list);
+    g_auto(GStrv) texts = g_strv_builder_end(list);
+    for (char **text = texts; *text; text++)
+        assert_printable(*text);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    static Keeper keeper = {.id = "0123456789ab", .scanner.requests = -1};
-    if (!keeper.plan) {
-        g_autoptr(Spec) spec = spec_new();
-        g_autoptr(Policy) policy = policy_new_default();
-        keeper.plan = plan_for_ana(spec, policy, NULL);
-    }
+    static Keeper keeper = {.id = "0123456789ab", .scanner_view = -1};
+    if (!keeper.plan)
+        keeper.plan = make_plan();
     g_autofree char *text = text_from_bytes(size ? (const char *)data : "", size);
     g_autoptr(GBytes) bytes = g_bytes_new(data, size);
     g_autoptr(GVariant) parsed = g_variant_parse(G_VARIANT_TYPE_VARDICT, text, NULL, NULL, NULL);
     g_autoptr(GVariant) raw = variant_from_bytes(G_VARIANT_TYPE_VARDICT, bytes);
-    auto_fd_pair senders[2] = {-1, -1};
-    keeper.gate.channel = channel_with(parsed ? parsed : raw, &senders[0]);
-    keeper.scanner.channel = channel_with(parsed ? parsed : raw, &senders[1]);
-    gate_drain(&keeper);
-    if (setjmp(given_up) == 0)
-        scanner_settle(&keeper, 0);
-    fd_clear(&keeper.gate.channel);
-    fd_clear(&keeper.scanner.channel);
+    g_auto(Message) message = {0};
+    pass_through_channel(parsed ? parsed : raw, &message);
+    try_gate(&keeper, &message);
+    try_scanner(&keeper, &message);
     return 0;
 }

@@ -1,7 +1,7 @@
-# Each target's further sources, and the functions that it stands in for.
+# Each target's further sources, and the functions that it replaces.
 fuzz_targets = {
   'guard': [[], []],
-  'keeper': [keeper_reader_sources, ['sd_journal_sendv', 'variant_save']],
+  'keeper': [keeper_reader_sources, ['covers_apply', 'sd_journal_sendv', 'variant_save', 'writes_find_origin']],
   'mcp': [[], ['file_write_all', 'remote_spec']],
   'patterns': [[], []],
   'project-file': [[], []],
@@ -19,7 +19,7 @@ foreach name, needs : fuzz_targets
     'fuzz-' + name,
     'fuzz-@0@.c'.format(name),
     needs[0],
-    dependencies: client,
+    dependencies: [client, libmount],
     link_args: link_args,
     build_by_default: false,
   )

@@ -48,7 +48,15 @@ BELOW: dict[str, list[str]] = {
 # Each is more code that runs as root. Add one only with a reason.
 LIBRARIES = {
     "cordond": {"libc", "libglib-2.0", "libsystemd", "libyaml-0"},
-    "cordon-keeper": {"libc", "libcap", "libglib-2.0", "libmount", "libseccomp", "libsystemd"},
+    "cordon-keeper": {
+        "libc",
+        "libcap",
+        "libglib-2.0",
+        "libmnl",
+        "libmount",
+        "libseccomp",
+        "libsystemd",
+    },
 }
 OF_THE_COMPILER = re.compile(r"ld-linux.*|libasan|libubsan|libgcc_s")
 

@@ -1,5 +1,5 @@
-/* The keeper's delegated cgroup, and the check that the limits above it are real: systemd accepts
- * a limit without a word where the controller is missing. */
+#include "daemon/keeper/native/cgroups.h"
+
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
@@ -10,35 +10,39 @@
 #include "common/base/file.h"
 #include "common/base/host-paths.h"
 #include "common/base/names.h"
-#include "daemon/keeper/keeper.h"
-#include "daemon/keeper/native/view.h"
+#include "daemon/keeper/native/namespaces.h"
 
 /* Tasks that commands cannot take, so that a fork loop leaves room for the service and its check.
  */
 enum { RESERVE_SHARE = 4, RESERVE_MAX = 64 };
 
+struct Cgroups {
+    const Keeper *keeper;
+    char *slice_path;
+    int slice, commands, checks;
+};
+
 static int make_child(int parent, const char *name) {
     return mkdirat(parent, name, 0755) < 0 ? -1 : openat(parent, name, O_DIRECTORY | O_CLOEXEC);
 }
 
-static bool reserve_tasks(const Keeper *keeper) {
-    auto_fd unit = openat(keeper->cgroups.commands, "..", O_DIRECTORY | O_CLOEXEC);
+static bool reserve_tasks(const Cgroups *cgroups) {
+    auto_fd unit = openat(cgroups->commands, "..", O_DIRECTORY | O_CLOEXEC);
     if (faccessat(unit, "pids.max", F_OK, 0) < 0)
         return true;
-    guint64 tasks = keeper->plan->limits.tasks;
+    guint64 tasks = cgroups->keeper->plan->limits.tasks;
     return kernel_file_write(unit, "cgroup.subtree_control", "+pids") &&
-           kernel_file_write(keeper->cgroups.commands, "pids.max", "%" G_GUINT64_FORMAT,
+           kernel_file_write(cgroups->commands, "pids.max", "%" G_GUINT64_FORMAT,
                              tasks - MIN(tasks / RESERVE_SHARE, RESERVE_MAX));
 }
 
-bool cgroups_open(Keeper *keeper, GError **error) {
+static bool set_up(Cgroups *cgroups, GError **error) {
     g_autofree char *own = kernel_file_read(AT_FDCWD, "/proc/self/cgroup");
     const char *line = own ? strstr(own, "0::/") : NULL;
     if (!line || access("/sys/fs/cgroup/cgroup.controllers", F_OK) < 0)
         return fail(error, ERROR_NOT_SUPPORTED, "this machine does not use cgroup v2") ||
                hint(error, "Boot it with systemd.unified_cgroup_hierarchy=1.");
     g_autofree char *path = g_strconcat("/sys/fs/cgroup", line + strlen("0::"), NULL);
-    Cgroups *cgroups = &keeper->cgroups;
     cgroups->slice_path = g_path_get_dirname(path);
     cgroups->slice = open(cgroups->slice_path, O_DIRECTORY | O_CLOEXEC);
     auto_fd unit = open(path, O_DIRECTORY | O_CLOEXEC);
@@ -49,6 +53,23 @@ bool cgroups_open(Keeper *keeper, GError **error) {
         (cgroups->checks = make_child(unit, "checks")) < 0)
         return fail_errno(error, "cannot set up the cgroup %s", path);
     return true;
+}
+
+Cgroups *cgroups_open(const Keeper *keeper, GError **error) {
+    Cgroups cgroups = {keeper};
+    return set_up(&cgroups, error) ? g_memdup2(&cgroups, sizeof cgroups) : NULL;
+}
+
+int cgroups_slice(const Cgroups *cgroups) {
+    return cgroups->slice;
+}
+
+const char *cgroups_slice_path(const Cgroups *cgroups) {
+    return cgroups->slice_path;
+}
+
+int cgroups_parent(const Cgroups *cgroups, bool of_checks) {
+    return of_checks ? cgroups->checks : cgroups->commands;
 }
 
 /* Both a number, and the "quota period" of cpu.max. */
@@ -79,12 +100,13 @@ static void list_unenforced(int cgroup, const Limits *limits, const char *prefix
         g_string_append_printf(list, ", %stasks", prefix);
 }
 
-bool cgroups_check_limits(Keeper *keeper, GError **error) {
-    if (!reserve_tasks(keeper))
+bool cgroups_check_limits(const Cgroups *cgroups, GError **error) {
+    const Keeper *keeper = cgroups->keeper;
+    if (!reserve_tasks(cgroups))
         return fail_errno(error, "cannot set tasks aside for the service");
     g_autoptr(GString) list = g_string_new(NULL);
-    auto_fd owner_slice = openat(keeper->cgroups.slice, "..", O_DIRECTORY | O_CLOEXEC);
-    list_unenforced(keeper->cgroups.slice, &keeper->plan->limits, "", list);
+    auto_fd owner_slice = openat(cgroups->slice, "..", O_DIRECTORY | O_CLOEXEC);
+    list_unenforced(cgroups->slice, &keeper->plan->limits, "", list);
     list_unenforced(owner_slice, &keeper->plan->owner_limits, "the user's ", list);
     if (list->len == 0)
         return true;
@@ -102,23 +124,17 @@ bool cgroups_check_limits(Keeper *keeper, GError **error) {
     return true;
 }
 
-bool cgroups_fit_scratch(Keeper *keeper, guint64 memory, GError **error) {
-    visit_enter(keeper->sandbox[VIEW_OWNER]);
-    bool resized = view_resize_scratch(memory, error);
-    visit_enter(keeper->host.mounts);
-    return resized;
-}
-
-bool cgroups_change_limits(Keeper *keeper, Limits limits, GError **error) {
+bool cgroups_change_limits(const Cgroups *cgroups, Limits limits, GError **error) {
+    const Keeper *keeper = cgroups->keeper;
     g_autoptr(GString) unenforced = g_string_new(NULL);
-    list_unenforced(keeper->cgroups.slice, &limits, "", unenforced);
+    list_unenforced(cgroups->slice, &limits, "", unenforced);
     if (unenforced->len > 0 && keeper->plan->require_limits)
         return fail(error, ERROR_FAILED, "the cgroup did not take the new limits on %s",
                     unenforced->str + strlen(", "));
     keeper->plan->limits = limits;
     auto_fd proc = tree_new("proc", NULL, 0, error);
-    return proc >= 0 && ipc_fit(proc, limits.memory, error) &&
-           (reserve_tasks(keeper) || fail_errno(error, "cannot change the limit on tasks"));
+    return proc >= 0 && namespaces_limit_ipc(proc, limits.memory, error) &&
+           (reserve_tasks(cgroups) || fail_errno(error, "cannot change the limit on tasks"));
 }
 
 static bool freeze(int cgroup, bool frozen) {
@@ -133,9 +149,9 @@ static bool freeze(int cgroup, bool frozen) {
     return true;
 }
 
-bool cgroups_freeze(const Keeper *keeper, bool frozen, GError **error) {
-    g_autofree char *unit = unit_service(keeper->id);
-    auto_fd service = openat(keeper->cgroups.slice, unit, O_DIRECTORY | O_CLOEXEC);
-    return (freeze(keeper->cgroups.commands, frozen) && (service < 0 || freeze(service, frozen))) ||
+bool cgroups_freeze(const Cgroups *cgroups, bool frozen, GError **error) {
+    g_autofree char *unit = unit_service(cgroups->keeper->id);
+    auto_fd service = openat(cgroups->slice, unit, O_DIRECTORY | O_CLOEXEC);
+    return (freeze(cgroups->commands, frozen) && (service < 0 || freeze(service, frozen))) ||
            fail_errno(error, "cannot %s the workspace", frozen ? "freeze" : "thaw");
 }

@@ -1,27 +1,47 @@
-/* Brief visits of the keeper to a running workspace's views, with the owner's ids. */
+#include "daemon/keeper/native/core.h"
 
 #include <sched.h>
+#include <stdlib.h>
 #include <sys/mount.h>
 
+#include "common/base/error.h"
+#include "common/base/host-paths.h"
+#include "common/base/variant.h"
 #include "common/confine/privilege.h"
-#include "daemon/keeper/keeper.h"
 
-void visit_begin(const Keeper *keeper) {
+EventSubject keeper_subject(const Keeper *keeper) {
+    return (EventSubject){keeper->plan->id, keeper->plan->name, keeper->plan->owner->uid};
+}
+
+void keeper_fail(const Keeper *keeper, const GError *error) {
+    g_autofree char *path = runtime_path(keeper->id, "error");
+    if (!variant_save(path, error_to_variant(error), false, NULL))
+        message_print(error->message);
+    /* systemd then kills init, and the kernel all that is inside. */
+    exit(EXIT_FAILURE);
+}
+
+void keeper_publish_soon(const Keeper *keeper) {
+    if (keeper->publisher)
+        sd_event_source_set_enabled(keeper->publisher, SD_EVENT_ONESHOT);
+}
+
+void keeper_act_as_owner(const Keeper *keeper) {
     privilege_act_as(keeper->plan->owner);
 }
 
-void visit_enter(int mount_namespace) {
+void keeper_enter_view(int mount_namespace) {
     if (setns(mount_namespace, CLONE_NEWNS) < 0)
         g_error("cannot switch mount namespace");
 }
 
-void visit_end(const Keeper *keeper) {
-    visit_enter(keeper->host.mounts);
+void keeper_return_to_host(const Keeper *keeper) {
+    keeper_enter_view(keeper->host.mounts);
     privilege_return();
 }
 
 /* By descriptor, through the host's /proc: the workspace could put a link in a path. */
-bool visit_detach(const Keeper *keeper, int point) {
+bool keeper_unmount(const Keeper *keeper, int point) {
     g_autofree char *path = g_strdup_printf("self/fd/%d", point);
     return fchdir(keeper->host.proc) == 0 && umount2(path, MNT_DETACH) == 0;
 }

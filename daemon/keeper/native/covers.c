@@ -1,6 +1,4 @@
-/* Mounts what the scanner asks for over the user's files, wherever a view shows them. The scanner's
- * list is untrusted: it can only put the owner's own stand-ins in a mounted folder, make something
- * there read-only, and take those covers away again. */
+#include "daemon/keeper/native/covers.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -13,26 +11,39 @@
 #include "common/base/inside.h"
 #include "common/base/path.h"
 #include "common/wire/held.h"
-#include "daemon/keeper/keeper.h"
-#include "daemon/keeper/native/view.h"
+#include "common/wire/scan-protocol.h"
+
+struct Covers {
+    const Keeper *keeper;
+    GHashTable *mount_ids;
+};
 
 typedef struct {
     const char *path;
     CoverKind kind;
-    guint32 stand_in;
+    guint32 cover_file;
     bool is_writable;
 } Cover;
 
+/* Where one view's covers come from. */
 typedef struct {
-    Keeper *keeper;
+    const Keeper *keeper;
+    GHashTable *mount_ids;
     View view;
     int folder; /* the view's COVERS_DIR */
-    int stand_ins;
+    int cover_files;
     guint64 device; /* of those */
     int held;       /* the user's store, in the scanner's view */
 } Store;
 
-/* If it has moved or changed its type, the scanner hears of that too. */
+Covers *covers_new(const Keeper *keeper) {
+    Covers *covers = g_new(Covers, 1);
+    *covers = (Covers){keeper, g_hash_table_new(NULL, NULL)};
+    return covers;
+}
+
+/* The host goes on changing files between the scan and the mount. If one has moved or changed its
+ * type meanwhile, it is passed over: the scanner hears of that change too, and asks again. */
 static bool is_gone(void) {
     return errno == ENOENT || errno == ENOTDIR || errno == ELOOP;
 }
@@ -60,25 +71,25 @@ static bool examine(int fd, struct statx *status) {
     return statx(fd, "", AT_EMPTY_PATH, STATX_TYPE | STATX_INO | STATX_MNT_ID, status) == 0;
 }
 
-static int open_stand_in(const Store *store, Cover cover) {
+static int open_cover_file(const Store *store, Cover cover) {
     g_autofree char *name =
         is_held(cover.kind) ? held_name(cover.path, cover.kind == COVER_HOLD_FILE     ? HELD_FILE
                                                     : cover.kind == COVER_HOLD_FOLDER ? HELD_FOLDER
                                                                                       : HELD_HIDDEN)
-                            : g_strdup_printf("%u", cover.stand_in);
+                            : g_strdup_printf("%u", cover.cover_file);
     g_autofree char *copy = g_build_filename("files", name, "copy", NULL);
-    return file_open_without_links(is_held(cover.kind) ? store->held : store->stand_ins,
+    return file_open_without_links(is_held(cover.kind) ? store->held : store->cover_files,
                                    is_held(cover.kind) ? copy : name, O_PATH | O_NOFOLLOW);
 }
 
 /* The kernel clones a mount only for a process that is in its namespace. */
-static int clone_stand_in(const Store *store, int stand_in, Cover cover, GError **error) {
+static int clone_cover_file(const Store *store, int cover_file, Cover cover, GError **error) {
     const Keeper *keeper = store->keeper;
     if (!is_held(cover.kind))
-        return tree_clone(stand_in, cover.is_writable ? 0 : TREE_READ_ONLY, error);
-    visit_enter(keeper->scanner.view);
-    int tree = tree_clone(stand_in, cover.is_writable ? 0 : TREE_READ_ONLY, error);
-    visit_enter(keeper->sandbox[store->view]);
+        return tree_clone(cover_file, cover.is_writable ? 0 : TREE_READ_ONLY, error);
+    keeper_enter_view(keeper->scanner_view);
+    int tree = tree_clone(cover_file, cover.is_writable ? 0 : TREE_READ_ONLY, error);
+    keeper_enter_view(keeper->sandbox[store->view]);
     return tree;
 }
 
@@ -86,14 +97,13 @@ static bool attach(const Store *store, int tree, int target, GError **error) {
     auto_fd owned = tree;
     struct statx status;
     if (owned >= 0 && examine(owned, &status))
-        g_hash_table_add(store->keeper->scanner.mount_ids, GSIZE_TO_POINTER(status.stx_mnt_id));
+        g_hash_table_add(store->mount_ids, GSIZE_TO_POINTER(status.stx_mnt_id));
     return owned >= 0 && tree_attach(owned, target, error);
 }
 
 static bool is_cover(const Store *store, const struct statx *status) {
     return (status->stx_attributes & STATX_ATTR_MOUNT_ROOT) &&
-           g_hash_table_contains(store->keeper->scanner.mount_ids,
-                                 GSIZE_TO_POINTER(status->stx_mnt_id));
+           g_hash_table_contains(store->mount_ids, GSIZE_TO_POINTER(status->stx_mnt_id));
 }
 
 /* A new cover goes on top of an old one, so that the host's file never shows in between. */
@@ -104,25 +114,25 @@ static bool put_on(const Store *store, int target, Cover cover, GError **error) 
         return fail_errno(error, "cannot examine it");
     FileIdentity shown = identity_of(&status);
     bool is_read_only = mount.f_flag & ST_RDONLY;
-    bool has_stand_in = cover.kind != COVER_PROTECT && cover.kind != COVER_PIN;
-    if ((shown.device == store->device && !(has_stand_in && is_cover(store, &status))) ||
+    bool has_cover_file = cover.kind != COVER_PROTECT && cover.kind != COVER_PIN;
+    if ((shown.device == store->device && !(has_cover_file && is_cover(store, &status))) ||
         (cover.kind == COVER_PROTECT && is_read_only))
         return true;
     if (cover.kind == COVER_PIN)
         return !S_ISDIR(status.stx_mode) || view_pin(store->folder, target, error);
     if (cover.kind == COVER_PROTECT)
         return attach(store, clone_read_only(target, error), target, error);
-    auto_fd stand_in = open_stand_in(store, cover);
+    auto_fd cover_file = open_cover_file(store, cover);
     struct statx own;
-    if (stand_in < 0 || !examine(stand_in, &own)) {
+    if (cover_file < 0 || !examine(cover_file, &own)) {
         /* Not ENOENT, which would pass for a target that has gone. */
         errno = EINVAL;
-        return fail(error, ERROR_FAILED, "its stand-in is missing");
+        return fail(error, ERROR_FAILED, "its cover file is missing");
     }
     bool is_there = shown.device == identity_of(&own).device && shown.inode == own.stx_ino &&
                     is_read_only != cover.is_writable;
     return is_there || S_ISDIR(own.stx_mode) != S_ISDIR(status.stx_mode) ||
-           attach(store, clone_stand_in(store, stand_in, cover, error), target, error);
+           attach(store, clone_cover_file(store, cover_file, cover, error), target, error);
 }
 
 static void lift(const Store *store, const char *destination) {
@@ -130,7 +140,7 @@ static void lift(const Store *store, const char *destination) {
         struct statx status;
         auto_fd target = file_open_without_links(AT_FDCWD, destination, O_PATH | O_NOFOLLOW);
         if (target < 0 || !examine(target, &status) || !is_cover(store, &status) ||
-            !visit_detach(store->keeper, target))
+            !keeper_unmount(store->keeper, target))
             return;
     }
 }
@@ -178,19 +188,21 @@ static bool put_in_mount(const Store *store, PlanMount *mount, Cover cover, GErr
     return true;
 }
 
-static bool put_in_view(Keeper *keeper, View view, int held, GVariant *list, GError **error) {
-    visit_enter(keeper->sandbox[view]);
+static bool put_in_view(const Covers *covers, View view, int held, GVariant *list, GError **error) {
+    const Keeper *keeper = covers->keeper;
+    keeper_enter_view(keeper->sandbox[view]);
     struct statx status;
     setfsuid(0);
     auto_fd folder = open_without_links(AT_FDCWD, COVERS_DIR);
-    auto_fd stand_ins = open_without_links(folder, "cover-files");
+    auto_fd cover_files = open_without_links(folder, "cover-files");
     setfsuid(keeper->plan->owner->uid);
-    if (stand_ins < 0 || !examine(stand_ins, &status))
+    if (cover_files < 0 || !examine(cover_files, &status))
         return fail_errno(error, "cannot open " COVERS_DIR);
-    Store store = {keeper, view, folder, stand_ins, identity_of(&status).device, held};
+    Store store = {keeper,      covers->mount_ids,           view, folder,
+                   cover_files, identity_of(&status).device, held};
     FOR_EACH_CHILD (entry, list) {
         Cover cover = {0};
-        g_variant_get(entry, "(^&ayuu)", &cover.path, &cover.kind, &cover.stand_in);
+        g_variant_get(entry, "(^&ayuu)", &cover.path, &cover.kind, &cover.cover_file);
         if (cover.kind >= COVER_KIND_COUNT || strlen(cover.path) >= PATH_MAX ||
             !path_is_normal(cover.path))
             return fail(error, ERROR_FAILED, "the scanner's list is not sound");
@@ -206,24 +218,23 @@ static bool put_in_view(Keeper *keeper, View view, int held, GVariant *list, GEr
 /* A layer remembers that a name was missing, and would not find a file that the host has made
  * since. Any reconfiguration makes it forget. */
 static bool refresh_layer(const Keeper *keeper, GError **error) {
-    visit_enter(keeper->sandbox[VIEW_OWNER]);
+    keeper_enter_view(keeper->sandbox[VIEW_OWNER]);
     auto_fd project = open_without_links(AT_FDCWD, keeper->plan->workdir);
     auto_fd layer = fspick(project, "", FSPICK_CLOEXEC | FSPICK_EMPTY_PATH);
     return tree_configure(layer, NULL, FSCONFIG_CMD_RECONFIGURE) ||
            fail_errno(error, "cannot refresh the layer over the project");
 }
 
-bool covers_apply(Keeper *keeper, GVariant *list, GError **error) {
+bool covers_apply(Covers *covers, GVariant *list, GError **error) {
+    const Keeper *keeper = covers->keeper;
     if (!list || g_variant_n_children(list) > 3 * COVERS_MAX)
         return fail(error, ERROR_FAILED, "the scanner's list is not sound");
-    if (!keeper->scanner.mount_ids)
-        keeper->scanner.mount_ids = g_hash_table_new(NULL, NULL);
-    visit_begin(keeper);
-    visit_enter(keeper->scanner.view);
+    keeper_act_as_owner(keeper);
+    keeper_enter_view(keeper->scanner_view);
     auto_fd held = open_without_links(AT_FDCWD, HELD_STORE_DIR);
     bool applied = (!keeper->plan->review || refresh_layer(keeper, error)) &&
-                   put_in_view(keeper, VIEW_OWNER, held, list, error) &&
-                   put_in_view(keeper, VIEW_AGENT, held, list, error);
-    visit_end(keeper);
+                   put_in_view(covers, VIEW_OWNER, held, list, error) &&
+                   put_in_view(covers, VIEW_AGENT, held, list, error);
+    keeper_return_to_host(keeper);
     return applied;
 }

@@ -9,7 +9,7 @@
 #include "common/base/inside.h"
 #include "common/base/quantity.h"
 #include "common/confine/etc.h"
-#include "daemon/keeper/native/view.h"
+#include "daemon/keeper/native/view-builder.h"
 
 #define SUDOERS "/etc/sudoers.d/cordon"
 

@@ -14,11 +14,11 @@
 #include "common/base/file.h"
 #include "common/base/host-paths.h"
 #include "common/base/process.h"
-#include "common/base/variant.h"
 #include "common/confine/etc.h"
 #include "common/confine/privilege.h"
 #include "common/wire/channel.h"
-#include "daemon/keeper/native/view.h"
+#include "daemon/keeper/native/child-report.h"
+#include "daemon/keeper/native/view-builder.h"
 
 enum { PATIENCE_SECONDS = 40 };
 
@@ -32,10 +32,9 @@ typedef struct {
 } Layer;
 
 G_NORETURN static void send_report(int channel, int tree, const GError *error) {
-    GVariantBuilder report = DICT_BUILDER;
-    if (error)
-        dict_put(&report, "error", error_to_variant(error));
-    channel_send(channel, "layer", &report, &tree, tree >= 0 && !error, NULL);
+    ChildReport report = {.error = error ? error_to_variant(error) : NULL};
+    channel_send_dict(channel, CHILD_LAYER, child_report_pack(&report), &tree, tree >= 0 && !error,
+                      NULL);
     _exit(EXIT_SUCCESS);
 }
 
@@ -48,10 +47,10 @@ static bool receive_report(pid_t child, int *ends, Message *report, GError **err
                hint(error, "Use a folder with fewer files, or one on a faster disk.");
     if (child < 0 || !channel_receive(ends[0], report))
         return fail(error, ERROR_FAILED, "the process that mounts it ended early");
-    g_autoptr(GVariant) failure = g_variant_lookup_value(report->body, "error", ERROR_VARIANT_TYPE);
-    if (failure)
-        error_from_variant(error, failure);
-    return !failure;
+    g_auto(ChildReport) outcome = child_report_read(report->body);
+    if (outcome.error)
+        error_from_variant(error, outcome.error);
+    return !outcome.error;
 }
 
 /* An imported archive may have put a link there. */

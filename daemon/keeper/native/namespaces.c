@@ -1,13 +1,13 @@
-/* Makes the workspace's namespaces. The keeper moves into all of them but the mount and user ones;
- * its first child builds the views and then becomes init. */
+#include "daemon/keeper/native/namespaces.h"
+
 #include <fcntl.h>
 #include <net/if.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/fsuid.h>
 #include <sys/ioctl.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -15,13 +15,30 @@
 #include "common/base/file.h"
 #include "common/base/host-paths.h"
 #include "common/base/inside.h"
-#include "common/base/variant.h"
+#include "common/base/quantity.h"
 #include "common/confine/filter.h"
 #include "common/confine/privilege.h"
-#include "daemon/keeper/keeper.h"
-#include "daemon/keeper/native/view.h"
+#include "common/confine/user-namespace.h"
+#include "common/wire/channel.h"
+#include "daemon/keeper/native/child-report.h"
 
 #define INIT_PROGRAM LIBEXEC_DIR "/cordon-init"
+
+struct Namespaces {
+    Keeper *keeper;
+    Redirect *redirect;
+    bool is_prepared; /* as a spare */
+    Account *init_user;
+    pid_t init;
+    int channel;       /* from init; -1 once it has built all views */
+    GError *own_error; /* of what the keeper did meanwhile */
+};
+
+Namespaces *namespaces_new(Keeper *keeper, Redirect *redirect) {
+    Namespaces *namespaces = g_new(Namespaces, 1);
+    *namespaces = (Namespaces){keeper, redirect, .channel = -1};
+    return namespaces;
+}
 
 /* Only root can write to the folders around these, so their paths are safe to use. */
 static bool make_folder(const Plan *plan, const char *path, GError **error) {
@@ -46,6 +63,25 @@ static bool make_storage(const Plan *plan, GError **error) {
            (!plan->review || make_folder(plan, review, error));
 }
 
+static bool make_id_maps(Keeper *keeper, GError **error) {
+    const Plan *plan = keeper->plan;
+    IdMaps *maps = &keeper->maps;
+    bool has_image = plan_has_image(plan);
+    *maps = (IdMaps){-1, -1, -1, -1};
+    return (!account_is_for_roots_projects(plan->owner) ||
+            user_namespace_make(MAP_ROOT_AS_OWNER, plan->owner, &maps->root, error)) &&
+           (!has_image || user_namespace_make(MAP_IMAGE, plan->owner, &maps->image, error)) &&
+           (!plan->sudo ||
+            user_namespace_make(MAP_WITHOUT_IMAGE, NULL, &maps->without_image, error)) &&
+           (!plan->review || user_namespace_make(MAP_OWN_FILES, plan->owner, &maps->review, error));
+}
+
+/* The kernel lets no process look into one in another user namespace, even one with its own uid. */
+static bool make_agents_users(Keeper *keeper, GError **error) {
+    return user_namespace_make(plan_has_image(keeper->plan) ? MAP_IMAGE : MAP_ALL,
+                               keeper->plan->owner, &keeper->sandbox[SANDBOX_AGENT_USER], error);
+}
+
 static bool raise_loopback(void) {
     struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
     auto_fd control = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
@@ -63,10 +99,26 @@ static bool leave_host_namespaces(const Plan *plan, GError **error) {
            fail_errno(error, "cannot make the workspace's namespaces");
 }
 
+/* What the kernel spends on each. A queue is at its largest when full of empty messages. */
+enum { SEMAPHORE_BYTES = 64, SET_BYTES = 512, QUEUE_BYTES = MIB, KERNELS_DEFAULT = 32000 };
+
+/* These objects outlive their processes, so no kill could win their memory back. */
+bool namespaces_limit_ipc(int proc, guint64 memory, GError **error) {
+    guint64 share = memory / 32;
+    return (kernel_file_write(proc, "sys/kernel/shmall", "%" G_GUINT64_FORMAT,
+                              memory / 4 / (guint64)getpagesize()) &&
+            kernel_file_write(proc, "sys/kernel/msgmni", "%d",
+                              (int)MIN(2 * share / QUEUE_BYTES, KERNELS_DEFAULT)) &&
+            kernel_file_write(proc, "sys/kernel/sem", "%d %d 500 %d", KERNELS_DEFAULT,
+                              (int)MIN(share / SEMAPHORE_BYTES, INT_MAX),
+                              (int)MIN(share / SET_BYTES, KERNELS_DEFAULT))) ||
+           fail_errno(error, "cannot limit the workspace's System V objects");
+}
+
 /* Through a /proc of its own, since a container's /proc/sys is read-only. */
 static bool tune_namespaces(const Plan *plan, GError **error) {
     auto_fd proc = tree_new("proc", NULL, 0, error);
-    if (proc < 0 || !ipc_fit(proc, plan->limits.memory, error))
+    if (proc < 0 || !namespaces_limit_ipc(proc, plan->limits.memory, error))
         return false;
     if (!network_is_private(plan->network))
         return true;
@@ -79,70 +131,59 @@ static bool tune_namespaces(const Plan *plan, GError **error) {
            fail_errno(error, "cannot tune the workspace's network");
 }
 
-static bool prepare_init(const Keeper *keeper, Views *views, GError **error) {
-    const Plan *plan = keeper->plan;
-    if (keeper->init_user->uid == plan->owner->uid)
+static bool prepare_init(const Namespaces *namespaces, Views *views, GError **error) {
+    const Plan *plan = namespaces->keeper->plan;
+    if (namespaces->init_user->uid == plan->owner->uid)
         return fail(error, ERROR_REFUSED, "the user " INIT_USER " is Cordon's own");
     if (unshare(CLONE_NEWCGROUP) < 0)
         return fail_errno(error, "cannot make a cgroup namespace");
-    return tune_namespaces(plan, error) && views_build(plan, keeper->init_user, views, error) &&
-           privilege_drop(keeper->init_user, error);
+    return tune_namespaces(plan, error) && views_build(plan, namespaces->init_user, views, error) &&
+           privilege_drop(namespaces->init_user, error);
 }
 
 static bool send_view(int view, int namespace, void *channel) {
-    GVariantBuilder body = DICT_BUILDER;
-    dict_add(&body, "view", "i", view);
-    return channel_send(*(int *)channel, "view", &body, &namespace, 1, NULL);
+    return channel_send_dict(*(int *)channel, CHILD_VIEW,
+                             child_report_pack(&(ChildReport){.view = view}), &namespace, 1, NULL);
 }
 
-G_NORETURN static void run_init(const Keeper *keeper, int channel) {
-    Views views = {keeper->maps, g_ptr_array_new(), send_view, &channel};
+G_NORETURN static void run_init(const Namespaces *namespaces, int channel) {
+    Views views = {namespaces->keeper->maps, g_ptr_array_new_null_terminated(1, NULL, true),
+                   send_view, &channel};
     g_autoptr(GError) error = NULL;
-    GVariantBuilder report = DICT_BUILDER;
     int program = open(INIT_PROGRAM, O_PATH | O_CLOEXEC);
     if (!(program >= 0 || fail_errno(&error, "cannot run " INIT_PROGRAM)) ||
-        !prepare_init(keeper, &views, &error)) {
-        dict_put(&report, "error", error_to_variant(error));
-        channel_send(channel, "failed", &report, NULL, 0, NULL);
+        !prepare_init(namespaces, &views, &error)) {
+        ChildReport failure = {.error = error_to_variant(error)};
+        channel_send_dict(channel, CHILD_FAILED, child_report_pack(&failure), NULL, 0, NULL);
         _exit(EXIT_FAILURE);
     }
-    dict_put(&report, "warnings",
-             g_variant_new_strv((const char **)views.warnings->pdata, views.warnings->len));
-    if (channel_send(channel, "built", &report, NULL, 0, NULL) &&
+    ChildReport report = {.warnings = (const char *const *)views.warnings->pdata};
+    if (channel_send_dict(channel, CHILD_BUILT, child_report_pack(&report), NULL, 0, NULL) &&
         close_range(0, ~0U, CLOSE_RANGE_CLOEXEC) == 0)
         fexecve(program, (char *[]){"cordon-init", NULL}, (char *[]){NULL});
     _exit(EXIT_FAILURE);
 }
 
-static bool take_view(Keeper *keeper, Message *message, GError **error) {
-    int view = (int)dict_number(message->body, "view");
-    *(view == SCANNERS_VIEW ? &keeper->scanner.view : &keeper->sandbox[view]) =
-        g_steal_fd(&message->fds[0]);
-    return view != SCANNERS_VIEW || scanner_spawn(keeper, error);
-}
-
-static bool take_report(Keeper *keeper, const Message *report, GError **error) {
-    g_autoptr(GVariant) failure = g_variant_lookup_value(report->body, "error", ERROR_VARIANT_TYPE);
-    if (failure) {
-        error_from_variant(error, failure);
+static bool receive_from_init(Namespaces *namespaces, GError **error) {
+    Keeper *keeper = namespaces->keeper;
+    g_auto(Message) message = {0};
+    if (!channel_receive(namespaces->channel, &message))
+        return fail(error, ERROR_FAILED, "the workspace's init ended while it was being built");
+    g_auto(ChildReport) report = child_report_read(message.body);
+    if (message_is(&message, CHILD_VIEW)) {
+        *(report.view == SCANNERS_VIEW ? &keeper->scanner_view : &keeper->sandbox[report.view]) =
+            g_steal_fd(&message.fds[0]);
+        return true;
+    }
+    fd_clear(&namespaces->channel);
+    if (report.error) {
+        error_from_variant(error, report.error);
         return false;
     }
-    g_autofree const char **warnings = dict_strings(report->body, "warnings");
-    for (size_t i = 0; warnings[i]; i++)
-        g_ptr_array_add(keeper->warnings, g_strdup(warnings[i]));
-    return message_is(report, "built") || fail(error, ERROR_FAILED, "a view was lost on its way");
-}
-
-static bool receive_views(Keeper *keeper, int channel, GError **error) {
-    for (;;) {
-        g_auto(Message) message = {0};
-        if (!channel_receive(channel, &message))
-            return fail(error, ERROR_FAILED, "the workspace's init ended while it was being built");
-        if (!message_is(&message, "view"))
-            return take_report(keeper, &message, error);
-        if (!take_view(keeper, &message, error))
-            return false;
-    }
+    for (size_t i = 0; report.warnings[i]; i++)
+        g_ptr_array_add(keeper->warnings, g_strdup(report.warnings[i]));
+    return message_is(&message, CHILD_BUILT) ||
+           fail(error, ERROR_FAILED, "a view was lost on its way");
 }
 
 static bool open_namespace(const char *name, int *fd, GError **error) {
@@ -151,33 +192,32 @@ static bool open_namespace(const char *name, int *fd, GError **error) {
            fail_errno(error, "cannot open %s", path);
 }
 
-static bool start_init(Keeper *keeper, pid_t *init, GError **error) {
+static bool start_init(Namespaces *namespaces, GError **error) {
     auto_fd_pair ends[2] = {-1, -1};
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 || (*init = fork()) < 0)
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ||
+        (namespaces->init = fork()) < 0)
         return fail_errno(error, "cannot start the workspace's init");
-    if (*init == 0)
-        run_init(keeper, ends[1]);
-    fd_clear(&ends[1]);
-    if (!open_namespace("pid_for_children", &keeper->sandbox[SANDBOX_PID], error))
-        return false;
-
-    /* While init mounts. If init fails, its error is the cause. */
-    g_autoptr(GError) own_error = NULL;
-    if ((keeper->is_prepared || !network_is_gated(keeper->plan->network) ||
-         redirect_begin(keeper, keeper->plan->peers, &own_error)) &&
-        id_map_make_agents(keeper, &own_error))
-        keeper->sandbox[SANDBOX_FILTER] = filter_compile(keeper->plan, &own_error);
-    if (!receive_views(keeper, ends[0], error))
-        return false;
-    if (!own_error)
-        return true;
-    g_propagate_error(error, g_steal_pointer(&own_error));
-    return false;
+    if (namespaces->init == 0)
+        run_init(namespaces, ends[1]);
+    namespaces->channel = g_steal_fd(&ends[0]);
+    return open_namespace("pid_for_children", &namespaces->keeper->sandbox[SANDBOX_PID], error);
 }
 
-static bool remember_host(Keeper *keeper, GError **error) {
-    Host *host = &keeper->host;
-    if (!(keeper->init_user = account_lookup(INIT_USER, error)))
+/* If init fails, the kernel lets nothing more start in its PID namespace, so this fails too. Init's
+ * error is then the cause. So an error from here is kept until init has reported success. */
+static void work_beside_init(Namespaces *namespaces) {
+    Keeper *keeper = namespaces->keeper;
+    GError **error = &namespaces->own_error;
+    bool needs_redirect = !namespaces->is_prepared && network_is_gated(keeper->plan->network);
+    if (needs_redirect && !redirect_begin(namespaces->redirect, keeper->plan->peers, error))
+        return;
+    if (make_agents_users(keeper, error))
+        keeper->sandbox[SANDBOX_FILTER] = filter_compile(keeper->plan, error);
+}
+
+static bool remember_host(Namespaces *namespaces, GError **error) {
+    Host *host = &namespaces->keeper->host;
+    if (!(namespaces->init_user = account_lookup(INIT_USER, error)))
         return hint(error, "An administrator can create it with systemd-sysusers.");
     return open_namespace("net", &host->network, error) &&
            open_namespace("mnt", &host->mounts, error) &&
@@ -186,26 +226,65 @@ static bool remember_host(Keeper *keeper, GError **error) {
             fail_errno(error, "cannot open /proc"));
 }
 
-bool namespaces_prepare(Keeper *keeper, GError **error) {
-    keeper->is_prepared = true;
-    return remember_host(keeper, error) && leave_host_network(error) &&
-           redirect_begin(keeper, (char *[]){NULL}, error) && redirect_finish(keeper, error);
+bool namespaces_prepare(Namespaces *namespaces, GError **error) {
+    namespaces->is_prepared = true;
+    return remember_host(namespaces, error) && leave_host_network(error) &&
+           redirect_begin(namespaces->redirect, (char *[]){NULL}, error) &&
+           redirect_finish(namespaces->redirect, error);
 }
 
-static bool choose_network(Keeper *keeper, GError **error) {
-    const Plan *plan = keeper->plan;
-    if (keeper->is_prepared)
+static bool choose_network(Namespaces *namespaces, GError **error) {
+    const Plan *plan = namespaces->keeper->plan;
+    if (namespaces->is_prepared)
         return (network_is_gated(plan->network) && !plan->peers[0]) ||
                fail(error, ERROR_FAILED, "its keeper was started for another kind of network");
-    return remember_host(keeper, error) &&
+    return remember_host(namespaces, error) &&
            (!network_is_private(plan->network) || leave_host_network(error));
 }
 
-bool namespaces_build(Keeper *keeper, pid_t *init, GError **error) {
-    int *sandbox = keeper->sandbox;
-    return make_storage(keeper->plan, error) && id_maps_make(keeper, error) &&
-           choose_network(keeper, error) && leave_host_namespaces(keeper->plan, error) &&
-           start_init(keeper, init, error) && open_namespace("ipc", &sandbox[SANDBOX_IPC], error) &&
+bool namespaces_begin(Namespaces *namespaces, GError **error) {
+    Keeper *keeper = namespaces->keeper;
+    if (!make_storage(keeper->plan, error) || !make_id_maps(keeper, error))
+        return false;
+    if (!choose_network(namespaces, error) || !leave_host_namespaces(keeper->plan, error) ||
+        !start_init(namespaces, error))
+        return false;
+    work_beside_init(namespaces);
+    while (namespaces->channel >= 0 && keeper->scanner_view < 0)
+        if (!receive_from_init(namespaces, error))
+            return false;
+    return true;
+}
+
+bool namespaces_finish(Namespaces *namespaces, pid_t *init, GError **error) {
+    while (namespaces->channel >= 0)
+        if (!receive_from_init(namespaces, error))
+            return false;
+    if (namespaces->own_error) {
+        g_propagate_error(error, g_steal_pointer(&namespaces->own_error));
+        return false;
+    }
+    *init = namespaces->init;
+    int *sandbox = namespaces->keeper->sandbox;
+    return open_namespace("ipc", &sandbox[SANDBOX_IPC], error) &&
            open_namespace("uts", &sandbox[SANDBOX_UTS], error) &&
            open_namespace("net", &sandbox[SANDBOX_NET], error);
+}
+
+bool namespaces_fit_scratch(const Keeper *keeper, guint64 memory, GError **error) {
+    keeper_enter_view(keeper->sandbox[VIEW_OWNER]);
+    bool resized = view_resize_scratch(memory, error);
+    keeper_enter_view(keeper->host.mounts);
+    return resized;
+}
+
+bool namespaces_try_id_map(const Keeper *keeper, const char *folder, GError **error) {
+    /* Any mapping will do, since the copy is never attached. */
+    keeper_act_as_owner(keeper);
+    if (keeper->maps.root >= 0)
+        setfsuid(0);
+    auto_fd tree = tree_from_host(folder, TREE_READ_ONLY, -1, error);
+    keeper_return_to_host(keeper);
+    return (tree >= 0 && tree_map_ids(tree, keeper->sandbox[SANDBOX_AGENT_USER], error)) ||
+           context(error, "%s", folder);
 }

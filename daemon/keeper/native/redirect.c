@@ -1,16 +1,21 @@
-/* Leads a workspace's TCP and DNS to listeners that the gate serves. All of it is inside the
- * workspace's own namespace, which has no device but loopback: if the gate dies, nothing gets out.
- */
+#include "daemon/keeper/native/redirect.h"
+
 #include <spawn.h>
 #include <string.h>
 #include <sys/wait.h>
 
+#include "common/base/address.h"
 #include "common/base/error.h"
 #include "common/base/file.h"
 #include "common/base/process.h"
 #include "common/plan/plan-network.h"
 #include "common/plan/stack.h"
-#include "daemon/keeper/keeper.h"
+
+struct Redirect {
+    int listeners[REDIRECT_LISTENERS_MAX];
+    size_t listener_count;
+    pid_t ip, nft; /* while they run */
+};
 
 static const char routes_v4[] = "address add " INSIDE_ADDRESS_V4 "/32 dev lo\n"
                                 "route add default dev lo src " INSIDE_ADDRESS_V4 "\n";
@@ -71,14 +76,18 @@ static unsigned port_of(int listener) {
     return port;
 }
 
-bool redirect_begin(Keeper *keeper, char *const *members, GError **error) {
-    int *listeners = keeper->gate.listeners;
+Redirect *redirect_new(void) {
+    return g_new0(Redirect, 1);
+}
+
+bool redirect_begin(Redirect *redirect, char *const *members, GError **error) {
+    int *listeners = redirect->listeners;
     if ((listeners[0] = listener_open(&loopbacks[0], 0, SOCK_DGRAM)) < 0 ||
         (listeners[1] = listener_open(&loopbacks[0], 0, SOCK_STREAM)) < 0)
         return fail_errno(error, "cannot listen inside the workspace");
     /* A machine may have no IPv6. */
     listeners[2] = listener_open(&loopbacks[1], 0, SOCK_STREAM);
-    keeper->gate.listener_count = listeners[2] < 0 ? 2 : 3;
+    redirect->listener_count = listeners[2] < 0 ? 2 : 3;
     g_autoptr(GString) routes =
         g_string_append(g_string_new(routes_v4), listeners[2] < 0 ? "" : routes_v6);
     g_autoptr(GString) peers = g_string_new(NULL);
@@ -90,16 +99,20 @@ bool redirect_begin(Keeper *keeper, char *const *members, GError **error) {
     }
     g_autofree char *rules =
         g_strdup_printf(RULES, peers->str, port_of(listeners[0]), port_of(listeners[1]),
-                        port_of(listeners[keeper->gate.listener_count - 1]), peers->str);
-    keeper->gate.nft = spawn(ARGV("nft", "-f", "-"), rules);
-    keeper->gate.ip = spawn_ip(routes->str);
+                        port_of(listeners[redirect->listener_count - 1]), peers->str);
+    redirect->nft = spawn(ARGV("nft", "-f", "-"), rules);
+    redirect->ip = spawn_ip(routes->str);
     return true;
 }
 
-bool redirect_finish(Keeper *keeper, GError **error) {
-    GateLink *gate = &keeper->gate;
-    bool done =
-        finish(gate->ip, "ip", "iproute2", error) && finish(gate->nft, "nft", "nftables", error);
-    gate->ip = gate->nft = 0;
+bool redirect_finish(Redirect *redirect, GError **error) {
+    bool done = finish(redirect->ip, "ip", "iproute2", error) &&
+                finish(redirect->nft, "nft", "nftables", error);
+    redirect->ip = redirect->nft = 0;
     return done;
+}
+
+const int *redirect_listeners(const Redirect *redirect, size_t *count) {
+    *count = redirect->listener_count;
+    return redirect->listeners;
 }

@@ -1,13 +1,12 @@
-/* Joins this workspace's network to that of each other member of its stack, by a pair of virtual
- * devices. There is no bridge and no forwarding, so nothing leads any further. */
+#include "daemon/keeper/native/stack.h"
 
 #include <net/if.h>
 #include <sched.h>
+#include <string.h>
 
 #include "common/base/error.h"
-#include "common/base/variant.h"
 #include "common/plan/stack.h"
-#include "daemon/keeper/keeper.h"
+#include "daemon/keeper/native/redirect.h"
 
 static char *device_to(const char *address) {
     return g_strconcat("s", address + strlen("198."), NULL);
@@ -19,7 +18,7 @@ static bool configure(int network, const char *commands, GError **error) {
            network_run_ip(commands, error);
 }
 
-static bool link_to(const Keeper *keeper, const char *peer, int network, GError **error) {
+bool stack_link(const Keeper *keeper, const char *peer, int network, GError **error) {
     int own_network = keeper->sandbox[SANDBOX_NET];
     g_autofree char *own = stack_address_of(keeper->plan->name);
     g_autofree char *other = stack_address_of(peer);
@@ -42,12 +41,4 @@ static bool link_to(const Keeper *keeper, const char *peer, int network, GError 
     if (setns(own_network, CLONE_NEWNET) < 0)
         g_error("cannot switch network namespace");
     return linked || context(error, "cannot reach %s", peer);
-}
-
-bool stack_link(Keeper *keeper, const Message *request, GError **error) {
-    g_autofree const char **peers = dict_strings(request->body, "peers");
-    for (size_t i = 0; peers[i] && i < request->fd_count; i++)
-        if (!link_to(keeper, peers[i], request->fds[i], error))
-            return false;
-    return true;
 }

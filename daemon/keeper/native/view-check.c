@@ -1,12 +1,12 @@
-/* Planning judges a source by its path. But a bind mount on the host can show a forbidden place
- * under another path, and a source brings its submounts along, so the finished view is judged
+/* Planning checks a source by its path. But a bind mount on the host can show a forbidden place
+ * under another path, and a source brings its submounts along, so the finished view is checked
  * again by what each mount really is: a file system, and a folder in it. */
 #include <libmount.h>
 
 #include "common/base/error.h"
 #include "common/base/path.h"
 #include "common/plan/forbidden.h"
-#include "daemon/keeper/native/view.h"
+#include "daemon/keeper/native/view-builder.h"
 
 static const char *const kernel_file_systems[] = {
     "proc", "sysfs",   "cgroup",  "cgroup2",    "devtmpfs", "devpts", "mqueue",

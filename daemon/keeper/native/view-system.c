@@ -7,7 +7,7 @@
 #include "common/base/inside.h"
 #include "common/confine/etc.h"
 #include "common/wire/shim-protocol.h"
-#include "daemon/keeper/native/view.h"
+#include "daemon/keeper/native/view-builder.h"
 
 bool view_bind(Builder *builder, const char *path, const char *destination, TreeFlags flags,
                GError **error) {

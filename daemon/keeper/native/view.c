@@ -1,11 +1,9 @@
 /* Carries out a plan's mounts. The process runs as the owner throughout, and takes root's file
  * system uid only for the things that are Cordon's own. */
-#include "daemon/keeper/native/view.h"
 
 #include <fcntl.h>
 #include <sched.h>
 #include <string.h>
-#include <sys/fsuid.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -13,88 +11,7 @@
 #include "common/base/error.h"
 #include "common/base/inside.h"
 #include "common/confine/privilege.h"
-
-static void act_as_root(const Builder *builder, bool root) {
-    setfsgid(root ? 0 : builder->plan->owner->gid);
-    setfsuid(root ? 0 : builder->plan->owner->uid);
-}
-
-static int open_or_create(const Builder *builder, int folder, const char *name, bool is_folder) {
-    struct stat status;
-    act_as_root(builder, false);
-    int fd = open_without_links(folder, name);
-    if (fd >= 0 || errno != ENOENT || fstat(folder, &status) < 0)
-        return fd;
-    act_as_root(builder, status.st_dev == builder->root_device);
-    if (status.st_dev == builder->image_device) {
-        setfsgid(IMAGE_FIRST_ID);
-        setfsuid(IMAGE_FIRST_ID);
-    }
-    int made = is_folder ? mkdirat(folder, name, 0755) : mknodat(folder, name, S_IFREG | 0644, 0);
-    act_as_root(builder, false);
-    return made < 0 && errno != EEXIST ? -1 : open_without_links(folder, name);
-}
-
-static bool explain_mount_point(const char *part, GError **error) {
-    if (errno == ELOOP)
-        return fail(error, ERROR_REFUSED, "'%s' on the way is a symbolic link", part) ||
-               hint(error, "Choose a destination with no link in its path.");
-    if (errno == EROFS)
-        return fail(error, ERROR_REFUSED, "'%s' is missing from a read-only folder", part) ||
-               hint(error, "Create it on the host, or choose another destination.");
-    return fail_errno(error, "cannot make the mount point '%s'", part);
-}
-
-/* A destination is normal, so it has no "..", and with no link it cannot leave the new root. */
-static int open_mount_point(const Builder *builder, const char *destination, bool is_folder,
-                            GError **error) {
-    g_auto(GStrv) parts = g_strsplit(destination + 1, "/", -1);
-    auto_fd at = -1;
-    for (char **part = parts; *part; part++) {
-        int next =
-            open_or_create(builder, at < 0 ? builder->root : at, *part, is_folder || part[1]);
-        if (next < 0) {
-            explain_mount_point(*part, error);
-            return -1;
-        }
-        fd_clear(&at);
-        at = next;
-    }
-    return g_steal_fd(&at);
-}
-
-/* Tells the view's check which planned mount a tree is. `is_folder` may be NULL. */
-static bool note_origin(Builder *builder, int tree, bool *is_folder, GError **error) {
-    struct statx source;
-    if (statx(tree, "", AT_EMPTY_PATH, STATX_TYPE | STATX_MNT_ID, &source) < 0)
-        return fail_errno(error, "cannot examine it");
-    if (is_folder)
-        *is_folder = S_ISDIR(source.stx_mode);
-    g_hash_table_insert(builder->by_mount_id, GUINT_TO_POINTER(source.stx_mnt_id),
-                        (void *)builder->current);
-    return true;
-}
-
-static bool attach(Builder *builder, int tree, const char *destination, GError **error) {
-    struct stat target;
-    bool is_folder = false;
-    if (!note_origin(builder, tree, &is_folder, error))
-        return false;
-    auto_fd point = open_mount_point(builder, destination, is_folder, error);
-    if (point < 0)
-        return false;
-    if (fstat(point, &target) == 0 && S_ISDIR(target.st_mode) != is_folder)
-        return fail(error, ERROR_REFUSED, "a %s is already there", is_folder ? "file" : "folder") ||
-               hint(error, "Choose another destination, or remove what is there.");
-    return tree_attach(tree, point, error);
-}
-
-bool view_attach(Builder *builder, int tree, const char *destination, GError **error) {
-    auto_fd owned = tree;
-    bool attached = owned >= 0 && attach(builder, owned, destination, error);
-    act_as_root(builder, true);
-    return attached;
-}
+#include "daemon/keeper/native/view-builder.h"
 
 static bool add_scratch(Builder *builder, const PlanMount *mount, GError **error) {
     if (mkdirat(builder->scratch, mount->source, 01777) < 0 && errno != EEXIST)
@@ -116,8 +33,8 @@ static bool add_pins(Builder *builder, GError **error) {
     FOR_EACH (PlanMount, mount, builder->mounts) {
         if (mount->kind != MOUNT_PIN || !mount->in_view[builder->view])
             continue;
-        auto_fd folder = open_mount_point(builder, mount->destination, true, error);
-        act_as_root(builder, true);
+        auto_fd folder = view_open_mount_point(builder, mount->destination, true, error);
+        view_act_as_root(builder, true);
         if (folder < 0 || !view_pin(covers, folder, error))
             return context(error, "cannot pin %s", mount->destination);
     }
@@ -126,17 +43,9 @@ static bool add_pins(Builder *builder, GError **error) {
 
 /* The keeper attaches the socket itself, whenever there is one. */
 static bool add_socket(Builder *builder, const PlanMount *mount, GError **error) {
-    auto_fd point = open_mount_point(builder, mount->destination, false, error);
-    act_as_root(builder, true);
+    auto_fd point = view_open_mount_point(builder, mount->destination, false, error);
+    view_act_as_root(builder, true);
     return point >= 0;
-}
-
-bool view_keep_from_sudo(const IdMaps *maps, const PlanMount *mount, int tree, GError **error) {
-    return maps->without_image < 0 || mount->read_only ||
-           tree_map_ids(tree, maps->without_image, NULL) ||
-           fail_errno(error,
-                      "its file system cannot be ID-mapped, as sudo needs for a writable mount") ||
-           hint(error, "Move it to ext4, XFS or Btrfs, or set sandbox.sudo: false.");
 }
 
 static bool add_storage(Builder *builder, const PlanMount *mount, TreeFlags flags, GError **error) {
@@ -146,22 +55,22 @@ static bool add_storage(Builder *builder, const PlanMount *mount, TreeFlags flag
            view_attach(builder, g_steal_fd(&tree), mount->destination, error);
 }
 
-/* The project itself is mounted too, out of reach, so that the view's check judges what it is. */
+/* The project itself is mounted too, out of reach, so that the view's check sees what it is. */
 static bool add_reviewed(Builder *builder, const PlanMount *mount, GError **error) {
     auto_fd covers = open_without_links(builder->root, &(COVERS_DIR)[1]);
     auto_fd project = open_without_links(AT_FDCWD, STAGED_PROJECT);
     auto_fd tree = tree_clone(project, TREE_READ_ONLY, error);
     mkdirat(covers, "reviewed", 0700);
     return tree_attach_at(tree, covers, "reviewed", error) &&
-           note_origin(builder, tree, NULL, error) &&
+           view_note_origin(builder, tree, NULL, error) &&
            view_bind(builder, STAGED_REVIEW, mount->destination, 0, error);
 }
 
 static bool add_host(Builder *builder, const PlanMount *mount, TreeFlags flags, GError **error) {
-    act_as_root(builder, false);
+    view_act_as_root(builder, false);
     int tree =
         tree_from_host(mount->source, flags | TREE_SUBMOUNTS, builder->views->maps.root, error);
-    act_as_root(builder, true);
+    view_act_as_root(builder, true);
     if (tree >= 0 && !view_keep_from_sudo(&builder->views->maps, mount, tree, error))
         fd_clear(&tree);
     if (tree < 0)
@@ -283,9 +192,47 @@ static int build_view(Builder builder, MountTable *host, GError **error) {
     return namespace;
 }
 
+/* Apart from the scratch, which a workspace can fill. Only the scanner is shown the cover files. */
+static bool add_covers_to_stage(int stage, GError **error) {
+    auto_fd covers = tree_new(
+        "tmpfs", (const char *[]){"mode", "0700", "size", "64m", "nr_inodes", "65536", NULL}, 0,
+        error);
+    if (covers >= 0 &&
+        (mkdirat(stage, "covers", 0700) < 0 || mkdirat(covers, "cover-files", 0777) < 0 ||
+         mkdirat(covers, "shim", 0777) < 0))
+        return fail_errno(error, "cannot make a place for masks");
+    return tree_attach_at(covers, stage, "covers", error);
+}
+
+/* One tmpfs backs /tmp, /dev/shm and the like, capped at half of the memory limit: files cannot be
+ * killed, so they must never be all that is left. An inode costs about a kilobyte. */
+static GStrv scratch_options(guint64 memory) {
+    g_autofree char *text = g_strdup_printf(
+        "size %" G_GUINT64_FORMAT " nr_inodes %" G_GUINT64_FORMAT, memory / 2, memory / 16384);
+    return g_strsplit(text, " ", -1);
+}
+
+bool view_resize_scratch(guint64 memory, GError **error) {
+    g_auto(GStrv) options = scratch_options(memory);
+    auto_fd scratch = fspick(AT_FDCWD, "/tmp", FSPICK_CLOEXEC | FSPICK_SYMLINK_NOFOLLOW);
+    return tree_configure(scratch, (const char *const *)options, FSCONFIG_CMD_RECONFIGURE) ||
+           fail_errno(error, "cannot fit /tmp into half of the new limits.memory") ||
+           hint(error, "Delete files there, or restart the workspace first.");
+}
+
+/* The namespace that each view starts from, with the file systems that the views share. */
+static bool make_stage(const Plan *plan, GError **error) {
+    g_auto(GStrv) options = scratch_options(plan->limits.memory);
+    if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
+        return fail_errno(error, "cannot make a mount namespace");
+    auto_fd scratch = tree_new("tmpfs", (const char *const *)options, 0, error);
+    return tree_attach_at(scratch, AT_FDCWD, STAGE, error) && add_covers_to_stage(scratch, error) &&
+           (mkdirat(scratch, "root", 0755) == 0 || fail_errno(error, "cannot make a new root"));
+}
+
 bool views_build(const Plan *plan, const Account *init, Views *views, GError **error) {
     g_autoptr(MountTable) host = mount_table_read(error);
-    if (!host || !view_make_stage(plan, error))
+    if (!host || !make_stage(plan, error))
         return false;
     auto_fd stage = open_own_namespace(error);
     if (stage < 0 || !privilege_keep_mounting(plan->owner, error) ||
@@ -302,7 +249,7 @@ bool views_build(const Plan *plan, const Account *init, Views *views, GError **e
         Builder builder = {plan,      (is_scanners ? scanner : plan)->mounts,    views,
                            init,      is_scanners ? VIEW_OWNER : (View)order[i], .scratch = -1,
                            .root = -1};
-        act_as_root(&builder, true);
+        view_act_as_root(&builder, true);
         if (setns(stage, CLONE_NEWNS) < 0)
             return fail_errno(error, "cannot return to the host's mounts");
         auto_fd namespace = build_view(builder, host, error);

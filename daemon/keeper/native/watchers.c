@@ -1,4 +1,4 @@
-/* The kernel's watches on files. */
+#include "daemon/keeper/native/watchers.h"
 
 #include <fcntl.h>
 #include <sys/fanotify.h>
@@ -6,7 +6,6 @@
 
 #include "common/base/error.h"
 #include "common/confine/privilege.h"
-#include "daemon/keeper/keeper.h"
 
 #define BATCH_USEC (10ULL * 1000)
 
@@ -28,9 +27,10 @@ bool watchers_open(int *folders, int *writes, GError **error) {
                 "It needs inotify and fanotify, which a container with its own users lacks.");
 }
 
-bool watchers_listen(Keeper *keeper, int watcher, sd_event_io_handler_t handler, GError **error) {
+bool watchers_listen(sd_event *loop, int watcher, sd_event_io_handler_t handler, void *data,
+                     GError **error) {
     sd_event_source *source = NULL;
-    return succeeded(sd_event_add_io(keeper->loop, &source, watcher, EPOLLIN, handler, keeper),
-                     "watch files", error) &&
+    return succeeded(sd_event_add_io(loop, &source, watcher, EPOLLIN, handler, data), "watch files",
+                     error) &&
            succeeded(sd_event_source_set_ratelimit(source, BATCH_USEC, 1), "watch files", error);
 }

@@ -1,6 +1,4 @@
-/* Remembers which files the workspace wrote: a fanotify mark on its own mounts hears its writes and
- * not the host's. The descriptor never leaves root, since its holder could open any watched file.
- */
+#include "daemon/keeper/native/writes.h"
 
 #include <fcntl.h>
 #include <sys/fanotify.h>
@@ -9,14 +7,29 @@
 #include "common/base/error.h"
 #include "common/base/path.h"
 #include "common/confine/privilege.h"
-#include "daemon/keeper/keeper.h"
+#include "daemon/keeper/native/mount-table.h"
+#include "daemon/keeper/native/watchers.h"
 
 enum { GENERATION_MAX = 8192 };
+
+struct Writes {
+    const Keeper *keeper;
+    int events;
+    GHashTable *recent, *older;
+    guint64 recent_since;
+    guint64 complete_since; /* every write to a file that was born later is in the two */
+};
 
 typedef struct {
     FileIdentity file;
     gint64 heard_at;
 } Write;
+
+Writes *writes_new(const Keeper *keeper, int events) {
+    Writes *writes = g_new(Writes, 1);
+    *writes = (Writes){keeper, events};
+    return writes;
+}
 
 static guint hash_file(const void *file) {
     return (guint)((const FileIdentity *)file)->inode;
@@ -58,21 +71,21 @@ static void remember(Writes *writes, int fd) {
  * drops the event of a file that it cannot open, such as one with a lease, and only cuts the read
  * short; so no more is asked for than is queued. */
 static int drain(sd_event_source *source, int fd, uint32_t ready, void *data) {
-    Keeper *keeper = data;
+    Writes *writes = data;
     struct fanotify_event_metadata events[64];
     int queued = 0;
     if (ioctl(fd, FIONREAD, &queued) < 0)
-        remember(&keeper->writes, -1);
-    privilege_act_as(keeper->plan->owner);
+        remember(writes, -1);
+    privilege_act_as(writes->keeper->plan->owner);
     while (queued > 0) {
         ssize_t wanted = MIN(queued, (ssize_t)sizeof events);
         ssize_t size = read(fd, events, wanted);
         queued -= (int)(MAX(size, 0) + (size < wanted ? sizeof *events : 0));
         if (size < wanted)
-            remember(&keeper->writes, -1);
+            remember(writes, -1);
         for (struct fanotify_event_metadata *event = events; FAN_EVENT_OK(event, size);
              event = FAN_EVENT_NEXT(event, size)) {
-            remember(&keeper->writes, event->fd);
+            remember(writes, event->fd);
             fd_clear(&event->fd);
         }
     }
@@ -80,10 +93,13 @@ static int drain(sd_event_source *source, int fd, uint32_t ready, void *data) {
     return 0;
 }
 
-Origin writes_find_origin(Keeper *keeper, const FileIdentity *file, gint64 examined_at,
+/* The scanner examines a file and then asks, and the workspace may write in between. That write is
+ * heard with a size and a time that differ from those in the question. So a write that was heard
+ * after the examination counts as the workspace's, whatever they are. The queue is drained first,
+ * since the event may still be in it. */
+Origin writes_find_origin(Writes *writes, const FileIdentity *file, gint64 examined_at,
                           gint64 since) {
-    const Writes *writes = &keeper->writes;
-    drain(NULL, writes->events, 0, keeper);
+    drain(NULL, writes->events, 0, writes);
     const Write *write = g_hash_table_lookup(writes->recent, file);
     if (!write && writes->older)
         write = g_hash_table_lookup(writes->older, file);
@@ -96,38 +112,40 @@ Origin writes_find_origin(Keeper *keeper, const FileIdentity *file, gint64 exami
     return unchanged || write->heard_at >= examined_at ? ORIGIN_WORKSPACE : ORIGIN_UNKNOWN;
 }
 
-static bool mark(const Keeper *keeper, const char *path) {
-    return fanotify_mark(keeper->writes.events, FAN_MARK_ADD | FAN_MARK_MOUNT,
+static bool mark(const Writes *writes, const char *path) {
+    return fanotify_mark(writes->events, FAN_MARK_ADD | FAN_MARK_MOUNT,
                          FAN_MODIFY | FAN_CLOSE_WRITE, AT_FDCWD, path) == 0;
 }
 
-static bool mark_view(const Keeper *keeper, View view, GPtrArray *host_mounts, GError **error) {
-    visit_enter(keeper->sandbox[view]);
+static bool mark_view(const Writes *writes, View view, GPtrArray *host_mounts, GError **error) {
+    const Keeper *keeper = writes->keeper;
+    keeper_enter_view(keeper->sandbox[view]);
     FOR_EACH (PlanMount, mount, keeper->plan->mounts) {
         if (mount->kind != MOUNT_HOST || !mount->in_view[view] || mount->read_only ||
             plan_reviews(keeper->plan, mount))
             continue;
         /* EACCES: a folder that the owner cannot list, which the scanner refuses with its cause. */
-        if (!mark(keeper, mount->destination) && errno != EACCES)
+        if (!mark(writes, mount->destination) && errno != EACCES)
             return fail_errno(error, "cannot watch %s", mount->source);
         FOR_EACH (char, point, host_mounts) {
             g_autofree char *submount = path_rebase(point, mount->source, mount->destination);
             if (submount)
-                mark(keeper, submount);
+                mark(writes, submount);
         }
     }
     return true;
 }
 
-bool writes_watch(Keeper *keeper, GError **error) {
-    begin_generation(&keeper->writes);
-    keeper->writes.complete_since = keeper->writes.recent_since;
+bool writes_watch(Writes *writes, GError **error) {
+    const Keeper *keeper = writes->keeper;
+    begin_generation(writes);
+    writes->complete_since = writes->recent_since;
     g_autoptr(GPtrArray) host_mounts = mount_points_read(error);
     if (!host_mounts)
         return false;
-    visit_begin(keeper);
-    bool marked = mark_view(keeper, VIEW_OWNER, host_mounts, error) &&
-                  mark_view(keeper, VIEW_AGENT, host_mounts, error);
-    visit_end(keeper);
-    return marked && watchers_listen(keeper, keeper->writes.events, drain, error);
+    keeper_act_as_owner(keeper);
+    bool marked = mark_view(writes, VIEW_OWNER, host_mounts, error) &&
+                  mark_view(writes, VIEW_AGENT, host_mounts, error);
+    keeper_return_to_host(keeper);
+    return marked && watchers_listen(keeper->loop, writes->events, drain, writes, error);
 }

@@ -1,0 +1,28 @@
+/* A command runs in a cgroup of its own, and is over when that is empty. Its caller holds the
+ * other ends of its pipes, so it needs no daemon once it has started. */
+#pragma once
+
+#include "daemon/keeper/nesting.h"
+#include "daemon/keeper/status.h"
+
+typedef struct Commands Commands;
+
+typedef struct {
+    const Cgroups *cgroups;
+    Gate *gate;
+    Idle *idle;
+    Memory *memory;
+    const Nesting *nesting;
+    Notes *notes;
+    Notices *notices;
+    Scanner *scanner;
+    Sources *sources;
+    Status *status;
+} CommandParts;
+
+Commands *commands_new(const Keeper *keeper, CommandParts parts);
+/* From an "exec" message, whose pipes it takes. */
+void commands_start(Commands *commands, Message *message);
+/* Refuses new ones, and asks each to end before it is killed. The loop ends with the last. */
+void commands_stop(Commands *commands);
+bool commands_are_stopping(const Commands *commands);

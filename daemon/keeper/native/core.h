@@ -1,0 +1,42 @@
+/* What every part of the keeper shares: the plan, the loop and the namespaces. Each part keeps the
+ * rest of its state to itself, and lives for as long as the keeper does. */
+#pragma once
+
+#include "common/confine/sandbox.h"
+#include "common/plan/plan.h"
+#include "common/wire/event.h"
+#include "daemon/keeper/native/view.h"
+
+/* What the keeper comes back to. */
+typedef struct {
+    int network, mounts, processes;
+    int proc;
+} Host;
+
+typedef struct {
+    const char *id;
+    Plan *plan;     /* NULL while it is a spare */
+    sd_event *loop; /* NULL until the views are built */
+    Host host;
+    int sandbox[SANDBOX_FD_COUNT];
+    int scanner_view; /* -1 if there is nothing to scan */
+    IdMaps maps;
+    GPtrArray *warnings;        /* from the start */
+    sd_event_source *publisher; /* see keeper_publish_soon() */
+} Keeper;
+
+EventSubject keeper_subject(const Keeper *keeper);
+
+/* Ends the workspace at once, and leaves the cause for the daemon. */
+G_NORETURN void keeper_fail(const Keeper *keeper, const GError *error);
+
+/* For a part that has changed what the status shows. It is sent before the loop's next event. */
+void keeper_publish_soon(const Keeper *keeper);
+
+/* To work in a running workspace's views, the keeper takes the owner's ids, enters each view in
+ * turn, and then returns to the host's mounts and to root's ids. */
+void keeper_act_as_owner(const Keeper *keeper);
+void keeper_enter_view(int mount_namespace);
+void keeper_return_to_host(const Keeper *keeper);
+/* In the view that it has entered. */
+bool keeper_unmount(const Keeper *keeper, int point);

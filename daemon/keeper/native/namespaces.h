@@ -1,0 +1,23 @@
+/* Makes the workspace's namespaces, and puts them in the Keeper. The keeper moves into all of them
+ * but the mount and user ones. Its first child builds the views and then becomes init. */
+#pragma once
+
+#include "daemon/keeper/native/core.h"
+#include "daemon/keeper/native/redirect.h"
+
+typedef struct Namespaces Namespaces;
+
+Namespaces *namespaces_new(Keeper *keeper, Redirect *redirect);
+/* What a spare does ahead: a gated network with no peers. */
+bool namespaces_prepare(Namespaces *namespaces, GError **error);
+/* Returns as soon as the scanner can start in its view, while init builds the last one. */
+bool namespaces_begin(Namespaces *namespaces, GError **error);
+/* Waits for the rest. redirect_finish() must follow. */
+bool namespaces_finish(Namespaces *namespaces, pid_t *init, GError **error);
+
+/* The System V objects of the caller's namespace. `proc` must be writable. */
+bool namespaces_limit_ipc(int proc, guint64 memory, GError **error);
+/* Before a lower memory limit is set, since one below what /tmp holds would have all killed. */
+bool namespaces_fit_scratch(const Keeper *keeper, guint64 memory, GError **error);
+/* Whether a project of root's could be in that folder. */
+bool namespaces_try_id_map(const Keeper *keeper, const char *folder, GError **error);

@@ -1,0 +1,21 @@
+/* Leads a workspace's TCP and DNS to listeners that the gate serves. All of it is inside the
+ * workspace's own namespace, which has no device but loopback: if the gate dies, nothing gets out.
+ */
+#pragma once
+
+#include "common/base/cleanup.h"
+
+enum { REDIRECT_LISTENERS_MAX = 3 };
+
+typedef struct Redirect Redirect;
+
+Redirect *redirect_new(void);
+/* `members` are the others in its stack. Its programs run meanwhile. */
+bool redirect_begin(Redirect *redirect, char *const *members, GError **error);
+/* Waits for those programs, if there are any. */
+bool redirect_finish(Redirect *redirect, GError **error);
+/* DNS, then TCP for each family. There are none unless it has begun. */
+const int *redirect_listeners(const Redirect *redirect, size_t *count);
+
+/* In the present network namespace. */
+bool network_run_ip(const char *commands, GError **error);

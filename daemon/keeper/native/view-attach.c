@@ -1,0 +1,124 @@
+/* Puts one mount in its place in a view, following no link on the way. */
+
+#include <fcntl.h>
+#include <sys/fsuid.h>
+#include <sys/stat.h>
+
+#include "common/base/error.h"
+#include "common/base/inside.h"
+#include "daemon/keeper/native/view-builder.h"
+
+void view_act_as_root(const Builder *builder, bool root) {
+    setfsgid(root ? 0 : builder->plan->owner->gid);
+    setfsuid(root ? 0 : builder->plan->owner->uid);
+}
+
+static int open_or_create(const Builder *builder, int folder, const char *name, bool is_folder) {
+    struct stat status;
+    view_act_as_root(builder, false);
+    int fd = open_without_links(folder, name);
+    if (fd >= 0 || errno != ENOENT || fstat(folder, &status) < 0)
+        return fd;
+    view_act_as_root(builder, status.st_dev == builder->root_device);
+    if (status.st_dev == builder->image_device) {
+        setfsgid(IMAGE_FIRST_ID);
+        setfsuid(IMAGE_FIRST_ID);
+    }
+    int made = is_folder ? mkdirat(folder, name, 0755) : mknodat(folder, name, S_IFREG | 0644, 0);
+    view_act_as_root(builder, false);
+    return made < 0 && errno != EEXIST ? -1 : open_without_links(folder, name);
+}
+
+static bool explain_mount_point(const char *part, GError **error) {
+    if (errno == ELOOP)
+        return fail(error, ERROR_REFUSED, "'%s' on the way is a symbolic link", part) ||
+               hint(error, "Choose a destination with no link in its path.");
+    if (errno == EROFS)
+        return fail(error, ERROR_REFUSED, "'%s' is missing from a read-only folder", part) ||
+               hint(error, "Create it on the host, or choose another destination.");
+    return fail_errno(error, "cannot make the mount point '%s'", part);
+}
+
+/* A destination is normal, so it has no "..", and with no link it cannot leave the new root. */
+int view_open_mount_point(const Builder *builder, const char *destination, bool is_folder,
+                          GError **error) {
+    g_auto(GStrv) parts = g_strsplit(destination + 1, "/", -1);
+    auto_fd at = -1;
+    for (char **part = parts; *part; part++) {
+        int next =
+            open_or_create(builder, at < 0 ? builder->root : at, *part, is_folder || part[1]);
+        if (next < 0) {
+            explain_mount_point(*part, error);
+            return -1;
+        }
+        fd_clear(&at);
+        at = next;
+    }
+    return g_steal_fd(&at);
+}
+
+bool view_note_origin(Builder *builder, int tree, bool *is_folder, GError **error) {
+    struct statx source;
+    if (statx(tree, "", AT_EMPTY_PATH, STATX_TYPE | STATX_MNT_ID, &source) < 0)
+        return fail_errno(error, "cannot examine it");
+    if (is_folder)
+        *is_folder = S_ISDIR(source.stx_mode);
+    g_hash_table_insert(builder->by_mount_id, GUINT_TO_POINTER(source.stx_mnt_id),
+                        (void *)builder->current);
+    return true;
+}
+
+static bool attach(Builder *builder, int tree, const char *destination, GError **error) {
+    struct stat target;
+    bool is_folder = false;
+    if (!view_note_origin(builder, tree, &is_folder, error))
+        return false;
+    auto_fd point = view_open_mount_point(builder, destination, is_folder, error);
+    if (point < 0)
+        return false;
+    if (fstat(point, &target) == 0 && S_ISDIR(target.st_mode) != is_folder)
+        return fail(error, ERROR_REFUSED, "a %s is already there", is_folder ? "file" : "folder") ||
+               hint(error, "Choose another destination, or remove what is there.");
+    return tree_attach(tree, point, error);
+}
+
+bool view_attach(Builder *builder, int tree, const char *destination, GError **error) {
+    auto_fd owned = tree;
+    bool attached = owned >= 0 && attach(builder, owned, destination, error);
+    view_act_as_root(builder, true);
+    return attached;
+}
+
+bool view_keep_from_sudo(const IdMaps *maps, const PlanMount *mount, int tree, GError **error) {
+    return maps->without_image < 0 || mount->read_only ||
+           tree_map_ids(tree, maps->without_image, NULL) ||
+           fail_errno(error,
+                      "its file system cannot be ID-mapped, as sudo needs for a writable mount") ||
+           hint(error, "Move it to ext4, XFS or Btrfs, or set sandbox.sudo: false.");
+}
+
+/* The kernel renames no folder that is a mount point anywhere in the namespace. So a folder is
+ * pinned by mounting over a second copy of it, out of the workspace's reach. Binding it onto itself
+ * would make moves across it fail, and keep later masks from a process that is already in it. */
+bool view_pin(int covers, int folder, GError **error) {
+    struct stat status;
+    struct statx mount;
+    uid_t own = setfsuid(0);
+    bool known =
+        fstat(folder, &status) == 0 && statx(covers, "", AT_EMPTY_PATH, STATX_MNT_ID, &mount) == 0;
+    /* The views share this folder. The copy holds the inode, so its number is not used again. */
+    g_autofree char *name =
+        known ? g_strdup_printf("pin-%llu-%lu-%lu", mount.stx_mnt_id, status.st_dev, status.st_ino)
+              : NULL;
+    bool made = name && (S_ISDIR(status.st_mode) ? mkdirat(covers, name, 0500)
+                                                 : mknodat(covers, name, S_IFREG | 0400, 0)) == 0;
+    bool pinned = !made && (errno == EEXIST || fail_errno(error, "cannot make a pin"));
+    if (made) {
+        auto_fd point = open_without_links(covers, name);
+        auto_fd copy = tree_clone(folder, TREE_READ_ONLY, error);
+        auto_fd lid = copy < 0 ? -1 : tree_clone(point, TREE_READ_ONLY, error);
+        pinned = lid >= 0 && tree_attach(copy, point, error) && tree_attach(lid, copy, error);
+    }
+    setfsuid(own);
+    return pinned;
+}

@@ -1,0 +1,13 @@
+/* The listeners for published ports (on the host), and for host ports and credentials (inside).
+ * The keeper only accepts; the gate gets each connection. The keeper lacks CAP_NET_BIND_SERVICE,
+ * so it can bind no port on the host that the owner could not. */
+#pragma once
+
+#include "daemon/keeper/gate.h"
+
+typedef struct Ports Ports;
+
+Ports *ports_new(const Keeper *keeper, Gate *gate, Notes *notes);
+/* All of the new settings take effect, in the gate too, or none. */
+bool ports_apply(Ports *ports, GVariant *network, GError **error);
+GStrv ports_list_published(const Ports *ports);

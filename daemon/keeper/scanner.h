@@ -1,0 +1,26 @@
+/* The keeper's side of the scanner: see scan-protocol.h. Without its scanner a workspace could see
+ * the next secret that the host writes, so the two end together. If there is nothing to scan, no
+ * scanner runs, and these do nothing. */
+#pragma once
+
+#include "common/wire/channel.h"
+#include "daemon/keeper/native/sources.h"
+#include "daemon/keeper/notices.h"
+
+typedef struct Scanner Scanner;
+
+Scanner *scanner_new(const Keeper *keeper, Sources *sources, Notices *notices);
+/* As soon as it has its view. */
+bool scanner_spawn(Scanner *scanner, GError **error);
+/* Once all views are built: covers what its first scan found, and listens for more. */
+bool scanner_watch(Scanner *scanner, GError **error);
+/* One untrusted message. The workspace must end if this fails. */
+bool scanner_handle(Scanner *scanner, const Message *message, GError **error);
+/* Returns once every change that the host has made so far is covered. */
+void scanner_settle(Scanner *scanner, ScanRequest request);
+/* While the service runs, each request says that the workspace is busy. */
+void scanner_set_service_running(Scanner *scanner, bool is_running);
+
+/* From its last report: an aa{sv} and a sentence. Either may be NULL. */
+GVariant *scanner_covers(const Scanner *scanner);
+const char *scanner_warning(const Scanner *scanner);
