@@ -97,13 +97,11 @@ GVariant *etc_own_files(const Plan *plan) {
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, plan->id, -1);
     g_autofree char *machine_id = g_strdup_printf("%.32s\n", digest);
     g_autofree char *git_config = make_git_config(plan);
+    g_auto(PlanNetwork) network = plan_network_read(plan->network);
     const char *const files[][2] = {
-        {"resolv.conf", resolver},
-        {"hosts", hosts},
-        {"hostname", hostname},
-        {"machine-id", machine_id},
-        {"gitconfig", git_config},
-        {&INSIDE_CA_BUNDLE[sizeof "/etc"], dict_string(plan->network, "ca-bundle")},
+        {"resolv.conf", resolver}, {"hosts", hosts},
+        {"hostname", hostname},    {"machine-id", machine_id},
+        {"gitconfig", git_config}, {&INSIDE_CA_BUNDLE[sizeof "/etc"], network.ca_bundle},
     };
     GVariantBuilder dict = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a{say}"));
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++)

@@ -12,8 +12,8 @@
 
 #include "common/base/address.h"
 #include "common/base/error.h"
-#include "common/base/variant.h"
 #include "common/wire/exec.h"
+#include "common/wire/options.h"
 
 static bool offer_ssh_agent(int session, const char *path, GError **error) {
     /* An earlier connection's, to the same window. */
@@ -23,10 +23,10 @@ static bool offer_ssh_agent(int session, const char *path, GError **error) {
            fail_errno(error, "cannot forward the ssh-agent to %s", path);
 }
 
-static bool offer_terminal(int session, GVariant *options, int *terminal, GError **error) {
+static bool offer_terminal(int session, const SessionOptions *options, int *terminal,
+                           GError **error) {
     auto_fd master = -1;
-    struct winsize size = {(unsigned short)dict_number(options, "rows"),
-                           (unsigned short)dict_number(options, "columns")};
+    struct winsize size = {(unsigned short)options->rows, (unsigned short)options->columns};
     struct termios modes;
     if (openpty(&master, terminal, NULL, NULL, &size) < 0 || tcgetattr(*terminal, &modes) < 0)
         return fail_errno(error, "cannot open a terminal");
@@ -65,10 +65,10 @@ G_NORETURN static void lead(int session, int signals, pid_t child) {
 }
 
 bool leader_start(int session, GVariant *options, GError **error) {
+    g_auto(SessionOptions) asked = session_options_read(options);
     auto_fd terminal = -1;
-    const char *ssh_agent = dict_string(options, "ssh-agent");
-    if ((*ssh_agent && !offer_ssh_agent(session, ssh_agent, error)) ||
-        (dict_bool(options, "terminal") && !offer_terminal(session, options, &terminal, error)))
+    if ((*asked.ssh_agent && !offer_ssh_agent(session, asked.ssh_agent, error)) ||
+        (asked.terminal && !offer_terminal(session, &asked, &terminal, error)))
         return false;
     sigset_t all;
     sigfillset(&all);
@@ -77,12 +77,13 @@ bool leader_start(int session, GVariant *options, GError **error) {
     pid_t child = signals < 0 ? -1 : fork();
     if (child < 0)
         return fail_errno(error, "cannot start the command");
-    /* In both, since either may come first. */
+    /* The parent may signal the child's group before the child has run, and the child may take the
+     * terminal before the parent has run. So both make the group. */
     setpgid(child, child);
     if (child > 0)
         lead(session, signals, child);
     close(session);
-    int last = dict_bool(options, "keep-errors") ? STDOUT_FILENO : STDERR_FILENO;
+    int last = asked.keep_errors ? STDOUT_FILENO : STDERR_FILENO;
     for (int fd = 0; terminal >= 0 && fd <= last; fd++)
         if (dup2(terminal, fd) < 0 || tcsetpgrp(terminal, getpid()) < 0)
             return fail_errno(error, "cannot give the command its terminal");

@@ -7,7 +7,7 @@
 #define BIT(capability) (1ULL << (capability))
 
 /* Becomes the owner, keeping only the capabilities that mounting and changing ids need. None of
- * them overrides a file's permissions, so from here the kernel judges every path as the owner's. */
+ * them overrides a file's permissions, so from here the kernel checks every path as the owner's. */
 bool privilege_keep_mounting(const Account *owner, GError **error);
 
 /* Becomes the account with no capabilities, no way to gain any, and closed to tracing. */

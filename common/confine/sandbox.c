@@ -100,17 +100,25 @@ static bool close_the_rest(int kept, GError **error) {
     return setrlimit(RLIMIT_NOFILE, &files) == 0 || fail_errno(error, "cannot limit open files");
 }
 
+/* While it is still on the host. */
+static bool prepare(const Plan *plan, const Entry *entry, int *copy_tree, GError **error) {
+    return reset_process(entry, error) &&
+           (!entry->copy_source || open_copy_source(plan, entry, copy_tree, error)) &&
+           privilege_take_groups(plan->owner, error);
+}
+
+static bool become_owner(const Plan *plan, const Entry *entry, GError **error) {
+    return privilege_drop_within(
+        plan->owner, plan->sudo && entry->view == VIEW_OWNER ? RIGHTS_BY_SUDO : RIGHTS_NONE, error);
+}
+
 static bool confine(const int *sandbox, const Plan *plan, const Entry *entry, GError **error) {
     int copy_tree = -1;
-    return reset_process(entry, error) &&
-           (!entry->copy_source || open_copy_source(plan, entry, &copy_tree, error)) &&
-           privilege_take_groups(plan->owner, error) &&
-           join_namespaces(sandbox, plan, entry, error) &&
-           load_filter(sandbox[SANDBOX_FILTER], entry, error) &&
-           privilege_drop_within(
-               plan->owner, plan->sudo && entry->view == VIEW_OWNER ? RIGHTS_BY_SUDO : RIGHTS_NONE,
-               error) &&
-           close_the_rest(entry->socket > 0 ? entry->socket : copy_tree, error) &&
+    if (!prepare(plan, entry, &copy_tree, error) || !join_namespaces(sandbox, plan, entry, error))
+        return false;
+    if (!load_filter(sandbox[SANDBOX_FILTER], entry, error) || !become_owner(plan, entry, error))
+        return false;
+    return close_the_rest(entry->socket > 0 ? entry->socket : copy_tree, error) &&
            (!entry->session_options || leader_start(KEPT_FD, entry->session_options, error));
 }
 

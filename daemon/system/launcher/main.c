@@ -18,11 +18,11 @@
 #include "common/base/inside.h"
 #include "common/base/names.h"
 #include "common/base/process.h"
-#include "common/base/variant.h"
 #include "common/confine/privilege.h"
 #include "common/confine/sandbox.h"
 #include "common/wire/channel.h"
 #include "common/wire/exec.h"
+#include "common/wire/keeper-messages.h"
 
 typedef struct {
     Plan *plan;
@@ -36,7 +36,7 @@ typedef struct {
 
 static bool ask_keeper(Launcher *launcher, const char *id, Message *reply, GError **error) {
     launcher->keeper = channel_connect(id, KEEPER_SOCKET, error);
-    if (launcher->keeper < 0 || !channel_send(launcher->keeper, "join", NULL, NULL, 0, error))
+    if (launcher->keeper < 0 || !channel_send(launcher->keeper, KEEPER_JOIN, NULL, NULL, 0, error))
         return false;
     struct pollfd answer = {.fd = launcher->keeper, .events = POLLIN};
     return (poll(&answer, 1, -1) > 0 && channel_receive(launcher->keeper, reply) &&
@@ -124,7 +124,7 @@ static bool supervise(Launcher *launcher, int *exit_code, GError **error) {
                    error))
         return false;
     sd_event_source_set_priority(stop, SD_EVENT_PRIORITY_IMPORTANT);
-    channel_send(launcher->keeper, "started", NULL, NULL, 0, NULL);
+    channel_send(launcher->keeper, KEEPER_STARTED, NULL, NULL, 0, NULL);
     sd_notify(false, "READY=1");
     *exit_code = sd_event_loop(loop);
     source_clear(&stop);
@@ -140,7 +140,8 @@ static bool launch(Launcher *launcher, const char *id, int *exit_code, GError **
     if (!(launcher->plan = plan_load(plan_path, error)) || !ask_keeper(launcher, id, &reply, error))
         return false;
     launcher->name = launcher->plan->name;
-    g_usleep((gulong)dict_number(reply.body, "pause"));
+    g_auto(KeeperSandbox) sandbox = keeper_sandbox_read(reply.body);
+    g_usleep((gulong)sandbox.pause);
 
     signals_block(SIGTERM, SIGCHLD);
     if (!spawn(launcher, reply.fds, error))
@@ -161,10 +162,8 @@ int main(int argc, char **argv) {
         message_print(error->message);
         exit_code = EXIT_CORDON_FAILED;
     }
-    GVariantBuilder report = DICT_BUILDER;
-    dict_add(&report, "exit-code", "i", exit_code);
-    dict_add(&report, "asked-to-stop", "b", launcher.asked_to_stop);
-    channel_send(launcher.keeper, "exited", &report, NULL, 0, NULL);
+    KeeperExit report = {exit_code, launcher.asked_to_stop};
+    channel_send_dict(launcher.keeper, KEEPER_EXITED, keeper_exit_pack(&report), NULL, 0, NULL);
     /* To systemd this is a clean stop, or after `systemctl kill` a reason to restart. */
     if (launcher.asked_to_stop) {
         signals_unblock_all();
