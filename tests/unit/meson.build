@@ -3,6 +3,7 @@ unit_tests = {
   'dict-type': [],
   'file-rules': [],
   'guard': [],
+  'keeper-messages': [],
   'network': [],
   'plan': [],
   'policy': [],
