@@ -6,6 +6,6 @@ client_ui_library = static_library(
     'table.c',
     'verbs.c',
   ),
-  dependencies: [common, jansson],
+  dependencies: [common, jansson, libsmartcols],
 )
-client_ui = declare_dependency(link_with: client_ui_library, dependencies: [common, jansson])
+client_ui = declare_dependency(link_with: client_ui_library, dependencies: [common, jansson, libsmartcols])

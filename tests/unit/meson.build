@@ -12,6 +12,7 @@ unit_tests = {
   'schema': [],
   'slips': [],
   'sniff': gate_parser_sources,
+  'table': [],
   'text': [],
 }
 
