@@ -20,17 +20,17 @@ const Verb *verb_find(const char *name) {
 
 void verbs_print_help(FILE *to) {
     fputs("Usage: cordon [--host ssh://MACHINE] VERB [ARGUMENTS]\n\nSandboxed workspaces for "
-          "coding agents.\n\n",
+          "coding agents.\n",
           to);
-    for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++)
-        fprintf(to, "  %-10s%s\n", verbs[i].name, verbs[i].summary);
+#define PRINT_HEADING(text) fputs("\n" text ":\n", to);
+#define PRINT_VERB(name, arguments, summary, examples) fprintf(to, "  %-10s%s\n", #name, summary);
+    GROUPED_VERBS(PRINT_VERB, PRINT_HEADING)
     fputs("\ncordon VERB --help lists a verb's arguments and flags, with examples.\n"
           "Inside a project that has just one workspace, its NAME may be left out.\n",
           to);
 }
 
 void verb_complain_unknown(const char *name) {
-
     g_autoptr(GError) error = NULL;
     error_set(&error, ERROR_INVALID_ARGUMENT, "unknown verb '%s'", name);
     error_add_hint(&error, "Did you mean '%s'? cordon --help lists them all.",
