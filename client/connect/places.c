@@ -80,12 +80,11 @@ void workspace_explain_absence(const char *name, GError **error) {
     error_add_context(error, "there is no workspace '%s' on another back end", name);
 }
 
-char *workspace_choose_name(const char *name, GError **error) {
-    /* The bus carries only UTF-8. */
-    if (name)
-        return text_is_valid(name) || name_check("workspace", name, error) ? g_strdup(name) : NULL;
+GStrv workspaces_around(GError **error) {
     g_autoptr(GPtrArray) list = workspaces_list(false, error);
-    g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(1, g_free, true);
+    if (!list)
+        return NULL;
+    GPtrArray *names = g_ptr_array_new_null_terminated(1, g_free, true);
     g_autofree char *here = path_resolve("/proc/self/cwd");
     size_t nearest = 1;
     FOR_EACH (GVariant, each, list) {
@@ -98,11 +97,19 @@ char *workspace_choose_name(const char *name, GError **error) {
         nearest = strlen(project);
         g_ptr_array_add(names, daemon_name_of(&properties));
     }
-    if (names->len == 1 || !list)
-        return g_strdup(list ? names->pdata[0] : NULL);
-    g_autofree char *joined = g_strjoinv(", ", (char **)names->pdata);
+    return (GStrv)g_ptr_array_free(names, false);
+}
+
+char *workspace_choose_name(const char *name, GError **error) {
+    /* The bus carries only UTF-8. */
+    if (name)
+        return text_is_valid(name) || name_check("workspace", name, error) ? g_strdup(name) : NULL;
+    g_auto(GStrv) names = workspaces_around(error);
+    if (!names || g_strv_length(names) == 1)
+        return g_strdup(names ? names[0] : NULL);
+    g_autofree char *joined = g_strjoinv(", ", names);
     error_set(error, ERROR_INVALID_ARGUMENT, "the workspace's name is missing, and %s",
-              names->len ? "several belong to this project" : "none belongs to the current folder");
-    error_add_hint(error, "%s%s", names->len ? "Name one of " : "cordon ls lists yours.", joined);
+              names[0] ? "several belong to this project" : "none belongs to the current folder");
+    error_add_hint(error, "%s%s", names[0] ? "Name one of " : "cordon ls lists yours.", joined);
     return NULL;
 }

@@ -71,17 +71,14 @@ static bool submit(const Command *command, const Relay *relay, GError **error) {
     return reply != NULL;
 }
 
-int command_run(const Command *command) {
-    g_autoptr(GError) error = NULL;
+int command_try(const Command *command, GError **error) {
     g_auto(ExecReport) report = {0};
     Relay relay;
-    bool ran = relay_open(&relay, terminal_is_available(), command->forwards_ssh_agent, &error) &&
-               submit(command, &relay, &error) && relay_run(&relay, &report, &error);
+    bool ran = relay_open(&relay, terminal_is_available(), command->forwards_ssh_agent, error) &&
+               submit(command, &relay, error) && relay_run(&relay, &report, error);
     relay_clear(&relay);
-    if (!ran) {
-        message_print(error->message);
+    if (!ran)
         return EXIT_CORDON_FAILED;
-    }
     for (char **note = report.notes; *note; note++)
         message_print(*note);
     if (report.timed_out)
@@ -89,6 +86,14 @@ int command_run(const Command *command) {
     if (report.has_held_change)
         review_offer_held(command->workspace);
     return report.exit_code;
+}
+
+int command_run(const Command *command) {
+    g_autoptr(GError) error = NULL;
+    int status = command_try(command, &error);
+    if (error)
+        message_print(error->message);
+    return status;
 }
 
 char *command_capture(Command command, const char *script, int *exit_code, GError **error) {

@@ -18,6 +18,8 @@ typedef struct {
 
 /* Prints whatever Cordon has to say, and gives the exit status. */
 int command_run(const Command *command);
+/* The same, but it does not print Cordon's own failure. `error` may not be NULL. */
+int command_try(const Command *command, GError **error);
 
 /* Runs shell text in its place, with no input, and gives the start of its output and Cordon's
  * notes. Unlike Workspace.Run, this is the owner's own act, and does not pass the guard. */

@@ -107,6 +107,23 @@ char **flags_split_at_dashes(int *argc, char **argv) {
     return NULL;
 }
 
+/* How many words the flag at `words` takes; 0 if it is not one of them. */
+static int length_of_flag(const GOptionEntry *flags, char **words) {
+    if (g_str_equal(*words, "--yes") || g_str_equal(*words, "-y"))
+        return 1;
+    g_auto(GStrv) parts = g_strsplit(*words, "=", 2);
+    for (; flags->long_name && g_str_has_prefix(*words, "--"); flags++)
+        if (g_str_equal(parts[0] + strlen("--"), flags->long_name))
+            return flags->arg != G_OPTION_ARG_NONE && !parts[1] && words[1] ? 2 : 1;
+    return 0;
+}
+
+char **flags_skip(const GOptionEntry *flags, char **words) {
+    for (int length = 0; *words && (length = length_of_flag(flags, words)) > 0;)
+        words += length;
+    return words;
+}
+
 const char *flags_parse_name(const GOptionEntry *flags, int argc, char **argv) {
     g_autoptr(GOptionContext) parser = flags_new(argv[0], flags);
     flags_parse_counted(parser, &argc, &argv, 0, 1);

@@ -20,6 +20,8 @@ void flags_parse_counted(GOptionContext *parser, int *argc, char ***argv, int fe
 
 /* Cuts `argc` short at the first "--", and gives what follows that; or NULL. */
 char **flags_split_at_dashes(int *argc, char **argv);
+/* Gives the first of `words` that is neither --yes, one of these long flags, nor its value. */
+char **flags_skip(const GOptionEntry *flags, char **words);
 /* Gives the command that follows the flags. */
 char **flags_parse_command(GOptionContext *parser, int argc, char **argv);
 

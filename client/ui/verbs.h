@@ -19,7 +19,8 @@
     X(init, "[PATH]", "Write a .cordon.yaml that suits a project", "init") \
     X(sandbox, "NAME [PATH]", "Make a workspace from a project's .cordon.yaml", \
       "sandbox demo\nsandbox demo ~/project --force") \
-    X(exec, "[NAME] -- COMMAND...", "Run a command in a workspace", "exec demo -- make test") \
+    X(exec, "[NAME] -- COMMAND...", "Run a command in a workspace", \
+      "exec demo -- make test\nexec make test    # in a project with one workspace") \
     HEADING("Manage workspaces") \
     X(ls, "", "List your workspaces", "ls --json") \
     X(status, "[NAME]", "Show a workspace's boundary, usage, service and health", "status demo") \
