@@ -19,10 +19,14 @@ static bool is_for_settings(const char *ending) {
 static bool is_nearly(const char *word, const char *meant) {
     for (; *word && *word == *meant; word++)
         meant++;
-    return g_str_equal(word + (*word != '\0'), meant) || (*meant && g_str_equal(word, meant + 1)) ||
-           (*word && *meant && g_str_equal(word + 1, meant + 1)) ||
-           (*word && *meant && word[0] == meant[1] && word[1] == meant[0] &&
-            g_str_equal(word + 2, meant + 2));
+    if (!*word || !*meant)
+        return strlen(word) + strlen(meant) <= 1;
+    bool is_added = g_str_equal(word + 1, meant);
+    bool is_missing = g_str_equal(word, meant + 1);
+    bool is_wrong = g_str_equal(word + 1, meant + 1);
+    bool is_swapped =
+        word[0] == meant[1] && word[1] == meant[0] && g_str_equal(word + 2, meant + 2);
+    return is_added || is_missing || is_wrong || is_swapped;
 }
 
 /* Without the dot it must be closer, since a project's own files may have any name. */
