@@ -26,8 +26,6 @@ executable(
     'cp/staging.c',
     'cp/unpack.c',
     'cp/workspace.c',
-    'ssh/connection.c',
-    'ssh/copy.c',
   ),
   dependencies: [client, libarchive],
   install: true,
@@ -36,7 +34,7 @@ executable(
 
 executable(
   'cordon-ssh',
-  files('ssh/connection.c', 'ssh/copy.c', 'ssh/main.c', 'ssh/transfer.c'),
+  files('ssh/main.c', 'ssh/transfer.c'),
   dependencies: client,
   install: true,
   install_dir: libexec_dir,

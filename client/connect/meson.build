@@ -5,6 +5,8 @@ client_connect_library = static_library(
     'follow.c',
     'places.c',
     'remote.c',
+    'ssh-connection.c',
+    'ssh-copy.c',
   ),
   dependencies: [client_ui],
 )

@@ -4,6 +4,9 @@
 
 #include "common/wire/rows.h"
 
+#define BACKEND_VARIABLE "CORDON_BACKEND"
+#define SANDBOX_VARIABLE "CORDON_SANDBOX"
+
 sd_bus *backends_connect(GError **error);
 bool backends_hold(const char *name);
 /* Of a packed BackendRow for each. */

@@ -1,8 +1,8 @@
 /* What a copy needs to know of the workspace, from its back end or through ssh. */
 
 #include "client/connect/remote.h"
+#include "client/connect/ssh.h"
 #include "client/cp/cp.h"
-#include "client/ssh/ssh.h"
 #include "client/ui/json.h"
 #include "client/ui/verbs.h"
 #include "common/base/host-paths.h"

@@ -1,10 +1,8 @@
 /* Which back end a new workspace is for: the flag's, the variable's, the files', or the daemon. */
 #pragma once
 
+#include "client/connect/places.h"
 #include "client/create/draft.h"
-
-#define BACKEND_VARIABLE "CORDON_BACKEND"
-#define SANDBOX_VARIABLE "CORDON_SANDBOX"
 
 /* Whether the second has that value. */
 bool demand_is(const char *word);

@@ -6,7 +6,7 @@
 
 #include "client/create/draft.h"
 #include "client/create/one-off.h"
-#include "client/ssh/ssh.h"
+#include "client/ssh/transfer.h"
 #include "client/terminal/terminal.h"
 #include "client/ui/verbs.h"
 #include "common/base/error.h"

@@ -1,8 +1,8 @@
 /* rsync says what differs, Cordon chooses, and rsync moves exactly that. A file is deleted only if
  * both sides had it, and what is replaced is kept, so that work on one side is never lost. */
 
+#include "client/ssh/transfer.h"
 #include "client/project/project-file.h"
-#include "client/ssh/ssh.h"
 #include "client/ui/flags.h"
 #include "common/base/error.h"
 #include "common/base/file.h"

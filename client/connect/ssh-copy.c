@@ -1,4 +1,4 @@
-#include "client/ssh/ssh.h"
+#include "client/connect/ssh.h"
 #include "common/base/dict-type.h"
 #include "common/base/error.h"
 #include "common/base/names.h"

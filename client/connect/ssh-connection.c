@@ -1,5 +1,5 @@
-#include "client/create/backend-choice.h"
-#include "client/ssh/ssh.h"
+#include "client/connect/places.h"
+#include "client/connect/ssh.h"
 #include "client/ui/json.h"
 #include "client/ui/verbs.h"
 #include "common/base/error.h"

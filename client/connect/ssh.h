@@ -3,7 +3,7 @@
 
 #include "common/spec/spec.h"
 
-/* connection.c */
+/* ssh-connection.c */
 typedef struct {
     char *folder; /* what is kept about this host */
     char *target;
@@ -21,7 +21,7 @@ char *remote_script(const char *folder, char **arguments);
 /* Makes this machine's loopback show exactly the ports that are published there. */
 void connection_forward_ports(const Connection *connection);
 
-/* copy.c: a project's copy on the host. */
+/* ssh-copy.c: a project's copy on the host. */
 typedef struct {
     char *name;
     char *project;
@@ -36,6 +36,3 @@ typedef struct {
 Copy *copy_open(const Connection *connection, const char *name, const char *project,
                 GError **error);
 bool copy_save(const Copy *copy, GError **error);
-
-/* transfer.c */
-bool transfer(const Connection *connection, Copy *copy, bool pulls, GError **error);
