@@ -4,6 +4,7 @@
 #include "common/base/variant.h"
 #include "common/plan/tool-request.h"
 #include "common/spec/guard.h"
+#include "common/wire/exec.h"
 #include "common/wire/options.h"
 
 /* With no daemon to hold a question, only the caller can answer it. */

@@ -40,12 +40,6 @@ const char **dict_strings(GVariant *dict, const char *key) {
     return g_variant_lookup(dict, key, "^a&s", &strings) ? strings : g_new0(const char *, 1);
 }
 
-double dict_number(GVariant *dict, const char *key) {
-    g_autoptr(GVariant) value = g_variant_lookup_value(dict, key, NULL);
-    g_autofree char *text = value ? variant_to_text(value) : NULL;
-    return text ? g_ascii_strtod(text, NULL) : 0;
-}
-
 bool dict_has(GVariant *dict, const char *key) {
     g_autoptr(GVariant) value = g_variant_lookup_value(dict, key, NULL);
     return value != NULL;

@@ -18,11 +18,11 @@ char *variant_to_text(GVariant *value);
 
 #define DICT_BUILDER G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT)
 
-/* Look-ups in an a{sv} that give "", 0 or false for a missing key. */
+/* For a key that comes from a table; a message has a type instead (dict-type.h). They give "" or
+ * false for a missing key. */
 const char *dict_string(GVariant *dict, const char *key);
 /* Free the array, not its strings. */
 const char **dict_strings(GVariant *dict, const char *key);
-double dict_number(GVariant *dict, const char *key);
 bool dict_bool(GVariant *dict, const char *key);
 bool dict_has(GVariant *dict, const char *key);
 

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "common/base/dict-type.h"
+#include "common/base/process.h"
 #include "common/plan/plan.h"
 #include "common/spec/tools.h"
-#include "common/wire/exec.h"
 
 /* The parameters of every tool in tools[], as value_parse() gives them. */
 #define TOOL_ARGUMENTS_FIELDS(F)                                                                   \
