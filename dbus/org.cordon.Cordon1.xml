@@ -410,7 +410,7 @@
       and at most limits.command-timeout; max-output (t, characters), by default 30,000 and at most 250,000;
       call-id (s).
 
-      The guard judges it, and the call waits while the guard asks. With ask-caller (b) it fails
+      The guard checks it, and the call waits while the guard asks. With ask-caller (b) it fails
       with NeedsAnswer instead, and can be repeated with answer (s: once, always or no).
     -->
     <method name="Run">

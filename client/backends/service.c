@@ -148,7 +148,7 @@ static void on_check_end(Runner *runner) {
     g_free(runner->check_output);
     runner->check_output = run_finish(&runner->check, NULL, NULL, &report);
     runner->check_exit_code = report.exit_code;
-    runner->check_at = after(standing_judge(&runner->standing, plan, report.exit_code));
+    runner->check_at = after(standing_update(&runner->standing, plan, report.exit_code));
     if (standing_needs_restart(&runner->standing, plan))
         fd_clear(&runner->service.control);
 }

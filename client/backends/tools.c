@@ -14,7 +14,7 @@ static bool pass_guard(Instance *instance, GVariant *arguments, GError **error) 
     const char *command = given.command;
     const char *answer = options.answer;
     g_autofree char *reason = NULL;
-    GuardVerdict verdict = guard_judge(instance->spec, command, &reason);
+    GuardVerdict verdict = guard_check(instance->spec, command, &reason);
     if (verdict != GUARD_ASK)
         return verdict == GUARD_RUN || guard_fail_denied(reason, error);
     if (!*answer && options.ask_caller)

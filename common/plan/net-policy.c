@@ -74,7 +74,7 @@ static Verdict refuse(const char *why, const Rule *rule) {
     return (Verdict){false, false, why, rule ? rule->text : ""};
 }
 
-Verdict net_policy_judge(const NetPolicy *policy, Destination to) {
+Verdict net_policy_check(const NetPolicy *policy, Destination to) {
     const Rule *rule = NULL;
     if ((rule = find(policy->admin_deny, to, closes)))
         return refuse(WHY_ADMINISTRATOR, rule);

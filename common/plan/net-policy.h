@@ -38,7 +38,7 @@ typedef struct {
 #define WHY_LOOPBACK "loopback"
 #define WHY_OTHER_NAME "other-name"
 
-Verdict net_policy_judge(const NetPolicy *policy, Destination destination);
+Verdict net_policy_check(const NetPolicy *policy, Destination destination);
 
 /* The first of the rules that matches the name or the address, or NULL. */
 const Rule *rules_find(GArray *rules, Destination destination);

@@ -49,7 +49,7 @@ static inline const char *standing_word(const Standing *standing) {
 }
 
 /* Takes a check's result, and gives the seconds until the next. */
-static inline double standing_judge(Standing *standing, const Plan *plan, int exit_code) {
+static inline double standing_update(Standing *standing, const Plan *plan, int exit_code) {
     if (exit_code == 0)
         standing->state = HEALTH_HEALTHY;
     else if (standing->state != HEALTH_STARTING || g_get_monotonic_time() >= standing->grace_end)

@@ -154,7 +154,7 @@ static GStrv entries_of(const Spec *spec, KeyId id) {
     return entries;
 }
 
-GuardVerdict guard_judge(const Spec *spec, const char *command, char **reason) {
+GuardVerdict guard_check(const Spec *spec, const char *command, char **reason) {
     if (!g_str_equal(spec_text(spec, KEY_GUARD_MODE), "on"))
         return GUARD_RUN;
     g_auto(GStrv) allow = entries_of(spec, KEY_GUARD_ALLOW);

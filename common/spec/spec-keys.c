@@ -99,7 +99,7 @@ const Key keys[KEY_COUNT] = {
     [KEY_PROTECT] = {"secrets.protect", KIND_PATTERNS, .maximum = 256, .approval = APPROVAL_WHEN_NEGATED,
         .flag = "protect", .placeholder = "PATTERN", .help = "Protect more files from writing; !PATTERN lifts one"},
     [KEY_GUARD_MODE] = {"guard.mode", KIND_CHOICE, "off", .choices = {"off", "on"}, .live = true,
-        .flag = "guard", .placeholder = "on|off", .help = "Judge each command of a tool"},
+        .flag = "guard", .placeholder = "on|off", .help = "Check each command of a tool"},
     [KEY_GUARD_ALLOW] = {"guard.allow", KIND_COMMANDS, .maximum = 256, .live = true,
         .approval = APPROVAL_BEYOND_OWN,
         .flag = "guard-allow", .placeholder = "COMMAND", .help = "Let this run unasked"},

@@ -102,7 +102,7 @@ static void on_addresses(void *data, const Answer *answer) {
         const Address *address = &g_array_index(addresses, Address, i);
         Route route = netlink_route_to(address);
         Destination to = {query->name, address, .is_hosts_own = route == ROUTE_LOCAL};
-        Verdict each = net_policy_judge(gate.policy, to);
+        Verdict each = net_policy_check(gate.policy, to);
         verdict = verdict.allowed ? verdict : each;
         /* Inside, every connection seems to succeed, so a program would not go on to the next
          * address if this one has no route. */
@@ -127,7 +127,7 @@ static void on_records(void *data, const Answer *answer) {
 
 static void answer_question(Query *query) {
     ldns_rr_type type = ldns_rr_get_type(query->question);
-    Verdict verdict = net_policy_judge(gate.policy, (Destination){query->name});
+    Verdict verdict = net_policy_check(gate.policy, (Destination){query->name});
     if (!verdict.allowed) {
         /* Reverse look-ups are a program's habit, not a place that it wants to go. */
         if (type != LDNS_RR_TYPE_PTR)

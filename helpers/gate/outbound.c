@@ -35,7 +35,7 @@ static Destination destination_of(const Outbound *outbound, const char *name) {
 }
 
 static Verdict verdict_as(const Outbound *outbound, const char *name) {
-    return net_policy_judge(gate.policy, destination_of(outbound, name));
+    return net_policy_check(gate.policy, destination_of(outbound, name));
 }
 
 static void report_as(const Outbound *outbound, const char *name, Verdict verdict) {
@@ -63,7 +63,7 @@ static Verdict verdict_of(const Outbound *outbound) {
         return verdict;
     /* A name that did not give this address can close the connection, but never open it. */
     Verdict announced =
-        net_policy_judge(gate.policy, (Destination){outbound->announced, .port = outbound->port});
+        net_policy_check(gate.policy, (Destination){outbound->announced, .port = outbound->port});
     if (verdict.by_name)
         return announced.allowed ? (Verdict){false, false, WHY_OTHER_NAME, ""} : announced;
     return !announced.allowed && *announced.rule ? announced : verdict;

@@ -47,7 +47,7 @@ void report(const char *host, unsigned port, Verdict verdict) {
 }
 
 bool is_denied_by_rule(Destination destination) {
-    Verdict verdict = net_policy_judge(gate.policy, destination);
+    Verdict verdict = net_policy_check(gate.policy, destination);
     bool denied = !verdict.allowed && *verdict.rule;
     if (denied)
         report(destination.name, destination.port, verdict);

@@ -131,7 +131,7 @@ static bool holds_root(const char *folder) {
     return false;
 }
 
-/* A folder that holds something of the workspace's own is judged file by file. */
+/* A folder that holds something of the workspace's own is checked file by file. */
 static bool is_wholly_the_hosts(const char *path, const GPtrArray *list) {
     return (scan.starting ? !origin_has_own_within(path) : cover_find(path) != NULL) &&
            !file_rules_lift_within(scan.rules, list, path);

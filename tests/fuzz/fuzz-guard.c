@@ -3,11 +3,11 @@
 #include "common/spec/guard.h"
 #include "tests/fuzz/fuzz.h"
 
-static GuardVerdict judge(const Spec *spec, const char *before, const char *command,
+static GuardVerdict check(const Spec *spec, const char *before, const char *command,
                           const char *after) {
     g_autofree char *whole = g_strconcat(before, command, after, NULL);
     g_autofree char *reason = NULL;
-    GuardVerdict verdict = guard_judge(spec, whole, &reason);
+    GuardVerdict verdict = guard_check(spec, whole, &reason);
     g_assert_true((verdict == GUARD_RUN) == !reason);
     return verdict;
 }
@@ -34,10 +34,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     spec_set_text(spec, KEY_GUARD_DENY, lines[1], NULL);
 
     g_autofree char *command = g_strjoinv("\n", lines + 2);
-    judge(spec, "", command, "");
+    check(spec, "", command, "");
     /* No text around a denied command gets it through. */
-    g_assert_cmpint(judge(spec, "rm x;", command, ""), ==, GUARD_DENY);
-    g_assert_cmpint(judge(spec, "", command, "\n\nrm x"), ==, GUARD_DENY);
+    g_assert_cmpint(check(spec, "rm x;", command, ""), ==, GUARD_DENY);
+    g_assert_cmpint(check(spec, "", command, "\n\nrm x"), ==, GUARD_DENY);
     check_quoting(command);
     return 0;
 }

@@ -28,12 +28,12 @@ static void check_network(const Plan *plan) {
     for (guint i = 0; i < policy->deny->len; i++) {
         const Rule *rule = &g_array_index(policy->deny, Rule, i);
         if (rule->kind != RULE_SUBDOMAINS)
-            g_assert_false(net_policy_judge(policy, named_by(rule)).allowed);
+            g_assert_false(net_policy_check(policy, named_by(rule)).allowed);
     }
     for (guint i = 0; i < policy->allow->len; i++) {
         Destination to = named_by(&g_array_index(policy->allow, Rule, i));
         to.address = &loopbacks[i % 2];
-        g_assert_false(net_policy_judge(policy, to).allowed);
+        g_assert_false(net_policy_check(policy, to).allowed);
     }
 }
 

@@ -78,7 +78,7 @@ static const struct {
 
 static void assert_verdict(const Spec *spec, const char *command, GuardVerdict expected) {
     g_autofree char *reason = NULL;
-    GuardVerdict verdict = guard_judge(spec, command, &reason);
+    GuardVerdict verdict = guard_check(spec, command, &reason);
     if (verdict != expected || (verdict == GUARD_RUN) != !reason)
         g_error("%s: verdict %d, expected %d (%s)", command, verdict, expected, reason);
 }

@@ -87,7 +87,7 @@ static void test_verdicts(void) {
         g_autoptr(NetPolicy) policy = net_policy_new(network);
         Address address;
         bool has_address = cases[i].address && address_parse(cases[i].address, &address);
-        Verdict verdict = net_policy_judge(
+        Verdict verdict = net_policy_check(
             policy, (Destination){cases[i].name, has_address ? &address : NULL, cases[i].port});
         g_autofree char *got =
             g_strdup_printf("%s %c%s", yaml, verdict.allowed ? '+' : '-', verdict.why);

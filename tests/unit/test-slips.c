@@ -149,8 +149,8 @@ static void test_denials(void) {
 
     g_autoptr(Spec) spec = spec_of("guard: {mode: on, allow: [git], deny: ['git push *']}");
     g_autofree char *reason = NULL;
-    g_assert_cmpint(guard_judge(spec, "git pushed", &reason), ==, GUARD_RUN);
-    g_assert_cmpint(guard_judge(spec, "git push", &reason), ==, GUARD_DENY);
+    g_assert_cmpint(guard_check(spec, "git pushed", &reason), ==, GUARD_RUN);
+    g_assert_cmpint(guard_check(spec, "git push", &reason), ==, GUARD_DENY);
 }
 
 static void test_flags(void) {

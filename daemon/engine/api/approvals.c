@@ -54,7 +54,7 @@ void approvals_decide(ToolCall *call, Workspace *workspace) {
     g_autoptr(GError) error = NULL;
     const char *answer = call->options.answer;
     GuardVerdict verdict =
-        guard_judge(workspace->record->spec, call->arguments.command, &call->question_reason);
+        guard_check(workspace->record->spec, call->arguments.command, &call->question_reason);
     if (verdict == GUARD_RUN)
         tool_call_proceed(call, workspace);
     else if (verdict == GUARD_DENY)

@@ -50,7 +50,7 @@ static void take_result(Health *health, int exit_code, const char *output) {
     g_free(health->output);
     health->output = g_strdup(output);
     health->exit_code = exit_code;
-    double pause = standing_judge(&health->standing, plan, exit_code);
+    double pause = standing_update(&health->standing, plan, exit_code);
     save(health);
     if (health->standing.state != before) {
         log_change(health);

@@ -59,7 +59,7 @@ static bool check_effect(GVariant *network, const Request *request, GError **err
               (rule.kind == RULE_RANGE && rule.bits == 8 * sizeof rule.range)))
             continue;
         bool named = rule.kind == RULE_EXACT;
-        Verdict verdict = net_policy_judge(
+        Verdict verdict = net_policy_check(
             policy, (Destination){named ? rule.host : NULL, named ? NULL : &rule.range, rule.port});
         g_autofree char *reason = verdict_explain(verdict.why, verdict.rule);
         if (!verdict.allowed)

@@ -41,7 +41,7 @@ char *watch_path(const Watch *watch) {
     return g_strconcat(watch->folder.path, "/", watch->name, NULL);
 }
 
-/* A file's hard links share one descriptor, and each name that it still has must be judged. */
+/* A file's hard links share one descriptor, and each name that it still has must be checked. */
 static void remember(int descriptor, Watch *fresh) {
     g_autofree char *own = watch_path(fresh);
     for (const Watch *old = fresh->name ? g_hash_table_lookup(watches, GINT_TO_POINTER(descriptor))
