@@ -192,3 +192,8 @@ def test_the_recipes_run(ana):
     shown = re.findall(r"# → (.*)", script)
     assert len(shown) >= 6 and [text for text in shown if text not in output] == []
     assert ana.names() == []
+
+
+def test_a_workspace_that_was_never_used_is_idle(ana):
+    ana.cordon("create", "unused", "--idle-timeout=0.5", "--network=none")
+    wait_for(lambda: "since it was idle" in ana.cordon("logs", "unused").stdout, "its stop")
