@@ -80,7 +80,7 @@ void workspace_explain_absence(const char *name, GError **error) {
     error_add_context(error, "there is no workspace '%s' on another back end", name);
 }
 
-GStrv workspaces_around(GError **error) {
+GStrv workspaces_around(char **nearest_project, GError **error) {
     g_autoptr(GPtrArray) list = workspaces_list(false, error);
     if (!list)
         return NULL;
@@ -95,6 +95,10 @@ GStrv workspaces_around(GError **error) {
         if (strlen(project) > nearest)
             g_ptr_array_set_size(names, 0);
         nearest = strlen(project);
+        if (nearest_project) {
+            g_free(*nearest_project);
+            *nearest_project = g_strdup(project);
+        }
         g_ptr_array_add(names, daemon_name_of(&properties));
     }
     return (GStrv)g_ptr_array_free(names, false);
@@ -104,7 +108,7 @@ char *workspace_choose_name(const char *name, GError **error) {
     /* The bus carries only UTF-8. */
     if (name)
         return text_is_valid(name) || name_check("workspace", name, error) ? g_strdup(name) : NULL;
-    g_auto(GStrv) names = workspaces_around(error);
+    g_auto(GStrv) names = workspaces_around(NULL, error);
     if (!names || g_strv_length(names) == 1)
         return g_strdup(names ? names[0] : NULL);
     g_autofree char *joined = g_strjoinv(", ", names);

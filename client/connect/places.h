@@ -16,8 +16,9 @@ char *backend_describe(const BackendRow *row);
 
 /* Of each workspace's listed properties, by name. With `all`, other users' too. */
 GPtrArray *workspaces_list(bool all, GError **error);
-/* The names of those whose project is the nearest one around the current folder. */
-GStrv workspaces_around(GError **error);
+/* The names of those whose project is the nearest one around the current folder. `project`
+ * gets that project's folder, and may be NULL. */
+GStrv workspaces_around(char **project, GError **error);
 /* `name`, or if that is NULL the name of the one workspace that the current folder belongs to. */
 char *workspace_choose_name(const char *name, GError **error);
 /* Rewords the failure to find a daemon, when it was a workspace that was looked for. */

@@ -10,6 +10,7 @@
 #include "client/terminal/terminal.h"
 #include "client/terminal/variables.h"
 #include "common/base/error.h"
+#include "common/base/path.h"
 #include "common/base/text.h"
 #include "common/wire/bus-message.h"
 #include "common/wire/bus-names.h"
@@ -113,4 +114,10 @@ char *command_capture(Command command, const char *script, int *exit_code, GErro
     if (exit_code)
         *exit_code = report.exit_code;
     return text_from_bytes(output->str, output->len);
+}
+
+char *command_cwd_in(const char *project) {
+    g_autofree char *here = path_resolve("/proc/self/cwd");
+    const char *below = path_below(here, project);
+    return below && text_is_valid(below) ? g_strconcat("./", below, NULL) : NULL;
 }

@@ -16,6 +16,9 @@ typedef struct {
     sd_bus *bus;             /* a connection that reaches the workspace, or NULL */
 } Command;
 
+/* The current folder as a Command's cwd, or NULL if it is not in the project. */
+char *command_cwd_in(const char *project);
+
 /* Prints whatever Cordon has to say, and gives the exit status. */
 int command_run(const Command *command);
 /* The same, but it does not print Cordon's own failure. `error` may not be NULL. */

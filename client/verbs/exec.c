@@ -47,12 +47,15 @@ static void take_timeout(Command *command, const char *timeout) {
 
 /* False, with nothing run, if the first word is a workspace or this project has none. */
 static bool run_without_name(Command command, char **words, int *status) {
-    g_auto(GStrv) names = is_no_workspace(words[0]) ? workspaces_around(NULL) : NULL;
+    g_autofree char *project = NULL;
+    g_auto(GStrv) names = is_no_workspace(words[0]) ? workspaces_around(&project, NULL) : NULL;
     if (!names || !names[0])
         return false;
     /* With several, the failure names them. */
     command.workspace = names[1] ? NULL : names[0];
     command.argv = words;
+    g_autofree char *cwd = command_cwd_in(project);
+    command.cwd = cwd;
     *status = command_run(&command);
     g_autofree char *word = text_escape(words[0]);
     g_autofree char *note = g_strdup_printf(

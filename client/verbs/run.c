@@ -52,10 +52,7 @@ int verb_run(int argc, char **argv) {
     int status = EXIT_CORDON_FAILED;
     if (prepare(&draft, &one_off, &name, &error)) {
         g_autofree char *full_name = draft_full_name(&draft);
-        g_autofree char *here = path_resolve("/proc/self/cwd");
-        const char *below = path_below(here, draft.project.folder);
-        g_autofree char *cwd =
-            below && text_is_valid(below) ? g_strconcat("./", below, NULL) : NULL;
+        g_autofree char *cwd = command_cwd_in(draft.project.folder);
         command.workspace = full_name;
         command.cwd = cwd;
         command.bus = draft.workspace.bus;

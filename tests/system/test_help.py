@@ -36,6 +36,14 @@ def test_exec_needs_no_name_in_a_project_with_one_workspace(ana, demo):
     assert run("--agent", "id", "-un") == run(demo, "--agent", "id", "-un") == "clanker\n"
 
 
+def test_exec_without_a_name_starts_where_run_does(ana, demo):
+    ana.write("project/src/main.c", "")
+    here = {"cwd": ana.home / "project/src"}
+    for verb in ("run", "exec"):
+        assert ana.cordon(verb, "ls", **here).stdout == "main.c\n"
+    assert ana.cordon("exec", "--", "ls", **here).stdout == "src\n"
+
+
 def test_a_workspaces_name_wins_over_a_command(ana, demo):
     here = {"cwd": ana.home / "project"}
     ana.cordon("create", "echo", "--network=none")
