@@ -69,6 +69,7 @@ install_data('completions/cordon.bash', rename: 'cordon', install_dir: shared_di
 install_data('completions/_cordon', install_dir: shared_dir / 'zsh/vendor-completions')
 install_data('completions/cordon.fish', install_dir: shared_dir / 'fish/vendor_completions.d')
 
+programs = []
 subdir('common')
 subdir('client')
 subdir('daemon')

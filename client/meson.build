@@ -8,15 +8,15 @@ subdir('verbs')
 
 # Loading GLib and its own libraries would take a twentieth of an exec's time.
 static_glib = dependency('glib-2.0', static: true, include_type: 'system')
-executable('cordon', 'main.c', dependencies: [static_glib, client], install: true)
-executable(
+programs += executable('cordon', 'main.c', dependencies: [static_glib, client], install: true)
+programs += executable(
   'cordon-verbs',
   'main-verbs.c',
   dependencies: client,
   install: true,
   install_dir: libexec_dir,
 )
-executable(
+programs += executable(
   'cordon-cp',
   files(
     'cp/main.c',
@@ -32,7 +32,7 @@ executable(
   install_dir: libexec_dir,
 )
 
-executable(
+programs += executable(
   'cordon-ssh',
   files('ssh/main.c', 'ssh/transfer.c'),
   dependencies: client,

@@ -1,7 +1,8 @@
 """Builds Cordon and runs its tests, by tier.
 
-  tests/run                     unit, fuzz, system, package, build and vm
+  tests/run                     unit, layers, fuzz, system, package, build and vm
   tests/run unit [NAME]         unit tests, under ASan and UBSan
+  tests/run layers              no upward call, no cycle, and no new library in root's programs
   tests/run fuzz [SECONDS]      each libFuzzer target, then random calls to a daemon under ASan
   tests/run system [ARGS]       pytest in the container host; ARGS are pytest's, as in -k signals
   tests/run vm [ARGS]           limits, mounts and a reboot, in the VM host
@@ -90,12 +91,14 @@ def as_a_user(program: str) -> list[str]:
     return ["sh", "-c", f"useradd --create-home ana && runuser -u ana -- {program}"]
 
 
+def meson_test(folder: Path, *arguments: str) -> bool:
+    command = ["meson", "test", "--print-errorlogs", "-C", str(folder), *arguments]
+    return subprocess.run(command).returncode == 0
+
+
 def unit(arguments: list[str]) -> bool:
     folder = build("sanitized", *SANITIZED, targets=("cordond",))
-    return (
-        subprocess.run(["meson", "test", "--print-errorlogs", "-C", folder, *arguments]).returncode
-        == 0
-    )
+    return meson_test(folder, "--no-suite=layers", *arguments)
 
 
 def run_fuzzer(program: Path, seconds: str) -> bool:
@@ -172,6 +175,7 @@ def in_vm(arguments: list[str]) -> bool:
 
 TIERS: dict[str, Callable[[list[str]], bool]] = {
     "unit": unit,
+    "layers": lambda _: meson_test(build("release"), "--suite=layers"),
     "fuzz": fuzz,
     "system": system,
     "package": lambda _: package.try_all(),
@@ -189,7 +193,7 @@ def main(arguments: list[str]) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     failed = [
         tier
-        for tier in arguments[:1] or ["unit", "fuzz", "system", "package", "build", "vm"]
+        for tier in arguments[:1] or ["unit", "layers", "fuzz", "system", "package", "build", "vm"]
         if not TIERS[tier](arguments[1:])
     ]
     if failed:

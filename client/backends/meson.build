@@ -1,4 +1,4 @@
-executable(
+programs += executable(
   'cordon-backends',
   files(
     'abilities.c',

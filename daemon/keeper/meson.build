@@ -3,7 +3,7 @@ subdir('native')
 
 keeper_reader_sources = files('gate.c', 'notes.c', 'notices.c', 'scanner.c') + native_sources
 
-executable(
+programs += executable(
   'cordon-keeper',
   native_sources,
   files(

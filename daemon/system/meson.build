@@ -1,4 +1,4 @@
-executable(
+programs += executable(
   'cordond',
   files(
     'git-unit.c',

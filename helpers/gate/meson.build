@@ -1,6 +1,6 @@
 gate_parser_sources = files('scrub.c', 'sniff.c')
 
-executable(
+programs += executable(
   'cordon-gate',
   files(
     'backlog.c',

@@ -1,4 +1,4 @@
-executable(
+programs += executable(
   'cordon-git',
   'main.c',
   dependencies: common,

@@ -1,4 +1,4 @@
-executable(
+programs += executable(
   'cordon-git-launcher',
   'launcher.c',
   include_directories: top,
@@ -11,7 +11,7 @@ executable(
 
 # Linked with no C library, so that it asks for no version of one: git brings its own. An older
 # glibc has dlsym() in libdl, a name that musl and newer ones accept too.
-shared_module(
+programs += shared_module(
   'cordon-git-shim',
   files('calls.c', 'move.c', 'scanner.c'),
   name_prefix: '',

@@ -1,4 +1,4 @@
-executable(
+programs += executable(
   'cordon-held',
   files(
     'changes.c',

@@ -1,4 +1,4 @@
-executable(
+programs += executable(
   'cordon-review',
   files(
     'apply.c',

@@ -1,4 +1,4 @@
-executable(
+programs += executable(
   'cordon-scanner',
   files(
     'events.c',

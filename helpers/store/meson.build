@@ -1,4 +1,4 @@
-executable(
+programs += executable(
   'cordon-store',
   files(
     'image.c',

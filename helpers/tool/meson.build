@@ -1,4 +1,4 @@
-executable(
+programs += executable(
   'cordon-tool',
   files(
     'files.c',

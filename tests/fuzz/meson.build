@@ -9,13 +9,13 @@ fuzz_targets = {
   'server-names': [gate_parser_sources, []],
 }
 
-programs = []
+fuzzers = []
 foreach name, needs : fuzz_targets
   link_args = ['-fsanitize=fuzzer']
   foreach function : needs[1]
     link_args += '-Wl,--wrap=' + function
   endforeach
-  programs += executable(
+  fuzzers += executable(
     'fuzz-' + name,
     'fuzz-@0@.c'.format(name),
     needs[0],
@@ -24,4 +24,4 @@ foreach name, needs : fuzz_targets
     build_by_default: false,
   )
 endforeach
-alias_target('fuzzers', programs)
+alias_target('fuzzers', fuzzers)

@@ -109,7 +109,7 @@ def find_upward(uses: dict[str, dict[str, str]]) -> list[str]:
 
 def find_cycles(calls: dict[str, dict[str, str]]) -> list[str]:
     left = {path: set(used) for path, used in calls.items()}
-    found = []
+    found: list[str] = []
     while True:
         try:
             graphlib.TopologicalSorter(left).prepare()

@@ -1,4 +1,4 @@
-executable(
+programs += executable(
   'cordon-init',
   'main.c',
   link_args: '-static-pie',

@@ -1,4 +1,4 @@
-executable(
+programs += executable(
   'cordon-account',
   'main.c',
   dependencies: common,

@@ -1,4 +1,4 @@
-executable(
+programs += executable(
   'cordon-enter',
   'main.c',
   dependencies: common,

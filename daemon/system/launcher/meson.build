@@ -1,4 +1,4 @@
-executable(
+programs += executable(
   'cordon-launcher',
   'main.c',
   dependencies: common,

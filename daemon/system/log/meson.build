@@ -1,4 +1,4 @@
-executable(
+programs += executable(
   'cordon-log',
   'main.c',
   dependencies: common,

@@ -1,4 +1,4 @@
-executable(
+programs += executable(
   'cordon-measure',
   'main.c',
   dependencies: common,
