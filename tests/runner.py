@@ -8,6 +8,7 @@
   tests/run vm [ARGS]           limits, mounts and a reboot, in the VM host
   tests/run package             the Debian package and the source tarball, each in a fresh host
   tests/run build [TARGET...]   compiles for bookworm, trixie and arm64, with no warning
+  tests/run upgrade             from each release, with its workspaces running; needs git's history
   tests/run bench [NAME...]     benchmarks, in the container host
   tests/run example             what quickstart runs, in the container host
 """
@@ -24,7 +25,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from host import container, image, package, vm
+from host import container, image, package, upgrade, vm
 from host.build import try_all as try_builds
 
 NO_TEST_MATCHED = 5
@@ -179,6 +180,7 @@ TIERS: dict[str, Callable[[list[str]], bool]] = {
     "fuzz": fuzz,
     "system": system,
     "package": lambda _: package.try_all(),
+    "upgrade": lambda _: upgrade.try_all(build("release")),
     "build": try_builds,
     "vm": in_vm,
     "bench": lambda names: in_container(["python3", "-B", "tests/bench/main.py", *names]),
