@@ -114,7 +114,9 @@ DICT_TYPE(KeeperLink, keeper_link, KEEPER_LINK_FIELDS)
 DICT_TYPE(KeeperExec, keeper_exec, KEEPER_EXEC_FIELDS)
 
 /* Microseconds to wait before the service command starts. */
-#define KEEPER_SANDBOX_FIELDS(F) F(UINT64, pause, "pause")
+#define KEEPER_SANDBOX_FIELDS(F)                                                                   \
+    F(UINT64, pause, "pause")                                                                      \
+    F(OPTIONAL_TEXT, refusal, "refusal") /* why the service must not start */
 DICT_TYPE(KeeperSandbox, keeper_sandbox, KEEPER_SANDBOX_FIELDS)
 
 #define KEEPER_EXIT_FIELDS(F)                                                                      \

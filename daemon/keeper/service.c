@@ -33,6 +33,12 @@ static void admit(Service *service, int launcher) {
     sources_refresh_files(service->sources);
     set_launcher(service, launcher);
     KeeperSandbox reply = {.pause = service_pause_usec(service->quick_exits)};
+    g_autoptr(GError) error = NULL;
+    if (!sources_check_folders(service->sources, &error)) {
+        reply.refusal = error->message;
+        /* It counts as a quick exit, so that the next tries are spaced out. */
+        service->started_at = g_get_monotonic_time() + (gint64)reply.pause;
+    }
     channel_send_dict(launcher, KEEPER_SANDBOX, keeper_sandbox_pack(&reply),
                       service->keeper->sandbox, SANDBOX_FD_COUNT, NULL);
 }

@@ -142,6 +142,8 @@ static bool launch(Launcher *launcher, const char *id, int *exit_code, GError **
     launcher->name = launcher->plan->name;
     g_auto(KeeperSandbox) sandbox = keeper_sandbox_read(reply.body);
     g_usleep((gulong)sandbox.pause);
+    if (sandbox.refusal)
+        return fail(error, ERROR_REFUSED, "%s", sandbox.refusal);
 
     signals_block(SIGTERM, SIGCHLD);
     if (!spawn(launcher, reply.fds, error))
