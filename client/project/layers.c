@@ -2,6 +2,7 @@
 
 #include "client/project/approval.h"
 #include "client/project/resolve.h"
+#include "common/base/error.h"
 #include "common/base/host-paths.h"
 #include "common/spec/spec-entry.h"
 
@@ -10,6 +11,20 @@ void layers_clear(Layers *layers) {
         g_clear_pointer(&layers->specs[layer], spec_free);
         g_clear_pointer(&layers->labels[layer], g_free);
     }
+}
+
+/* A project's allow list implies its mode, and a mode that is written anywhere wins over that. */
+static void warn_of_open_network(const Layers *layers) {
+    Spec *const *specs = layers->specs;
+    for (Layer layer = LAYER_FILE; layer < LAYER_COUNT; layer++)
+        if (spec_has(specs[layer], KEY_NETWORK_MODE))
+            return;
+    const char *mode = spec_text(specs[LAYER_DEFAULTS], KEY_NETWORK_MODE);
+    if (spec_has(specs[LAYER_FILE], KEY_ALLOW) &&
+        spec_has(specs[LAYER_DEFAULTS], KEY_NETWORK_MODE) && g_str_equal(mode, "internet"))
+        warning_print("%s sets network.mode: internet, so the project's allow list does not narrow "
+                      "the network; to make it, write mode: allowlist beside it",
+                      layers->labels[LAYER_DEFAULTS]);
 }
 
 bool layers_load(Layers *layers, const Project *project, const Account *caller,
@@ -34,6 +49,7 @@ bool layers_load(Layers *layers, const Project *project, const Account *caller,
                                                   : owner->home,
                              error))
             return false;
+    warn_of_open_network(layers);
     /* What the user overrides has no effect, and so needs no approval. */
     for (KeyId id = 0; id < KEY_COUNT; id++)
         if (!key_is_list(&keys[id]) &&

@@ -3,6 +3,7 @@
 
 #include "client/connect/remote.h"
 #include "client/project/resolve.h"
+#include "client/project/slips.h"
 #include "client/ui/flags.h"
 #include "client/ui/json.h"
 #include "client/ui/verbs.h"
@@ -47,7 +48,7 @@ static bool change_rules(const Remote *workspace, const char *change, char **rul
     KeyId id = g_str_equal(change, "allow") ? KEY_ALLOW : KEY_DENY;
     g_autoptr(Spec) spec = spec_new();
     for (; *rules; rules++)
-        if (!spec_set_text(spec, id, *rules, error))
+        if (!slips_set_flag(spec, id, *rules, error))
             return false;
     g_autoptr(Account) caller = account_of(geteuid(), error);
     if (!caller || !user_lists_expand(spec, caller->home, error))

@@ -42,3 +42,17 @@ def test_a_program_may_still_send_such_entries(ana):
 def test_flags_are_held_to_the_same(ana, demo):
     assert "empty value" in refusal(ana, "project", "--allow", "")
     assert "several" in ana.cordon("edit", demo, "--hide", "a.pem,b.pem", status=2).stderr
+
+
+def test_a_personal_mode_that_undoes_an_allow_list_is_named(ana):
+    ana.write(".config/cordon/config.yaml", "network: internet")
+    project = ana.project("network: {allow: ['*.example.test']}")
+    assert "does not narrow" in ana.run_in(project, "true").stderr
+    ana.project("network: {mode: allowlist, allow: ['*.example.test']}")
+    said = ana.run_in(project, "true").stderr
+    assert "network allowlist" in said and "does not narrow" not in said
+
+
+def test_net_deny_refuses_what_the_file_would(ana):
+    ana.cordon("create", "demo")
+    assert "one host of that name" in ana.cordon("net", "deny", "demo", "all", status=1).stderr
