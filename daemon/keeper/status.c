@@ -87,8 +87,8 @@ bool status_watch(Status *status, GError **error) {
         return false;
     sd_event_source_set_enabled(keeper->publisher, SD_EVENT_OFF);
     sd_event_source_set_priority(keeper->publisher, SD_EVENT_PRIORITY_IMPORTANT);
-    /* A workspace that is never used has no change to start its timer. */
-    idle_update(status->parts.idle);
+    /* The first one starts the idle timer, once the workspace is built. */
+    keeper_publish_soon(keeper);
     return true;
 }
 
