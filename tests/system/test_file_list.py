@@ -20,7 +20,8 @@ def readable(user, name="demo"):
 
 def forget_edition(record):
     """Leaves it as the first release wrote it."""
-    text, count = re.subn(r"'hidden-edition': <uint32 \d+>, ", "", record.read_text())
+    entry = r"'hidden-edition': <uint32 \d+>"
+    text, count = re.subn(f"{entry}, |, {entry}", "", record.read_text())
     assert count == 1
     record.write_text(text)
 

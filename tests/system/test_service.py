@@ -178,7 +178,7 @@ def test_a_service_does_not_start_in_a_project_that_was_replaced(ana):
     ana.sandbox("demo", "workspace: {service-command: 'echo ran >>~/work/runs; sleep 1000'}")
     wait_for((ana.home / "project/runs").exists, "the first run")
     ana.sh("cd; mv project old; mkdir project")
-    ana.cordon("service", "restart", "demo", status=None)
+    ana.cordon("service", "demo", "restart", status=None)
     wait_for(lambda: "run cordon restart demo" in ana.cordon("logs", "demo").stdout, "the refusal")
     assert (ana.home / "old/runs").read_text() == "ran\n"
     ana.cordon("restart", "demo")
