@@ -230,6 +230,10 @@ mode_t base_mode(const char *path) {
     return entry ? entry->stamp.mode : 0;
 }
 
+bool base_is_in_doubt(const char *path) {
+    return base_mode(path) == IN_DOUBT.mode;
+}
+
 bool base_matches(int root, const char *path) {
     const Entry *entry = g_hash_table_lookup(base, path);
     Stamp now = stamp_at(root, path);

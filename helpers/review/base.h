@@ -9,6 +9,8 @@ bool base_renew(GError **error);
 void base_load(void);
 bool base_save(GError **error);
 mode_t base_mode(const char *path);
+/* Whether nothing tells what the workspace found there. */
+bool base_is_in_doubt(const char *path);
 /* Whether the file, in the project or the layer, is known to be what the workspace found. */
 bool base_matches(int root, const char *path);
 /* With no blob, it keeps the one that it knows. */

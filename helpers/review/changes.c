@@ -42,7 +42,11 @@ static Change *note_change(const char *path, const struct stat *before, const st
         return NULL;
     Change *change = add_change(path, before, after);
     change->host_changed = host_changed;
-    change->conflict = host_changed ? HOST_CHANGED : NULL;
+    if (host_changed)
+        change->conflict =
+            base_is_in_doubt(path)
+                ? "the host may have changed it, and this layer has no record to tell"
+                : HOST_CHANGED;
     return change;
 }
 
