@@ -12,6 +12,7 @@ BENCHMARKS = {
     "starts": f"{AS_ANA} {HERE}/starts.py",
     "throughput": f"{AS_ANA} {HERE}/throughput.py",
     "tree": f"{AS_ANA} {HERE}/large_tree.py",
+    "review": f"{AS_ANA} {HERE}/review.py",
     "network": f"python3 -B {HERE}/network.py ana",
     "workspaces": f"python3 -B {HERE}/scale.py ana many_workspaces",
     "commands": f"python3 -B {HERE}/scale.py ana many_commands",
