@@ -20,16 +20,17 @@ static void refuse_conflicts(void) {
     FOR_EACH (Change, change, review.changes) {
         if (!change_is_wanted(change))
             continue;
-        if (folder && path_is_within(change->path, folder->path)) {
-            change_refuse(change, folder->refusal);
-        } else if (change->conflict) {
+        if (folder && path_is_within(change->path, folder->path))
+            change->conflict = folder->conflict;
+        else if (change->conflict && S_ISDIR(change->after) && !S_ISDIR(change->before))
+            folder = change;
+        if (change->conflict)
             change_refuse(change, change->conflict);
-            folder = S_ISDIR(change->after) && !S_ISDIR(change->before) ? change : NULL;
-        }
     }
 }
 
-/* A branch that moved without its files would leave a tree that takes its commits back. */
+/* A branch that moved without its files would leave a tree that takes its commits back. Where the
+ * two are planned apart, the plan has allowed for each conflict, and only other refusals count. */
 static bool holds_up_commits(void) {
     FOR_EACH (Change, change, review.changes)
         if (change->refusal && change->class != CLASS_IGNORED &&
@@ -60,13 +61,13 @@ static bool prepare(bool with_commits, GVariant **journal, GError **error) {
             return false;
         *journal = commits_journal();
     }
-    if (!place_stage(error) || !undo_prepare(error))
+    if (!place_stage(error) || !undo_prepare(error) || !undo_begin(*journal, error))
         return false;
     /* Copying takes a while, and the user may have saved a file since it was compared. Each file's
      * stamp is therefore compared once more, and one that differs is refused. Nothing locks the
      * project, so a write between this check and the rename can still be lost. */
     place_check_again();
-    return undo_begin(*journal, error);
+    return true;
 }
 
 static bool move_refs(GVariant *journal, GError **error) {

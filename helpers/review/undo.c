@@ -114,8 +114,10 @@ int undo_end(bool with_refs) {
     for (guint i = 0; i < begun->len; i++) {
         guint number = g_array_index(begun, guint, i);
         const Change *change = review.changes->pdata[number];
-        if (change->is_settled ||
-            examine(review.project, change->path).st_mode != change->hosts.mode)
+        /* One may have been removed for a folder that could not be made, or the reverse. */
+        bool is_halfway = g_strcmp0(change->refusal, HOST_CHANGED) != 0 && change->before &&
+                          !examine(review.project, change->path).st_mode;
+        if (change->is_settled || is_halfway)
             g_array_index(begun, guint, count++) = number;
     }
     /* The first journal serves too, but would mind later changes to files that were not applied. */

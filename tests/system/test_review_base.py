@@ -182,6 +182,18 @@ def test_reviews_of_one_project_are_merged_or_wait(ana, history):
     assert "CONFLICT (content): Merge conflict in long" in ana.sh(advised(result), status=1)
 
 
+def test_a_refused_file_that_no_commit_holds_does_not_stop_a_merge(ana, repository):
+    ana.mkdir("project/folder")
+    for name in ("one", "two"):
+        review(ana, name)
+        ana.inside(name, commit(f"touch {name}"))
+    ana.inside("two", "touch folder/loose")
+    ana.cordon("apply", "one")
+    ana.sh("rmdir folder")
+    assert "Not applied: folder/loose" in ana.cordon("apply", "two", status=1).stdout
+    assert ana.sh("git ls-files; git status -s") == "file\none\ntwo\n"
+
+
 def test_a_merge_never_replaces_the_hosts_uncommitted_work(ana, repository):
     for name in ("one", "two"):
         review(ana, name)
