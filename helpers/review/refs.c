@@ -295,19 +295,34 @@ static bool catch_up(Refs *own, Refs *host, GError **error) {
     return install_copy(error) && save_base(base, error);
 }
 
+/* Whether a new copy would be the same as the workspace's. A copied index keeps its time. */
+static bool is_up_to_date(Refs *own, Refs *host) {
+    g_autofree char *base = file_read_plain(BASE_REFS, GIB, NULL);
+    g_autofree char *owns = print(own);
+    g_autofree char *hosts = print(host);
+    struct stat index = examine(review.upper, ".git/index");
+    struct stat other = examine(review.project, ".git/index");
+    return g_strcmp0(base, owns) == 0 && g_str_equal(owns, hosts) &&
+           index.st_size == other.st_size &&
+           memcmp(&index.st_mtim, &other.st_mtim, sizeof index.st_mtim) == 0;
+}
+
+/* A repository that git cannot read does not stop a start. Applying its commits is refused. */
 bool refs_freeze(GError **error) {
-    /* A repository that git cannot read does not stop a start. Applying its commits is refused. */
-    g_autoptr(Refs) host = NULL;
     if (!review.is_repository)
         return true;
     if (layer_has_storage()) {
         g_autoptr(Refs) own = refs_of_workspace(NULL);
-        if (!own || !shows_through(".git") || !is_copy_as_given(own))
-            return !own || !(host = refs_of_host(NULL)) || catch_up(own, host, error);
+        g_autoptr(Refs) now = own ? refs_of_host(NULL) : NULL;
+        if (!now || is_up_to_date(own, now))
+            return true;
+        if (!shows_through(".git") || !is_copy_as_given(own))
+            return catch_up(own, now, error);
     }
     if (!remove_storage())
         return fail_errno(error, "cannot give the workspace its own refs");
-    if (!(host = copy_and_ask(false, NULL)))
+    g_autoptr(Refs) host = copy_and_ask(false, NULL);
+    if (!host)
         return true;
     g_autofree char *digest = digest_copy(host);
     return install_copy(error) && save_base(host, error) &&
