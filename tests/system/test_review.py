@@ -127,6 +127,16 @@ def test_what_runs_later_is_flagged_and_protected_files_need_naming(ana, reposit
     assert (repository / ".vscode/tasks.json").exists() and "evil" not in ana.sh("git config -l")
 
 
+def test_a_flagged_file_is_shown_though_git_ignores_it(ana, repository):
+    ana.sandbox("demo", REVIEW, {".gitignore": "Makefile\n.ci/\nnode_modules/\n"})
+    shown = ("Makefile", "sub/Makefile", ".ci/run")
+    script = "mkdir -p sub .ci node_modules/a; echo text | tee node_modules/a/package.json "
+    ana.inside("demo", script + " ".join(shown))
+    patch = ana.cordon("diff", "demo").stdout
+    assert all(f"+++ b/{path}\n" in patch for path in shown)
+    assert "node_modules: 1 file" in patch and "package.json" not in patch
+
+
 def test_apply_refuses_what_the_host_changed_and_follows_no_link(ana):
     ana.sandbox("demo", REVIEW, dict.fromkeys(("both", "deleted", "folder/file", "dropped"), "old"))
     outside = ana.mkdir("outside")
