@@ -21,6 +21,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -188,16 +189,20 @@ TIERS: dict[str, Callable[[list[str]], bool]] = {
 }
 
 
+def run_tier(tier: str, arguments: list[str]) -> bool:
+    start = time.monotonic()
+    passed = TIERS[tier](arguments)
+    print(f"The tier {tier} took {time.monotonic() - start:.0f} s.", flush=True)
+    return passed
+
+
 def main(arguments: list[str]) -> int:
     if arguments and arguments[0] not in TIERS:
         print(__doc__)
         return 0 if arguments[0] in ("-h", "--help") else 2
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    failed = [
-        tier
-        for tier in arguments[:1] or ["unit", "layers", "fuzz", "system", "package", "build", "vm"]
-        if not TIERS[tier](arguments[1:])
-    ]
+    tiers = arguments[:1] or ["unit", "layers", "fuzz", "system", "package", "build", "vm"]
+    failed = [tier for tier in tiers if not run_tier(tier, arguments[1:])]
     if failed:
         print(f"Failed: {', '.join(failed)}")
     return 1 if failed else 0
