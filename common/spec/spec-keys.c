@@ -113,7 +113,7 @@ const Key keys[KEY_COUNT] = {
     [KEY_GIT] = {"git", KIND_GIT_KEYS, .maximum = 16, .live = true, .approval = APPROVAL_EACH},
     [KEY_TOOLS] = {"tools", KIND_TOOLS, "all", .maximum = 32, .live = true,
         .approval = APPROVAL_BEYOND_OWN,
-        .flag = "tool", .placeholder = "NAME", .help = "Offer an agent only the tools so named"},
+        .flag = "tool", .placeholder = "NAME", .help = "Offer a coding agent only the tools so named"},
     [KEY_SUDO] = {"sandbox.sudo", KIND_SWITCH, "false",
         .approval = APPROVAL_WHEN_WIDE, .wide = "true", .action = "org.cordon.sudo",
         .flag = "sudo", .help = "Let sudo work in an image"},

@@ -1,4 +1,4 @@
-# For an agent that reads the project and changes nothing:
+# For a coding agent that reads the project and changes nothing:
 #   cordon sandbox reviewer
 #   claude mcp add reviewer -- cordon mcp reviewer
 sandbox:
