@@ -34,9 +34,7 @@ static char *blob_of(const char *mode, const char *id) {
 
 /* Of Delta, by path; NULL on failure. */
 static GHashTable *compare_commits(const char *from, const char *to) {
-    g_autofree char *empty =
-        from && to ? NULL
-                   : process_check((Process){GIT("hash-object", "-t", "tree", "--stdin")}, NULL);
+    g_autofree char *empty = from && to ? NULL : empty_tree();
     g_autoptr(GBytes) output = process_run(HOST_GIT("diff-tree", "-r", "-z", "--no-renames",
                                                     from ? from : empty, to ? to : empty, "--"),
                                            NULL, "", 0);

@@ -69,9 +69,7 @@ bool journal_can_take_back(GVariant *variant, GError **error) {
 
 /* It keeps what is staged. */
 static bool update_index(const char *from, const char *to, GError **error) {
-    g_autofree char *empty =
-        *from && *to ? NULL
-                     : process_check((Process){GIT("hash-object", "-t", "tree", "--stdin")}, NULL);
+    g_autofree char *empty = *from && *to ? NULL : empty_tree();
     if (examine(review.project, ".git/index.lock").st_mode)
         return fail(error, ERROR_REFUSED, "git is at work on the host: .git/index.lock is there") ||
                hint(error, "Try again when it has ended.");

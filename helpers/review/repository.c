@@ -21,6 +21,10 @@ bool path_is_in_other_store(const char *path) {
            path_is_within(path, ".git/worktrees");
 }
 
+char *empty_tree(void) {
+    return process_check((Process){GIT("hash-object", "-t", "tree", "--stdin")}, NULL);
+}
+
 GHashTable *ask_git(const char *const *argv, const GString *input) {
     GHashTable *paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GBytes) output = process_run(argv, NULL, input->str, input->len);

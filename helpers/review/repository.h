@@ -21,5 +21,7 @@ bool path_is_ref_storage(const char *path);
 
 /* In the project's .git, but kept apart from its history, as a submodule's is. */
 bool path_is_in_other_store(const char *path);
+/* Its id in the project's repository; NULL if git fails. */
+char *empty_tree(void);
 /* A set of the paths that git prints with -z. */
 GHashTable *ask_git(const char *const *argv, const GString *input);
