@@ -20,6 +20,10 @@ char *held_name(const char *top, HeldKind kind) {
     return g_strdup_printf("%c%.32s", kind, digest);
 }
 
+char *held_copy_path(const char *store, const char *name) {
+    return g_build_filename(store, "files", name, "copy", NULL);
+}
+
 bool held_exists(const char *store, const char *top, HeldKind kind) {
     g_autofree char *name = held_name(top, kind);
     g_autofree char *record = g_build_filename(store, "files", name, "record", NULL);

@@ -38,6 +38,8 @@ typedef struct {
 } Held;
 
 char *held_name(const char *top, HeldKind kind);
+/* Where the private copy of that name is in a store. */
+char *held_copy_path(const char *store, const char *name);
 bool held_exists(const char *store, const char *top, HeldKind kind);
 /* Makes it if it must. They give NULL on failure, and set errno. */
 Held *held_open(const char *store, const char *top, HeldKind kind);

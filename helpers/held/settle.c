@@ -75,7 +75,7 @@ bool changes_apply(const GPtrArray *changes, bool force, GError **error) {
 
 /* The folder itself stays, since it may be mounted. */
 static bool empty_copy(Held *held) {
-    g_autofree char *copy = g_build_filename(STORE, "files", held->name, "copy", NULL);
+    g_autofree char *copy = held_copy_path(STORE, held->name);
     g_hash_table_remove_all(held->entries);
     process_succeeds((Process){ARGV("chmod", "-R", "u+rwX", copy)}, NULL);
     return process_succeeds((Process){ARGV("find", copy, "-mindepth", "1", "-delete")}, NULL);

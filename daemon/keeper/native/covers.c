@@ -77,7 +77,7 @@ static int open_cover_file(const Store *store, Cover cover) {
                                                     : cover.kind == COVER_HOLD_FOLDER ? HELD_FOLDER
                                                                                       : HELD_HIDDEN)
                             : g_strdup_printf("%u", cover.cover_file);
-    g_autofree char *copy = g_build_filename("files", name, "copy", NULL);
+    g_autofree char *copy = held_copy_path(".", name);
     return file_open_without_links(is_held(cover.kind) ? store->held : store->cover_files,
                                    is_held(cover.kind) ? copy : name, O_PATH | O_NOFOLLOW);
 }

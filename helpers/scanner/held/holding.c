@@ -54,8 +54,7 @@ static void cover(const Holding *holding) {
 }
 
 static void watch_copy(Holding *holding, const Held *held) {
-    g_autofree char *folder = g_build_filename(HELD_STORE_DIR, "files", held->name, NULL);
-    g_autofree char *copy = g_build_filename(folder, "copy", NULL);
+    g_autofree char *copy = held_copy_path(HELD_STORE_DIR, held->name);
     struct stat status = {0};
     lstat(copy, &status);
     if (status.st_ino == holding->mounted_copy)
@@ -67,7 +66,7 @@ static void watch_copy(Holding *holding, const Held *held) {
 }
 
 static bool is_copy_empty(const Held *held) {
-    g_autofree char *copy = g_build_filename(HELD_STORE_DIR, "files", held->name, "copy", NULL);
+    g_autofree char *copy = held_copy_path(HELD_STORE_DIR, held->name);
     g_autoptr(GDir) folder = g_dir_open(copy, 0, NULL);
     return folder && !g_dir_read_name(folder);
 }

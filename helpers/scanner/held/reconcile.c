@@ -255,8 +255,8 @@ static void compare_folder(Pass *pass, const char *below, const struct stat side
         held_remove_folder(pass->held, SIDE_COPY, below);
         held_set_base(pass->held, below, "");
     }
-    g_autofree char *copy =
-        g_build_filename(HELD_STORE_DIR, "files", pass->held->name, "copy", below, NULL);
+    g_autofree char *top = held_copy_path(HELD_STORE_DIR, pass->held->name);
+    g_autofree char *copy = g_build_filename(top, below, NULL);
     /* What was written before the watch began is found by one more look. */
     if (S_ISDIR(sides[SIDE_HOST].st_mode) || S_ISDIR(sides[SIDE_COPY].st_mode))
         pass->holding->is_outdated |= watch_add_copy(copy, pass->held->top);
