@@ -6,38 +6,65 @@
 #include "common/base/address.h"
 #include "common/base/error.h"
 #include "common/base/inside.h"
+#include "common/base/process.h"
 #include "common/wire/bus-message.h"
 #include "common/wire/bus-names.h"
 #include "common/wire/channel.h"
 #include "common/wire/exec-socket.h"
 #include "common/wire/options.h"
 
+#define BUS_VARIABLE "DBUS_SYSTEM_BUS_ADDRESS"
+
 bool is_inside_workspace(void) {
     return access(OWN_DIR, F_OK) == 0;
+}
+
+/* The package is also installed where its daemon cannot run, as in a container. */
+static bool machine_has_daemon(void) {
+    for (const char *const *sign = ARGV("/usr/share/dbus-1/system-services/" BUS_NAME ".service",
+                                        "/run/dbus/system_bus_socket", "/run/systemd/system");
+         *sign; sign++)
+        if (access(*sign, F_OK) < 0 && errno == ENOENT)
+            return false;
+    return true;
+}
+
+/* Callers take ERROR_UNAVAILABLE as leave to use another back end, which has other secrets, volumes
+ * and rules. So a daemon that is only out of reach does not give it. */
+static void explain_unreachable(const char *cause, GError **error) {
+    error_set(error, ERROR_FAILED, "cordond is installed, but cannot be reached: %s", cause);
+    error_add_hint(error, g_getenv(BUS_VARIABLE)
+                              ? "Unset " BUS_VARIABLE ", which may name another bus."
+                              : "Leave any sandbox that blocks the system bus, or have an "
+                                "administrator run: systemctl reload-or-restart dbus");
+    error_add_hint(error, "To do without the daemon, set CORDON_BACKEND=bubblewrap.");
 }
 
 sd_bus *daemon_connect(GError **error) {
     sd_bus *bus = NULL;
     int result = sd_bus_open_system(&bus);
-    if (result < 0 && is_inside_workspace()) {
+    if (result >= 0) {
+        sd_bus_set_allow_interactive_authorization(bus, true);
+        return bus;
+    }
+    g_autofree char *cause =
+        g_strconcat("cannot connect to the system bus: ", g_strerror(-result), NULL);
+    if (is_inside_workspace()) {
         error_set(error, ERROR_UNAVAILABLE, INSIDE_MESSAGE);
         error_add_hint(error, INSIDE_ADVICE);
-        return NULL;
-    }
-    if (!succeeded(result, "connect to the system bus", error)) {
-        if (error)
-            (*error)->code = ERROR_UNAVAILABLE;
+    } else if (machine_has_daemon()) {
+        explain_unreachable(cause, error);
+    } else {
+        error_set(error, ERROR_UNAVAILABLE, "%s", cause);
         error_add_hint(error, "The daemon needs systemd and D-Bus.");
-        return NULL;
     }
-    sd_bus_set_allow_interactive_authorization(bus, true);
-    return bus;
+    return NULL;
 }
 
 bool daemon_exec_directly(const char *name, char **argv, GVariant *options, const int *fds,
                           size_t fd_count) {
     /* Another bus may have another daemon. */
-    auto_fd daemon = g_getenv("DBUS_SYSTEM_BUS_ADDRESS")
+    auto_fd daemon = g_getenv(BUS_VARIABLE)
                          ? -1
                          : unix_connect(EXEC_SOCKET, SOCK_SEQPACKET | SOCK_NONBLOCK);
     if (daemon < 0)
@@ -62,7 +89,10 @@ sd_bus_message *daemon_new_call(sd_bus *bus, const char *path, const char *inter
 }
 
 static void explain(sd_bus *bus, const sd_bus_error *failure, GError **error) {
-    if (sd_bus_error_has_name(failure, SD_BUS_ERROR_SERVICE_UNKNOWN)) {
+    bool is_unknown = sd_bus_error_has_name(failure, SD_BUS_ERROR_SERVICE_UNKNOWN);
+    if (is_unknown && machine_has_daemon()) {
+        explain_unreachable("the system bus does not know it", error);
+    } else if (is_unknown) {
         error_set(error, ERROR_UNAVAILABLE, "cordond is not installed on the system bus");
         error_add_hint(error, "An administrator can install it: see Cordon's README.");
     } else if (sd_bus_is_bus_client(bus) == 0 && sd_bus_is_open(bus) <= 0) {

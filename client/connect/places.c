@@ -114,9 +114,21 @@ static bool add_from(GPtrArray *list, sd_bus *(*connect_to)(GError **), bool all
     return false;
 }
 
+/* Whoever has chosen another back end can work while the daemon is out of reach, and is told. */
+static sd_bus *connect_to_daemon_for_list(GError **error) {
+    const char *chosen = g_getenv(BACKEND_VARIABLE);
+    sd_bus *bus = daemon_connect(error);
+    if (g_error_matches(*error, CORDON_ERROR, ERROR_FAILED) && chosen && *chosen &&
+        !g_str_equal(chosen, DAEMON_BACKEND)) {
+        warning_print("cordond cannot be reached, so its workspaces are left out");
+        (*error)->code = ERROR_UNAVAILABLE;
+    }
+    return bus;
+}
+
 GPtrArray *workspaces_list(bool all, GError **error) {
     g_autoptr(GPtrArray) list = g_ptr_array_new_with_free_func((GDestroyNotify)g_variant_unref);
-    if (!add_from(list, daemon_connect, all, error) ||
+    if (!add_from(list, connect_to_daemon_for_list, all, error) ||
         (engine_holds_any() && !add_from(list, engine_connect, all, error)))
         return NULL;
     if (list->len == 0 && is_inside_workspace()) {

@@ -18,11 +18,13 @@ import engines
 import internet
 import selection
 from harness import (
+    BUS,
     DAEMON,
     ENGINES_PROGRAMS,
     HAS_CONTROLLERS,
     PATIENCE,
     User,
+    host_without,
     journal,
     root,
     send_signal,
@@ -188,6 +190,14 @@ def repository(ana):
 def policy():
     yield set_policy
     set_policy("")
+
+
+@pytest.fixture
+def no_daemon():
+    """A client with NO_BUS then finds none installed. Others still reach the one that runs."""
+    root.cordon("ls")
+    with host_without(f"/usr/share/dbus-1/system-services/{BUS}.service"):
+        yield
 
 
 @pytest.fixture

@@ -16,6 +16,7 @@ BUS = "org.cordon.Cordon1"
 ROOT = "/org/cordon/Cordon1"
 DAEMON = "systemd"
 POLICY_FILE = Path("/etc/cordon/cordond.yaml")
+NO_BUS = {"DBUS_SYSTEM_BUS_ADDRESS": "unix:path=/nonexistent"}
 HAS_CONTROLLERS = subprocess.run(["systemd-detect-virt", "-q", "--container"]).returncode != 0
 
 # As the kernel has their names, cut to 15 bytes.

@@ -6,11 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import host_without, root, shared_folder
+from harness import NO_BUS, host_without, root, shared_folder
 
 pytestmark = pytest.mark.own_backend
 
-NO_DAEMON = {"DBUS_SYSTEM_BUS_ADDRESS": "unix:path=/nonexistent"}
 
 
 def test_the_flag_wins_and_then_the_variable(ana):
@@ -39,6 +38,17 @@ def test_no_file_chooses_local_and_each_start_says_what_it_is(ana):
     ana.shell("demo", "true", env={"CORDON_SANDBOX": "required"}, status=125)
 
 
+def test_a_daemon_that_is_out_of_reach_is_not_replaced(ana):
+    for verb in (("secret", "set", "key"), ("create", "x"), ("ls",), ("rm", "-y", "x")):
+        said = ana.refused(*verb, input="value", env=NO_BUS)
+        assert "cannot be reached" in said and "Unset DBUS_SYSTEM_BUS_ADDRESS" in said
+    assert not ana.own_state.exists()
+    chosen = NO_BUS | {"CORDON_BACKEND": "bubblewrap"}
+    ana.cordon("secret", "set", "key", input="value", env=chosen)
+    assert "left out" in ana.cordon("ls", env=chosen).stderr
+
+
+@pytest.mark.usefixtures("no_daemon")
 def test_with_no_daemon_and_no_installation_it_is_bubblewrap(ana):
     prefix = ana.mkdir("unpacked")
     for part in ("libexec/cordon", "share/cordon"):
@@ -54,16 +64,17 @@ def test_with_no_daemon_and_no_installation_it_is_bubblewrap(ana):
             "-c",
             "cat .env; echo ran",
             cwd=project,
-            env=NO_DAEMON,
+            env=NO_BUS,
         )
     assert result.stdout == "ran\n" and "the back end is bubblewrap" in result.stderr
-    assert ana.cordon("ls", "--json", env=NO_DAEMON).stdout == "[]\n"
-    assert "no workspace 'x'" in ana.refused("status", "x", env=NO_DAEMON)
+    assert ana.cordon("ls", "--json", env=NO_BUS).stdout == "[]\n"
+    assert "no workspace 'x'" in ana.refused("status", "x", env=NO_BUS)
 
 
+@pytest.mark.usefixtures("no_daemon")
 def test_availability(ana):
     def run(status, demand=None, *flags):
-        env = NO_DAEMON | ({"CORDON_SANDBOX": demand} if demand else {})
+        env = NO_BUS | ({"CORDON_SANDBOX": demand} if demand else {})
         result = ana.run_in("project", "cat .env", *flags, env=env, status=status)
         assert result.stdout == ("KEY=1" if status == 0 else "")
         return result.stderr

@@ -7,11 +7,10 @@ import signal
 
 import pytest
 
-from harness import processes, root, wait_for
+from harness import NO_BUS, processes, root, wait_for
 
 pytestmark = pytest.mark.own_backend
 
-NO_DAEMON = {"DBUS_SYSTEM_BUS_ADDRESS": "unix:path=/nonexistent"}
 
 
 @pytest.fixture(autouse=True)
@@ -153,6 +152,7 @@ def test_a_long_home_and_an_earlier_boot(ana):
         ana.cordon("rm", "--yes", "demo")
 
 
+@pytest.mark.usefixtures("no_daemon")
 def test_its_secrets_are_its_own_and_no_workspace_can_mount_them(ana):
     del ana.env["CORDON_BACKEND"]
     ana.write(".local/tool", "shown")
@@ -161,7 +161,7 @@ def test_its_secrets_are_its_own_and_no_workspace_can_mount_them(ana):
     (ana.home / ".local/state/cordon/engine").rmdir()
     assert "earlier mounts" in ana.refused("secret", "ls", "--backend", "local")
     ana.cordon("restart", "earlier")
-    ana.cordon("secret", "set", "mine", input="value", env=NO_DAEMON)
+    ana.cordon("secret", "set", "mine", input="value", env=NO_BUS)
     assert "mine" in ana.cordon("secret", "ls", "--backend", "podman").stdout
     assert "mine" not in ana.cordon("secret", "ls").stdout
     ana.cordon("create", "later", "--backend", "bubblewrap", *above)
@@ -189,9 +189,10 @@ def test_the_gate_goes_through_the_callers_proxy(ana, world):
     assert "$https_proxy" in ana.refused("create", "x", env={"https_proxy": "socks5://proxy.test"})
 
 
+@pytest.mark.usefixtures("no_daemon")
 def test_doctor_tries_it_where_there_is_no_daemon(ana, world):
     del ana.env["CORDON_BACKEND"]
-    rows = json.loads(ana.cordon("doctor", "--json", env=NO_DAEMON, status=None).stdout)
+    rows = json.loads(ana.cordon("doctor", "--json", env=NO_BUS, status=None).stdout)
     results = {row["check"]: row["result"] for row in rows}
     assert results["backend-systemd"] == "absent" and results["polkit"] == "unneeded"
     for check in ("bus", "workspace", "seccomp", "nftables", "dns", "connection"):

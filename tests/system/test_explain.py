@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import HAS_CONTROLLERS, ROOT, host_without, root, tree
+from harness import NO_BUS, HAS_CONTROLLERS, ROOT, host_without, root, tree
 from selection import CAN
 
 pytestmark = pytest.mark.needs("files")
@@ -175,9 +175,7 @@ def test_doctor_finds_what_is_broken(ana, polkit_rule):
     assert findings(root, cwd="/proc")["id-mapped-mounts"]["result"] == "failed"
     with host_without("/usr/sbin/nft"):
         assert "package nftables" in findings(ana)["nftables"]["fix"]
-    found = findings(
-        ana, "--backend", "systemd", env={"DBUS_SYSTEM_BUS_ADDRESS": f"unix:path={ana.home}/none"}
-    )
+    found = findings(ana, env=NO_BUS)
     assert (found["bus"]["result"], found["seccomp"]["result"]) == ("failed", "untried")
     polkit_rule("polkit.addRule(function() { return polkit.Result.NO; });")
     assert "polkit rule" in findings(ana)["polkit"]["fix"]
