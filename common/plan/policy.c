@@ -134,9 +134,19 @@ static bool on_setting(const char *key, const YamlNode *node, unsigned *line, vo
     return read_setting(key, node, policy, error) || context(error, "%s", key);
 }
 
+/* Workspaces would connect directly, while the file reads as if they could not. */
+static bool check_proxy_has_url(const char *path, const NetworkPolicy *network, GError **error) {
+    if (network->proxy_host || !(network->proxy_login || network->no_proxy[0]))
+        return true;
+    return fail(error, ERROR_INVALID_ARGUMENT, "%s: network.proxy.%s needs network.proxy.url", path,
+                network->proxy_login ? "credentials-file" : "no-proxy") ||
+           hint(error, "Add the url, or take out the whole section proxy to connect directly.");
+}
+
 Policy *policy_from_yaml(const char *path, const YamlNode *root, GError **error) {
     g_autoptr(Policy) policy = policy_new_default();
-    return settings_walk(path, root, policy_keys, on_setting, policy, error)
+    return settings_walk(path, root, policy_keys, on_setting, policy, error) &&
+ check_proxy_has_url(path, &policy->network, error)
                ? g_steal_pointer(&policy)
                : NULL;
 }

@@ -55,6 +55,7 @@ static void test_mistakes(void) {
     static const char *const cases[][2] = {
         {"require-limit: false", "Did you mean 'require-limits'?"},
         {"allowed-mount-roots: [data]", "file:1: allowed-mount-roots: 'data' starts with neither"},
+        {"network: {proxy: {no-proxy: [a.test]}}", "file: network.proxy.no-proxy needs network."},
         {"allowed-images: {a: b}", "expected a list"},
         {"\nceilings: {user: {memory: plenty}}", "file:2: ceilings.user.memory: 'plenty'"},
     };
