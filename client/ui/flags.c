@@ -95,7 +95,11 @@ void flags_parse(GOptionContext *parser, int *argc, char ***argv) {
         g_autofree char *help = g_option_context_get_help(parser, false, NULL);
         g_auto(GStrv) names = flags_named_in(help);
         const char *nearest = unknown ? text_nearest(unknown, (const char *const *)names) : NULL;
-        if (nearest)
+        /* Diagnoses and the manual name these two, and what looks nearest does something else. */
+        if (unknown && (g_str_has_prefix(unknown, "--ro") || g_str_has_prefix(unknown, "--rw")) &&
+            strcspn(unknown, "=") == strlen("--ro") && has_flag(parser, "--mount"))
+            error_add_hint(&error, "Here, write --mount PATH:PATH:%.2s.", unknown + strlen("--"));
+        else if (nearest)
             error_add_hint(&error, "Did you mean %.*s?", (int)strcspn(nearest, "="), nearest);
         flags_fail((*argv)[0], error->message);
     }

@@ -76,6 +76,7 @@ def test_every_verb_has_examples_and_takes_yes(ana):
         for flag in re.findall(r" (--?[a-z][\w-]*)", text.split("Examples:")[1]):
             assert re.search(rf"^  (-\w, )?{flag}\b", text, re.M), (verb, flag)
     assert "Did you mean --memory?" in ana.cordon("create", "x", "--memroy=1G", status=2).stderr
+    assert "--mount PATH:PATH:ro" in ana.cordon("edit", "x", "--ro", "/srv", status=2).stderr
 
 
 def test_colour_only_on_a_terminal(ana, demo, terminal):
