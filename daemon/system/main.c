@@ -9,6 +9,8 @@
 #include "daemon/engine/api/api.h"
 #include "daemon/engine/core/manager.h"
 #include "daemon/engine/life/recovery.h"
+#include "daemon/engine/store/secrets.h"
+#include "daemon/engine/store/volumes.h"
 #include "daemon/system/exec-socket.h"
 #include "daemon/system/git-unit.h"
 #include "daemon/system/helper.h"
@@ -94,6 +96,8 @@ int main(int argc, char **argv) {
         message_print(error->message);
         return EXIT_FAILURE;
     }
+    secrets_clear_leftovers();
+    volumes_clear_leftovers();
     recovery_start(take_name);
     return sd_event_loop(manager.loop) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

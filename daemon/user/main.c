@@ -13,6 +13,8 @@
 #include "common/base/process.h"
 #include "daemon/engine/core/manager.h"
 #include "daemon/engine/life/recovery.h"
+#include "daemon/engine/store/secrets.h"
+#include "daemon/engine/store/volumes.h"
 #include "daemon/user/claim.h"
 #include "daemon/user/connections.h"
 #include "daemon/user/files.h"
@@ -161,6 +163,8 @@ static bool serve(GError **error) {
         !leave_client(error))
         return false;
     migrate_released_state();
+    secrets_clear_leftovers();
+    volumes_clear_leftovers();
     recovery_start(begin_serving);
     return succeeded(sd_event_loop(manager.loop), "serve", error);
 }

@@ -119,6 +119,24 @@ def test_a_removal_that_was_cut_short_is_finished(ana, demo):
     assert folder.name not in systemctl("list-units", "--all", "cordon*")
 
 
+def test_a_secret_and_a_volume_that_a_kill_left_half_done_are_cleared_away(ana):
+    secrets, volumes = (ana.state / kind / str(ana.uid) for kind in ("secrets", "volumes"))
+    ana.cordon("secret", "set", "half", input="value")
+    [half] = secrets.iterdir()
+    ana.cordon("secret", "set", "whole", input="value")
+    for name in ("half", "whole"):
+        ana.cordon("volume", "create", name)
+        (volumes / name / "file").touch()
+        root.run("chown", "-R", f"{ana.name}:", volumes / name)
+    ana.kill_engine()
+    (half / "record").unlink()
+    (volumes / "half").rename(volumes / ".removed-1")
+    ana.restart_engine()
+    assert not half.exists() and ana.cordon("secret", "ls").stdout.split() == ["whole"]
+    wait_for(lambda: not (volumes / ".removed-1").exists(), "the volume's deletion")
+    assert (volumes / "whole/file").exists()
+
+
 @pytest.mark.daemon
 def test_a_full_state_disk_loses_nothing(ana, host_mount):
     systemctl("stop", "cordond")

@@ -31,6 +31,14 @@ GPtrArray *folder_list(const char *path, GError **error) {
     return names;
 }
 
+void folder_visit_owners(const char *path, void (*visit)(uid_t owner)) {
+    g_autoptr(GPtrArray) names = folder_list(path, NULL);
+    guint64 owner = 0;
+    FOR_EACH (char, name, names)
+        if (g_ascii_string_to_unsigned(name, 10, 0, G_MAXUINT32, &owner, NULL))
+            visit((uid_t)owner);
+}
+
 GPtrArray *folder_load_records(const char *path, GError **error) {
     g_autoptr(GPtrArray) names = folder_list(path, error);
     GPtrArray *records =

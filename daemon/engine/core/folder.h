@@ -5,6 +5,8 @@
 
 /* The names in it, or NULL if they cannot all be read. One that does not exist has none. */
 GPtrArray *folder_list(const char *path, GError **error);
+/* In a folder whose entries are named for uids. */
+void folder_visit_owners(const char *path, void (*visit)(uid_t owner));
 
 /* The file called record in each folder in it, but for those that are unfinished or damaged. */
 GPtrArray *folder_load_records(const char *path, GError **error);

@@ -80,8 +80,12 @@ bool secrets_check(uid_t owner, const Spec *spec, GError **error) {
     return true;
 }
 
+static char *folder_of(uid_t owner) {
+    return g_strdup_printf("%s/%u", SECRETS_DIR, owner);
+}
+
 GPtrArray *secrets_list(uid_t owner, GError **error) {
-    g_autofree char *top = g_strdup_printf("%s/%u", SECRETS_DIR, owner);
+    g_autofree char *top = folder_of(owner);
     return folder_load_records(top, error);
 }
 
@@ -134,13 +138,27 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Storing, storing_free)
 /* Encrypting is root's work, outside the user's ceiling. */
 static Limiter encryptions = {.running.limit = 1, .total_limit = 8};
 
+/* A key with no record is not listed, so nobody would remove it. Only one of an owner's secrets is
+ * stored at a time. */
+static void remove_unrecorded(uid_t owner) {
+    g_autofree char *top = folder_of(owner);
+    g_autoptr(GPtrArray) names = folder_list(top, NULL);
+    FOR_EACH (char, name, names) {
+        g_autofree char *folder = g_build_filename(top, name, NULL);
+        g_autofree char *record = g_build_filename(folder, "record", NULL);
+        if (access(record, F_OK) < 0 && errno == ENOENT)
+            remove_flat_folder(folder, NULL);
+    }
+}
+
+void secrets_clear_leftovers(void) {
+    folder_visit_owners(SECRETS_DIR, remove_unrecorded);
+}
+
 static void on_saved(void *data, const GError *error) {
     g_autoptr(Storing) storing = data;
-    g_autofree char *folder = secret_file_path(storing->owner, storing->name, "");
-    g_autofree char *record = secret_file_path(storing->owner, storing->name, "record");
-    /* A key with no record could be neither listed nor removed. */
-    if (error && access(record, F_OK) < 0 && errno == ENOENT)
-        remove_flat_folder(folder, NULL);
+    if (error)
+        remove_unrecorded(storing->owner);
     limiter_leave(&encryptions, storing->owner);
     if (error)
         storing->done(storing->data, error);

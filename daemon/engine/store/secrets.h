@@ -31,3 +31,6 @@ GPtrArray *secrets_list(uid_t owner, GError **error);
 /* Each is done once no gate has the old value any more. */
 void secret_store(uid_t owner, const Secret *secret, DoneFunc done, void *data);
 void secret_remove(uid_t owner, const char *name, DoneFunc done, void *data);
+
+/* At the engine's start: what a secret_store() that was cut short has left. */
+void secrets_clear_leftovers(void);

@@ -159,16 +159,28 @@ static void begin_deleting(void *job) {
     delete_next(g_memdup2(&removal, sizeof removal), NULL);
 }
 
+static Job *delete_removed(uid_t owner) {
+    quota_take(&removals, owner);
+    Job *job = job_new(owner, "remove");
+    limiter_enter(&deletions, owner, begin_deleting, job);
+    return job;
+}
+
+static void resume_deleting(uid_t owner) {
+    g_autoptr(GPtrArray) names = entries_of(owner, true, NULL);
+    if (names && names->len > 0)
+        delete_removed(owner);
+}
+
+void volumes_clear_leftovers(void) {
+    folder_visit_owners(VOLUMES_DIR, resume_deleting);
+}
+
 Job *volume_remove(uid_t owner, const char *name, GError **error) {
     if (quota_taken(&removals, owner) >= removals.limit) {
         error_set(error, ERROR_LIMIT_EXCEEDED,
                   "%u volumes are still being removed; try again later", removals.limit);
         return NULL;
     }
-    if (!retire(owner, name, error))
-        return NULL;
-    quota_take(&removals, owner);
-    Job *job = job_new(owner, "remove");
-    limiter_enter(&deletions, owner, begin_deleting, job);
-    return job;
+    return retire(owner, name, error) ? delete_removed(owner) : NULL;
 }

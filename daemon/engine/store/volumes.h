@@ -11,3 +11,5 @@ GStrv volume_users(uid_t owner, const char *name);
 bool volume_create(uid_t owner, const char *name, GError **error);
 /* The name is free at once, and the job deletes the files. */
 Job *volume_remove(uid_t owner, const char *name, GError **error);
+/* At the engine's start: the files of removals that were cut short. */
+void volumes_clear_leftovers(void);
