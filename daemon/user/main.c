@@ -91,6 +91,7 @@ static const Host host = {
     .end_older = released_end,
     .start_keeper = units_start_keeper,
     .start_gate = units_start_gate,
+    .revive_gate = units_revive_gate,
     .start_service = units_start_service,
     .stop_unit = units_stop,
     .limit_workspace = scope_change_limits,

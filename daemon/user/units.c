@@ -62,6 +62,15 @@ void units_start_gate(const Plan *plan, DoneFunc done, void *data) {
     done(data, error);
 }
 
+void units_revive_gate(const Plan *plan) {
+    auto_fd holder = part_open(plan->id, PART_GATE_SOCKET);
+    if (holder >= 0 || !network_is_private(plan->network))
+        return;
+    g_autofree char *path = runtime_path(plan->id, GATE_SOCKET);
+    unlink(path);
+    units_start_gate(plan, print_failure, NULL);
+}
+
 void units_start_service(const Plan *plan, DoneFunc done, void *data) {
     part_start((Part){plan->id, PART_SERVICE,
                       ARGV(own_path(ENGINE_PROGRAM), PART_SERVICE, plan->id), environ},

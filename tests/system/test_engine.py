@@ -176,6 +176,16 @@ def test_its_secrets_are_its_own_and_no_workspace_can_mount_them(ana):
     assert "your engine's secrets" in ana.refused("create", "reader", "--copy", "~/.local:x")
 
 
+def test_the_next_command_replaces_a_killed_holder_of_the_gates_socket(ana, world):
+    ana.cordon("create", "demo", "--backend=bubblewrap")
+    greet = "head -n1 </dev/tcp/allowed.test/25"
+    assert "220 ready" in ana.inside("demo", greet)
+    [holder] = ana.programs("cordon-socket")
+    os.kill(holder, signal.SIGKILL)
+    wait_for(lambda: not ana.programs("cordon-(socket|gate)"), "their end")
+    assert "220 ready" in ana.inside("demo", greet)
+
+
 def test_the_gate_goes_through_the_callers_proxy(ana, world):
     ana.env["CORDON_BACKEND"] = "bubblewrap"
     proxy = {"https_proxy": "http://staff:p%40ss:word@proxy.test:3128", "NO_PROXY": "other.test"}

@@ -62,6 +62,8 @@ typedef struct {
      * ERROR_NOT_FOUND. A keeper has started once it listens, and goes on to build. */
     void (*start_keeper)(const Plan *plan, DoneFunc done, void *data);
     void (*start_gate)(const Plan *plan, DoneFunc done, void *data);
+    /* Before each command. It is NULL where systemd holds the gate's socket. */
+    void (*revive_gate)(const Plan *plan);
     void (*start_service)(const Plan *plan, DoneFunc done, void *data);
     /* Gives the unit's name, and the socket for the step's other half. If the unit cannot start,
      * that half finds the socket closed. */

@@ -180,6 +180,8 @@ bool keeper_start_command(Workspace *workspace, const KeeperExec *request, const
     if (has_backlog(workspace))
         return fail(error, ERROR_LIMIT_EXCEEDED, "too many commands are waiting to start") ||
                hint(error, "Try again; if it lasts, restart the workspace.");
+    if (manager.host->revive_gate)
+        manager.host->revive_gate(workspace->plan);
     return channel_send_dict(workspace->keeper, KEEPER_EXEC, keeper_exec_pack(request), fds, count,
                              error);
 }

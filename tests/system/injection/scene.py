@@ -155,9 +155,8 @@ class Scene:
     def serves(self):
         return any(read(f"{folder}/cmdline") == SERVICE for folder, _ in self.processes())
 
-    def restart_if_parts_are_gone(self):
-        held = self.held()
-        if any(held[part] < self.usual[part] for part in ("cordon-launcher", "cordon-socket")):
+    def restart_if_launcher_is_gone(self):
+        if self.held()["cordon-launcher"] < self.usual["cordon-launcher"]:
             self.insist("restart", "kept")
 
     def take_as_usual(self):

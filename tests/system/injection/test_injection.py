@@ -92,9 +92,9 @@ class Trial:
             self.check()
 
     def check(self):
-        # It may have been the launcher or the gate's socket, which no systemd replaces.
+        # It may have been the launcher, which no systemd replaces.
         if self.struck and self.fault.program == "cordon-engine":
-            self.scene.restart_if_parts_are_gone()
+            self.scene.restart_if_launcher_is_gone()
         self.scene.check_use()
         if self.scene.usual:
             self.scene.check_leaks(self.fault.program in CLEANERS)
