@@ -16,6 +16,13 @@
 
 enum { USUAL_OPEN_FILES = 1024 };
 
+void launch_set_oom_score(int oom_score) {
+    auto_fd score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+    /* EACCES: a container's floor is higher, and the score that it leaves is higher too. */
+    if ((score < 0 || dprintf(score, "%d", oom_score) < 0) && errno != EACCES)
+        give_up("cannot set the out-of-memory score");
+}
+
 void launch_reset(const int stdio[3], int oom_score) {
     for (int fd = 0; fd < 3; fd++)
         if (dup2(stdio[fd], fd) < 0)
@@ -23,10 +30,7 @@ void launch_reset(const int stdio[3], int oom_score) {
     umask(022);
     if (setsid() < 0)
         give_up("cannot start a session");
-    auto_fd score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
-    /* EACCES: a container's floor is higher, and the score that it leaves is higher too. */
-    if ((score < 0 || dprintf(score, "%d", oom_score) < 0) && errno != EACCES)
-        give_up("cannot set the out-of-memory score");
+    launch_set_oom_score(oom_score);
 }
 
 void launch_join(const int namespaces[JOIN_COUNT]) {

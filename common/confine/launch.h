@@ -20,6 +20,7 @@ typedef struct {
     size_t input_size;
 } Program;
 
+void launch_set_oom_score(int oom_score);
 /* Gives it these standard descriptors, a session and an out-of-memory score. */
 void launch_reset(const int stdio[3], int oom_score);
 /* It skips each that is -1. */

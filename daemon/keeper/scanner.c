@@ -16,6 +16,7 @@
 #include "common/confine/privilege.h"
 #include "common/plan/boundary.h"
 #include "daemon/keeper/native/covers.h"
+#include "daemon/keeper/native/owners-program.h"
 #include "daemon/keeper/native/watchers.h"
 #include "daemon/keeper/native/writes.h"
 
@@ -52,6 +53,7 @@ Scanner *scanner_new(const Keeper *keeper, Sources *sources, Notices *notices) {
 }
 
 static bool prepare_child(const Keeper *keeper, const int *fds, int settings, GError **error) {
+    owners_program_drop_oom_immunity();
     int moved[SCANNER_FD_END - SCANNER_CHANNEL];
     for (size_t i = 0; i < G_N_ELEMENTS(moved); i++)
         moved[i] = fcntl(fds[i], F_DUPFD_CLOEXEC, SCANNER_FD_END);

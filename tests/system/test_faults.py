@@ -165,6 +165,12 @@ def test_a_stalled_scanner_holds_up_only_starts_and_ends(ana, demo):
         assert running.wait() == 3
 
 
+def test_the_scanner_can_be_killed_for_memory_but_after_commands(ana, demo):
+    [scanner] = ana.programs("cordon-scanner")
+    score = int(Path(f"/proc/{scanner}/oom_score_adj").read_text())
+    assert -1000 < score < int(ana.inside(demo, "cat /proc/self/oom_score_adj"))
+
+
 def test_a_keeper_that_cannot_hear_its_scanner_ends_the_workspace(ana, demo):
     keeper = ana.keeper_pid(demo)
     resource.prlimit(keeper, resource.RLIMIT_NOFILE, (3, 3))

@@ -5,10 +5,20 @@
 #include <sys/stat.h>
 
 #include "common/base/host-paths.h"
+#include "common/confine/launch.h"
 #include "common/confine/privilege.h"
+
+/* Commands and the service go first, unless this is larger by half of the workspace's limit. */
+enum { OOM_SCORE_OWNERS_PROGRAM = -500 };
+
+void owners_program_drop_oom_immunity(void) {
+    if (!engine_is_users())
+        launch_set_oom_score(OOM_SCORE_OWNERS_PROGRAM);
+}
 
 void owners_program_exec(const Account *owner, const char *installed, const int *fds, int count,
                          unsigned seconds) {
+    owners_program_drop_oom_immunity();
     int *moved = g_new(int, count);
     bool is_ready = true;
     for (int i = 0; i < count; i++)

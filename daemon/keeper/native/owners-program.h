@@ -2,6 +2,10 @@
 
 #include "common/base/account.h"
 
+/* The kernel never kills root's keeper for memory. A child whose size the owner's files decide must
+ * not inherit that. */
+void owners_program_drop_oom_immunity(void);
+
 /* In a child of the keeper: becomes one of Cordon's programs, with only the owner's rights. `fds`
  * become its descriptors, from 0. It is killed after `seconds`. The owner can also stop it, so wait
  * for it with WUNTRACED. */
