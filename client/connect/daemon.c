@@ -64,9 +64,8 @@ sd_bus *daemon_connect(GError **error) {
 bool daemon_exec_directly(const char *name, char **argv, GVariant *options, const int *fds,
                           size_t fd_count) {
     /* Another bus may have another daemon. */
-    auto_fd daemon = g_getenv(BUS_VARIABLE)
-                         ? -1
-                         : unix_connect(EXEC_SOCKET, SOCK_SEQPACKET | SOCK_NONBLOCK);
+    auto_fd daemon =
+        g_getenv(BUS_VARIABLE) ? -1 : unix_connect(EXEC_SOCKET, SOCK_SEQPACKET | SOCK_NONBLOCK);
     if (daemon < 0)
         return false;
     ExecCall call = {name, g_variant_new_bytestring_array((const char *const *)argv, -1), options};

@@ -146,7 +146,7 @@ static bool check_proxy_has_url(const char *path, const NetworkPolicy *network, 
 Policy *policy_from_yaml(const char *path, const YamlNode *root, GError **error) {
     g_autoptr(Policy) policy = policy_new_default();
     return settings_walk(path, root, policy_keys, on_setting, policy, error) &&
- check_proxy_has_url(path, &policy->network, error)
+                   check_proxy_has_url(path, &policy->network, error)
                ? g_steal_pointer(&policy)
                : NULL;
 }

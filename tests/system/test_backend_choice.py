@@ -11,7 +11,6 @@ from harness import NO_BUS, host_without, root, shared_folder
 pytestmark = pytest.mark.own_backend
 
 
-
 def test_the_flag_wins_and_then_the_variable(ana):
     settings, variable = "sandbox: {backend: bubblewrap}", {"CORDON_BACKEND": "systemd"}
     ana.sandbox("file", settings)

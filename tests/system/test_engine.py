@@ -12,7 +12,6 @@ from harness import NO_BUS, processes, root, wait_for
 pytestmark = pytest.mark.own_backend
 
 
-
 @pytest.fixture(autouse=True)
 def local(ana):
     ana.env["CORDON_BACKEND"] = "local"

@@ -12,7 +12,17 @@ from pathlib import Path
 
 import pytest
 
-from harness import PATIENCE, ROOT, events, root, systemctl, unit_property, wait_for, workers
+from harness import (
+    PATIENCE,
+    ROOT,
+    events,
+    journal,
+    root,
+    systemctl,
+    unit_property,
+    wait_for,
+    workers,
+)
 
 pytestmark = pytest.mark.daemon
 
@@ -45,6 +55,10 @@ def drop_in(unit, text):
     finally:
         shutil.rmtree(folder)
         systemctl("daemon-reload")
+
+
+def state_of(pid):
+    return Path(f"/proc/{pid}/stat").read_text().split()[2]
 
 
 @pytest.fixture
@@ -94,6 +108,34 @@ def test_work_that_a_user_orders_counts_against_their_ceiling(ana, policy):
             systemctl("stop", unit)
     assert seen == (own, "777")
     wait_for(lambda: unit_property(own, "ActiveState") == "inactive", "the slice's end")
+
+
+def test_what_a_worker_writes_to_stderr_reaches_the_journal(ana):
+    ana.cordon("create", "demo", "--network=none")
+    words = f"a complaint for {ana.name}"
+    with drop_in("cordon-work-.service", f"[Service]\nExecStartPre=sh -c 'echo {words} >&2'\n"):
+        ana.cordon("snapshot", "demo")
+    assert journal(f"MESSAGE={words}")
+
+
+def test_a_freeze_that_stalls_fails_the_snapshot_and_not_the_workspace(ana, demo):
+    """A process that waits for a pipe's lock cannot be frozen, and a splice from outside has it."""
+    script = "mkfifo /tmp/pipe; exec 3<>/tmp/pipe; echo ready; read; echo >&3; echo went on"
+    hold = "import os; print(flush=True); os.splice(0, 2, 1)"
+    near, far = socket.socketpair()
+    with near, far, ana.start_command(demo, script) as stuck:
+        [pid] = ana.programs("bash")
+        with open(f"/proc/{pid}/fd/3", "wb") as pipe:
+            holder = ana.spawn("python3", "-c", hold, stdin=far, stderr=pipe)
+        with holder, contextlib.closing(near):
+            holder.stdout.readline()
+            wait_for(lambda: state_of(holder.pid) == "S", "the splice")
+            print(file=stuck.stdin, flush=True)
+            wait_for(lambda: state_of(pid) == "D", "the write")
+            assert "did not freeze" in ana.refused("snapshot", demo)
+            assert ana.inside(demo, "echo thawed") == "thawed\n"
+        assert stuck.communicate()[0] == "went on\n"
+    ana.cordon("snapshot", demo)
 
 
 def test_a_reload_does_not_wait_for_a_copy(ana):

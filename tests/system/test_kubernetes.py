@@ -141,7 +141,10 @@ def test_an_allow_list_holds_and_keys_stay_here(ana, world, namespace, container
     # One connection to the proxy, and two hosts.
     both = ana.shell("demo", f"{curl} http://{{allowed,other}}.test/page", status=22)
     assert both.stdout == "hello\n" and "refused other.test:80" in both.stderr
-    ana.denied("demo", f"{curl} -m 1 --noproxy '*' http://203.0.113.10/page", "connect|timed out")
+    direct = "curl -fsS --noproxy '*' http://203.0.113.10/page"
+    ana.cordon("create", "control", "--network=host", f"--namespace={namespace}")
+    assert ana.inside("control", direct) == "hello\n"
+    ana.denied("demo", f"{direct} -m 1", "connect|timed out")
     ana.cordon("net", "allow", "demo", "other.test")
     assert ana.inside("demo", f"{curl} https://other.test/page") == "hello\n"
 

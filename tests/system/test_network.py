@@ -396,6 +396,7 @@ def test_the_gate_starts_late_and_has_no_privilege(ana):
 def test_a_killed_gate_or_daemon_opens_nothing_and_service_returns(ana):
     allowlist(ana, "allowed.test")
     gate = gate_of(ana)
+    assert ana.sh(GREET % "203.0.113.20") == "220 ready\n"
     probe = f"({GREET % 'allowed.test'}) || echo down; ({GREET % '203.0.113.20'}) || echo closed"
     with ana.start_command(
         "demo", f"echo ready; while read; do {probe}; done", stderr=subprocess.DEVNULL
