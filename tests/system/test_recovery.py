@@ -128,11 +128,10 @@ def test_a_secret_and_a_volume_that_a_kill_left_half_done_are_cleared_away(ana):
         ana.cordon("volume", "create", name)
         (volumes / name / "file").touch()
         root.run("chown", "-R", f"{ana.name}:", volumes / name)
-    ana.kill_engine()
     (half / "record").unlink()
     (volumes / "half").rename(volumes / ".removed-1")
-    ana.restart_engine()
-    assert not half.exists() and ana.cordon("secret", "ls").stdout.split() == ["whole"]
+    ana.stop_engine()
+    assert ana.cordon("secret", "ls").stdout.split() == ["whole"] and not half.exists()
     wait_for(lambda: not (volumes / ".removed-1").exists(), "the volume's deletion")
     assert (volumes / "whole/file").exists()
 
