@@ -28,6 +28,12 @@ bool fail_name_taken(const char *name, GError **error) {
                 "Use --force to apply the new settings to it; its homes and volumes are kept.");
 }
 
+bool fail_volume_in_use(const char *name, const char *users, GError **error) {
+    return fail(error, ERROR_REFUSED, "the volume '%s' is in use by %s", name, users) ||
+           hint(error,
+                "Remove those workspaces, or take it out of their settings and restart them.");
+}
+
 char *id_new(void) {
     guint64 random = 0;
     if (getentropy(&random, sizeof random) < 0)

@@ -12,6 +12,8 @@ enum { NAME_MAX_LENGTH = 63, ID_LENGTH = 12 };
 bool name_check(const char *what, const char *name, GError **error);
 bool variable_name_check(const char *name, GError **error);
 bool fail_name_taken(const char *name, GError **error);
+/* `users` are the workspaces' names, as one text. */
+bool fail_volume_in_use(const char *name, const char *users, GError **error);
 
 char *id_new(void);
 bool id_is_valid(const char *id);

@@ -16,7 +16,6 @@
 #include "common/base/error.h"
 #include "common/base/file.h"
 #include "common/base/host-paths.h"
-#include "common/confine/writing-calls.h"
 
 static const int refused_calls[] = {
 
@@ -156,56 +155,13 @@ bool filter_tells_of_writes(const Plan *plan) {
     return false;
 }
 
-static void add_step(GArray *program, struct sock_filter step) {
-    g_array_append_val(program, step);
-}
-
-static void add_telling(GArray *program, const WritingCall *call) {
-    unsigned flags = offsetof(struct seccomp_data, args) + call->flags * sizeof(guint64) +
-                     (G_BYTE_ORDER == G_BIG_ENDIAN ? sizeof(guint32) : 0);
-    add_step(program, (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call->number, 0,
-                                                   call->flags < 0 ? 1 : 4));
-    if (call->flags >= 0) {
-        add_step(program, (struct sock_filter)BPF_STMT(BPF_LD | BPF_W | BPF_ABS, flags));
-        add_step(program,
-                 (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, WRITING_FLAGS, 1, 0));
-        add_step(program, (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
-    }
-    add_step(program, (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, FILTER_TELLS));
-}
-
-/* Wherever the program would allow a call, it goes on to these steps. So they undo no refusal. */
-static bool tell_of_writes(int file) {
-    const struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
-    struct sock_filter steps[BPF_MAXINSNS];
-    size_t count = MAX(pread(file, steps, sizeof steps, 0), 0) / sizeof *steps;
-    g_autoptr(GArray) program = g_array_new(false, false, sizeof *steps);
-    for (size_t i = 0; i < count; i++)
-        add_step(program, steps[i].code == allow.code && steps[i].k == allow.k
-                              ? (struct sock_filter)BPF_STMT(BPF_JMP | BPF_JA, count - i - 1)
-                              : steps[i]);
-    const struct sock_filter start[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, seccomp_arch_native(), 1, 0),
-        allow,
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-    };
-    g_array_append_vals(program, start, G_N_ELEMENTS(start));
-    for (size_t i = 0; i < G_N_ELEMENTS(writing_calls); i++)
-        add_telling(program, &writing_calls[i]);
-    add_step(program, allow);
-    return count > 0 && lseek(file, 0, SEEK_SET) == 0 &&
-           file_write_all(file, program->data, program->len * sizeof *steps);
-}
-
 int filter_compile(const Plan *plan, bool has_quotas, GError **error) {
     auto_fd file = memfd_create("cordon-filter", MFD_CLOEXEC);
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
     bool done = file >= 0 && filter && add_rules(filter, plan) == 0 &&
                 (!has_quotas || refuse_leaving_quota(filter) == 0) &&
                 refuse_recent_calls(file, plan, has_quotas) &&
-                seccomp_export_bpf(filter, file) == 0 &&
-                (!filter_tells_of_writes(plan) || tell_of_writes(file));
+                seccomp_export_bpf(filter, file) == 0;
     seccomp_release(filter);
     if (done)
         return g_steal_fd(&file);

@@ -10,8 +10,8 @@
 #include <sys/syscall.h>
 
 #include "common/base/give-up.h"
+#include "common/confine/filter.h"
 #include "common/confine/output-relay.h"
-#include "common/confine/writing-calls.h"
 #include "common/wire/exec.h"
 
 enum { USUAL_OPEN_FILES = 1024 };

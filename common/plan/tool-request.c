@@ -21,7 +21,7 @@ GStrv host_loader(const char *root) {
 }
 
 /* An image may have another C library, or none, so the host's loader and libraries are used. */
-GStrv host_program(const Plan *plan, const char *path) {
+static GStrv host_program(const Plan *plan, const char *path) {
     g_autoptr(GStrvBuilder) argv = g_strv_builder_new();
     g_auto(GStrv) loader = plan_has_image(plan) ? host_loader(HOST_DIR) : NULL;
     bool in_image = loader && *loader;

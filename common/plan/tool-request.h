@@ -40,9 +40,8 @@ DICT_TYPE(ToolRequest, tool_request, TOOL_REQUEST_FIELDS)
 
 /* The command that runs a program with the host's loader and libraries, which are below `root`. */
 GStrv host_loader(const char *root);
-/* The arguments that run one of the host's programs inside, whatever the image. */
-GStrv host_program(const Plan *plan, const char *path);
-/* The same for one of Cordon's, by its installed path. Its tree may be anywhere on the host. */
+/* The arguments that run one of Cordon's programs inside, whatever the image. `path` is where it is
+ * installed, though its tree may be anywhere on the host. */
 GStrv own_program(const Plan *plan, const char *path);
 
 /* A packed ToolRequest. NULL if this workspace cannot do that. */

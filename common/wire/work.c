@@ -36,7 +36,7 @@ GVariant *work_request(void) {
     return request;
 }
 
-void work_write(const void *bytes, size_t size) {
+static void work_write(const void *bytes, size_t size) {
     GVariant *array = g_variant_new_fixed_array(G_VARIANT_TYPE_BYTE, bytes, size, 1);
     tell(WORK_OUTPUT, work_output_pack(&(WorkOutput){.bytes = array}));
 }

@@ -9,7 +9,6 @@ GVariant *work_request(void);
 
 /* For whoever follows the job. It adds a newline, and escapes what it formats. */
 void work_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
-void work_write(const void *bytes, size_t size);
 
 /* For output that may be large, or not text: the file at `path`, or if that is empty one whose
  * content becomes the job's output at the end. */

@@ -18,13 +18,12 @@
 struct Calls {
     const Keeper *keeper;
     Notes *notes;
-    const Scanner *scanner;
     int ends[2]; /* commands send their listeners on the second */
 };
 
-Calls *calls_new(const Keeper *keeper, Notes *notes, const Scanner *scanner) {
+Calls *calls_new(const Keeper *keeper, Notes *notes) {
     Calls *calls = g_new(Calls, 1);
-    *calls = (Calls){keeper, notes, scanner, {-1, -1}};
+    *calls = (Calls){keeper, notes, {-1, -1}};
     return calls;
 }
 
@@ -72,8 +71,8 @@ static int on_question(sd_event_source *source, int listener, uint32_t events, v
     if (!(events & EPOLLIN)) {
         sd_event_source_disable_unref(source);
     } else if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &question) == 0) {
-        Intents *intents = scanner_intents(calls->scanner);
-        if (intents && intents_take_call(intents, listener, &question))
+        const DoorParts *door_parts = calls->keeper->door_parts;
+        if (door_parts && door_parts->take_writing_call(calls->keeper, listener, &question))
             return 0;
         const struct seccomp_data *call = &question.data;
         g_autofree char *name = seccomp_syscall_resolve_num_arch(call->arch, call->nr);

@@ -10,7 +10,6 @@
 #include "common/plan/plan-network.h"
 #include "common/spec/net-rule.h"
 #include "common/wire/resident.h"
-#include "daemon/keeper/native/host-listener.h"
 
 enum { AUTO_PORTS_MAX = 64 };
 #define SCAN_USEC (G_USEC_PER_SEC / 10)
@@ -109,10 +108,18 @@ static int on_connection(sd_event_source *source, int listener, uint32_t events,
     return 0;
 }
 
+/* A published port is in the host's network, which the keeper may have left. */
 static int listen_for(const Port *port, const Address *address) {
-    return is_published(port)
-               ? host_listener_open(port->ports->keeper, address, port->place.host_port)
-               : listener_open(address, port->place.host_port, SOCK_STREAM);
+    const Keeper *keeper = port->ports->keeper;
+    unsigned number = port->place.host_port;
+    if (!is_published(port) || keeper->sandbox[SANDBOX_NET] < 0)
+        return listener_open(address, number, SOCK_STREAM);
+    if (keeper->door_parts)
+        return keeper->door_parts->listen_on_host(address, number);
+    keeper_enter_network(keeper->host.network);
+    int listener = listener_open(address, number, SOCK_STREAM);
+    keeper_enter_network(keeper->sandbox[SANDBOX_NET]);
+    return listener;
 }
 
 static bool bind_port(Port *port) {

@@ -15,7 +15,6 @@
 #include "common/base/host-paths.h"
 #include "common/base/process.h"
 #include "daemon/keeper/connections.h"
-#include "daemon/keeper/native/host-listener.h"
 #include "daemon/keeper/native/mount-points.h"
 #include "daemon/keeper/why.h"
 
@@ -45,7 +44,7 @@ static void make_parts(Parts *parts) {
     Notices *notices = notices_new(keeper);
     Scanner *scanner = site->scanner = scanner_new(keeper, parts->sources, notices);
     parts->memory = site->memory = memory_new(keeper, notes);
-    parts->calls = calls_new(keeper, notes, scanner);
+    parts->calls = calls_new(keeper, notes);
     parts->gate = site->gate = gate_new(keeper, notes, site->redirect);
     parts->ports = ports_new(site, parts->gate, notes);
     parts->why = why_new(keeper, parts->gate, notes);
@@ -105,10 +104,11 @@ static bool make_loop(Parts *parts, GError **error) {
 }
 
 static bool watch_views(Parts *parts, GError **error) {
+    const DoorParts *door_parts = parts->keeper.door_parts;
     return shelf_serve(&parts->keeper.shelf, parts->keeper.loop, error) &&
-           host_listener_watch(&parts->keeper, error) && calls_watch(parts->calls, error) &&
-           why_watch(parts->why, error) && sources_watch(parts->sources, error) &&
-           scanner_watch(parts->site.scanner, error) &&
+           (!door_parts || door_parts->watch_host_listener(&parts->keeper, error)) &&
+           calls_watch(parts->calls, error) && why_watch(parts->why, error) &&
+           sources_watch(parts->sources, error) && scanner_watch(parts->site.scanner, error) &&
            redirect_finish(parts->site.redirect, error) && gate_watch(parts->gate, error);
 }
 

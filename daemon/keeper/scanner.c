@@ -306,10 +306,6 @@ void scanner_set_service_running(Scanner *scanner, bool is_running) {
     scanner->service_is_running = is_running;
 }
 
-Intents *scanner_intents(const Scanner *scanner) {
-    return scanner->writes ? writes_intents(scanner->writes) : NULL;
-}
-
 GVariant *scanner_covers(const Scanner *scanner) {
     return scanner->shown_covers;
 }

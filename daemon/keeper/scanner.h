@@ -4,7 +4,7 @@
 #pragma once
 
 #include "common/wire/channel.h"
-#include "daemon/keeper/native/intents.h"
+#include "daemon/keeper/native/core.h"
 #include "daemon/keeper/native/sources.h"
 #include "daemon/keeper/notices.h"
 
@@ -31,9 +31,6 @@ void scanner_settle(Scanner *scanner, ScanRequest request, SettledFunc done, voi
 bool scanner_finish(Scanner *scanner, GError **error);
 /* While the service runs, each request says that the workspace is busy. */
 void scanner_set_service_running(Scanner *scanner, bool is_running);
-
-/* Or NULL. */
-Intents *scanner_intents(const Scanner *scanner);
 
 /* From its last report: an aa{sv} and a sentence. Either may be NULL. */
 GVariant *scanner_covers(const Scanner *scanner);

@@ -21,6 +21,17 @@
 #include "daemon/system/units.h"
 #include "daemon/system/worker.h"
 
+static const Spares spares = {
+    .order = spare_order,
+    .hurry = spare_hurry,
+    .build_ahead = spare_build_ahead,
+    .id = spare_id,
+    .claim = spare_claim,
+    .wake = spare_wake,
+    .dismiss_all = spares_dismiss_all,
+    .clear_away = spares_clear_away,
+};
+
 static const Host host = {
     .authorize = polkit_check,
     .find_account = helper_find_account,
@@ -35,14 +46,7 @@ static const Host host = {
     .delete_files = units_delete_files,
     .measure_volumes = helper_measure_volumes,
     .encrypt = units_encrypt,
-    .order_spare = spare_order,
-    .hurry_spare = spare_hurry,
-    .build_spare_ahead = spare_build_ahead,
-    .spare_id = spare_id,
-    .claim_spare = spare_claim,
-    .wake_spare = spare_wake,
-    .dismiss_spares = spares_dismiss_all,
-    .clear_old_spares = spares_clear_away,
+    .spares = &spares,
     .log = event_log_fields,
     .read_log = helper_read_log,
 };

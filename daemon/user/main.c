@@ -67,18 +67,9 @@ static void find_account(uid_t payer, const char *user, ResultFunc done, void *d
     done(data, result, error);
 }
 
-/* There is no ceiling for a user, and no spare keeper. */
+/* There is no ceiling for a user. */
 static void limit_nobody(uid_t owner, DoneFunc done, void *data) {
     done(data, NULL);
-}
-static void order_no_spare(const Plan *plan) {
-}
-static void hurry_no_spare(const Workspace *ended) {
-}
-static const char *no_spare_id(uid_t owner) {
-    return NULL;
-}
-static void do_nothing(void) {
 }
 
 static const Host host = {
@@ -101,11 +92,6 @@ static const Host host = {
     .delete_files = files_delete,
     .measure_volumes = files_measure_volumes,
     .encrypt = keys_store,
-    .order_spare = order_no_spare,
-    .hurry_spare = hurry_no_spare,
-    .spare_id = no_spare_id,
-    .dismiss_spares = do_nothing,
-    .clear_old_spares = do_nothing,
     .log = event_log_fields,
     .read_log = log_read,
 };

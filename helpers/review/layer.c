@@ -13,7 +13,7 @@
 
 #define OPAQUE "user.overlay.opaque"
 
-bool layer_is_whiteout(const struct stat *status) {
+static bool is_whiteout(const struct stat *status) {
     return (S_ISCHR(status->st_mode) && status->st_rdev == 0) || S_ISFIFO(status->st_mode);
 }
 
@@ -93,7 +93,7 @@ static bool tidy(const Tidying *tidying, const char *path, GError **error) {
         struct stat status = examine(review.upper, child);
         bool stays = g_hash_table_contains(tidying->staying, child);
         bool revives =
-            stays && layer_is_whiteout(&status) && g_hash_table_contains(tidying->restored, child);
+            stays && is_whiteout(&status) && g_hash_table_contains(tidying->restored, child);
         if (revives)
             g_hash_table_remove(tidying->pending, child);
         if (stays ? revives && !revive(folder, name)

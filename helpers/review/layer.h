@@ -6,7 +6,6 @@
 
 #include "common/base/cleanup.h"
 
-bool layer_is_whiteout(const struct stat *status);
 bool layer_make_whiteout(int folder, const char *name);
 bool layer_is_opaque(int layer, const char *path);
 bool layer_make_opaque(int folder);

@@ -227,9 +227,6 @@ static void delete_files(const char *parent, const char *name, uid_t owner, Done
     answer_later((Answer){done, NULL, data, error});
 }
 
-static void clear_old_spares(void) {
-}
-
 static void log_event(Event event, EventSubject subject, const char *const *fields,
                       const char *text) {
     g_string_append_printf(fake.events, "%s\n", text);
@@ -244,7 +241,6 @@ static const Host host = {
     .limit_workspace = limit_workspace,
     .limit_owner = limit_owner,
     .delete_files = delete_files,
-    .clear_old_spares = clear_old_spares,
     .log = log_event,
 };
 

@@ -82,8 +82,8 @@ static void on_built(void *data, Workspace *workspace, const GError *failure) {
         refuse(admission, failure ? failure : error);
         return;
     }
-    if (workspace->record->holder && workspace->plan)
-        manager.host->order_spare(workspace->plan);
+    if (manager.host->spares && workspace->record->holder && workspace->plan)
+        manager.host->spares->order(workspace->plan);
     if (admission->later)
         call_return(
             admission->call,
@@ -129,11 +129,12 @@ static Plan *plan_as(const char *id, const Admission *admission, GError **error)
 
 /* `spare` gets the connection of a keeper that is running already, if one fits. */
 static Plan *plan_new_workspace(const Admission *admission, int *spare, GError **error) {
-    const char *spares = spec_switch(admission->spec, KEY_THROWAWAY)
-                             ? manager.host->spare_id(admission->owner_uid)
-                             : NULL;
-    g_autoptr(Plan) plan = spares ? plan_as(spares, admission, NULL) : NULL;
-    if (plan && (*spare = manager.host->claim_spare(plan)) >= 0)
+    const Spares *spares = manager.host->spares;
+    const char *spare_id = spares && spec_switch(admission->spec, KEY_THROWAWAY)
+                               ? spares->id(admission->owner_uid)
+                               : NULL;
+    g_autoptr(Plan) plan = spare_id ? plan_as(spare_id, admission, NULL) : NULL;
+    if (plan && (*spare = spares->claim(plan)) >= 0)
         return g_steal_pointer(&plan);
     g_autofree char *id = id_new();
     return plan_as(id, admission, error);

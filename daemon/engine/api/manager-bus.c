@@ -76,7 +76,8 @@ static int method_reload(sd_bus_message *message, void *data, sd_bus_error *unus
     if (error || !manager_load_policy(&error) || !manager_policy(&error) ||
         !(call = call_hold(message, &error)))
         return message_fail(message, error);
-    manager.host->dismiss_spares();
+    if (manager.host->spares)
+        manager.host->spares->dismiss_all();
     Gather *gather = gather_new(call_done, call);
     g_autoptr(GHashTable) owners = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) list = manager_list(0);

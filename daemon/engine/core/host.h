@@ -39,6 +39,18 @@ typedef struct {
     bool wait;
 } LogQuery;
 
+/* Spare keepers: daemon/system/spare.h says what each of these does. */
+typedef struct {
+    void (*order)(const Plan *plan);
+    void (*hurry)(const Workspace *ended);
+    void (*build_ahead)(const Workspace *ended);
+    const char *(*id)(uid_t owner);
+    int (*claim)(const Plan *plan);
+    bool (*wake)(const char *id, int connection, GError **error);
+    void (*dismiss_all)(void);
+    void (*clear_away)(void);
+} Spares;
+
 /* Where there is a `payer`, the work waits its turn among that user's. */
 typedef struct {
     /* It succeeds only if every action is allowed. Anything may have changed by then. */
@@ -54,8 +66,7 @@ typedef struct {
     void (*remove_elsewhere)(const Workspace *workspace, DoneFunc done, void *data);
     /* Stops a workspace that outlives its units. It may be NULL too. */
     void (*stop_elsewhere)(const Workspace *workspace, DoneFunc done, void *data);
-    /* Ends what an older Cordon, which had no keeper, still runs in the workspace. It may be NULL.
-     */
+    /* Ends what an older Cordon, which had no keeper, still runs in the workspace. Or NULL. */
     void (*end_older)(const Workspace *workspace, bool spares_commands, DoneFunc done, void *data);
 
     /* Units. To start one that exists gives ERROR_EXISTS, and to stop a missing one
@@ -85,15 +96,7 @@ typedef struct {
     /* `plain_text` must stay open until `done`. */
     void (*encrypt)(int plain_text, const char *path, DoneFunc done, void *data);
 
-    /* Spare keepers: daemon/system/spare.h says what each of these does. */
-    void (*order_spare)(const Plan *plan);
-    void (*hurry_spare)(const Workspace *ended);
-    void (*build_spare_ahead)(const Workspace *ended); /* may be NULL */
-    const char *(*spare_id)(uid_t owner);
-    int (*claim_spare)(const Plan *plan);
-    bool (*wake_spare)(const char *id, int connection, GError **error);
-    void (*dismiss_spares)(void);
-    void (*clear_old_spares)(void);
+    const Spares *spares; /* NULL for a host that has none */
 
     /* The journal. `fields` is name, value, name, value, NULL. */
     void (*log)(Event event, EventSubject subject, const char *const *fields, const char *text);

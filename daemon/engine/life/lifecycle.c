@@ -234,7 +234,7 @@ static void start_keeper(Operation *operation) {
 
 static void wake_spare(Operation *operation) {
     g_autoptr(GError) error = NULL;
-    manager.host->wake_spare(id_of(operation), g_steal_fd(&operation->workspace->spare), &error);
+    manager.host->spares->wake(id_of(operation), g_steal_fd(&operation->workspace->spare), &error);
     operation_next(operation, error);
 }
 
@@ -416,8 +416,8 @@ static void mark_removed(Operation *operation) {
 }
 
 static void build_next_ahead(Operation *operation) {
-    if (manager.host->build_spare_ahead)
-        manager.host->build_spare_ahead(operation->workspace);
+    if (manager.host->spares)
+        manager.host->spares->build_ahead(operation->workspace);
     operation_next(operation, NULL);
 }
 

@@ -118,7 +118,8 @@ void recovery_start(void (*ready)(void)) {
     /* Only now that all are loaded is it known which owners' slices are in use. */
     on_ready = ready;
     scratch_delete_all();
-    manager.host->clear_old_spares();
+    if (manager.host->spares)
+        manager.host->spares->clear_away();
     /* Reads the named lists. */
     manager_policy(NULL);
     sync_owner_slices(kept);

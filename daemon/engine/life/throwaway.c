@@ -11,7 +11,8 @@
 
 static void on_holder_gone(void *data) {
     Workspace *workspace = data;
-    manager.host->hurry_spare(workspace);
+    if (manager.host->spares)
+        manager.host->spares->hurry(workspace);
     lifecycle_remove(workspace, NULL, NULL);
 }
 

@@ -97,9 +97,7 @@ static bool retire(uid_t owner, const char *name, GError **error) {
     g_autofree char *joined = g_strjoinv(", ", users);
     g_autofree char *path = volume_path(owner, name);
     if (users[0])
-        return fail(error, ERROR_REFUSED, "the volume '%s' is in use by %s", name, joined) ||
-               hint(error,
-                    "Remove those workspaces, or take it out of their settings and restart them.");
+        return fail_volume_in_use(name, joined, error);
     if (!set_aside(owner, path))
         return errno == ENOENT ? fail(error, ERROR_NOT_FOUND, "there is no volume '%s'", name) ||
                                      hint(error, "cordon volume ls lists yours.")

@@ -13,7 +13,19 @@
 #include "common/base/process.h"
 #include "common/confine/tree.h"
 #include "common/wire/guest-messages.h"
+#include "daemon/keeper/drivers/host-listener.h"
+#include "daemon/keeper/drivers/intents.h"
+#include "daemon/keeper/drivers/writing-calls.h"
 #include "daemon/keeper/native/namespaces.h"
+
+static const DoorParts door_parts = {
+    .stage_container = container_image_stage,
+    .watch_host_listener = host_listener_watch,
+    .listen_on_host = host_listener_open,
+    .amend_filter = writing_calls_add_to_filter,
+    .take_writing_call = intents_take_call,
+    .look_for_write = intents_examine,
+};
 
 /* ip and nft need CAP_NET_ADMIN, which they would lose on exec. Every other child drops it. If that
  * fails, so do they, with a better error. CAP_NET_RAW goes, as from root's keeper, since the keeper
@@ -84,11 +96,13 @@ bool door_build(Site *site, Door door, GError **error) {
     bool is_container = door.container >= 0;
     auto_fd root = -1;
     if (!door_enter(door.users, error) ||
-        (is_container && (root = clone_root_of(door.container, error)) < 0))
+        (is_container && (root = clone_root_of(door.container, error)) < 0) ||
+        (network_is_private(keeper->plan->network) && !host_listener_leave_child(error)))
         return false;
     if (view_needs_link_to_cordon(keeper->plan))
         put_links_on_path(keeper->plan);
     keeper->has_views = true;
+    keeper->door_parts = &door_parts;
     keeper->door = is_container ? fcntl(door.users, F_DUPFD_CLOEXEC, 0) : -1;
 
     const char *const *argv = ARGV(own_path(GUEST_PROGRAM), "serve");

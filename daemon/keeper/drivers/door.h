@@ -30,5 +30,8 @@ bool door_work_finish(DoorWorker worker, GError **error);
 /* Enters, builds the views and starts the scanner. It takes none of the descriptors. */
 bool door_build(Site *site, Door door, GError **error);
 
+/* container-image.c */
+StageContainer container_image_stage;
+
 /* door-probe.c. Fails if no views can be built there, and takes away what else fails. */
 bool door_probe(Probe *probe, int users, GError **error);

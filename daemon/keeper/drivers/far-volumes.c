@@ -43,9 +43,7 @@ static bool remove_unused(const Driver *driver, const char *name, const char *us
         return fail(error, ERROR_NOT_FOUND, "there is no volume '%s' on %s", name, driver->name) ||
                hint(error, "cordon volume ls --backend %s lists yours.", driver->name);
     if (*users)
-        return fail(error, ERROR_REFUSED, "the volume '%s' is in use by %s", name, users) ||
-               hint(error,
-                    "Remove those workspaces, or take it out of their settings and restart them.");
+        return fail_volume_in_use(name, users, error);
     return driver->volumes->remove(name, error);
 }
 

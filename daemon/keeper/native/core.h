@@ -2,6 +2,7 @@
  * rest of its state to itself, and lives for as long as the keeper does. */
 #pragma once
 
+#include "common/base/address.h"
 #include "common/confine/sandbox.h"
 #include "common/plan/plan.h"
 #include "common/wire/event.h"
@@ -11,7 +12,6 @@
 typedef struct {
     int network, mounts, processes;
     int proc;
-    int child; /* see host-listener.h */
 } Host;
 
 /* See disk.h. */
@@ -21,7 +21,25 @@ typedef struct {
     int anchor;      /* with an id: a folder of root's that has it */
 } Disk;
 
+typedef struct Keeper Keeper;
+typedef struct Writes Writes;
+struct seccomp_notif;
+
+/* What only a keeper behind a door does. drivers/door.c names the code, so that none of it is in
+ * root's keeper. */
 typedef struct {
+    StageContainer *stage_container;
+    /* These two are for ports, once the keeper has left the host's network. */
+    bool (*watch_host_listener)(Keeper *keeper, GError **error);
+    int (*listen_on_host)(const Address *address, unsigned port);
+    /* These three take the place of fanotify: see drivers/intents.h. */
+    bool (*amend_filter)(int filter, GError **error);
+    bool (*take_writing_call)(const Keeper *keeper, int listener,
+                              const struct seccomp_notif *question);
+    void (*look_for_write)(const Keeper *keeper, Writes *writes, const char *path);
+} DoorParts;
+
+struct Keeper {
     const char *id;
     Plan *plan;     /* NULL while it is a spare */
     sd_event *loop; /* NULL until the views are built */
@@ -29,6 +47,7 @@ typedef struct {
     bool has_views;
     const char *cgroup; /* the path of the one that carries the limits, or NULL */
     Host host;
+    const DoorParts *door_parts; /* NULL unless it is behind a door */
     int door; /* a user namespace that the guest's commands must join first, or -1 */
     int sandbox[SANDBOX_FD_COUNT]; /* -1 for each that it lacks */
     int scanner_view;              /* -1 if there is nothing to scan */
@@ -42,7 +61,7 @@ typedef struct {
     unsigned first_cpu;         /* see cpus.h */
     GPtrArray *warnings;        /* from the start */
     sd_event_source *publisher; /* see keeper_publish_soon() */
-} Keeper;
+};
 
 EventSubject keeper_subject(const Keeper *keeper);
 

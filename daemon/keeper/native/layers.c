@@ -204,7 +204,7 @@ static int clone_project(const char *path, GError **error) {
 static bool build_image(const Plan *plan, const Views *views, const char *source, int stage,
                         GError **error) {
     if (views->container_root >= 0)
-        return container_image_stage(plan, views->container_root, stage, error);
+        return views->stage_container(plan, views->container_root, stage, error);
     return build(plan, &(Layer){SYSTEM_PART, plan->image, STAGED_IMAGE, views->maps.image, true},
                  clone_own(source, TREE_READ_ONLY, error), error);
 }

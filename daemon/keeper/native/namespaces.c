@@ -30,7 +30,6 @@
 #include "daemon/keeper/native/child-report.h"
 #include "daemon/keeper/native/cpus.h"
 #include "daemon/keeper/native/disk.h"
-#include "daemon/keeper/native/host-listener.h"
 #include "daemon/keeper/native/mount-points.h"
 #include "daemon/keeper/native/trust.h"
 
@@ -206,6 +205,7 @@ static void become_init(int program, const GuestPlace *guest) {
 }
 
 G_NORETURN static void run_init(const Namespaces *namespaces, int channel) {
+    const DoorParts *door_parts = namespaces->keeper->door_parts;
     Views views = {namespaces->keeper->maps,
                    g_ptr_array_new_null_terminated(1, NULL, true),
                    send_view,
@@ -216,6 +216,7 @@ G_NORETURN static void run_init(const Namespaces *namespaces, int channel) {
                    .cpus = cpus_list(namespaces->keeper),
                    .proc = namespaces->keeper->host.proc,
                    .container_root = namespaces->guest.container_root,
+                   .stage_container = door_parts ? door_parts->stage_container : NULL,
                    .trust = namespaces->keeper->trust};
     g_autoptr(GError) error = NULL;
     const GuestPlace *guest = &namespaces->guest;
@@ -294,9 +295,11 @@ static void work_beside_init(Namespaces *namespaces) {
     bool needs_redirect = !namespaces->is_prepared && network_is_gated(keeper->plan->network);
     if (needs_redirect && !redirect_begin(namespaces->redirect, keeper->plan->peers, error))
         return;
-    if (make_commands_users(keeper, error))
-        keeper->sandbox[SANDBOX_FILTER] =
-            filter_compile(keeper->plan, keeper->disk.has_quotas, error);
+    int *filter = &keeper->sandbox[SANDBOX_FILTER];
+    if (make_commands_users(keeper, error) &&
+        (*filter = filter_compile(keeper->plan, keeper->disk.has_quotas, error)) >= 0 &&
+        filter_tells_of_writes(keeper->plan))
+        keeper->door_parts->amend_filter(*filter, error);
 }
 
 static bool remember_host(Namespaces *namespaces, GError **error) {
@@ -325,9 +328,7 @@ static bool choose_network(Namespaces *namespaces, GError **error) {
         return (network_is_gated(plan->network) && !plan->peers[0]) ||
                fail(error, ERROR_FAILED, "its keeper was started for another kind of network");
     return remember_host(namespaces, error) &&
-           (!network_is_private(plan->network) ||
-            ((!behind_door() || host_listener_leave_child(namespaces->keeper, error)) &&
-             namespaces_leave_host_network(error)));
+           (!network_is_private(plan->network) || namespaces_leave_host_network(error));
 }
 
 static bool begin_views(Namespaces *namespaces, bool may_join_shelf, GError **error) {

@@ -68,16 +68,11 @@ bool view_bind_present(Builder *builder, const char *const *paths, GError **erro
 
 /* Puts the image in the place of the root. */
 bool view_add_image(Builder *builder, GError **error);
-/* Behind a door the owner could write to Cordon's folders beside an image. Sets errno on failure.
- */
+/* Behind a door the owner could write to Cordon's folders beside an image. Sets errno. */
 bool view_seal_own_folders(const Builder *builder);
 
 /* view-programs.c */
-
 bool view_add_host_programs(Builder *builder, GError **error);
-
-/* container-image.c. `stage` is the mount namespace that the caller is in. */
-bool container_image_stage(const Plan *plan, int container_root, int stage, GError **error);
 
 /* view-devices.c */
 bool view_add_device(Builder *builder, const char *name, GError **error);

@@ -27,6 +27,9 @@ typedef struct {
 /* The descriptors of a built view. The scanner's has only the first. */
 enum { BUILT_NAMESPACE, BUILT_COVERS, BUILT_SCRATCH, BUILT_FD_COUNT };
 
+/* Makes the views' image from a container's root. `stage` is the caller's mount namespace. */
+typedef bool StageContainer(const Plan *plan, int container_root, int stage, GError **error);
+
 typedef struct {
     IdMaps maps;
     GPtrArray *warnings;
@@ -39,7 +42,8 @@ typedef struct {
     const char *cpus;    /* from cpus_list() */
     int proc;            /* the host's */
     int container_root;  /* a detached tree that takes the image's place; or -1 */
-    const int *trust;    /* as the keeper has it */
+    StageContainer *stage_container; /* with that */
+    const int *trust;                /* as the keeper has it */
 } Views;
 
 /* In COVERS_DIR: what /sys shows as the list of CPUs that are online. */

@@ -15,7 +15,6 @@ enum { GENERATION_MAX = 8192 };
 struct Writes {
     const Keeper *keeper;
     int events;
-    Intents *intents; /* in its place, behind a door */
     GHashTable *recent, *older;
     guint64 recent_since;
     guint64 complete_since; /* every write to a file that was born later is in the two */
@@ -42,7 +41,7 @@ static void begin_generation(Writes *writes) {
     writes->recent_since = file_time_now();
 }
 
-static void remember(Writes *writes, int fd) {
+void writes_remember(Writes *writes, int fd) {
     struct statx status;
     if (fd < 0 || statx(fd, "", AT_EMPTY_PATH, IDENTITY_FIELDS, &status) < 0) {
         writes->complete_since = file_time_now();
@@ -55,19 +54,10 @@ static void remember(Writes *writes, int fd) {
         g_memdup2(&(Write){identity_of(&status), g_get_monotonic_time()}, sizeof(Write)));
 }
 
-static void on_write(void *writes, int file) {
-    remember(writes, file);
-}
-
 Writes *writes_new(const Keeper *keeper, int events) {
     Writes *writes = g_new(Writes, 1);
-    *writes =
-        (Writes){keeper, events, behind_door() ? intents_new(keeper, on_write, writes) : NULL};
+    *writes = (Writes){keeper, events};
     return writes;
-}
-
-Intents *writes_intents(const Writes *writes) {
-    return writes->intents;
 }
 
 /* The kernel opens each file for its reader, so that is the owner, whom a network server knows. It
@@ -78,17 +68,17 @@ static int drain(sd_event_source *source, int fd, uint32_t ready, void *data) {
     struct fanotify_event_metadata events[64];
     int queued = 0;
     if (ioctl(fd, FIONREAD, &queued) < 0)
-        remember(writes, -1);
+        writes_remember(writes, -1);
     privilege_act_as(writes->keeper->plan->owner);
     while (queued > 0) {
         ssize_t wanted = MIN(queued, (ssize_t)sizeof events);
         ssize_t size = read(fd, events, wanted);
         queued -= (int)(MAX(size, 0) + (size < wanted ? sizeof *events : 0));
         if (size < wanted)
-            remember(writes, -1);
+            writes_remember(writes, -1);
         for (struct fanotify_event_metadata *event = events; FAN_EVENT_OK(event, size);
              event = FAN_EVENT_NEXT(event, size)) {
-            remember(writes, event->fd);
+            writes_remember(writes, event->fd);
             fd_clear(&event->fd);
         }
     }
@@ -101,8 +91,9 @@ static int drain(sd_event_source *source, int fd, uint32_t ready, void *data) {
  * after the examination counts as the workspace's, whatever they are. The queue is drained first,
  * since the event may still be in it. */
 Origin writes_find_origin(Writes *writes, const FileIdentity *file, const ScanQuestion *question) {
-    if (writes->intents) {
-        intents_examine(writes->intents, question->path);
+    const Keeper *keeper = writes->keeper;
+    if (keeper->door_parts) {
+        keeper->door_parts->look_for_write(keeper, writes, question->path);
         /* A workspace can write without stating an intent, but not while nothing runs there. */
         writes->complete_since = question->quiet_since ? question->quiet_since : G_MAXUINT64;
     } else {
@@ -150,7 +141,7 @@ bool writes_watch(Writes *writes, GError **error) {
     const Keeper *keeper = writes->keeper;
     begin_generation(writes);
     writes->complete_since = writes->recent_since;
-    if (writes->intents)
+    if (keeper->door_parts)
         return true;
     g_autoptr(GPtrArray) host_mounts = mount_table_read(keeper->host.proc, error);
     if (!host_mounts)

@@ -1,4 +1,4 @@
-#include "daemon/keeper/native/host-listener.h"
+#include "daemon/keeper/drivers/host-listener.h"
 
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -11,6 +11,8 @@ typedef struct {
     Address address;
     unsigned port;
 } Request;
+
+static int child = -1;
 
 /* It answers with an errno, and after a zero with the listener. */
 G_NORETURN static void serve(int keeper) {
@@ -28,13 +30,13 @@ G_NORETURN static void serve(int keeper) {
     _exit(EXIT_SUCCESS);
 }
 
-bool host_listener_leave_child(Keeper *keeper, GError **error) {
+bool host_listener_leave_child(GError **error) {
     auto_fd_pair ends[2] = {-1, -1};
-    pid_t child = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ? -1 : fork();
-    if (child == 0)
+    pid_t pid = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ? -1 : fork();
+    if (pid == 0)
         serve(ends[1]);
-    keeper->host.child = g_steal_fd(&ends[0]);
-    return child > 0 || fail_errno(error, "cannot start a process for the published ports");
+    child = g_steal_fd(&ends[0]);
+    return pid > 0 || fail_errno(error, "cannot start a process for the published ports");
 }
 
 static int on_child_gone(sd_event_source *source, int fd, uint32_t events, void *keeper) {
@@ -45,13 +47,13 @@ static int on_child_gone(sd_event_source *source, int fd, uint32_t events, void 
 }
 
 bool host_listener_watch(Keeper *keeper, GError **error) {
-    return !behind_door() || keeper->sandbox[SANDBOX_NET] < 0 ||
-           succeeded(sd_event_add_io(keeper->loop, NULL, keeper->host.child, EPOLLRDHUP,
-                                     on_child_gone, keeper),
+    return child < 0 ||
+           succeeded(sd_event_add_io(keeper->loop, NULL, child, EPOLLRDHUP, on_child_gone, keeper),
                      "watch the published ports", error);
 }
 
-static int ask_child(int child, Request request) {
+int host_listener_open(const Address *address, unsigned port) {
+    Request request = {*address, port};
     g_auto(Message) message = {0};
     int failure = EPIPE;
     if (send(child, &request, sizeof request, MSG_NOSIGNAL) > 0 &&
@@ -60,15 +62,4 @@ static int ask_child(int child, Request request) {
         return g_steal_fd(&message.fds[0]);
     errno = failure ? failure : EPIPE;
     return -1;
-}
-
-int host_listener_open(const Keeper *keeper, const Address *address, unsigned port) {
-    if (keeper->sandbox[SANDBOX_NET] < 0)
-        return listener_open(address, port, SOCK_STREAM);
-    if (behind_door())
-        return ask_child(keeper->host.child, (Request){*address, port});
-    keeper_enter_network(keeper->host.network);
-    int listener = listener_open(address, port, SOCK_STREAM);
-    keeper_enter_network(keeper->sandbox[SANDBOX_NET]);
-    return listener;
 }

@@ -1,7 +1,7 @@
-#include "daemon/keeper/native/intents.h"
+#include "daemon/keeper/drivers/intents.h"
 
+#include <fcntl.h>
 #include <linux/openat2.h>
-#include <seccomp.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
@@ -11,8 +11,9 @@
 #include "common/base/path.h"
 #include "common/base/timer.h"
 #include "common/confine/tree.h"
-#include "common/confine/writing-calls.h"
 #include "common/wire/scan-protocol.h"
+#include "daemon/keeper/drivers/writing-calls.h"
+#include "daemon/keeper/native/writes.h"
 
 enum { GENERATION_MAX = 32768, UNFINISHED_MAX = 256 };
 #define CALL_NANOSECONDS_MAX 1000000000ULL
@@ -35,14 +36,13 @@ typedef struct {
     FileIdentity told;      /* what the keeper last heard of it */
 } Unfinished;
 
-struct Intents {
+typedef struct {
     const Keeper *keeper;
-    void (*on_write)(void *data, int file);
-    void *data;
+    Writes *writes;
     GHashTable *recent, *older; /* of Intent */
     GPtrArray *unfinished;
     sd_event_source *timer;
-};
+} Intents;
 
 static GHashTable *generation_new(void) {
     return g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
@@ -54,12 +54,13 @@ static void unfinished_free(void *data) {
     g_free(each->name);
 }
 
-Intents *intents_new(const Keeper *keeper, void (*on_write)(void *data, int file), void *data) {
-    Intents *intents = g_new(Intents, 1);
-    *intents = (Intents){
-        keeper,           on_write,         data,
-        generation_new(), generation_new(), g_ptr_array_new_with_free_func(unfinished_free)};
-    return intents;
+/* This process has one keeper. */
+static Intents *intents_of(const Keeper *keeper) {
+    static Intents intents;
+    if (!intents.keeper)
+        intents = (Intents){keeper, NULL, generation_new(), generation_new(),
+                            g_ptr_array_new_with_free_func(unfinished_free)};
+    return &intents;
 }
 
 /* No file that has changed so far has a later time. */
@@ -135,19 +136,11 @@ static void add(Intents *intents, Intent intent) {
         intents->older = intents->recent;
         intents->recent = generation_new();
     }
-    /* The last call on that name may not have been looked at yet, and this one may change nothing.
-     */
+    /* The last call on that name may be unexamined yet, and this one may change nothing. */
     const Intent *last = g_hash_table_lookup(intents->recent, &intent.place);
     if (last && last->ended >= intent.began)
         intent.began = last->began;
     g_hash_table_add(intents->recent, g_memdup2(&intent, sizeof intent));
-}
-
-static const WritingCall *find_call(const struct seccomp_data *call) {
-    for (size_t i = 0; i < G_N_ELEMENTS(writing_calls); i++)
-        if (call->nr == writing_calls[i].number && call->arch == seccomp_arch_native())
-            return &writing_calls[i];
-    return NULL;
 }
 
 /* The filter also asks about what it refuses: to root's commands, a new file with a set-id mode. */
@@ -157,8 +150,9 @@ static bool is_refused(const Intents *intents, const WritingCall *call,
            (data->args[call->mode] & (S_ISUID | S_ISGID));
 }
 
-bool intents_take_call(Intents *intents, int listener, const struct seccomp_notif *question) {
-    const WritingCall *call = find_call(&question->data);
+bool intents_take_call(const Keeper *keeper, int listener, const struct seccomp_notif *question) {
+    Intents *intents = intents_of(keeper);
+    const WritingCall *call = writing_call_find(&question->data);
     if (!call || is_refused(intents, call, &question->data))
         return false;
     const __u64 *arguments = question->data.args;
@@ -234,7 +228,7 @@ static bool look(const Intents *intents, Unfinished *each) {
     bool is_told = identity_is_same_file(&identity, &each->told) &&
                    identity.size == each->told.size && identity.modified <= each->told.modified;
     if (is_written && !is_told) {
-        intents->on_write(intents->data, file);
+        writes_remember(intents->writes, file);
         each->told = identity;
     }
     each->open_file = is_written && is_open ? identity : (FileIdentity){0};
@@ -251,14 +245,16 @@ static int on_timer(sd_event_source *source, uint64_t now, void *data) {
     return 0;
 }
 
-void intents_examine(Intents *intents, const char *path) {
+void intents_examine(const Keeper *keeper, Writes *writes, const char *path) {
+    Intents *intents = intents_of(keeper);
+    intents->writes = writes;
     if (strlen(path) >= PATH_MAX || !path_is_normal(path))
         return;
     g_autofree char *parent = g_path_get_dirname(path);
     Unfinished *fresh = g_new0(Unfinished, 1);
-    keeper_enter_view(intents->keeper->scanner_view);
+    keeper_enter_view(keeper->scanner_view);
     fresh->folder = open_without_links(AT_FDCWD, parent);
-    keeper_return_to_host(intents->keeper);
+    keeper_return_to_host(keeper);
     fresh->name = g_path_get_basename(path);
     fresh->place = place_of(fresh->folder, fresh->name);
     Unfinished *known = NULL;

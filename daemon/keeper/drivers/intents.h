@@ -13,13 +13,9 @@
 
 #include "daemon/keeper/native/core.h"
 
-typedef struct Intents Intents;
-
-/* `on_write` gets each file that is found to be written, as it is then. */
-Intents *intents_new(const Keeper *keeper, void (*on_write)(void *data, int file), void *data);
-
 /* Lets the call go on, if it is one of the writing calls. */
-bool intents_take_call(Intents *intents, int listener, const struct seccomp_notif *question);
+bool intents_take_call(const Keeper *keeper, int listener, const struct seccomp_notif *question);
 
-/* Looks whether the workspace has written the file at this path of the host's. */
-void intents_examine(Intents *intents, const char *path);
+/* Looks whether the workspace has written the file at this path of the host's, and tells `writes`.
+ * It looks again for as long as that file may be unfinished. */
+void intents_examine(const Keeper *keeper, Writes *writes, const char *path);

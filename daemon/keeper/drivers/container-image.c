@@ -14,7 +14,7 @@
 #include "common/base/process.h"
 #include "common/base/quantity.h"
 #include "common/confine/etc.h"
-#include "daemon/keeper/native/core.h"
+#include "daemon/keeper/drivers/door.h"
 #include "daemon/keeper/native/view-builder.h"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
