@@ -7,6 +7,7 @@
 #include "common/base/error.h"
 #include "common/base/host-paths.h"
 #include "common/base/jsonc.h"
+#include "common/base/text-file.h"
 #include "common/base/toml.h"
 #include "common/carry/table.h"
 #include "common/plan/policy.h"
@@ -14,7 +15,6 @@
 #define KNOWN_FORMATS                                                                              \
     "It converts the settings of Claude Code, sandbox-runtime, Codex and Clarvis, and a "          \
     "devcontainer.json."
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 typedef struct {
     const char *tool;
@@ -42,7 +42,8 @@ static bool is_toml(const char *path, const char *bytes, size_t size) {
     if (g_str_has_suffix(name, ".toml") || g_str_has_suffix(name, ".json"))
         return g_str_has_suffix(name, ".toml");
     g_autofree char *text = g_strndup(bytes, size);
-    return !text || !strchr("{/", text[strspn(text, BYTE_ORDER_MARK " \t\r\n")]);
+    const char *start = text ? text_skip_mark(text) : NULL;
+    return !start || !strchr("{/", start[strspn(start, " \t\r\n")]);
 }
 
 static const Format *recognise(const YamlNode *root, bool toml) {

@@ -10,6 +10,7 @@
 #include "common/base/error.h"
 #include "common/base/file.h"
 #include "common/base/quantity.h"
+#include "common/base/text-file.h"
 #include "common/base/text.h"
 
 typedef struct {
@@ -43,7 +44,7 @@ static bool is_of_kind(const char *folder, const Kind *kind) {
 static const char *server_of(const char *folder) {
     g_autofree char *path = g_build_filename(folder, "package.json", NULL);
     g_autofree char *text = file_read_plain(path, MIB, NULL);
-    json_t *package = text ? json_loads(text, 0, NULL) : NULL;
+    json_t *package = text ? json_loads(text_skip_mark(text), 0, NULL) : NULL;
     const json_t *scripts = json_object_get(package, "scripts");
     const char *command = json_object_get(scripts, "dev")     ? "npm run dev"
                           : json_object_get(scripts, "start") ? "npm start"

@@ -7,6 +7,7 @@
 #include "client/ui/table.h"
 #include "client/ui/verbs.h"
 #include "common/base/names.h"
+#include "common/base/text-file.h"
 #include "common/spec/net-rule.h"
 #include "common/wire/bus-names.h"
 #include "common/wire/options.h"
@@ -25,7 +26,7 @@ static GVariant *set(sd_bus *bus, const char *name, const char *url, GError **er
     if (!upstream)
         return NULL;
     char *typed = read_value();
-    const char *value = typed ? g_strstrip(typed) : "";
+    const char *value = typed ? text_skip_mark(g_strstrip(typed)) : "";
     GVariant *options = secret_options_pack(&(SecretOptions){.upstream = upstream});
     return daemon_call(bus, BUS_ROOT, INTERFACE_MANAGER, "SetSecret",
                        g_variant_new("(s^ay@a{sv})", name, value, options), error);

@@ -1,11 +1,11 @@
 #include "common/base/jsonc.h"
+#include "common/base/text-file.h"
 
 #include <string.h>
 
 #include "common/base/error.h"
 #include "common/base/text.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 enum { QUOTED_CHARACTERS = 20, REPEATS_NAMED_MAX = 16 };
 
 typedef struct {
@@ -201,7 +201,7 @@ static bool parse_file(Parser *parser, size_t size, GPtrArray *roots, GError **e
         return fail(error, ERROR_INVALID_ARGUMENT, "not UTF-8 text") ||
                hint(error, "Save the file as UTF-8.");
     }
-    take(parser, BYTE_ORDER_MARK);
+    parser->at = text_skip_mark(parser->at);
     return skip_blanks(parser, error) && (!*parser->at || parse_value(parser, 0, roots, error)) &&
            (!*parser->at || fail_at(parser, "expected the file's end", error));
 }

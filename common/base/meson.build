@@ -22,6 +22,7 @@ base_library = static_library(
     'settings.c',
     'shell-split.c',
     'system-cas.c',
+    'text-file.c',
     'text.c',
     'toml.c',
     'variant.c',

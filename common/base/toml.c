@@ -1,4 +1,5 @@
 #include "common/base/toml.h"
+#include "common/base/text-file.h"
 
 #include <string.h>
 
@@ -259,8 +260,7 @@ YamlNode *toml_parse(const char *path, const char *bytes, size_t size, GError **
     g_autoptr(GHashTable) children = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) headed = g_hash_table_new(NULL, NULL);
     g_autoptr(YamlNode) root = yaml_node_new(NODE_MAPPING, 1);
-    Parser parser = {text, 1, children, headed};
-    take(&parser, "\xef\xbb\xbf");
+    Parser parser = {text_skip_mark(text), 1, children, headed};
     if (read_lines(&parser, root, error))
         return g_steal_pointer(&root);
     if (parser.at[0] == '\r' && parser.at[1] != '\n')

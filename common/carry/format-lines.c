@@ -1,6 +1,7 @@
 /* Files with a key and its value on each line. A line that stays is written as it was. */
 #include <string.h>
 
+#include "common/base/text-file.h"
 #include "common/carry/formats.h"
 
 static bool is_comment(const char *line) {
@@ -73,7 +74,7 @@ static char *filter_entry(const Format *format, const char *section, char *entry
 
 bool filter_lines(const Format *format, const char *path, const char *text, Judge judge,
                   GString *kept, GError **error) {
-    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    g_auto(GStrv) lines = text_lines(text);
     g_autofree char *section = NULL;
     bool has_header = true;
     for (char **line = lines; *line; line++)

@@ -1,4 +1,5 @@
 #include "common/carry/harmless.h"
+#include "common/base/text-file.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -226,7 +227,7 @@ static void sift(YamlNode *root, void *data) {
 
 static bool filter_text(Reading *reading, const char *path, const char *text, GError **error) {
     const Format *format = format_find(reading->copy->rule->format, error);
-    text += g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0;
+    text = text_skip_mark(text);
     return !text[strspn(text, " \t\r\n")] ||
            format->filter(format, path, text, (Judge){decide, reading, sift}, reading->copy->text,
                           error);

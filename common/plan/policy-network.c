@@ -3,6 +3,7 @@
 
 #include "common/base/error.h"
 #include "common/base/system-cas.h"
+#include "common/base/text-file.h"
 #include "common/base/text.h"
 #include "common/plan/policy.h"
 #include "common/spec/net-rule.h"
@@ -69,11 +70,13 @@ static bool set_proxy(NetworkPolicy *network, const char *url, GError **error) {
 }
 
 static bool set_proxy_login(NetworkPolicy *network, const char *path, GError **error) {
-    if (!(network->proxy_login = read_text(path, error)))
+    g_autofree char *text = read_text(path, error);
+    if (!text)
         return false;
-    network->proxy_login[strcspn(network->proxy_login, "\r\n")] = '\0';
-    return strchr(network->proxy_login, ':') ||
-           fail(error, ERROR_INVALID_ARGUMENT, "%s must hold user:password", path);
+    g_auto(GStrv) lines = text_lines(text);
+    network->proxy_login = g_strdup(lines[0]);
+    return (lines[0] && strchr(lines[0], ':') && !strstr(lines[0], "\uFFFD")) ||
+           fail(error, ERROR_INVALID_ARGUMENT, "%s must hold user:password, in UTF-8", path);
 }
 
 bool network_policy_set(NetworkPolicy *network, const char *key, char **values, GError **error) {

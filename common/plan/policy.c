@@ -162,13 +162,28 @@ static bool check_no_broken_link(const char *missing, GError **error) {
            hint(error, "Put back what it names, or remove it to have the defaults.");
 }
 
+/* The defaults would lift every bound in a file that was meant to be this one. */
+static bool check_no_near_miss(const char *missing, GError **error) {
+    static const char *const names[] = {"cordond.yml", "cordon.yaml", "cordon.yml"};
+    g_autofree char *folder = g_path_get_dirname(missing);
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        g_autofree char *path = g_build_filename(folder, names[i], NULL);
+        if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
+            return fail(error, ERROR_INVALID_ARGUMENT, "Cordon does not read %s", path) ||
+                   hint(error, "Move it to %s.", missing);
+    }
+    return true;
+}
+
 Policy *policy_load(const char *path, GError **error) {
     g_autoptr(GError) failure = NULL;
     g_autoptr(YamlNode) root = yaml_load(path, &failure);
     if (root)
         return policy_from_yaml(path, root, error);
     if (g_error_matches(failure, CORDON_ERROR, ERROR_NOT_FOUND))
-        return check_no_broken_link(path, error) ? policy_new_default() : NULL;
+        return check_no_broken_link(path, error) && check_no_near_miss(path, error)
+                   ? policy_new_default()
+                   : NULL;
     g_propagate_error(error, g_steal_pointer(&failure));
     return NULL;
 }

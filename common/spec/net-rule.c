@@ -1,4 +1,6 @@
 #include "common/spec/net-rule.h"
+#include "common/base/text-file.h"
+#include "common/base/text.h"
 
 #include <string.h>
 
@@ -207,26 +209,29 @@ GHashTable *lists_load(const char *const *folders, GError **error) {
         for (const char *name = NULL; folder && (name = g_dir_read_name(folder));) {
             g_autofree char *path = g_build_filename(*folders, name, NULL);
             g_autofree char *key = g_strconcat("@", name, NULL);
-            char *text = NULL;
+            g_autofree char *bytes = NULL;
+            size_t size = 0;
             if (!name_check("list", name, NULL) || !g_file_test(path, G_FILE_TEST_IS_REGULAR))
                 continue;
-            if (!g_file_get_contents(path, &text, NULL, error))
+            if (!g_file_get_contents(path, &bytes, &size, error))
                 return NULL;
-            g_hash_table_insert(lists, g_ascii_strdown(key, -1), text);
+            g_hash_table_insert(lists, g_ascii_strdown(key, -1), text_from_bytes(bytes, size));
         }
     }
     return g_steal_pointer(&lists);
 }
 
 static bool add_lines(const char *name, const char *text, GStrvBuilder *rules, GError **error) {
-    static const char mark[] = "\xEF\xBB\xBF";
-    g_auto(GStrv) lines =
-        g_strsplit(text + (g_str_has_prefix(text, mark) ? strlen(mark) : 0), "\n", -1);
+    g_auto(GStrv) lines = text_lines(text);
     for (size_t i = 0, count = 0; lines[i]; i++) {
         Rule rule;
         lines[i][strcspn(lines[i], "#")] = '\0';
         if (!*g_strstrip(lines[i]))
             continue;
+        if (strstr(lines[i], "\uFFFD"))
+            return fail(error, ERROR_INVALID_ARGUMENT, "line %zu of the list %s is not UTF-8 text",
+                        i + 1, name) ||
+                   hint(error, "Save the file as UTF-8.");
         if (!rule_parse(lines[i], &rule, error))
             return context(error, "line %zu of the list %s", i + 1, name);
         if (rule.kind == RULE_LIST || ++count > LIST_RULES_MAX)

@@ -22,7 +22,8 @@ STATUS = "curl -sS --path-as-is -o /dev/null -w %{http_code}"
 
 
 def store(user, upstream=UPSTREAM, key=KEY):
-    user.cordon("secret", "set", "model", "--upstream", upstream, input=key + "\r\n")
+    as_notepad_saves_it = f"\ufeff{key}\r\n"
+    user.cordon("secret", "set", "model", "--upstream", upstream, input=as_notepad_saves_it)
 
 
 @pytest.fixture

@@ -12,6 +12,9 @@ static void test_what_stays(void) {
     static const char *const cases[][4] = {
         {"ini", "; c\r\na = \"x y\" ; c\r\nb[]=1\r\n[s]\r\ndrop=1\r\n[t]\r\nc\r\n",
          "a<x y> b<1> s.drop<1> t.c<> ", "a = \"x y\"\nb[]=1\n[t]\nc\n"},
+        /* npm, pip and Java end a line at a CR alone, so no token may hide behind one. */
+        {"ini", "a=1\rdrop=2\r; c\rb=3", "a<1> drop<2> b<3> ", "a=1\nb=3\n"},
+        {"properties", "a=1\\\r\n2\rdrop=3", "a<12> drop<3> ", "a=12\n"},
         {"python-ini", "[g]\na: x#y\nb =\n  1\n# c\n\n  2\ndrop = 1\n  more\nc=3",
          "g.a<x#y> g.b<\n  1\n  2> g.drop<1\n  more> g.c<3> ", "[g]\na: x#y\nb =\n  1\n  2\nc=3\n"},
         {"properties", "! c\na x \\\n  y\nb = z\\\\\ndrop:1\\\n2\n", "a<x y> b<z\\\\> drop<12> ",

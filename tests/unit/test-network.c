@@ -158,11 +158,42 @@ static void test_no_placeholder_is_the_address_of_a_stacks_member(void) {
     }
 }
 
+/* The rules of a list with these bytes, or why it is refused. */
+static char *read_list(const char *bytes, size_t size) {
+    g_autofree char *folder = g_dir_make_tmp(NULL, NULL);
+    g_autofree char *path = g_build_filename(folder, "ours", NULL);
+    g_assert_true(g_file_set_contents(path, bytes, (gssize)size, NULL));
+    g_autoptr(GHashTable) lists = lists_load((const char *[]){folder, NULL}, NULL);
+    g_assert_no_errno(unlink(path));
+    g_assert_no_errno(rmdir(folder));
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_autoptr(GError) error = NULL;
+    if (!lists_expand(lists, "@ours", true, builder, &error))
+        return g_strdup(error->message);
+    g_auto(GStrv) rules = g_strv_builder_end(builder);
+    return g_strjoinv(" ", rules);
+}
+
+/* One that came out empty would deny nothing. */
+static void test_lists_as_people_save_them(void) {
+    static const char *const texts[] = {"# Ours\ra.test\rb.test # old\r",
+                                        "\xEF\xBB\xBF"
+                                        "A.test\r\n\r\nb.test # Z\xFCrich"};
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
+        g_autofree char *rules = read_list(texts[i], strlen(texts[i]));
+        g_assert_cmpstr(rules, ==, "a.test b.test");
+    }
+    static const char utf16[] = "#\0\n\0a\0.\0t\0\n\0";
+    g_autofree char *refusal = read_list(utf16, sizeof utf16 - 1);
+    g_assert_true(g_str_has_prefix(refusal, "line 2 of the list @ours is not UTF-8"));
+}
+
 int main(int argc, char **argv) {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/network/classes", test_classes);
     g_test_add_func("/network/spellings", test_spellings);
     g_test_add_func("/network/verdicts", test_verdicts);
+    g_test_add_func("/network/lists", test_lists_as_people_save_them);
     g_test_add_func("/network/answered", test_answered);
     g_test_add_func("/network/credentials", test_credentials);
     g_test_add_func("/network/placeholders", test_no_placeholder_is_the_address_of_a_stacks_member);

@@ -1,5 +1,6 @@
 #include <glib/gstdio.h>
 
+#include "common/base/file.h"
 #include "common/base/quantity.h"
 #include "common/plan/policy.h"
 #include "tests/unit/helpers.h"
@@ -31,6 +32,27 @@ static void test_a_broken_link_is_no_missing_file(void) {
     }
     g_unlink(link);
     g_rmdir(folder);
+}
+
+static void test_a_misnamed_file_is_no_missing_file(void) {
+    g_autofree char *folder = g_dir_make_tmp(NULL, NULL);
+    g_autofree char *misnamed = g_build_filename(folder, "cordond.yml", NULL);
+    g_autofree char *path = g_build_filename(folder, "cordond.yaml", NULL);
+    g_autoptr(GError) error = NULL;
+    g_assert_true(g_file_set_contents(misnamed, "allowed-mount-roots: [/srv]", -1, NULL));
+    g_autoptr(Policy) policy = policy_load(path, &error);
+    assert_error_says(error, "cordond.yml\n");
+    g_unlink(misnamed);
+    g_rmdir(folder);
+}
+
+static void test_the_proxys_login_as_notepad_saves_it(void) {
+    static const char saved[] = "\xEF\xBB\xBFstaff:word\r\n";
+    auto_fd file = file_in_memory(saved, strlen(saved));
+    g_autofree char *yaml = g_strdup_printf(
+        "network: {proxy: {url: 'http://a.test', credentials-file: /proc/self/fd/%d}}", file);
+    g_autoptr(Policy) policy = policy_of(yaml, NULL);
+    g_assert_cmpstr(policy->network.proxy_login, ==, "staff:word");
 }
 
 static void test_every_key(void) {
@@ -70,6 +92,8 @@ int main(int argc, char **argv) {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/policy/defaults", test_defaults);
     g_test_add_func("/policy/broken-link", test_a_broken_link_is_no_missing_file);
+    g_test_add_func("/policy/misnamed", test_a_misnamed_file_is_no_missing_file);
+    g_test_add_func("/policy/proxy-login", test_the_proxys_login_as_notepad_saves_it);
     g_test_add_func("/policy/keys", test_every_key);
     g_test_add_func("/policy/mistakes", test_mistakes);
     return g_test_run();
