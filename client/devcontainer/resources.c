@@ -90,5 +90,6 @@ bool read_host_requirements(Reader *reader, const YamlNode *node, GError **error
     if (!gpu || (gpu->kind == NODE_SCALAR && g_strv_contains(ARGV("false", "optional"), gpu->text)))
         return true;
     reader->line = gpu->line;
-    return refuse(error, "gpu: a workspace has no GPU; write \"optional\" if it can do without");
+    return refuse(error,
+                  "gpu: the file cannot pass one; write \"optional\", and give --device gpu");
 }

@@ -7,7 +7,7 @@
 #define FOR_PRIVILEGES                                                                             \
     "a workspace gets no privileges; the nearest things are --sudo, for root in the image, and "   \
     "--nesting"
-#define FOR_DEVICES "a workspace gets none of the host's devices"
+#define FOR_DEVICES "the file cannot pass the host's devices; Cordon's own --device can"
 
 typedef bool TakeFunc(Reader *reader, const char *value, GError **error);
 
