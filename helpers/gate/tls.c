@@ -52,12 +52,21 @@ static ssize_t step_of_socket(ssize_t result) {
     return result > 0 ? result : result < 0 && errno == EAGAIN ? 0 : ENDED;
 }
 
+/* GnuTLS also says "again" after a message of its own, such as a key update. What has arrived
+ * behind that would cause no further event. */
+static ssize_t receive_record(const Wrapper *wrapper, guint8 *bytes) {
+    ssize_t result = 0;
+    do
+        result = gnutls_record_recv(wrapper->session, bytes, RECORD_MAX);
+    while (result == GNUTLS_E_AGAIN && recv(wrapper->fds[SECURE], &(char){0}, 1, MSG_PEEK) > 0);
+    return result;
+}
+
 static ssize_t fill(Wrapper *wrapper, int from) {
     Buffer *buffer = &wrapper->unsent[from];
-    ssize_t size =
-        from == SECURE
-            ? step_of_tls(gnutls_record_recv(wrapper->session, buffer->bytes, RECORD_MAX))
-            : step_of_socket(recv(wrapper->fds[PLAIN], buffer->bytes, RECORD_MAX, 0));
+    ssize_t size = from == SECURE
+                       ? step_of_tls(receive_record(wrapper, buffer->bytes))
+                       : step_of_socket(recv(wrapper->fds[PLAIN], buffer->bytes, RECORD_MAX, 0));
     buffer->start = 0;
     buffer->end = MAX(size, 0);
     return size;

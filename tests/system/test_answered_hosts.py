@@ -97,3 +97,15 @@ def test_the_users_own_ca_stays_beside_the_workspaces(ana, requests):
     assert ana.run_in("plain", script, env=env).stdout.endswith(": OK\n")
     script += f"; curl -fsS -d in {UPSTREAM}/echo"
     assert ana.run_in(ana.project(ENTRY), script, "--yes", env=env).stdout.endswith(": OK\nin")
+
+
+def test_a_request_that_follows_a_key_update_is_answered(ana, requests):
+    """To s_client, a line with k is that order. It goes out together with the next line."""
+    ana.sandbox("demo", ENTRY)
+    request = r"GET /page HTTP/1.0\r\nHost: allowed.test\r\n\r\n"
+    script = f"""mkfifo /tmp/in; exec 3<>/tmp/in; echo k >&3
+        timeout 5 openssl s_client -connect allowed.test:443 <&3 2>&1 | while read -r line; do
+            echo "$line"; [ "$line" != KEYUPDATE ] || printf '{request}' >&3
+        done"""
+    for _ in range(3):
+        assert "hello" in ana.inside("demo", script + "; rm /tmp/in").partition("KEYUPDATE")[2]
