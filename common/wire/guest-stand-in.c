@@ -35,8 +35,7 @@ static bool set_nonblocking(int fd) {
 }
 
 int original_open(int fd, Kind kind) {
-    /* A pipe is opened anew if it can be, since its sender may still use that end, and wait on it.
-     */
+    /* A pipe is opened anew if it can be, since its sender may still wait on that end. */
     struct sockaddr_un path = address_of(fd, "");
     int mode = (kind == KIND_SINK ? O_WRONLY : O_RDONLY) | O_NONBLOCK | O_CLOEXEC;
     auto_fd copy = fcntl(fd, F_GETPIPE_SZ) > 0 ? open(path.sun_path, mode) : -1;

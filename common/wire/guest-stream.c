@@ -38,19 +38,25 @@ void packets_clear(PacketQueue *queue) {
         packets_drop_first(queue);
 }
 
-ssize_t packets_write(PacketQueue *queue, int fd, bool is_socket) {
-    Packet *packet = queue->first;
-    struct iovec rest = {packet->bytes + packet->written, packet->size - packet->written};
-    size_t length = packet->written ? 0 : packet->fd_count * sizeof(int);
+ssize_t socket_write(int fd, const void *bytes, size_t size, const int *fds, size_t fd_count) {
+    size_t length = fd_count * sizeof(int);
     Control control = {.space = {0}};
     control.header = (struct cmsghdr){CMSG_LEN(length), SOL_SOCKET, SCM_RIGHTS};
-    memcpy(CMSG_DATA(&control.header), packet->fds, length);
-    struct msghdr message = {.msg_iov = &rest,
+    memcpy(CMSG_DATA(&control.header), fds, length);
+    struct msghdr message = {.msg_iov = &(struct iovec){(void *)bytes, size},
                              .msg_iovlen = 1,
                              .msg_control = length ? &control : NULL,
                              .msg_controllen = length ? CMSG_SPACE(length) : 0};
-    ssize_t size = is_socket ? sendmsg(fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL)
-                             : write(fd, rest.iov_base, rest.iov_len);
+    return sendmsg(fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+ssize_t packets_write(PacketQueue *queue, int fd, bool is_socket) {
+    Packet *packet = queue->first;
+    const char *rest = packet->bytes + packet->written;
+    size_t left = packet->size - packet->written;
+    size_t fd_count = packet->written ? 0 : packet->fd_count;
+    ssize_t size =
+        is_socket ? socket_write(fd, rest, left, packet->fds, fd_count) : write(fd, rest, left);
     packet->written += MAX(size, 0);
     return size;
 }

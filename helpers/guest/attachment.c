@@ -129,15 +129,10 @@ static void accept_at(int listener, unsigned port) {
 
 /* As channel.h has it: a packet holds the size, and a file in memory the message. */
 static int send_to_gate(const Frame *frame) {
-    PacketQueue queue = {0};
-    Packet *packet = packets_add(&queue, sizeof frame->size);
-    memcpy(packet->bytes, &frame->size, sizeof frame->size);
-    int file = packet->fds[packet->fd_count++] = memfd_create("message", MFD_CLOEXEC);
+    auto_fd file = memfd_create("message", MFD_CLOEXEC);
     bool is_sent = write(file, frame->body, frame->size) == (ssize_t)frame->size &&
-                   packets_write(&queue, attachment.gate, true) > 0;
-    int failure = is_sent ? 0 : errno;
-    packets_clear(&queue);
-    return failure;
+                   socket_write(attachment.gate, &frame->size, sizeof frame->size, &file, 1) > 0;
+    return is_sent ? 0 : errno;
 }
 
 static bool read_gate(void) {

@@ -48,12 +48,9 @@ static bool watch(int operation, int fd, Command *command) {
 }
 
 int commands_open(GuestLink *link) {
-    sigset_t children;
-    sigemptyset(&children);
-    sigaddset(&children, SIGCHLD);
     guest.link = link;
     guest.events = epoll_create1(EPOLL_CLOEXEC);
-    guest.signals = signalfd(-1, &children, SFD_CLOEXEC | SFD_NONBLOCK);
+    guest.signals = processes_watch_signals(SIGCHLD);
     return watch(EPOLL_CTL_ADD, guest.signals, NULL) ? guest.events : -1;
 }
 

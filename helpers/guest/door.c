@@ -13,7 +13,7 @@ static bool write_map(const char *path, unsigned inside, unsigned outside) {
     return file >= 0 && dprintf(file, "%u %u 1\n", inside, outside) > 0;
 }
 
-static bool make_namespaces(DoorShape shape, Packet *packet) {
+static bool make_namespaces(DoorShape shape, Frame *made) {
     const char *const names[DOOR_FD_COUNT] = {"user", shape.name};
     GuestIds inside = shape.ids;
     GuestIds outside = {geteuid(), getegid()};
@@ -26,21 +26,20 @@ static bool make_namespaces(DoorShape shape, Packet *packet) {
         !write_map("/proc/self/uid_map", inside.uid, outside.uid) ||
         !write_map("/proc/self/gid_map", inside.gid, outside.gid))
         return false;
-    for (; packet->fd_count < DOOR_FD_COUNT; packet->fd_count++)
-        if ((packet->fds[packet->fd_count] = openat(folder, names[packet->fd_count], O_RDONLY)) < 0)
+    for (; made->fd_count < DOOR_FD_COUNT; made->fd_count++)
+        if ((made->fds[made->fd_count] = openat(folder, names[made->fd_count], O_RDONLY)) < 0)
             return false;
-    return !shape.finish || shape.finish(packet);
+    return !shape.finish || shape.finish(made);
 }
 
 void door_make(DoorShape shape, Frame *answer) {
     auto_fd_pair ends[2] = {-1, -1};
     pid_t child = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ? -1 : fork();
     if (child == 0) {
-        PacketQueue queue = {0};
-        _exit(make_namespaces(shape, packets_add(&queue, 1)) &&
-                      packets_write(&queue, ends[1], true) > 0
-                  ? EXIT_SUCCESS
-                  : errno);
+        Frame made = {0};
+        bool is_sent = make_namespaces(shape, &made) &&
+                       socket_write(ends[1], "", 1, made.fds, made.fd_count) > 0;
+        _exit(is_sent ? EXIT_SUCCESS : errno);
     }
     siginfo_t end = {0};
     if (child < 0 || waitid(P_PID, child, &end, WEXITED) < 0)

@@ -11,8 +11,8 @@ void door_open(const Frame *question, Frame *answer);
 typedef struct {
     GuestIds ids;
     int kind;
-    const char *name;               /* in /proc/PID/ns */
-    bool (*finish)(Packet *packet); /* runs in them, and may add descriptors; or NULL */
+    const char *name;            /* in /proc/PID/ns */
+    bool (*finish)(Frame *made); /* runs in them, and may add descriptors; or NULL */
 } DoorShape;
 
 /* `answer` gets their descriptors, or an errno as its value. */

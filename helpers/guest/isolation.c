@@ -31,11 +31,11 @@ int loopback_listen(unsigned port, bool is_v6) {
                : -1;
 }
 
-static bool set_up_network(Packet *packet) {
+static bool set_up_network(Frame *made) {
     struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP};
     auto_fd any = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     return any >= 0 && ioctl(any, SIOCSIFFLAGS, &loopback) == 0 &&
-           (packet->fds[packet->fd_count++] = loopback_listen(PROXY_PORT, false)) >= 0;
+           (made->fds[made->fd_count++] = loopback_listen(PROXY_PORT, false)) >= 0;
 }
 
 bool isolation_make(Frame *made) {

@@ -3,7 +3,6 @@
 #include <ftw.h>
 #include <poll.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
@@ -17,13 +16,8 @@
 static int guest = -1;
 
 static void report(int type, int value, int fd) {
-    PacketQueue queue = {0};
-    Packet *packet = packets_add(&queue, sizeof(Report));
-    memcpy(packet->bytes, &(Report){type, value}, sizeof(Report));
-    packet->fds[0] = fd;
-    packet->fd_count = fd >= 0;
-    packets_write(&queue, guest, true);
-    packets_clear(&queue);
+    socket_write(guest, &(Report){type, value}, sizeof(Report), &fd, fd >= 0);
+    fd_clear(&fd);
 }
 
 _Noreturn static void finish(int type, int value) {
@@ -56,7 +50,7 @@ static int open_up(const char *path, const struct stat *status, int type, struct
     return 0;
 }
 
-static int delete (const char *path, const struct stat *status, int type, struct FTW *place) {
+static int delete_entry(const char *path, const struct stat *status, int type, struct FTW *place) {
     remove(path);
     return 0;
 }
@@ -64,7 +58,7 @@ static int delete (const char *path, const struct stat *status, int type, struct
 static void delete_tree(const char *folder) {
     enum { OPEN_MAX = 16 };
     nftw(folder, open_up, OPEN_MAX, FTW_PHYS | FTW_MOUNT);
-    nftw(folder, delete, OPEN_MAX, FTW_PHYS | FTW_MOUNT | FTW_DEPTH);
+    nftw(folder, delete_entry, OPEN_MAX, FTW_PHYS | FTW_MOUNT | FTW_DEPTH);
 }
 
 static int read_order(void) {
@@ -111,11 +105,7 @@ static void obey(Tree *tree, int number) {
 
 static int watch(pid_t first) {
     Tree tree = {first};
-    sigset_t children;
-    sigemptyset(&children);
-    sigaddset(&children, SIGCHLD);
-    struct pollfd watched[] = {{signalfd(-1, &children, SFD_NONBLOCK), POLLIN, 0},
-                               {guest, POLLIN, 0}};
+    struct pollfd watched[] = {{processes_watch_signals(SIGCHLD), POLLIN, 0}, {guest, POLLIN, 0}};
     /* With no descriptor to spare, it must look for itself. */
     int milliseconds = watched[0].fd < 0 ? 20 : -1;
     while (reap(&tree)) {

@@ -44,13 +44,10 @@ static void admit_peer(void) {
     int place = FIRST_PEER;
     while (place < WATCH_COUNT && resident.watched[place].fd >= 0)
         place++;
-    PacketQueue queue = {0};
-    Packet *greeting = packets_add(&queue, 1);
-    memcpy(greeting->fds, resident.namespaces.fds, sizeof greeting->fds);
-    greeting->fd_count = resident.namespaces.fd_count;
-    if (place < WATCH_COUNT && packets_write(&queue, connection, true) > 0)
+    const Frame *namespaces = &resident.namespaces;
+    if (place < WATCH_COUNT &&
+        socket_write(connection, "", 1, namespaces->fds, namespaces->fd_count) > 0)
         resident.watched[place] = (struct pollfd){g_steal_fd(&connection), POLLIN, 0};
-    free(greeting);
 }
 
 /* A keeper that comes again has lost its stream, though the other end may not know that yet. */

@@ -27,7 +27,7 @@ static bool is_shared(const PlanMount *mount) {
     return path_is_within(mount->source, VOLUMES_DIR);
 }
 
-/* Named for the path that the daemon would have, as it always has been. */
+/* Named for the path that the daemon would have. Stored volumes depend on that name. */
 static char *volume_for(const Plan *plan, const PlanMount *mount) {
     g_autofree char *daemons = path_rebase(mount->source, state_dir(), SYSTEM_STATE_DIR);
     g_autofree char *digest =

@@ -46,8 +46,7 @@ static bool says_rootless(const char *description) {
     return strstr(description, "name=rootless");
 }
 
-/* Rootless Docker shows the user's files as root's, and has no way to map them to the user's ids.
- */
+/* Rootless Docker shows the user's files as root's, and cannot map them to the user's ids. */
 static void add_user(GStrvBuilder *flags, const State *state, const Account *owner) {
     bool as_root = state->is_rootless_docker;
     g_autofree char *user =
@@ -76,8 +75,7 @@ static bool open_door(State *state, GStrvBuilder *flags, const char *image, cons
            guest_open_door(state->container.guest, (GuestIds){owner->uid, owner->gid}, door, error);
 }
 
-/* With an empty image, since no workspace has named one yet. The namespaces outlast the container.
- */
+/* With an empty image, since no workspace has named one. The namespaces outlast the container. */
 static bool try_door(const char *engine, bool is_rootless_docker, Probe *found, GError **error) {
     static const char empty_archive[1024];
     auto_fd archive = file_in_memory(empty_archive, sizeof empty_archive);
@@ -190,22 +188,26 @@ static void add_engines_boundary(GStrvBuilder *flags, const State *state, const 
         add_flag(flags, "--security-opt=seccomp=%s", own_path(DATA_DIR "/seccomp.json"));
 }
 
-static gboolean is_read_only_copy(gconstpointer data, gconstpointer unused) {
-    const PlanMount *mount = data;
-    return mount->kind == MOUNT_HOST && mount->read_only;
+static bool has_read_only_copy(const Plan *plan) {
+    FOR_EACH (PlanMount, mount, plan->mounts)
+        if (mount_is_read_only_copy(mount))
+            return true;
+    return false;
+}
+
+static char *destination_of(const Plan *plan, const PlanMount *mount) {
+    return g_strdup(mount->destination);
 }
 
 /* In a container of their own, since the workspace's cannot write them. */
 static bool send_read_only_copies(State *state, const Plan *plan, GError **error) {
     Container *container = &state->container;
     g_autoptr(GStrvBuilder) flags = flags_for(state, plan);
-    if (!g_ptr_array_find_with_equal_func(plan->mounts, NULL, is_read_only_copy, NULL))
+    if (!has_read_only_copy(plan))
         return true;
     bool is_sent = volumes_add(flags, plan, true, error) &&
-                   container_start(container, flags, plan->image, error);
-    FOR_EACH (PlanMount, mount, plan->mounts)
-        if (is_sent && is_read_only_copy(mount, NULL))
-            is_sent = far_copy_send_one(plan, container->guest, mount, mount->destination, error);
+                   container_start(container, flags, plan->image, error) &&
+                   far_copy_send_read_only(plan, container->guest, destination_of, error);
     container_stop(container);
     return is_sent;
 }

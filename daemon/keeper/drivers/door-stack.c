@@ -4,9 +4,7 @@
 #include <linux/nsfs.h>
 #include <linux/rtnetlink.h>
 #include <linux/veth.h>
-#include <stdlib.h>
 #include <sys/ioctl.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 
 #include "common/base/error.h"
@@ -14,6 +12,7 @@
 #include "common/wire/channel.h"
 #include "common/wire/keeper-messages.h"
 #include "daemon/keeper/drivers/door.h"
+#include "daemon/keeper/drivers/drivers.h"
 #include "daemon/keeper/native/stack.h"
 
 /* The descriptors of a request to the child. */
@@ -79,31 +78,24 @@ static bool answer(const Plan *plan, const Message *request, GError **error) {
            work_at(&pair.there, configure, error);
 }
 
-G_NORETURN static void serve(const Plan *plan, int keeper) {
-    prctl(PR_SET_NAME, "cordon-stack");
-    if (dup2(keeper, STDIN_FILENO) < 0 || close_range(STDERR_FILENO + 1, ~0U, 0) < 0)
-        _exit(EXIT_FAILURE);
+static void serve(const void *plan) {
     while (true) {
         g_auto(Message) request = {0};
         g_autoptr(GError) error = NULL;
         if (!channel_receive(STDIN_FILENO, &request) || request.fd_count != REQUEST_FD_COUNT)
-            _exit(EXIT_SUCCESS);
+            return;
         KeeperAnswer reply = {answer(plan, &request, &error) ? NULL : error_to_variant(error)};
         if (!channel_send_dict(STDIN_FILENO, KEEPER_ANSWER, keeper_answer_pack(&reply), NULL, 0,
                                NULL))
-            _exit(EXIT_FAILURE);
+            return;
     }
 }
 
 bool door_stack_leave_child(const Plan *plan, GError **error) {
     if (!plan->peers[0])
         return true;
-    auto_fd_pair ends[2] = {-1, -1};
-    pid_t pid = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ? -1 : fork();
-    if (pid == 0)
-        serve(plan, ends[1]);
-    child = g_steal_fd(&ends[0]);
-    return pid > 0 || fail_errno(error, "cannot start a process for the stack's network");
+    child = child_leave_behind("cordon-stack", serve, plan);
+    return child >= 0 || fail_errno(error, "cannot start a process for the stack's network");
 }
 
 static bool ask_child(const char *peer, int network, GError **error) {

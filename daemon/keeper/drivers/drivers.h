@@ -11,3 +11,7 @@ void probe_lacks(Probe *probe, Abilities abilities, const char *reason);
 
 /* For the keeper's `cgroup`: the path of that process's, or NULL if the plan has no limits. */
 char *cgroup_with_limits(const Plan *plan, pid_t pid);
+
+/* Leaves a child in the namespaces that the keeper is about to leave, which runs `serve` with a
+ * socket as its standard input. Gives the other end; or -1, and sets errno. */
+int child_leave_behind(const char *name, void (*serve)(const void *data), const void *data);

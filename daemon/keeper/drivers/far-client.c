@@ -59,8 +59,7 @@ static bool spawn(const Client *client, const char *const *words, const int fds[
            fail(error, ERROR_UNAVAILABLE, "cannot run %s; is it installed?", client->start[0]);
 }
 
-/* Gives its exit status; or -1 if it had to be killed. */
-static int finish(GPid pid, unsigned milliseconds) {
+int child_finish(GPid pid, unsigned milliseconds) {
     auto_fd process = pidfd_open(pid, 0);
     int status = 0;
     bool is_late =
@@ -91,7 +90,7 @@ char *client_call(const Client *client, const char *const *words, int input, GEr
     GPid pid = 0;
     if (!spawn(client, words, (int[]){input < 0 ? nothing : input, output, errors}, &pid, error))
         return NULL;
-    int status = finish(pid, client->seconds * 1000);
+    int status = child_finish(pid, client->seconds * 1000);
     if (status < 0)
         fail_for_silence(client, client->seconds, error);
     else if (status > 0)
@@ -99,11 +98,16 @@ char *client_call(const Client *client, const char *const *words, int input, GEr
     return status == 0 ? read_end(output, OUTPUT_BYTES_MAX) : NULL;
 }
 
-json_t *client_call_json(const Client *client, const char *const *words, const json_t *input,
-                         GError **error) {
+char *client_send_json(const Client *client, const char *const *words, const json_t *input,
+                       GError **error) {
     g_autofree char *text = input ? json_dumps(input, JSON_COMPACT) : NULL;
     auto_fd given = text ? file_in_memory(text, strlen(text)) : -1;
-    g_autofree char *output = client_call(client, words, given, error);
+    return client_call(client, words, given, error);
+}
+
+json_t *client_call_json(const Client *client, const char *const *words, const json_t *input,
+                         GError **error) {
+    g_autofree char *output = client_send_json(client, words, input, error);
     if (!output || !*output)
         return output ? json_null() : NULL;
     json_t *answer = json_loads(output, JSON_DECODE_ANY, NULL);
@@ -146,7 +150,7 @@ int stream_end(Stream *stream) {
     if (!stream->pid)
         return -1;
     shutdown(stream->socket, SHUT_RDWR);
-    int status = finish(stream->pid, stream->client->grace_milliseconds);
+    int status = child_finish(stream->pid, stream->client->grace_milliseconds);
     fd_clear(&stream->socket);
     fd_clear(&stream->errors);
     *stream = (Stream){0};

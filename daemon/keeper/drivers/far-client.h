@@ -20,9 +20,14 @@ Client client_with(const Client *client, const char *const *words);
 void client_clear(Client *client);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Client, client_clear)
 
+struct json_t;
+
 /* Runs it to its end, and gives its output; or NULL. `input` is a file, or -1 for none. */
 char *client_call(const Client *client, const char *const *words, int input, GError **error);
-/* The same with JSON as its input, or NULL. Where it prints nothing, that is a JSON null. */
+/* The same with JSON as its input, or NULL. */
+char *client_send_json(const Client *client, const char *const *words, const struct json_t *input,
+                       GError **error);
+/* And as its output too. Where it prints nothing, that is a JSON null. */
 struct json_t *client_call_json(const Client *client, const char *const *words,
                                 const struct json_t *input, GError **error);
 
@@ -41,3 +46,6 @@ bool stream_fail(Stream *stream, GError **error);
 /* Gives its exit status; or -1 if none ran, or it had to be killed. */
 int stream_end(Stream *stream);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Stream, stream_end)
+
+/* Waits so long for a child, and gives its exit status; or -1 if it had to be killed. */
+int child_finish(GPid pid, unsigned milliseconds);

@@ -1,15 +1,13 @@
 #include "daemon/keeper/drivers/far-copy.h"
 
 #include <fcntl.h>
-#include <poll.h>
-#include <sys/pidfd.h>
-#include <sys/wait.h>
 
 #include "common/base/error.h"
 #include "common/base/file.h"
 #include "common/base/host-paths.h"
 #include "common/base/path.h"
 #include "common/base/process.h"
+#include "daemon/keeper/drivers/far-client.h"
 #include "daemon/keeper/drivers/guest.h"
 
 /* The keeper only carries the bytes, between cordon-review and the guest. Where one of the two
@@ -35,14 +33,9 @@ static bool converse(const char *const *argv, Spawner *guest, const char *folder
     fd_clear(&up[1]);
     /* The link may still hold those pipes: it has broken, or the guest has lied about its end. */
     enum { AFTER_FAILURE_MILLISECONDS = 2000, AFTER_SUCCESS_MILLISECONDS = 60000 };
-    auto_fd process = pidfd_open(pid, 0);
-    int status = -1;
-    if (TEMP_FAILURE_RETRY(poll(&(struct pollfd){process, POLLIN, 0}, 1,
-                                theirs ? AFTER_FAILURE_MILLISECONDS : AFTER_SUCCESS_MILLISECONDS)) <
-        1)
-        kill(pid, SIGKILL);
-    TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
-    if (theirs && !(WIFEXITED(status) && WEXITSTATUS(status) == EXIT_FAILURE))
+    int status =
+        child_finish(pid, theirs ? AFTER_FAILURE_MILLISECONDS : AFTER_SUCCESS_MILLISECONDS);
+    if (theirs && status != EXIT_FAILURE)
         g_propagate_error(error, g_steal_pointer(&theirs));
     else if (status != 0)
         process_explain_failure("the copy", errors, error);
@@ -71,9 +64,18 @@ static bool exchange(const Plan *plan, Spawner *guest, const PlanMount *mount, c
            context(error, "cannot %s %s", sends ? "copy" : "fetch the changes to", mount->source);
 }
 
-bool far_copy_send_one(const Plan *plan, Spawner *guest, const PlanMount *mount, const char *folder,
-                       GError **error) {
-    return exchange(plan, guest, mount, folder, true, error);
+bool mount_is_read_only_copy(const PlanMount *mount) {
+    return mount->kind == MOUNT_HOST && mount->read_only;
+}
+
+bool far_copy_send_read_only(const Plan *plan, Spawner *guest, CopyPlace *place_of,
+                             GError **error) {
+    FOR_EACH (PlanMount, mount, plan->mounts) {
+        g_autofree char *place = mount_is_read_only_copy(mount) ? place_of(plan, mount) : NULL;
+        if (place && !exchange(plan, guest, mount, place, true, error))
+            return false;
+    }
+    return true;
 }
 
 bool far_copy_send(Site *site, GError **error) {

@@ -168,8 +168,8 @@ static bool has_files(const Plan *plan, const PlanMount *mount) {
     return mount_is_stored(mount) && find_place(plan, mount) == mount->destination;
 }
 
-static bool is_read_only_copy(const PlanMount *mount) {
-    return mount->kind == MOUNT_HOST && mount->read_only;
+static char *place_of_files(const Plan *plan, const PlanMount *mount) {
+    return has_files(plan, mount) ? g_strdup(mount->destination) : NULL;
 }
 
 static bool add_mounts(const Installer *installer, GError **error) {
@@ -179,18 +179,13 @@ static bool add_mounts(const Installer *installer, GError **error) {
     g_strv_builder_add_many(pairs, "all", "/tmp", "all", "/var/tmp", "all", "/run", NULL);
     FOR_EACH (PlanMount, mount, plan->mounts)
         if (has_files(plan, mount))
-            g_strv_builder_add_many(pairs, is_read_only_copy(mount) ? "0:0" : ids,
+            g_strv_builder_add_many(pairs, mount_is_read_only_copy(mount) ? "0:0" : ids,
                                     mount->destination, NULL);
     FOR_EACH (PlanMount, mount, plan->mounts)
         if (mount_is_stored(mount) && !has_files(plan, mount))
             g_strv_builder_add_many(pairs, find_place(plan, mount), mount->destination, NULL);
-    if (!installer_make(installer, pairs, error))
-        return false;
-    FOR_EACH (PlanMount, mount, plan->mounts)
-        if (has_files(plan, mount) && is_read_only_copy(mount) &&
-            !far_copy_send_one(plan, installer->guest, mount, mount->destination, error))
-            return false;
-    return true;
+    return installer_make(installer, pairs, error) &&
+           far_copy_send_read_only(plan, installer->guest, place_of_files, error);
 }
 
 #define END_PROCESSES ARGV(RESIDENT_GUEST, "as-user", "end-all")

@@ -1,11 +1,10 @@
 #include "daemon/keeper/drivers/host-listener.h"
 
-#include <stdlib.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 
 #include "common/base/error.h"
 #include "common/wire/channel.h"
+#include "daemon/keeper/drivers/drivers.h"
 
 typedef struct {
     Address address;
@@ -15,11 +14,8 @@ typedef struct {
 static int child = -1;
 
 /* It answers with an errno, and after a zero with the listener. */
-G_NORETURN static void serve(int keeper) {
+static void serve(const void *unused) {
     Request request;
-    prctl(PR_SET_NAME, "cordon-ports");
-    if (dup2(keeper, STDIN_FILENO) < 0 || close_range(STDERR_FILENO + 1, ~0U, 0) < 0)
-        _exit(EXIT_FAILURE);
     while (recv(STDIN_FILENO, &request, sizeof request, 0) == sizeof request) {
         auto_fd listener = listener_open(&request.address, request.port, SOCK_STREAM);
         int failure = listener < 0 ? errno : 0;
@@ -27,16 +23,11 @@ G_NORETURN static void serve(int keeper) {
             (!failure && !channel_send(STDIN_FILENO, "listener", NULL, &listener, 1, NULL)))
             break;
     }
-    _exit(EXIT_SUCCESS);
 }
 
 bool host_listener_leave_child(GError **error) {
-    auto_fd_pair ends[2] = {-1, -1};
-    pid_t pid = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ? -1 : fork();
-    if (pid == 0)
-        serve(ends[1]);
-    child = g_steal_fd(&ends[0]);
-    return pid > 0 || fail_errno(error, "cannot start a process for the published ports");
+    child = child_leave_behind("cordon-ports", serve, NULL);
+    return child >= 0 || fail_errno(error, "cannot start a process for the published ports");
 }
 
 static int on_child_gone(sd_event_source *source, int fd, uint32_t events, void *keeper) {

@@ -8,13 +8,13 @@
 
 static bool meets(const json_t *labels, const json_t *expression) {
     const json_t *value = json_object_get(labels, json_text(expression, "key"));
-    const char *operator= json_text(expression, "operator");
+    const char *relation = json_text(expression, "operator");
     bool is_listed = false;
     FOR_EACH_JSON (each, json_at(expression, "values"))
         is_listed |= json_equal(each, value) != 0;
-    return g_str_equal(operator, "In")             ? is_listed
-           : g_str_equal(operator, "NotIn")        ? !is_listed
-           : g_str_equal(operator, "DoesNotExist") ? !value
+    return g_str_equal(relation, "In")             ? is_listed
+           : g_str_equal(relation, "NotIn")        ? !is_listed
+           : g_str_equal(relation, "DoesNotExist") ? !value
                                                    : value != NULL;
 }
 

@@ -4,13 +4,9 @@
 #include "common/wire/rows.h"
 #include "daemon/keeper/drivers/far-copy.h"
 
-static json_t *create(const json_t *claim, GError **error) {
-    return kubectl_with(ARGV("create", "--validate=false", "-f", "-", "-o", "json"), claim, error);
-}
-
 static bool create_volume(const char *volume, GError **error) {
     g_autoptr(json_t) claim = volume_claim_object(volume);
-    g_autoptr(json_t) made = create(claim, error);
+    g_autoptr(json_t) made = kubectl_create(claim, error);
     return made != NULL;
 }
 
@@ -23,8 +19,7 @@ static bool find_or_create_volume(const PlanMount *mount, GError **error) {
                      kubectl_forgive("(AlreadyExists)", error));
 }
 
-/* A claim is never changed, and a workspace whose claim has gone must not start as if it had not.
- */
+/* A claim is never changed, and a workspace whose claim has gone must not start as if new. */
 bool claims_make(Pod *pod, const json_t *job, bool is_new, bool may_be_new, GError **error) {
     g_autoptr(json_t) own = claim_object(pod, job);
     json_decref(pod->claim);
@@ -33,7 +28,7 @@ bool claims_make(Pod *pod, const json_t *job, bool is_new, bool may_be_new, GErr
         return fail(error, ERROR_NOT_FOUND, "its claim %s has been deleted", pod->name) ||
                hint(error, "Make it anew with --force, or remove it.");
     if (json_is_null(pod->claim))
-        pod->claim = create(own, error);
+        pod->claim = kubectl_create(own, error);
     FOR_EACH (PlanMount, mount, pod->plan->mounts)
         if (pod->claim && mount_is_named_volume(mount) && !find_or_create_volume(mount, error))
             return false;
@@ -64,6 +59,10 @@ static bool add_folders(GStrvBuilder *pairs, const Plan *plan, const PlanMount *
     return true;
 }
 
+static char *place_in_store(const Plan *plan, const PlanMount *mount) {
+    return mount_is_stored(mount) ? mount_place(mount) : NULL;
+}
+
 bool claims_furnish(const Installer *installer, GError **error) {
     const Plan *plan = installer->plan;
     g_autoptr(GStrvBuilder) pairs = g_strv_builder_new();
@@ -71,16 +70,8 @@ bool claims_furnish(const Installer *installer, GError **error) {
     FOR_EACH (PlanMount, mount, plan->mounts)
         if (mount_is_stored(mount) && !add_folders(pairs, plan, mount, error))
             return false;
-    if (!installer_make(installer, pairs, error))
-        return false;
-    FOR_EACH (PlanMount, mount, plan->mounts) {
-        if (mount->kind != MOUNT_HOST || !mount_is_stored(mount) || !mount->read_only)
-            continue;
-        g_autofree char *place = mount_place(mount);
-        if (!far_copy_send_one(plan, installer->guest, mount, place, error))
-            return false;
-    }
-    return true;
+    return installer_make(installer, pairs, error) &&
+           far_copy_send_read_only(plan, installer->guest, place_in_store, error);
 }
 
 /* Named volumes */

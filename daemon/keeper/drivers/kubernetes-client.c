@@ -2,7 +2,6 @@
 
 #include <poll.h>
 
-#include "common/base/file.h"
 #include "common/base/host-paths.h"
 
 /* A login may open a browser, and wait for the user. */
@@ -34,18 +33,12 @@ static void explain(int status, const char *errors, GError **error) {
     }
 }
 
-json_t *kubectl_with(const char *const *words, const json_t *input, GError **error) {
-    return client_call_json(&cluster.kubectl, words, input, error);
-}
-
 json_t *kubectl(const char *const *words, GError **error) {
-    return kubectl_with(words, NULL, error);
+    return client_call_json(&cluster.kubectl, words, NULL, error);
 }
 
 bool kubectl_do(const char *const *words, const json_t *input, GError **error) {
-    g_autofree char *text = input ? json_dumps(input, JSON_COMPACT) : NULL;
-    auto_fd given = text ? file_in_memory(text, strlen(text)) : -1;
-    g_autofree char *output = client_call(&cluster.kubectl, words, given, error);
+    g_autofree char *output = client_send_json(&cluster.kubectl, words, input, error);
     return output != NULL;
 }
 
@@ -56,6 +49,12 @@ json_t *kubectl_get(const char *kind, const char *name, GError **error) {
 json_t *kubectl_select(const char *kinds, const char *label, const char *value, GError **error) {
     g_autofree char *selector = g_strdup_printf("--selector=%s=%s", label, value);
     return kubectl(ARGV("get", kinds, selector, "-o", "json"), error);
+}
+
+json_t *kubectl_create(const json_t *object, GError **error) {
+    return client_call_json(&cluster.kubectl,
+                            ARGV("create", "--validate=false", "-f", "-", "-o", "json"), object,
+                            error);
 }
 
 bool kubectl_apply(const json_t *object, GError **error) {

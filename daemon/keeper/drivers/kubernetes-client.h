@@ -28,14 +28,14 @@ char *cluster_note_path(const char *name);
 
 /* Gives what it printed, which is to be JSON or nothing; the latter is a JSON null. */
 json_t *kubectl(const char *const *words, GError **error);
-/* Likewise, with `input` for `-f -`. */
-json_t *kubectl_with(const char *const *words, const json_t *input, GError **error);
-/* For when only success matters. */
+/* For when only success matters. `input` is for `-f -`, or NULL. */
 bool kubectl_do(const char *const *words, const json_t *input, GError **error);
 /* A JSON null if there is none. */
 json_t *kubectl_get(const char *kind, const char *name, GError **error);
 /* A list, whose `items` have that label. */
 json_t *kubectl_select(const char *kinds, const char *label, const char *value, GError **error);
+/* Gives the object as the cluster has made it. */
+json_t *kubectl_create(const json_t *object, GError **error);
 bool kubectl_apply(const json_t *object, GError **error);
 bool kubectl_patch(const char *kind, const char *name, const char *patch, GError **error);
 /* It waits until they have gone. */

@@ -123,8 +123,7 @@ static bool make_objects(bool is_first, GError **error) {
     if (!pod.is_throwaway)
         return claims_make(&pod, NULL, is_first, site->is_fresh, error) &&
                kubectl_apply(controller, error);
-    g_autoptr(json_t) job = kubectl_with(
-        ARGV("create", "--validate=false", "-f", "-", "-o", "json"), controller, error);
+    g_autoptr(json_t) job = kubectl_create(controller, error);
     return job && claims_make(&pod, job, true, true, error);
 }
 
