@@ -26,6 +26,12 @@ static void write_text(const char *path, int flags, const char *start, const cha
         dprintf(file, "%s%s%s", start, text, end);
 }
 
+/* The file's last line may lack its end. */
+static void append_lines(const char *path, const char *text, const char *end) {
+    const char *old = read_text(path);
+    write_text(path, O_APPEND, *old && old[strlen(old) - 1] != '\n' ? "\n" : "", text, end);
+}
+
 /* Its third field. */
 static long uid_in(const char *line) {
     for (int field = 0; field < 2; field++) {
@@ -41,7 +47,7 @@ void etc_adapt(const char *passwd_line, const char *git_config) {
     while (line && uid_in(line) != uid_in(passwd_line))
         line = strchr(line, '\n') ? strchr(line, '\n') + 1 : NULL;
     if (!line)
-        write_text("/etc/passwd", O_APPEND, "", passwd_line, "\n");
-    write_text("/etc/gitconfig", O_APPEND, "", git_config, "");
+        append_lines("/etc/passwd", passwd_line, "\n");
+    append_lines("/etc/gitconfig", git_config, "");
     write_text("/etc/profile", O_TRUNC, PROFILE_START, read_text("/etc/profile"), PROFILE_END);
 }

@@ -136,7 +136,9 @@ static void write_around(const char *path, const char *before, const char *sourc
         copy(from, to);
         fclose(from);
     }
-    fputs(after, to);
+    /* The source's last line may lack its end. */
+    if (*after)
+        fprintf(to, "\n%s", after);
     finish(to, path);
 }
 

@@ -118,3 +118,18 @@ def test_a_command_can_neither_end_the_guest_nor_outlive_its_own_end(ana, backen
     assert not processes("^sleep 7204") and ana.keeper_pid("demo") == keeper
     status = ana.inside("demo", "grep -E '^(Cap|NoNew|Seccomp:)' /proc/self/status").split()[1::2]
     assert status == ["0" * 16] * 5 + ["1", "2"]
+
+
+@pytest.mark.parametrize("verb", ["adapt", "etc"])
+def test_an_images_last_line_without_its_end_stays_a_line(ana, verb):
+    etc = ana.write("etc/passwd", "app:x:7:7::/:/bin/sh").parent
+    ana.write("etc/gitconfig", "[a]\nb = c")
+    account, settings = "own:x:8:8::/:/bin/bash", "[d]\ne = f\n"
+    arguments = {
+        "adapt": [account, settings],
+        "etc": ["", "/etc/passwd", account + "\n", "", "/etc/gitconfig", "", settings],
+    }
+    script = 'mount --bind "$0" /etc; /usr/libexec/cordon/cordon-guest "$@"'
+    ana.run("unshare", "-rm", "sh", "-ec", script, etc, verb, *arguments[verb])
+    assert sorted((etc / "passwd").read_text().split()) == ["app:x:7:7::/:/bin/sh", account]
+    assert ana.run("git", "config", "-lf", etc / "gitconfig").stdout == "a.b=c\nd.e=f\n"
