@@ -1,9 +1,14 @@
 #include "common/plan/trust.h"
 
+#include <string.h>
+
 #include "common/plan/answered.h"
 
 /* In a running workspace's network, while its ca-bundle says otherwise. */
 #define STARTED_WITH_CAS "started-with-cas"
+
+#define JAVA_OPTIONS "JAVA_TOOL_OPTIONS"
+#define JAVA_STORE_OPTION "-Djavax.net.ssl.trustStore="
 
 static const char *const bundle_variables[] = {"SSL_CERT_FILE",      "CURL_CA_BUNDLE",
                                                "GIT_SSL_CAINFO",     "NODE_EXTRA_CA_CERTS",
@@ -53,6 +58,16 @@ GStrv trust_own_files(const Plan *plan) {
     return g_strv_builder_end(files);
 }
 
+/* Other options, such as an image's -Xmx, are no choice of CAs. So they are kept beside this one.
+ */
+static GStrv add_java_store(GStrv environment) {
+    const char *given = g_environ_getenv(environment, JAVA_OPTIONS);
+    if (given && strstr(given, JAVA_STORE_OPTION))
+        return environment;
+    g_autofree char *all = g_strjoin(" ", JAVA_STORE_OPTION TRUST_JAVA_STORE, given, NULL);
+    return g_environ_setenv(environment, JAVA_OPTIONS, all, true);
+}
+
 GStrv trust_add_variables(const Plan *plan, GStrv environment) {
     const char *bundle = trust_needs_bundle(plan) ? TRUST_BUNDLE
                          : has_extra_cas(plan)    ? INSIDE_CA_BUNDLE
@@ -60,10 +75,7 @@ GStrv trust_add_variables(const Plan *plan, GStrv environment) {
     for (const char *const *name = bundle_variables; bundle && *name; name++)
         environment = g_environ_setenv(environment, *name, bundle, false);
     /* Each JVM announces this one on stderr, so it is set only where one could not do without. */
-    return has_answered_host(plan)
-               ? g_environ_setenv(environment, "JAVA_TOOL_OPTIONS",
-                                  "-Djavax.net.ssl.trustStore=" TRUST_JAVA_STORE, false)
-               : environment;
+    return has_answered_host(plan) ? add_java_store(environment) : environment;
 }
 
 bool trust_bundle_is_named(const char *const *environment) {
