@@ -61,6 +61,7 @@
 #     recipe   "KEY: UPSTREAM; FIELDS; ENV", for the advice when the token of that key's server was
 #              left out. UPSTREAM is . for the key's URL, or .. if its files are beside that. The
 #              credentials entry gets FIELDS, and env gets ENV. {NAME} is the key's table, in capitals.
+#              Where no server is named, KEY is the token's, and {STEM} is that without its last word.
 
 # Checked against `git help --config` of git 2.39, and `git lfs install` of Git LFS 3.3.
 # Gemini CLI turns off git's system file, where the user's name otherwise is.
@@ -304,6 +305,8 @@ gradle:
       keep: [org.gradle]
       drop: org.gradle.project
       paths: org.gradle.java.home
+      # A build with PasswordCredentials asks nothing of its server until it has some login.
+      recipe: "*Password: .; ; ORG_GRADLE_PROJECT_{STEM}Username: x, ORG_GRADLE_PROJECT_{STEM}Password: x"
     - &init-script
       file: $GRADLE_USER_HOME/init.gradle*|~/.gradle/init.gradle*
       format: copy

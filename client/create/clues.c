@@ -25,7 +25,7 @@ static const char *const *const phrases[] = {
     [CLUE_TURNED_AWAY] =
         ARGV("e401", "e403", "e404", " 401", " 403", "_401", "_403", "unauthorized", "authenticat",
              "authorization error", "no token found", "on the 'npm' registry",
-             "no matching distribution", "user for "),
+             "no matching distribution", "user for ", "gradle properties are missing"),
 };
 
 static bool has_any(const char *text, const char *const *parts) {

@@ -15,7 +15,8 @@
 
 enum { PROJECT_FILES_MAX = 16 };
 
-/* A server that a tool's settings name. If they name none, its URL and its host are empty. */
+/* A server that a tool's settings name. If they name none, its URL and its host are empty, and its
+ * key is its secret's. */
 typedef struct {
     const Copy *copy;
     char *key, *url, *host;
@@ -39,10 +40,10 @@ static Server *add_server(GPtrArray *servers, const Copy *copy, char *key, const
     return servers->pdata[servers->len - 1];
 }
 
-static Server *add_unnamed_server(GPtrArray *servers, const Copy *copy) {
-    Server *server = add_server(servers, copy, g_strdup(""), SCHEME);
+static void add_unnamed_server(GPtrArray *servers, const Copy *copy, const char *secret) {
+    Server *server = add_server(servers, copy, g_strdup(secret), SCHEME);
     *server->url = '\0';
-    return server;
+    server->secret = secret;
 }
 
 static GPtrArray *list_servers(const GPtrArray *copies) {
@@ -79,13 +80,13 @@ static void give_secret(GPtrArray *servers, const Copy *copy, const char *secret
     if (strstr(secret, "//"))
         return;
     FOR_EACH (Server, server, servers) {
-        is_given |= server->copy->row == copy->row;
+        is_given |= server->copy->row == copy->row && *server->url;
         if (server->copy->row == copy->row && !server->secret)
             server->secret = secret;
     }
     /* Then only the project names it, and that must not choose where a token is stored for. */
     if (!is_given)
-        add_unnamed_server(servers, copy)->secret = secret;
+        add_unnamed_server(servers, copy, secret);
 }
 
 /* Several tools look there, and it never crosses. */
@@ -171,6 +172,8 @@ static const Server *choose(const Inquiry *inquiry, const GPtrArray *servers, co
         /* Two tools may use one server. */
         int score = 4 * (*server->host && strstr(output, server->host)) +
                     2 * names_tool(command, row) + names_tool(output, row);
+        /* Of a tool's unnamed servers, the one whose login it has missed. */
+        score = 2 * score + (score && !*server->url && strstr(output, server->key));
         if (server->secret && score > best_score) {
             best = server;
             best_score = score;
@@ -189,6 +192,14 @@ static char *table_name_of(const char *key) {
                       G_CSET_A_2_Z G_CSET_DIGITS, '_');
 }
 
+/* Of the key corpPassword, corp. */
+static char *stem_of(const char *key) {
+    size_t length = strlen(key);
+    while (length > 0 && !g_ascii_isupper(key[--length]))
+        continue;
+    return g_strcanon(g_strndup(key, length), G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS, '_');
+}
+
 /* See `recipe` in data/carry.yaml. */
 static GStrv recipe_for(const Server *server) {
     g_autoptr(GString) text = g_string_new(NULL);
@@ -198,7 +209,9 @@ static GStrv recipe_for(const Server *server) {
             g_string_assign(text, pair[1]);
     }
     g_autofree char *name = table_name_of(server->key);
+    g_autofree char *stem = stem_of(server->key);
     g_string_replace(text, "{NAME}", name, 0);
+    g_string_replace(text, "{STEM}", stem, 0);
     GStrv parts = g_new0(char *, RECIPE_PARTS + 1);
     g_auto(GStrv) given = g_strsplit(text->str, ";", RECIPE_PARTS);
     for (guint i = 0; i < RECIPE_PARTS; i++)

@@ -28,6 +28,7 @@ NPMRC = f"""
     audit=false
     update-notifier=false
     """
+QUICK_JVM = "JAVA_TOOL_OPTIONS=-XX:TieredStopAtLevel=1"
 GREET = "node node_modules/open >&2; node node_modules/@corp/own"
 
 
@@ -39,6 +40,7 @@ class Case(NamedTuple):
     use: str  # Installs from the lock file with an empty cache, and runs the package.
     lock: str = ""
     unkeyed: str = ""  # Goes before `add` when it is to fail.
+    flags: tuple = ()
 
 
 CASES = {
@@ -143,6 +145,26 @@ CASES = {
         # The JDK does not know the mock's CA, and would not get as far as the refusal.
         unkeyed="export MAVEN_ARGS=-Daether.connector.https.securityMode=insecure;",
     ),
+    "gradle": Case(
+        "java gradle",
+        {
+            ".gradle/gradle.properties": f"otherPassword=1\ncorpUsername=me\ncorpPassword={KEY}\n",
+            "project/build.gradle": f"""
+                repositories {{ maven {{
+                    name = 'corp'; url = '{PRIVATE}/maven'; credentials(PasswordCredentials)
+                }} }}
+                configurations {{ needed }}
+                dependencies {{ needed 'test:own:1.0.0@pom' }}
+                println configurations.needed.singleFile.text
+                """,
+        },
+        LOGIN,
+        "gradle --quiet --no-daemon",
+        "",
+        unkeyed=f"export {QUICK_JVM};",
+        # The user's own options for the JVM must not take the place of its CAs.
+        flags=("--env", QUICK_JVM),
+    ),
 }
 
 
@@ -183,7 +205,8 @@ def test_the_advice_works(case, registries, world):
         secrets = "|".join(f"[{text[0]}]{text[1:]}" for text in (KEY, LOGIN))
         script = f"""{case.add}\n{case.use}\necho searched; env >environment
             find ~/ . /tmp -type f -links 1 -print0 | xargs -0 grep -lsE '{secrets}' || true"""
-        printed = user.run_in("project", script, "--yes", "--allow", "other.test").stdout
+        flags = ("--yes", "--allow", "other.test", *case.flags)
+        printed = user.run_in("project", script, *flags).stdout
         assert "hello from" in printed and printed.endswith("searched\n")
         if case.lock:
             assert PRIVATE in (user.home / "project" / case.lock).read_text()
