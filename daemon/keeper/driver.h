@@ -1,5 +1,6 @@
 /* What differs between back ends. A driver makes the place in which commands run, and gives the
- * keeper a spawner for it. The rest of the keeper is the same for all: see docs/backends.md. */
+ * keeper a spawner for it. The rest of the keeper is the same for all: see
+ * docs/adding-a-back-end.md. */
 #pragma once
 
 #include "common/plan/abilities.h"

@@ -7,9 +7,10 @@ import pytest
 
 from harness import DAEMON, HAS_CONTROLLERS
 
+BLOCKS = Path("/src/docs/backends.md").read_text().split("\n\n")
+TABLE = next(block for block in BLOCKS if block.startswith("| Ability |"))
 HEAD, _, *ROWS = (
-    [cell.strip(" `") for cell in line.strip("|").split("|")]
-    for line in Path("/src/docs/backends.md").read_text().split("\n\n")[3].splitlines()
+    [cell.strip(" `") for cell in line.strip("|").split("|")] for line in TABLE.splitlines()
 )
 BACKENDS = HEAD[2:]
 CAN = {name: [row[0] for row in ROWS if row[2 + at] == "yes"] for at, name in enumerate(BACKENDS)}

@@ -48,3 +48,4 @@ foreach name, sources : unit_tests
 endforeach
 
 test('schema-examples', find_program('/usr/bin/python3'), args: files('check_schema.py'))
+test('manual-links', find_program('/usr/bin/python3'), args: files('check_links.py'))
