@@ -111,7 +111,8 @@ static bool pass_output(Relay *relay, int role, GError **error) {
         tail_clear(&relay->tails[role]);
         return true;
     }
-    char bytes[CHUNK_BYTES];
+    /* On the stack, each of its pages would be probed, and cost a fault. */
+    static char bytes[CHUNK_BYTES];
     ssize_t size = read(relay->near[role], bytes, sizeof bytes);
     if (size < 0 && (errno == EAGAIN || errno == EINTR))
         return false;

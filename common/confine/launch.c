@@ -44,7 +44,7 @@ void launch_join(const int namespaces[JOIN_COUNT]) {
 
 /* The same filter, but its refusals become questions, which the keeper answers alike. */
 static int load_asking_filter(const struct sock_fprog *program) {
-    struct sock_filter asking[BPF_MAXINSNS];
+    static struct sock_filter asking[BPF_MAXINSNS];
     for (size_t i = 0; i < program->len; i++) {
         asking[i] = program->filter[i];
         if (asking[i].code == (BPF_RET | BPF_K) &&
@@ -64,7 +64,8 @@ static int load_asking_filter(const struct sock_fprog *program) {
 }
 
 int launch_load_filter(int file, bool asks) {
-    struct sock_filter instructions[BPF_MAXINSNS];
+    /* On the stack, each of its pages would be probed, and cost a new process a fault. */
+    static struct sock_filter instructions[BPF_MAXINSNS];
     ssize_t size = pread(file, instructions, sizeof instructions, 0);
     struct sock_fprog program = {MAX(size, 0) / sizeof instructions[0], instructions};
     /* A container's own filter may hold the one listener; what would be asked then just fails. */
@@ -74,11 +75,14 @@ int launch_load_filter(int file, bool asks) {
     return listener;
 }
 
-void launch_close_the_rest(int kept) {
+void launch_close_the_rest(int kept, int spared) {
     if (kept >= 0 && (dup2(kept, KEPT_FD) < 0 || fcntl(KEPT_FD, F_SETFD, 0) < 0))
         give_up("cannot pass a descriptor");
+    int first = KEPT_FD + (kept >= 0);
     struct rlimit files;
-    if (close_range(KEPT_FD + (kept >= 0), ~0U, 0) < 0 || getrlimit(RLIMIT_NOFILE, &files) < 0)
+    if ((spared > first && close_range(first, spared - 1, 0) < 0) ||
+        close_range(spared > KEPT_FD ? spared + 1 : first, ~0U, 0) < 0 ||
+        getrlimit(RLIMIT_NOFILE, &files) < 0)
         give_up("cannot close descriptors");
     /* Less than the scanner's, which could otherwise be kept from sending. */
     files.rlim_max /= 2;

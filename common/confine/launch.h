@@ -27,6 +27,6 @@ void launch_reset(const int stdio[3], int oom_score);
 void launch_join(const int namespaces[JOIN_COUNT]);
 /* From a file of filter_compile(). Gives the descriptor on which the filter asks, or -1. */
 int launch_load_filter(int file, bool asks);
-/* `kept` becomes KEPT_FD, unless it is -1. */
-void launch_close_the_rest(int kept);
+/* `kept` becomes KEPT_FD, unless it is -1. `spared` stays where it is, if that is above KEPT_FD. */
+void launch_close_the_rest(int kept, int spared);
 _Noreturn void launch_program(const Program *program);

@@ -14,7 +14,7 @@
 #include "common/wire/exec.h"
 
 static bool copy_chunk(int output) {
-    char bytes[CHUNK_BYTES];
+    static char bytes[CHUNK_BYTES];
     ssize_t size = read(output, bytes, sizeof bytes);
     return size > 0 && write(STDOUT_FILENO, bytes, size) == size;
 }

@@ -2,6 +2,7 @@
 
 #include <sched.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 #include <sys/stat.h>
 
 #include "common/base/error.h"
@@ -77,8 +78,11 @@ static bool confine(const int *sandbox, const Plan *plan, const Entry *entry, GE
     Rights rights = plan->sudo && entry->view == VIEW_OWNER ? RIGHTS_BY_SUDO : RIGHTS_NONE;
     if (!privilege_drop_within(plan->owner, rights, error))
         return false;
-    launch_close_the_rest(entry->socket > 0 ? entry->socket : copy_tree);
-    return true;
+    launch_close_the_rest(entry->socket > 0 ? entry->socket : copy_tree, entry->start_signal);
+    eventfd_t count = 0;
+    return entry->start_signal == 0 ||
+           (eventfd_read(entry->start_signal, &count) == 0 && close(entry->start_signal) == 0) ||
+           fail_errno(error, "cannot wait for the keeper");
 }
 
 void sandbox_enter(const int sandbox[SANDBOX_FD_COUNT], const Plan *plan, const Entry *entry,

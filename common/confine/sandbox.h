@@ -37,6 +37,7 @@ typedef struct {
     int id_map;                /* for copy_source: see tree_from_host() */
     unsigned first_cpu;        /* see cpu-share.h */
     int image_users;           /* the owner's user namespace, or -1 */
+    int start_signal;          /* an eventfd to wait for, once it is confined; 0 for none */
     /* Gets the descriptor on which the filter asks about refused calls. May be NULL. */
     void (*on_filter_listener)(int listener, const void *data);
     const void *data;

@@ -24,8 +24,10 @@ struct Commands {
 
 typedef struct {
     Commands *commands;
-    Message message; /* until it starts */
+    Message message; /* these two until it starts */
+    KeeperExec request;
     void *tree;      /* the spawner's, while it has processes */
+    bool is_waiting; /* its start waits for the scanner */
     bool has_started, is_over;
     bool is_reporting; /* its end waits for the scanner */
     bool is_check, is_service;
@@ -131,6 +133,8 @@ static void finish(void *data) {
     command->is_over = true;
     source_clear(&command->timeout_source);
     g_clear_pointer(&command->tree, commands->parts.site->spawner->free);
+    if (command->is_waiting)
+        return;
     if (command->has_started && command->status >= 0 && !command->is_reporting) {
         report_end(command);
         return;
@@ -150,11 +154,14 @@ static void send_signal(const Command *command, int number) {
 
 static void on_command_exit(void *data, int exit_code, bool is_empty) {
     Command *command = data;
-    command->exit_code = command->timed_out ? EXIT_TIMED_OUT : exit_code;
+    /* One that was refused has been killed, which is not what its caller should hear. */
+    if (command->has_started || command->is_waiting)
+        command->exit_code = command->timed_out ? EXIT_TIMED_OUT : exit_code;
     source_clear(&command->timeout_source);
     if (is_empty)
         finish(command);
-    else if (command->lingers && command->exit_code == 0 && !command->commands->stopping)
+    else if (command->has_started && command->lingers && command->exit_code == 0 &&
+             !command->commands->stopping)
         report_end(command);
     else
         send_signal(command, SIGKILL);
@@ -192,7 +199,9 @@ static void on_filter_listener(int listener, const void *data) {
     calls_hand_over(command->commands->parts.calls, command->name, listener);
 }
 
-static Entry entry_for(const Command *command, const KeeperExec *request, const Message *message) {
+static Entry entry_for(const Command *command) {
+    const KeeperExec *request = &command->request;
+    const Message *message = &command->message;
     const Keeper *keeper = command->commands->keeper;
     Entry entry = {
         .view = request->agent ? VIEW_AGENT : VIEW_OWNER,
@@ -220,12 +229,10 @@ static Entry entry_for(const Command *command, const KeeperExec *request, const 
     return entry;
 }
 
-static bool spawn(Command *command, const KeeperExec *request, const Message *message,
-                  GError **error) {
-    const Commands *commands = command->commands;
-    if (commands->stopping || !request->argv[0])
+static bool spawn(Command *command, GError **error) {
+    if (!command->request.argv[0])
         return fail(error, ERROR_FAILED, "the command was not started");
-    Site *site = commands->parts.site;
+    Site *site = command->commands->parts.site;
     /* A far service's follower comes every second while the link is lost. */
     bool only_follows = command->is_service && site->driver->stop_service;
     if (!command->is_check && !only_follows && site->driver->refresh &&
@@ -234,22 +241,36 @@ static bool spawn(Command *command, const KeeperExec *request, const Message *me
     Launch launch = {command->name,
                      command->is_check,
                      {on_command_exit, finish, on_failure, command},
-                     entry_for(command, request, message)};
+                     entry_for(command)};
     return (command->tree = site->spawner->spawn(site->spawner, &launch, error));
 }
 
-static Command *command_new(Commands *commands, const KeeperExec *request, Message *message) {
+static bool let_run(Command *command, GError **error) {
+    const Spawner *spawner = command->commands->parts.site->spawner;
+    if (command->commands->stopping)
+        return fail(error, ERROR_FAILED, "the command was not started");
+    if (!command->tree && !command->is_over && !spawn(command, error))
+        return false;
+    if (command->tree && spawner->release)
+        spawner->release(command->tree);
+    return true;
+}
+
+static Command *command_new(Commands *commands, Message *message) {
+    KeeperExec request = keeper_exec_read(message->body);
     Command *command = g_new(Command, 1);
     *command = (Command){
         .commands = commands,
-        .is_check = request->check,
-        .is_service = request->service,
+        .request = request,
+        .is_waiting = true,
+        .is_check = request.check,
+        .is_service = request.service,
         .name = g_strdup_printf("%" G_GUINT64_FORMAT, ++commands->serial),
         .control = g_steal_fd(&message->fds[EXEC_CONTROL]),
         .status = g_steal_fd(&message->fds[EXEC_STATUS]),
         .exit_code = EXIT_CORDON_FAILED,
-        .lingers = request->linger,
-        .detaches = request->detach,
+        .lingers = request.linger,
+        .detaches = request.detach,
     };
     fcntl(command->control, F_SETFL, O_NONBLOCK);
     fcntl(command->status, F_SETFL, O_NONBLOCK);
@@ -267,7 +288,8 @@ static void start(void *data, const GError *refusal) {
     const Commands *commands = command->commands;
     const CommandParts *parts = &commands->parts;
     g_auto(Message) message = command->message;
-    g_auto(KeeperExec) request = keeper_exec_read(message.body);
+    g_auto(KeeperExec) request = command->request;
+    command->is_waiting = false;
     gate_drain(parts->gate);
     status_flush(parts->status);
     sources_refresh_files(parts->sources);
@@ -283,30 +305,36 @@ static void start(void *data, const GError *refusal) {
         succeeded(sd_event_add_io(commands->keeper->loop, &command->control_source,
                                   command->control, EPOLLIN, on_control, command),
                   "watch the control pipe", &error) &&
-        sources_check_folders(parts->sources, &error) && spawn(command, &request, &message, &error);
+        sources_check_folders(parts->sources, &error) && let_run(command, &error);
     if (!command->has_started) {
+        command->exit_code = EXIT_CORDON_FAILED;
+        exec_add_note(command->notes->lines, (refusal ? refusal : error)->message);
         source_clear(&command->control_source);
-        on_failure(command, refusal ? refusal : error);
-    } else if (request.timeout > 0) {
-        timer_set(&command->timeout_source, request.timeout, on_timeout, command);
+        send_signal(command, SIGKILL);
     }
+    if (!command->tree)
+        finish(command);
+    else if (command->has_started && request.timeout > 0)
+        timer_set(&command->timeout_source, request.timeout, on_timeout, command);
 }
 
 /* The host may have written a secret just now, and the scanner may not have read that event yet. So
- * a command starts only once the scanner has caught up. */
+ * a command starts only once the scanner has caught up. Its process can confine itself meanwhile,
+ * which takes about as long. If it cannot be spawned now, start() tries again and says why. */
 void commands_start(Commands *commands, Message *message) {
     if (message->fd_count < EXEC_FD_COUNT)
         return;
-    g_auto(KeeperExec) request = keeper_exec_read(message->body);
-    Command *command = command_new(commands, &request, message);
+    Command *command = command_new(commands, message);
     if (is_heard(command) && commands->running->len > COMMANDS_MAX) {
         g_autoptr(GError) error = NULL;
         error_set(&error, ERROR_LIMIT_EXCEEDED,
                   "the workspace already runs %d commands; wait for one to end", COMMANDS_MAX);
         start(command, error);
-    } else {
-        scanner_settle(commands->parts.scanner, SCAN_STARTS | SCAN_IS_BUSY, start, command);
+        return;
     }
+    if (commands->parts.site->spawner->release && !commands->stopping)
+        spawn(command, NULL);
+    scanner_settle(commands->parts.scanner, SCAN_STARTS | SCAN_IS_BUSY, start, command);
 }
 
 static void signal_all(const Commands *commands, int signal) {

@@ -4,6 +4,7 @@
 #include <linux/sched.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -33,6 +34,7 @@ typedef struct {
     char *name;
     int cgroup;
     int cgroup_events;
+    int start_signal; /* until it is released */
     sd_event_source *exit_source, *empty_source;
 } Tree;
 
@@ -46,6 +48,7 @@ static void tree_free(void *data) {
     source_clear(&tree->empty_source);
     fd_clear(&tree->cgroup);
     fd_clear(&tree->cgroup_events);
+    fd_clear(&tree->start_signal);
     g_free(tree->name);
 }
 
@@ -84,16 +87,18 @@ static int on_first_exit(sd_event_source *source, const siginfo_t *info, void *d
     return 0;
 }
 
-static bool start_in_cgroup(const Keeper *keeper, Tree *tree, const Entry *entry, GError **error) {
+static bool start_in_cgroup(const Keeper *keeper, Tree *tree, Entry entry, GError **error) {
+    if ((entry.start_signal = tree->start_signal = eventfd(0, EFD_CLOEXEC)) < 0)
+        return spawner_fail(error);
     if (mkdirat(tree->parent_cgroup, tree->name, 0755) < 0 ||
         (tree->cgroup = openat(tree->parent_cgroup, tree->name, O_DIRECTORY | O_CLOEXEC)) < 0)
         return fail_errno(error, "cannot make the command's cgroup");
-    g_auto(GStrv) environment = sandbox_environment(keeper->plan, entry);
+    g_auto(GStrv) environment = sandbox_environment(keeper->plan, &entry);
     struct clone_args arguments = {
         .flags = CLONE_INTO_CGROUP, .exit_signal = SIGCHLD, .cgroup = tree->cgroup};
     tree->pid = (pid_t)syscall(SYS_clone3, &arguments, sizeof arguments);
     if (tree->pid == 0)
-        sandbox_enter(keeper->sandbox, keeper->plan, entry, environment);
+        sandbox_enter(keeper->sandbox, keeper->plan, &entry, environment);
     if (tree->pid < 0)
         return spawner_fail(error);
     if (succeeded(sd_event_add_child(keeper->loop, &tree->exit_source, tree->pid, WEXITED,
@@ -111,11 +116,17 @@ static void *spawn(Spawner *spawner, const Launch *launch, GError **error) {
     *tree =
         (Tree){launch->hooks, .parent_cgroup = cgroups_parent(native->cgroups, launch->is_check),
                .name = g_strdup(launch->name), .cgroup = -1, .cgroup_events = -1};
-    if (start_in_cgroup(native->keeper, tree, &launch->entry, error))
+    if (start_in_cgroup(native->keeper, tree, launch->entry, error))
         return tree;
     remove_cgroup(tree);
     tree_free(tree);
     return NULL;
+}
+
+static void release(void *data) {
+    Tree *tree = data;
+    eventfd_write(tree->start_signal, 1);
+    fd_clear(&tree->start_signal);
 }
 
 static bool freeze(Spawner *spawner, bool frozen, GError **error) {
@@ -140,7 +151,8 @@ static bool watch(Spawner *spawner, GError **error) {
 static bool prepare(Site *site, bool is_spare, GError **error) {
     Keeper *keeper = site->keeper;
     Native *native = g_new(Native, 1);
-    *native = (Native){{watch, spawn, send_signal, tree_free, freeze, is_frozen}, keeper};
+    *native = (Native){
+        {watch, spawn, send_signal, tree_free, freeze, is_frozen, .release = release}, keeper};
     site->state = native;
     site->spawner = &native->spawner;
     if (!(native->cgroups = cgroups_open(keeper, error)))

@@ -39,6 +39,8 @@ struct Spawner {
     bool (*dial)(Spawner *spawner, int connection, unsigned port, const void *group);
     /* Ends those that were dialled with this `group`. */
     void (*hang_up)(Spawner *spawner, const void *group);
+    /* If a spawner has this, what it spawns only confines itself, and runs once it is released. */
+    void (*release)(void *tree);
 };
 
 /* For a fork that has failed, by errno. */

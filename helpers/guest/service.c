@@ -75,7 +75,7 @@ static pid_t run(char *flags, char *script, int output) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     prctl(PR_SET_DUMPABLE, 1);
     launch_reset((int[]){STDIN_FILENO, output, output}, 0);
-    launch_close_the_rest(-1);
+    launch_close_the_rest(-1, -1);
     launch_program(&(Program){(char *[]){"/bin/bash", flags, "--", script, NULL},
                               service.variables + SETTING_COUNT, AGENT_HOME});
 }

@@ -109,6 +109,7 @@ void start_command(const Start *start, const char *folder, void (*on_listener)(i
     }
     launch_close_the_rest(start->asked.flags & SPAWN_UNPACKS
                               ? unpack(fds[SLOT_KEPT], folder, start->member)
-                              : fds[SLOT_KEPT]);
+                              : fds[SLOT_KEPT],
+                          -1);
     launch_program(&start->program);
 }

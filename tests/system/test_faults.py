@@ -207,6 +207,19 @@ def test_a_stalled_scanner_holds_up_only_starts_and_ends(ana, demo):
         assert running.wait() == 3
 
 
+def test_a_command_that_is_killed_while_it_waits_for_the_scanner_never_runs(ana, demo):
+    [scanner] = ana.programs("cordon-scanner")
+    os.kill(scanner, signal.SIGSTOP)
+    with ana.spawn("cordon", "exec", "--raw", demo, "--", "touch", "ran") as client:
+        find = ("pgrep", "-u", ana.name, "-P", str(ana.keeper_pid(demo)), "cordon-keeper")
+        child = int(wait_for(lambda: root.run(*find, status=None).stdout, "the waiting child"))
+        os.kill(child, signal.SIGKILL)
+        wait_for(lambda: not Path(f"/proc/{child}").exists(), "its end")
+        os.kill(scanner, signal.SIGCONT)
+        assert client.wait() == 128 + signal.SIGKILL
+    assert ana.inside(demo, "test -e ran || echo absent") == "absent\n"
+
+
 def test_the_scanner_can_be_killed_for_memory_but_after_commands(ana, demo):
     [scanner] = ana.programs("cordon-scanner")
     score = int(Path(f"/proc/{scanner}/oom_score_adj").read_text())
