@@ -44,6 +44,7 @@ endif
 add_project_link_arguments('-Wl,-z,relro,-z,now', '-Wl,--gc-sections', language: 'c')
 
 glib = dependency('glib-2.0', version: '>= 2.74', include_type: 'system')
+static_glib = dependency('glib-2.0', static: true, include_type: 'system')
 c_ares = dependency('libcares')
 ldns = dependency('ldns')
 libcurl = dependency('libcurl', version: '>= 7.87', include_type: 'system')

@@ -9,7 +9,6 @@ subdir('mcp')
 subdir('verbs')
 
 # Loading GLib and its own libraries would take a twentieth of an exec's time.
-static_glib = dependency('glib-2.0', static: true, include_type: 'system')
 programs += executable(
   'cordon',
   'main.c',
