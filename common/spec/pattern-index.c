@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { KEY_BYTES = 3, HASH_BITS = 11 };
+enum { KEY_BYTES = 3 };
 
 typedef struct Link {
     const Pattern *pattern;
@@ -13,14 +13,15 @@ typedef struct Link {
 } Link;
 
 struct PatternIndex {
-    Link *links; /* in the list's order */
-    const Link *chains[1 << HASH_BITS];
+    Link *links;        /* in the list's order */
     const Link *others; /* with too little plain text at either end */
+    unsigned bits;      /* of a hash, so that there are two to four chains for each pattern */
+    const Link *chains[];
 };
 
 static guint32 hash(char a, char b, char c, size_t salt) {
     guint32 key = (guchar)a | (guchar)b << 8 | (guchar)c << 16 | (guint32)salt << 24;
-    return (key * 2654435761U) >> (32 - HASH_BITS);
+    return key * 2654435761U;
 }
 
 static guint32 hash_whole(const char *text, size_t length) {
@@ -36,18 +37,21 @@ static guint32 hash_end(const char *text, size_t length) {
 }
 
 static const Link **chain_of(PatternIndex *index, const Pattern *pattern) {
+    unsigned shift = 32 - index->bits;
     size_t length = strlen(pattern->last);
     if (pattern->prefix_length == length)
-        return &index->chains[hash_whole(pattern->last, length)];
+        return &index->chains[hash_whole(pattern->last, length) >> shift];
     if (pattern->prefix_length >= KEY_BYTES)
-        return &index->chains[hash_start(pattern->last)];
+        return &index->chains[hash_start(pattern->last) >> shift];
     if (strlen(pattern->suffix) >= KEY_BYTES)
-        return &index->chains[hash_end(pattern->last, length)];
+        return &index->chains[hash_end(pattern->last, length) >> shift];
     return &index->others;
 }
 
 PatternIndex *pattern_index_new(const GPtrArray *patterns) {
-    PatternIndex *index = g_new0(PatternIndex, 1);
+    unsigned bits = g_bit_storage(patterns->len) + 1;
+    PatternIndex *index = g_malloc0(sizeof *index + (sizeof(Link *) << bits));
+    index->bits = bits;
     index->links = g_new(Link, patterns->len);
     for (guint i = 0; i < patterns->len; i++) {
         const Link **chain = chain_of(index, patterns->pdata[i]);
@@ -64,11 +68,13 @@ void pattern_index_free(PatternIndex *index) {
 
 const Pattern *pattern_index_find(const PatternIndex *index, const char *name, PatternTest *test,
                                   const void *data) {
+    unsigned shift = 32 - index->bits;
     size_t length = strlen(name);
     bool is_long = length >= KEY_BYTES;
-    const Link *chains[] = {index->chains[hash_whole(name, length)],
-                            is_long ? index->chains[hash_start(name)] : NULL,
-                            is_long ? index->chains[hash_end(name, length)] : NULL, index->others};
+    const Link *chains[] = {index->chains[hash_whole(name, length) >> shift],
+                            is_long ? index->chains[hash_start(name) >> shift] : NULL,
+                            is_long ? index->chains[hash_end(name, length) >> shift] : NULL,
+                            index->others};
     const Link *found = NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(chains); i++)
         for (const Link *link = chains[i]; link && (!found || link > found); link = link->next)

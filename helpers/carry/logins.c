@@ -7,6 +7,7 @@
 #include "helpers/carry/logins.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/inotify.h>
@@ -129,6 +130,8 @@ G_NORETURN static void serve(const GArray *shares) {
     struct pollfd watched[] = {{CARRY_KEEPER, POLLIN},
                                {inotify_init1(IN_NONBLOCK | IN_CLOEXEC), POLLIN}};
     const Share *first = &g_array_index(shares, Share, 0);
+    /* It lasts as long as the workspace. */
+    malloc_trim(0);
     do {
         char events[16384];
         G_GNUC_UNUSED ssize_t size = read(watched[1].fd, events, sizeof events);

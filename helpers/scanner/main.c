@@ -69,16 +69,19 @@ static int watch(bool is_ahead) {
     walk_roots();
     survey_discard();
     scan.starting = false;
-    malloc_trim(0);
     /* The keeper waits for the first scan without asking. */
     unsigned char request = SCAN_SETTLES | SCAN_TELLS;
-    for (bool is_quiet = false;;) {
+    for (bool is_quiet = false, is_trimmed = false;;) {
         scan_update(request || (is_quiet && !scan.is_git_running) ? present_moment() : MOMENT_BUSY);
         if (!scan.is_git_running)
             holdings_publish_twins();
         if (request && git_hidden_busy() < 0) {
             settle(request);
             request = 0;
+            /* Most of what the first scan took is free again. */
+            if (!is_trimmed)
+                malloc_trim(0);
+            is_trimmed = true;
         }
         struct pollfd sources[] = {{SCANNER_REQUESTS, POLLIN, 0},
                                    {git_hidden_busy(), POLLIN, 0},

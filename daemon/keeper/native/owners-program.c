@@ -29,6 +29,6 @@ void owners_program_exec(const Account *owner, const char *installed, const int 
     alarm(seconds);
     if (is_ready && close_range(count, ~0U, 0) == 0 && privilege_drop(owner, NULL))
         execve(own_path(installed), (char *[]){g_path_get_basename(installed), NULL},
-               (char *[]){"PATH=/usr/bin:/bin", NULL});
+               (char *[]){"PATH=/usr/bin:/bin", "G_SLICE=always-malloc", NULL});
     _exit(EXIT_FAILURE);
 }
