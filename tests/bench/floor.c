@@ -2,15 +2,20 @@
  *
  *     floor serve SOCKET CGROUP    as root: runs each command that it is sent, as its sender
  *     floor call SOCKET COMMAND    sends one, and waits for its end
- *     floor relay                  moves its input to its output, from one pipe to another */
+ *     floor relay                  moves its input to its output, from one pipe to another
+ *     floor filter COMMAND         runs it under a system call filter that allows everything
+ *     floor forward ADDRESS PORT   prints a loopback port, and relays its connections there */
 #define _GNU_SOURCE
+#include <arpa/inet.h>
 #include <err.h>
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/sched.h>
 #include <linux/seccomp.h>
+#include <netinet/tcp.h>
 #include <sched.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -38,7 +43,13 @@ static int open_socket(const char *path, __typeof__(connect) *how) {
     return fd;
 }
 
-/* The filter has one instruction, where Cordon's has 150. */
+/* It has one instruction, where Cordon's has 150. */
+static void load_filter(void) {
+    struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+    MUST(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+    MUST(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){1, &allow}));
+}
+
 static void enter(const int *namespaces, int caller) {
     char text[256] = {0};
     char *argv[WORDS_MAX + 1] = {0};
@@ -48,8 +59,7 @@ static void enter(const int *namespaces, int caller) {
         *next++ = word;
     for (int i = 0; i < NAMESPACES; i++)
         MUST(setns(namespaces[i], 0));
-    struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
-    MUST(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){1, &allow}));
+    load_filter();
     struct ucred peer;
     MUST(getsockopt(caller, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}));
     MUST(setgid(peer.gid));
@@ -97,10 +107,49 @@ static int relay(void) {
     return 0;
 }
 
+static void pump(int from, int to) {
+    int ends[2];
+    MUST(pipe(ends));
+    MUST(fcntl(ends[0], F_SETPIPE_SZ, PIPE_BYTES));
+    MUST(setsockopt(to, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)));
+    for (int size; (size = MUST(splice(from, NULL, ends[1], NULL, PIPE_BYTES, 0))) > 0;)
+        while (size > 0)
+            size -= MUST(splice(ends[0], NULL, to, NULL, size, 0));
+    shutdown(to, SHUT_WR);
+    _exit(0);
+}
+
+static void forward(const char *address, const char *port) {
+    struct sockaddr_in server = {AF_INET, htons(atoi(port)), {inet_addr(address)}};
+    struct sockaddr_in own = {AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    int listener = MUST(socket(AF_INET, SOCK_STREAM, 0));
+    MUST(bind(listener, (struct sockaddr *)&own, sizeof own));
+    MUST(listen(listener, 1));
+    MUST(getsockname(listener, (struct sockaddr *)&own, &(socklen_t){sizeof own}));
+    dprintf(STDOUT_FILENO, "%d\n", ntohs(own.sin_port));
+    for (;;) {
+        int sides[] = {MUST(accept(listener, NULL, NULL)), MUST(socket(AF_INET, SOCK_STREAM, 0))};
+        MUST(connect(sides[1], (struct sockaddr *)&server, sizeof server));
+        for (int from = 0; from < 2; from++)
+            if (MUST(fork()) == 0)
+                pump(sides[from], sides[!from]);
+        close(sides[0]);
+        close(sides[1]);
+        while (wait(NULL) > 0)
+            continue;
+    }
+}
+
 int main(int argc, char **argv) {
     if (argc == 4 && strcmp(argv[1], "serve") == 0)
         serve(argv[2], argv[3]);
     if (argc >= 4 && strcmp(argv[1], "call") == 0)
         return call(argv[2], argv[3], argv[argc - 1]);
+    if (argc == 4 && strcmp(argv[1], "forward") == 0)
+        forward(argv[2], argv[3]);
+    if (argc >= 3 && strcmp(argv[1], "filter") == 0) {
+        load_filter();
+        MUST(execvp(argv[2], argv + 2));
+    }
     return relay();
 }

@@ -34,9 +34,10 @@ BENCHMARKS = {
     "commands": ("root", "scale.py ana many_commands"),
     "flood": ("root", "scale.py ana flood"),
     "soak": ("root", "soak.py ana"),
+    "idle": ("root", "scale.py ana idle_workspaces"),
     "workspaces": ("root", "scale.py ana many_workspaces"),
 }
-TABLE = "exec exec-bare starts starts-bare srt pipes caches tree network workspaces".split()
+TABLE = "exec exec-bare starts starts-bare srt pipes caches tree network idle workspaces".split()
 # The rule lets them use systemd-run.
 PREPARE = """
 useradd --create-home ana; useradd --create-home bob
@@ -87,7 +88,8 @@ def main(asked: list[str]) -> int:
     if unknown := names - set(BENCHMARKS):
         sys.exit(f"There is no {unknown.pop()}. Choose from: table {' '.join(BENCHMARKS)}")
     modules = f"{HERE.parent}:{HERE.parent}/system:{HERE.parent}/system/home"
-    os.environ.update(HOME="/home/ana", PYTHONPATH=modules)
+    # A workspace always has a locale, and to load one is a fifth of bash's start.
+    os.environ.update(HOME="/home/ana", PYTHONPATH=modules, LANG="C.UTF-8")
     subprocess.run(["sh", "-ec", PREPARE], check=True)
     if "containers" in names:
         subprocess.run(["python3", "-Bc", PREPARE_ENGINES], check=True)

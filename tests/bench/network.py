@@ -16,8 +16,10 @@ CLOSED_AT_ONCE = 4000
 
 
 def connect(address: str, port: int) -> socket.socket:
+    """An address that has a port of its own is a relay's."""
+    host, _, own_port = address.partition(":")
     connection = socket.socket()
-    connection.connect((address, port))
+    connection.connect((host, int(own_port or port)))
     return connection
 
 
@@ -82,36 +84,50 @@ PROBES: dict[str, Callable[[str], float]] = {
 }
 
 
-def compare(user: str, probe: str, rounds: int) -> list[float]:
-    """The medians, directly and inside."""
+def compare(user: str, probe: str, rounds: int, relay: str = "") -> list[float]:
+    """The medians: directly, inside, and through the relay if there is one."""
     with open(__file__) as source:
-        command = ["python3", "-c", source.read(), "--probe", probe]
-    places: list[list[str]] = [[], ["cordon", "exec", "--raw", "bench", "--"]]
+        command = ["python3", "-Sc", source.read(), "--probe", probe]
+    address = socket.gethostbyname(HOST)
+    ways = [[*command, address], ["cordon", "exec", "--raw", "bench", "--", *command, HOST]]
+    if relay:
+        ways.append([*command, relay])
     samples = [
-        [
-            float(subprocess.check_output(["runuser", "-u", user, "--", *place, *command]))
-            for place in places
-        ]
+        [float(subprocess.check_output(["runuser", "-u", user, "--", *way])) for way in ways]
         for _ in range(rounds)
     ]
     return [statistics.median(column) for column in zip(*samples)]
 
 
+def compare_rates(user: str, probe: str, port: int, floor: str) -> list[float]:
+    argv = [floor, "forward", socket.gethostbyname(HOST), str(port)]
+    with subprocess.Popen(argv, stdout=subprocess.PIPE) as relay:
+        assert relay.stdout
+        try:
+            return compare(user, probe, ROUNDS, f"127.0.0.1:{int(relay.stdout.readline())}")
+        finally:
+            relay.kill()
+
+
 def main(user: str) -> int:
     # Here, since the probes run where only this file's text is.
     import internet
+    from timing import FLOOR
 
     with internet.running():
         create = ["cordon", "create", "bench", "--user", user, "--allow", HOST]
         subprocess.run(create, check=True, capture_output=True)
-        rates = {way: compare(user, way, ROUNDS) for way in ("out", "in")}
+        ports = {"out": SINK, "in": SOURCE}
+        rates = {way: compare_rates(user, way, port, FLOOR) for way, port in ports.items()}
         direct, gated = compare(user, "latency", ROUNDS)
         many = compare(user, "many", 1)
         stall = compare(user, "stall", 1)[1]
         subprocess.run(["cordon", "rm", "--yes", "bench"], check=True)
+    for way, (outside, _, floor) in rates.items():
+        print(f"floor of the rate {way}: {floor:.2f} GB/s, {floor / outside:.2f} of direct")
     results = {
         f"0.9 of the rate {way}: {inside:.2f} of {outside:.2f} GB/s": inside >= 0.9 * outside
-        for way, (outside, inside) in rates.items()
+        for way, (outside, inside, _) in rates.items()
     } | {
         f"under 1 ms added to a first echo: {gated:.2f} for {direct:.2f} ms": gated - direct < 1,
         f"{CONNECTIONS} connections at once: {many[1]:.0f}": many[1] == CONNECTIONS,
@@ -124,6 +140,8 @@ def main(user: str) -> int:
 
 if __name__ == "__main__":
     if sys.argv[1] == "--probe":
-        print(PROBES[sys.argv[2]](socket.gethostbyname(HOST)))
+        print(
+            PROBES[sys.argv[2]](socket.gethostbyname(HOST) if sys.argv[3] == HOST else sys.argv[3])
+        )
     else:
         sys.exit(main(sys.argv[1]))

@@ -16,7 +16,10 @@ from timing import BUS, at_most, command, cordon, in_turns, milliseconds, over_t
 
 COMMANDS = 100_000
 WORKSPACES = 1000
+FEW = 25
 COMPARED = 9
+# What a keeper, a scanner and an init must load.
+LIBRARIES = ["libglib-2.0.so.0 libsystemd.so.0 libseccomp.so.2 libmnl.so.0", "libglib-2.0.so.0", ""]
 IDLE_POLICY = """<busconfig>
 <policy user="root"><allow own="test.Idle"/></policy>
 <policy context="default"><allow send_destination="test.Idle"/></policy>
@@ -53,9 +56,8 @@ def members() -> list[str]:
     return [pid for file in files for pid in file.read_text().split()]
 
 
-def heaps(pids: list[str]) -> int:
-    texts = (Path(f"/proc/{pid}/smaps").read_text() for pid in pids)
-    return sum(int(n) for text in texts for n in re.findall(r"(?s)\[heap\].*?Pss:\s+(\d+)", text))
+def mebibytes(pids: list[str]) -> float:
+    return figure(pids, "smaps_rollup", "Pss") / 1024
 
 
 def daemon() -> str:
@@ -73,40 +75,61 @@ def exec_in_trues() -> float:
 
 
 def start(number: int) -> float:
-    (project := Path.home() / f"w{number}").mkdir()
+    (project := Path.home() / f"w{number}").mkdir(exist_ok=True)
     return milliseconds(command(f"cordon sandbox w{number} {project}"))
+
+
+def floor_of_idle() -> float:
+    """Three programs that only load their libraries, and wait."""
+    with contextlib.ExitStack() as stack:
+        pids = []
+        for libraries in LIBRARIES * FEW:
+            program = "/usr/bin/cat" if libraries else "/usr/libexec/cordon/cordon-init"
+            child = subprocess.Popen(
+                [program], env={"LD_PRELOAD": libraries}, stdin=subprocess.PIPE
+            )
+            stack.enter_context(child)
+            stack.callback(child.kill)
+            pids.append(str(child.pid))
+        time.sleep(1)
+        total = mebibytes(pids)
+    return total / FEW
+
+
+def idle_workspaces(user: str) -> Iterator[bool]:
+    subprocess.run(["systemctl", "stop", "cordon.slice"], check=True)
+    print(f"floor, MiB for the libraries of each: {floor_of_idle():.3f}")
+    with as_user(user):
+        for number in range(FEW):
+            start(number)
+    time.sleep(2)
+    yield at_most(f"MiB for each of {FEW} idle workspaces", mebibytes(members()) / FEW, 0.6)
+    before = figure(members(), "status", "voluntary_ctxt_switches")
+    time.sleep(5)
+    after = figure(members(), "status", "voluntary_ctxt_switches")
+    yield at_most("their wake-ups in 5 s", after - before, 0)
+    with as_user(user):
+        for number in range(FEW):
+            cordon("rm", "--yes", f"w{number}")
 
 
 def many_workspaces(user: str) -> Iterator[bool]:
     """It leaves them running: to remove them would take as long again."""
     subprocess.run(["systemctl", "stop", "cordon.slice"], check=True)
     starts: list[float] = []
-    costs, memory = {}, {}
-    for count in (1, 25, WORKSPACES):
+    costs = {}
+    for count in (1, FEW, WORKSPACES):
         with as_user(user):
             # Only the last of each batch are compared, so the others need not wait in line.
             with ThreadPoolExecutor(os.cpu_count()) as pool:
                 starts += pool.map(start, range(len(starts), count - COMPARED))
             starts += map(start, range(len(starts), count))
             costs[count] = exec_in_trues()
-        memory[count] = figure(members(), "smaps_rollup", "Pss") / 1024 / count
-        if count == 25:
-            yield at_most("MiB for each of 25 idle workspaces", memory[25], 0.6)
-            floor = memory[25] - heaps(members()) / 1024 / count
-            print(f"floor, their programs and libraries with no heap: {floor:.3f}")
-            time.sleep(2)
-            before = figure(members(), "status", "voluntary_ctxt_switches")
-            time.sleep(5)
-            yield at_most(
-                "their wake-ups in 5 s",
-                figure(members(), "status", "voluntary_ctxt_switches") - before,
-                0,
-            )
-    for count in (25, WORKSPACES):
+    for count in (FEW, WORKSPACES):
         yield at_most(f"exec with {count} / with 1", costs[count] / costs[1], 1.1)
-    early, late = (statistics.median(starts[end - COMPARED : end]) for end in (25, WORKSPACES))
-    print(f"A start takes {early:.0f} ms among 25, and {late:.0f} ms among {WORKSPACES}.")
-    yield at_most(f"MiB for each of {WORKSPACES}", memory[WORKSPACES], 0.6)
+    early, late = (statistics.median(starts[end - COMPARED : end]) for end in (FEW, WORKSPACES))
+    print(f"A start takes {early:.0f} ms among {FEW}, and {late:.0f} ms among {WORKSPACES}.")
+    yield at_most(f"MiB for each of {WORKSPACES}", mebibytes(members()) / WORKSPACES, 0.6)
     answers = []
     for _ in range(3):
         subprocess.run(["systemctl", "stop", "cordond"], check=True)
@@ -172,5 +195,7 @@ def flood(user: str) -> Iterator[bool]:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (many_workspaces, many_commands, flood)}
+    parts = {
+        part.__name__: part for part in (idle_workspaces, many_workspaces, many_commands, flood)
+    }
     sys.exit(not all(list(parts[sys.argv[2]](sys.argv[1]))))

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 from large_tree import make_tree
 from timing import (
     FLOOR,
-    Samples,
+    at_most,
     command,
     cordon,
     enter_new_project,
@@ -20,6 +21,7 @@ from timing import (
     ratios_at_most,
 )
 
+EXEC = "cordon exec --raw bench --"
 PACKAGES, FILES_PER_PACKAGE = 150, 20
 SOURCES = 200
 MAKEFILE = """program: $(patsubst %.c,%.o,$(wildcard *.c)); @gcc -shared -o $@ $^
@@ -27,28 +29,31 @@ MAKEFILE = """program: $(patsubst %.c,%.o,$(wildcard *.c)); @gcc -shared -o $@ $
 """
 
 
-def compare(way_in: str, works: dict[str, tuple[str, int]]) -> bool:
-    """Each work is a line with a place for the way in, and a number of rounds."""
-    samples: Samples = {}
-    for name, (line, rounds) in works.items():
-        ways = {name: way_in, f"{name}, outside": ""}
-        samples |= in_turns({key: command(line.format(way)) for key, way in ways.items()}, rounds)
-    targets = ((name, f"{name}, outside", 1.1) for name in works)
-    return ratios_at_most(print_table(samples), *targets)
+def compare(name: str, line: str, ways: dict[str, str], rounds: int) -> dict[str, float]:
+    """Runs the line outside and behind each way in, and gives each way's ratio to outside."""
+    works = {way: command(f"{prefix} {line}") for way, prefix in (ways | {"outside": ""}).items()}
+    median = print_table(
+        {f"{name}, {way}": times for way, times in in_turns(works, rounds).items()}
+    )
+    return {way: median[f"{name}, {way}"] / median[f"{name}, outside"] for way in ways}
 
 
 def pipes(flags: list[str]) -> bool:
+    """Left to itself, the scheduler has a pipe's two ends share a CPU in some runs and not in
+    others, which changes the time by half. So each end has a CPU of its own."""
     cordon("sandbox", "bench", *flags)
-    way_in, source = "cordon exec --raw bench --", "head -c 1G /dev/zero"
+    first, second = sorted(os.sched_getaffinity(0))[:2]
+    source, sink = f"taskset -c {first} head -c 1G /dev/zero", f"taskset -c {second} cat >/dev/null"
     lines = {
-        "1 GiB outside": f"sh -c '{source} | cat'",
-        "1 GiB inside": f"{way_in} sh -c '{source} | cat >/dev/null'",
-        "1 GiB to the caller": f"sh -c '{way_in} {source} | cat'",
-        "floor, with a relay outside": f"sh -c '{source} | {FLOOR} relay | cat'",
+        "1 GiB outside": f"sh -c '{source} | {sink}'",
+        "1 GiB inside": f"{EXEC} sh -c '{source} | {sink}'",
+        "1 GiB to the caller": f"sh -c '{EXEC} {source} | {sink}'",
+        "floor inside": f"{FLOOR} filter sh -c '{source} | {sink}'",
+        "floor to the caller": f"sh -c '{FLOOR} filter {source} | {FLOOR} relay | {sink}'",
     }
-    median = print_table(in_turns({name: command(line) for name, line in lines.items()}, 9))
+    median = print_table(in_turns({name: command(line) for name, line in lines.items()}, 7))
     cordon("rm", "--yes", "bench")
-    print_floors(median, ("floor, with a relay outside", "1 GiB outside"))
+    print_floors(median, *((name, "1 GiB outside") for name in lines if "floor" in name))
     return ratios_at_most(
         median,
         ("1 GiB inside", "1 GiB outside", 1.1),
@@ -60,9 +65,9 @@ def git(flags: list[str]) -> bool:
     make_tree(Path.cwd())
     command("sh -c 'git init; git add .; git -c user.name=a -c user.email=a@a.test commit -m a'")()
     cordon("sandbox", "bench", *flags)
-    met = compare("cordon exec --raw bench --", {"git status": ("{} git status", 15)})
+    ratios = compare("git status", "git status", {"exec": EXEC}, 15)
     cordon("rm", "--yes", "bench")
-    return met
+    return at_most("git status / outside", ratios["exec"], 1.1)
 
 
 def make_npm_project() -> None:
@@ -96,11 +101,26 @@ def make_c_project() -> None:
 
 
 def caches(flags: list[str]) -> bool:
-    """Inside, each has a `cordon run` of its own, which is timed too."""
+    """A run's start is timed too. Its /tmp is empty, so Node compiles npm's code anew. The floor
+    is npm outside with an empty folder for that."""
     make_npm_project()
     make_c_project()
-    works = {"npm ci": ("{} npm ci --offline", 5), "compile": ("{} make --always-make", 7)}
-    return compare(f"cordon run {' '.join(flags)} --", works)
+    cordon("sandbox", "bench", *flags)
+    ways = {"exec": EXEC, "run": f"cordon run {' '.join(flags)} --"}
+    empty_tmp = """sh -c 'TMPDIR=$(mktemp -d) exec "$@"' -"""
+    ratios = {
+        "npm ci": compare("npm ci", "npm ci --offline", ways | {"floor of run": empty_tmp}, 5),
+        "compile": compare("compile", "make --always-make", ways, 7),
+    }
+    cordon("rm", "--yes", "bench")
+    print(f"npm ci, floor of run / outside: {ratios['npm ci']['floor of run']:.3f}")
+    return all(
+        [
+            at_most(f"{name}, {way} / outside", ratios[name][way], 1.1)
+            for name in ratios
+            for way in ways
+        ]
+    )
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import ctypes
 import json
 import os
+import random
 import shlex
 import shutil
 import statistics
@@ -83,11 +84,11 @@ def in_turns(works: dict[str, Work], rounds: int, pause: float = 0) -> Samples:
     names = list(works)
     warm_up = max(rounds // 20, 1)
     samples: Samples = {name: [] for name in names}
-    for number in range(warm_up + rounds):
-        # Rotated, so that none always pays for the clean-up of the same neighbour.
-        shift = number % len(names)
-        order = names[shift:] + names[:shift]
-        for name in order[:: 1 if number // len(names) % 2 else -1]:
+    shuffler = random.Random(0)
+    for _ in range(warm_up + rounds):
+        # So that each pays as often as any other for the clean-up that a neighbour leaves.
+        shuffler.shuffle(names)
+        for name in names:
             samples[name].append(milliseconds(works[name]))
             if pause:
                 time.sleep(pause)
