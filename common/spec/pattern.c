@@ -19,21 +19,28 @@ bool pattern_check(const char *text, GError **error) {
     return true;
 }
 
+/* Every scanner keeps hundreds, so each is one block: the struct, its parts, and its text twice. */
 Pattern *pattern_new(const char *text, const char *setting) {
-    Pattern *pattern = g_new(Pattern, 1);
-    *pattern = (Pattern){g_strdup(text), setting, .negated = *text == '!',
+    size_t size = strlen(text) + 1;
+    size_t slashes = 0;
+    for (const char *at = text; *at; at++)
+        slashes += *at == '/';
+    size_t places = slashes + 3;
+    Pattern *pattern = g_malloc0(sizeof *pattern + places * sizeof(char *) + 2 * size);
+    char **parts = (char **)(pattern + 1);
+    char *written = memcpy(parts + places, text, size);
+    *pattern = (Pattern){written, setting, parts, .negated = *text == '!',
                          .folders_only = g_str_has_suffix(text, "/")};
-    text += pattern->negated;
-    g_auto(GStrv) written = g_strsplit(text, "/", -1);
-    g_autoptr(GStrvBuilder) parts = g_strv_builder_new();
-    if (g_strv_length(written) <= 1U + pattern->folders_only)
-        g_strv_builder_add(parts, "**");
-    for (char **part = written; *part; part++)
-        if (**part && !g_str_equal(*part, "."))
-            g_strv_builder_add(parts, !part[1] && g_str_equal(*part, "**") ? "*" : *part);
-    pattern->parts = g_strv_builder_end(parts);
-    pattern->has_folders = g_strv_length(pattern->parts) > 1U + !pattern_is_anchored(pattern);
-    pattern->last = pattern->parts[g_strv_length(pattern->parts) - 1];
+    size_t count = 0;
+    if (slashes <= pattern->folders_only)
+        parts[count++] = "**";
+    for (char *rest = (char *)memcpy(written + size, text, size) + pattern->negated; rest;) {
+        char *part = strsep(&rest, "/");
+        if (*part && !g_str_equal(part, "."))
+            parts[count++] = !rest && g_str_equal(part, "**") ? "*" : part;
+    }
+    pattern->has_folders = count > 1U + !pattern_is_anchored(pattern);
+    pattern->last = parts[count - 1];
     pattern->prefix_length = strcspn(pattern->last, WILDCARDS);
     pattern->suffix = pattern->last + pattern->prefix_length;
     for (const char *wildcard = NULL; (wildcard = strpbrk(pattern->suffix, WILDCARDS));)
@@ -42,8 +49,6 @@ Pattern *pattern_new(const char *text, const char *setting) {
 }
 
 void pattern_free(Pattern *pattern) {
-    g_free(pattern->text);
-    g_strfreev(pattern->parts);
     g_free(pattern);
 }
 

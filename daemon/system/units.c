@@ -219,8 +219,10 @@ static void start_keeper(uid_t owner, const char *const *argv, const Limits *lim
     unit_set_description(&properties, "workspace", id);
     set_program(&properties, slice, argv, entering_capabilities | building_capabilities, with_sudo);
     set(&properties, "Delegate", "b", true);
-    /* Before 2.76, GLib otherwise holds on to what the building took. */
-    set(&properties, "Environment", "^as", ARGV("G_SLICE=always-malloc"));
+    /* Otherwise the caches of malloc, and of GLib before 2.76, keep what the building took. */
+    set(&properties, "Environment", "^as",
+        ARGV("G_SLICE=always-malloc",
+             "GLIBC_TUNABLES=glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0"));
     /* The keeper ends its commands; init has no handler, and needs SIGKILL. */
     set(&properties, "KillMode", "s", "mixed");
     set(&properties, "TimeoutStartUSec", "t", usec_from_seconds(60));
