@@ -15,12 +15,15 @@
  *   current          -             Do its masks still hide the host's secrets? ERROR_CANCELLED
  *                                  means that it must start anew. Only where they are not live.
  *   freeze           KeeperFreeze  Freeze or thaw. It also thaws when this connection ends.
+ *   fetch            -             Where the project is a copy: bring its changes into the layer.
+ *   send             -             And then the host's changes into the copy.
  *   service-stopped  -             The service was stopped on purpose.
  *   link             KeeperLink    Join the networks of these members of the stack, which come as
  *                                  one descriptor each.
  *
  * The daemon tells, and gets no answer:
  *
+ *   ahead            -             To a spare: build the plan that ahead.h names, before its run.
  *   build            -             To a spare: the plan is there, so build the workspace.
  *   exec             KeeperExec    Start a command. Its descriptors are those of exec.h, and its
  *                                  outcome goes to its status pipe.
