@@ -8,7 +8,6 @@
 #include "common/base/path.h"
 #include "common/base/text.h"
 #include "common/plan/abilities.h"
-#include "common/wire/bus-names.h"
 
 static GVariant *describe_backend(const char *name, Abilities most, Abilities here,
                                   GVariant *reasons, const GError *failure) {

@@ -33,8 +33,8 @@ typedef struct {
     GHashTable *common; /* a set of the paths that both sides had at the last transfer */
 } Copy;
 
-/* With `project` it may be a new one; without, it must exist. With no `name`, the current folder's.
- */
+/* With `project` it may be a new one; without, it must exist. With no `name`, the current
+ * folder's. */
 Copy *copy_open(const Connection *connection, const char *name, const char *project,
                 GError **error);
 bool copy_save(const Copy *copy, GError **error);

@@ -1,5 +1,5 @@
-/* A devcontainer.json as a project file. It has a reader of its own, which --devcontainer shares.
- */
+/* A devcontainer.json as a project file. It has a reader of its own, which --devcontainer
+ * shares. */
 #pragma once
 
 #include "client/convert/convert.h"

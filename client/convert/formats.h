@@ -1,5 +1,5 @@
-/* The formats that can be converted. A new one needs these two functions, and a row in convert.c.
- */
+/* The formats that can be converted. A new one needs these two functions, and a row in
+ * convert.c. */
 #pragma once
 
 #include "client/convert/conversion.h"

@@ -1,6 +1,5 @@
 #include "client/convert/host-rules.h"
 
-#include "common/base/error.h"
 #include "common/spec/net-rule.h"
 
 #define WILDCARDS "*?"

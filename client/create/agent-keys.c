@@ -3,11 +3,9 @@
 #include "common/base/address.h"
 #include "common/base/error.h"
 #include "common/base/path.h"
-#include "common/base/text.h"
 #include "common/carry/harmless.h"
 #include "common/plan/plan-network.h"
 #include "common/spec/net-rule.h"
-#include "common/spec/spec-entry.h"
 #include "common/wire/bus-names.h"
 
 typedef struct {

@@ -12,7 +12,7 @@ bool agent_keys_find(const Draft *draft, const CarryRow *row, const Spec *spec, 
 /* Whether an entry of credentials or of agent-keys gives the agent this key's placeholder. */
 bool agent_key_is_served(const Spec *spec, const KeyRule *key);
 
-/* Hands a running workspace's gate each key that it names by a variable, if it is the caller's own.
- */
+/* Hands a running workspace's gate each key that it names by a variable, if it is the caller's
+ * own. */
 bool agent_keys_lend(const Remote *workspace, const WorkspaceProperties *properties,
                      GError **error);

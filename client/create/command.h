@@ -36,6 +36,6 @@ int command_try(const Command *command, GError **error);
  * pass the guard. */
 char *command_capture(Command command, const char *script, int *exit_code, GError **error);
 
-/* Gives a socket that listens at the command's `ssh_socket` inside, or -1. Nothing keeps running.
- */
+/* Gives a socket that listens at the command's `ssh_socket` inside, or -1. Nothing keeps
+ * running. */
 int command_make_listener(Command command, GError **error);

@@ -1,8 +1,8 @@
 /* --devcontainer: the file becomes a layer of the draft's settings, below the project file.
  *
  * What the file means depends on its image, which may be fetched only after the user's yes. So
- * without an image the file is read twice: once for the question, and again with the image there.
- */
+ * without an image the file is read twice: once for the question, and again with the image
+ * there. */
 #pragma once
 
 #include "client/create/draft.h"

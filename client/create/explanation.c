@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "client/ui/table.h"
-#include "common/base/host-paths.h"
 #include "common/base/inside.h"
 #include "common/base/path.h"
 #include "common/base/quantity.h"

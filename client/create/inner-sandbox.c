@@ -6,7 +6,6 @@
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/quantity.h"
-#include "common/base/text.h"
 #include "common/carry/table.h"
 #include "common/plan/remedy.h"
 #include "common/spec/spec-entry.h"

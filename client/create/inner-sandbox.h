@@ -1,5 +1,5 @@
-/* A profile turns an agent's own sandbox off. Where the user forces it on, this names the choice.
- */
+/* A profile turns an agent's own sandbox off. Where the user forces it on, this names the
+ * choice. */
 #pragma once
 
 #include "client/create/draft.h"

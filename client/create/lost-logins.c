@@ -5,7 +5,6 @@
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/quantity.h"
-#include "common/base/variant.h"
 #include "common/carry/start.h"
 #include "common/spec/credential.h"
 

@@ -29,8 +29,8 @@ static bool add_mounts(Spec *spec, GStrv paths, const char *options, GError **er
     for (; paths && *paths; paths++) {
         g_autofree char *source = source_resolve(*paths, g_get_home_dir(), here);
         g_autofree char *written = path_expand(*paths, g_get_home_dir(), here);
-        /* At the path as it was typed too, unless a link that is there inside leads to it anyway.
-         */
+        /* At the path as it was typed too, unless a link that is there inside leads to it
+         * anyway. */
         bool is_elsewhere = !g_str_equal(source, written) && !path_is_within(written, here);
         if (!sources_add(spec, KEY_MOUNTS, source, source, options, error) ||
             (is_elsewhere && !sources_add(spec, KEY_MOUNTS, source, written, options, error)))
@@ -73,8 +73,8 @@ static bool is_known_to_be_missing(const Draft *draft, const char *volume) {
     return !exists;
 }
 
-/* A worktree has its repository's home, unless it has one of its own from before they were shared.
- */
+/* A worktree has its repository's home, unless it has one of its own from before they were
+ * shared. */
 static char *choose_home(const Draft *draft) {
     g_autofree char *own = home_of(draft->project.folder);
     g_autofree char *main_folder = repository_main_folder(draft->project.folder);

@@ -4,11 +4,9 @@
 #include "client/create/logins.h"
 #include "client/terminal/browser.h"
 #include "common/base/error.h"
-#include "common/base/text.h"
 #include "common/carry/table.h"
 #include "common/plan/plan-network.h"
 #include "common/plan/remedy.h"
-#include "common/spec/spec-entry.h"
 
 static const CarryRow *find_profile(const GPtrArray *table, const char *name, GError **error) {
     g_autoptr(GPtrArray) known = g_ptr_array_new_null_terminated(1, NULL, true);

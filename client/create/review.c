@@ -9,7 +9,6 @@
 #include "client/project/project.h"
 #include "client/ui/flags.h"
 #include "common/base/error.h"
-#include "common/base/host-paths.h"
 #include "common/base/text.h"
 #include "common/plan/boundary.h"
 #include "common/wire/bus-names.h"

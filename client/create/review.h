@@ -18,8 +18,8 @@ bool review_conclude(const Remote *workspace);
 
 /* Held files. They fail with ERROR_NOT_FOUND if no change is held there. */
 
-/* The folders that a workspace mounts, its project first; with no workspace, the current project.
- */
+/* The folders that a workspace mounts, its project first; with no workspace, the current
+ * project. */
 GStrv review_folders(const Remote *workspace, bool *is_reviewed, GError **error);
 /* `digest`, which may be NULL, gets what ApplyHeld takes as shown. */
 bool review_print_held(const Remote *workspace, GStrv folders, bool only_summary, FILE *to,

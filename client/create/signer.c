@@ -6,7 +6,6 @@
 #include "client/create/command.h"
 #include "client/terminal/ssh-agent.h"
 #include "common/base/variant.h"
-#include "common/spec/spec.h"
 
 bool signer_is_wanted(const WorkspaceProperties *properties) {
     return properties->owner_uid == geteuid() &&

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "client/project/resolve.h"
-#include "common/base/error.h"
 #include "common/plan/remedy.h"
 #include "common/wire/bus-names.h"
 

@@ -1,5 +1,5 @@
-/* A change of settings that would lift a refusal. It is offered only if the daemon would plan it.
- */
+/* A change of settings that would lift a refusal. It is offered only if the daemon would plan
+ * it. */
 #pragma once
 
 #include "client/create/inquiry.h"

@@ -133,8 +133,8 @@ static const char *plain_variable(const Reader *reader, const char *name) {
     return NULL;
 }
 
-/* `written` is what stands between the braces. An unknown one stays, since it may be the shell's.
- */
+/* `written` is what stands between the braces. An unknown one stays, since it may be the
+ * shell's. */
 static bool append_variable(Reader *reader, GString *text, const char *written, GError **error) {
     g_auto(GStrv) parts = g_strsplit(written, ":", 3);
     const char *kind = parts[0] ? parts[0] : "";

@@ -21,8 +21,8 @@ bool read_image(Reader *reader, const YamlNode *node, GError **error) {
 static char *resolve_in_project(const Reader *reader, const char *written, GError **error) {
     g_autofree char *base = g_path_get_dirname(reader->query->path);
     g_autofree char *path = source_resolve(written, reader->query->home, base);
-    /* Programs differ on whether ".." or a link comes first, so both ways must lead to one place.
-     */
+    /* Programs differ on whether ".." or a link comes first, so both ways must lead to one
+     * place. */
     g_autofree char *as_text = path_expand(written, reader->query->home, base);
     g_autofree char *other = path_resolve(as_text);
     if (path_is_within(path, reader->query->project) && g_str_equal(path, other))
@@ -74,8 +74,8 @@ static bool read_arguments(Reader *reader, const YamlNode *node, GError **error)
         g_autofree char *value = reader_text(reader, pair[1], error);
         if (!value)
             return false;
-        /* The engine would take a name with a star, or one with no value, from its own variables.
-         */
+        /* The engine would take a name with a star, or one with no value, from its own
+         * variables. */
         if (!*pair[0]->text || strpbrk(pair[0]->text, "*="))
             return variable_name_check(pair[0]->text, error);
         g_ptr_array_add(reader->result->recipe.arguments,

@@ -4,7 +4,6 @@
 #include "client/mcp/mcp.h"
 #include "common/base/error.h"
 #include "common/base/host-paths.h"
-#include "common/base/process.h"
 #include "common/base/text.h"
 #include "common/carry/table.h"
 

@@ -6,10 +6,7 @@
 #include <sys/stat.h>
 
 #include "common/base/error.h"
-#include "common/base/host-paths.h"
 #include "common/base/path.h"
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 
 enum { HOPS_MAX = 8 };
 

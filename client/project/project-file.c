@@ -15,7 +15,6 @@
 #include "common/base/quantity.h"
 #include "common/base/settings.h"
 #include "common/plan/klangk.h"
-#include "common/plan/stack.h"
 
 /* Keys that only files have, from Klangk. */
 #define OLD_SERVICE_KEY "workspace.default-command"

@@ -1,5 +1,5 @@
-/* Connects this process's standard descriptors and signals to a command's pipes, or its terminal.
- */
+/* Connects this process's standard descriptors and signals to a command's pipes, or its
+ * terminal. */
 #pragma once
 
 #include "client/terminal/browser.h"

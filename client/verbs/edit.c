@@ -80,8 +80,8 @@ static bool change(Spec *spec, Spec *flags, GStrv removed, const Account *owner,
                hint(error, "Give it to cordon sandbox or create, with --force.");
     g_autofree char *here = g_get_current_dir();
     /* As with cordon net, a change to `allow` does not change the mode that it implies. Otherwise
-     * a default stays one, since a back end with no gate refuses `internet` once it is asked for.
-     */
+     * a default stays one, since a back end with no gate refuses `internet` once it is asked
+     * for. */
     if ((spec_has(spec, KEY_ALLOW) || spec_has(flags, KEY_ALLOW)) &&
         !spec_set_text(spec, KEY_NETWORK_MODE, network_mode_of(spec), error))
         return false;

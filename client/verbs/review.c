@@ -2,7 +2,6 @@
 
 #include "client/create/review.h"
 #include "client/connect/follow.h"
-#include "client/connect/places.h"
 #include "client/ui/flags.h"
 #include "client/ui/verbs.h"
 #include "common/base/error.h"
@@ -26,8 +25,8 @@ static void target_clear(Target *target) {
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Target, target_clear)
 
-/* In the project a path starts at the current folder, as with git; elsewhere, at the project's top.
- */
+/* In the project a path starts at the current folder, as with git; elsewhere, at the project's
+ * top. */
 static bool take_paths(Target *target, char **words, GError **error) {
     const char *project = target->folders[0];
     g_autofree char *here = path_resolve("/proc/self/cwd");

@@ -11,8 +11,6 @@
 #include "client/ui/verbs.h"
 #include "common/base/error.h"
 #include "common/base/names.h"
-#include "common/base/path.h"
-#include "common/base/text.h"
 #include "common/wire/open-name.h"
 
 static bool is_reviewed(const Draft *draft) {

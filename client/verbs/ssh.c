@@ -12,7 +12,6 @@
 #include "common/base/error.h"
 #include "common/base/host-paths.h"
 #include "common/base/inside.h"
-#include "common/base/path.h"
 #include "common/base/text.h"
 #include "common/plan/tool-request.h"
 #include "common/wire/exec.h"

@@ -13,7 +13,6 @@
 #include "common/base/inside.h"
 #include "common/base/names.h"
 #include "common/base/quantity.h"
-#include "common/base/variant.h"
 #include "common/wire/bus-names.h"
 #include "common/wire/options.h"
 #include "common/wire/rows.h"

@@ -9,7 +9,6 @@
 #include "common/base/inside.h"
 #include "common/base/text.h"
 #include "common/plan/abilities.h"
-#include "common/plan/boundary.h"
 #include "common/plan/summary.h"
 
 static void print_boundary_alone(const WorkspaceProperties *workspace, const char *reason) {

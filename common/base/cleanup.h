@@ -1,6 +1,7 @@
 /* Scope-bound ownership, and loops over GLib's containers. */
 #pragma once
 
+#include <dirent.h>
 #include <errno.h>
 #include <glib.h>
 #include <stdbool.h>
@@ -28,6 +29,7 @@ static inline void fd_pair_clear(int (*fds)[2]) {
     fd_clear_all(*fds, 2);
 }
 
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
 #define auto_fd __attribute__((cleanup(fd_clear))) int
 #define auto_fd_pair __attribute__((cleanup(fd_pair_clear))) int

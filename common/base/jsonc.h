@@ -1,6 +1,6 @@
 /* Reads untrusted JSON, with comments and trailing commas, into the bounded tree that YAML gets.
- * jansson has neither those nor a value's line, and libyaml refuses some JSON and takes much else.
- */
+ * jansson has neither those nor a value's line, and libyaml refuses some JSON and takes much
+ * else. */
 #pragma once
 
 #include "common/base/yaml-tree.h"

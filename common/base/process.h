@@ -27,8 +27,8 @@ typedef struct {
     const char *name;        /* for an error; by default the program's */
 } Process;
 
-/* Gives the output, without its last newline. If it fails, the error has what it wrote to stderr.
- */
+/* Gives the output, without its last newline. If it fails, the error has what it wrote to
+ * stderr. */
 char *process_check(Process process, GError **error);
 
 /* The same, for when only success matters. */

@@ -9,6 +9,6 @@ typedef struct {
     bool has_variable; /* or braces, which unlike a file pattern can become anything */
 } ShellPart;
 
-/* Of ShellPart. `obstacle` names the first thing that hides what would run; otherwise it is NULL.
- */
+/* Of ShellPart. `obstacle` names the first thing that hides what would run; otherwise it is
+ * NULL. */
 GPtrArray *shell_split(const char *text, const char **obstacle);

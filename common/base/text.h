@@ -24,8 +24,8 @@ static inline char *text_escape(const char *text) {
 /* The candidate that is the fewest edits away from `word`. */
 const char *text_nearest(const char *word, const char *const *candidates);
 
-/* The pieces of a list in which each ends with a NUL, as `find -print0` writes. `list` may be NULL.
- */
+/* The pieces of a list in which each ends with a NUL, as `find -print0` writes. `list` may be
+ * NULL. */
 GStrv text_split_at_nuls(GBytes *list);
 
 /* For sorting a GPtrArray of strings. */

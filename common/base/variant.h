@@ -29,8 +29,8 @@ bool dict_has(GVariant *dict, const char *key);
 /* Untrusted bytes are safe to read this way. Returns a full reference. */
 GVariant *variant_from_bytes(const GVariantType *type, GBytes *bytes);
 
-/* For a program's stdin, and the same from that program's side. They give -1 and NULL on failure.
- */
+/* For a program's stdin, and the same from that program's side. They give -1 and NULL on
+ * failure. */
 int variant_in_memory(GVariant *value);
 GVariant *variant_from_file(int fd, const GVariantType *type);
 /* That maps the file. This copies it, for root, where a user could still change it after the

@@ -35,8 +35,8 @@ YamlNode *yaml_load(const char *path, GError **error);
 /* The value of a key in a mapping, or NULL. `node` may be NULL, or of another kind. */
 YamlNode *yaml_lookup(const YamlNode *node, const char *key);
 
-/* For a reader of another syntax: the first `size` bytes of a regular file, or as many as it has.
- */
+/* For a reader of another syntax: the first `size` bytes of a regular file, or as many as it
+ * has. */
 bool yaml_read_bounded(const char *path, char *buffer, size_t *size, GError **error);
 
 /* Strings, av and a{sv}; a null is an empty string. Floating. */

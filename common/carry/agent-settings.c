@@ -5,7 +5,6 @@
 #include "common/base/expression.h"
 #include "common/base/git-secrets.h"
 #include "common/base/path.h"
-#include "common/base/text.h"
 #include "common/carry/key-patterns.h"
 
 typedef struct {
@@ -90,8 +89,8 @@ static bool needs_secret(const Sieve *sieve, const YamlNode *node, bool has_secr
     return words->len > 0 && words_need_secret(sieve, words->str, false);
 }
 
-/* Only a script opens by itself: a folder that a server is given may be all of the user's papers.
- */
+/* Only a script opens by itself: a folder that a server is given may be all of the user's
+ * papers. */
 static void open_word(const Sieve *sieve, const char *entry, const char *word) {
     const Outside *outside = sieve->outside;
     g_autofree char *path = place_from_value(outside, word);

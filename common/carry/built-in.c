@@ -1,7 +1,7 @@
 /* Cordon's own rows. Parsing their YAML would add several milliseconds to each start, so the build
  * turns it into words. Each ends with a NUL, and its first byte says what it is: ':' a name, '=' a
- * value, and '{' and '}' the ends of a mapping. A unit test compares this with the files' reader.
- */
+ * value, and '{' and '}' the ends of a mapping. A unit test compares this with the files'
+ * reader. */
 #include <string.h>
 
 #include "common/base/quantity.h"

@@ -7,6 +7,8 @@
 #define OF_SETTINGS(member, ...)                                                                   \
     { #member, offsetof(SettingsRule, member), __VA_ARGS__ }
 
+static const Shape settings_shape;
+
 static const Field row_fields[] = {
     OF_ROW(provides),
     {"optional", offsetof(CarryRow, is_optional), FIELD_SWITCH},
@@ -124,7 +126,7 @@ static void key_rule_free(void *rule) {
 }
 
 const Shape row_shape = {row_fields, sizeof(CarryRow), row_free};
-const Shape settings_shape = {settings_fields, sizeof(SettingsRule), settings_rule_free};
+static const Shape settings_shape = {settings_fields, sizeof(SettingsRule), settings_rule_free};
 const Shape key_shape = {key_fields, sizeof(KeyRule), key_rule_free};
 
 void *shape_new(const Shape *shape) {

@@ -19,7 +19,7 @@ struct Shape {
     GDestroyNotify free;
 };
 
-extern const Shape row_shape, settings_shape, key_shape;
+extern const Shape row_shape, key_shape;
 
 /* With each list empty. */
 void *shape_new(const Shape *shape);

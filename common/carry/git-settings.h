@@ -1,6 +1,6 @@
 /* The user's global git configuration, as git itself reads it in a project: with each include, also
- * those that depend on the folder, the branch or the remote. Reading it runs nothing that it names.
- */
+ * those that depend on the folder, the branch or the remote. Reading it runs nothing that it
+ * names. */
 #pragma once
 
 #include "common/base/process.h"

@@ -10,7 +10,6 @@
 #include "common/base/git-secrets.h"
 #include "common/base/git.h"
 #include "common/base/path.h"
-#include "common/base/process.h"
 #include "common/base/quantity.h"
 #include "common/base/text.h"
 #include "common/carry/agent-settings.h"

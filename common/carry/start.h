@@ -10,8 +10,8 @@ typedef struct {
     Started git;
 } Carried;
 
-/* From a Boundary. It reads the files as whoever calls it, and sets the variables that git needs.
- */
+/* From a Boundary. It reads the files as whoever calls it, and sets the variables that git
+ * needs. */
 bool carried_read(GVariant *boundary, Carried *carried, GError **error);
 /* The same in two steps. After the first there is the table, and git is reading its settings. */
 bool carried_begin(GVariant *boundary, Carried *carried, GError **error);

@@ -9,11 +9,8 @@
 #include "common/base/file.h"
 #include "common/base/git.h"
 #include "common/base/inside.h"
-#include "common/base/variant.h"
 #include "common/plan/klangk.h"
 #include "common/plan/stack.h"
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 
 /* Debian's profile runs id, which would take a fifth of a command's time. */
 static const char profile[] =

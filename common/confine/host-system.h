@@ -7,8 +7,8 @@
     "/var/lib/dpkg", "/var/cache/man", "/var/cache/fontconfig", "/var/lib/gems", "/var/lib/ghc",   \
         "/var/lib/texmf", "/var/lib/rpm", "/var/lib/pacman/local", "/var/lib/ca-certificates"
 
-/* Of /sys, the layout of the CPUs and the memory. The rest names disks, network cards and boards.
- */
+/* Of /sys, the layout of the CPUs and the memory. The rest names disks, network cards and
+ * boards. */
 #define SYS_CPUS "/sys/devices/system/cpu"
 #define SYS_TOPOLOGY                                                                               \
     SYS_CPUS, "/sys/devices/system/node", "/sys/devices/system/memory",                            \

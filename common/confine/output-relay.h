@@ -1,6 +1,6 @@
 /* Keeps a workspace's pipes away from the daemon. Whoever holds one end of a pipe can hold its lock
- * for ever, by splicing from an idle socket; a read at the other end then hangs, O_NONBLOCK or not.
- */
+ * for ever, by splicing from an idle socket; a read at the other end then hangs, O_NONBLOCK or
+ * not. */
 #pragma once
 
 #include "common/base/cleanup.h"

@@ -25,8 +25,8 @@ typedef enum {
     RIGHTS_TO_ENTER,   /* to join namespaces, and then to drop every capability */
 } Rights;
 
-/* In a user namespace: becomes the account, with those rights there. All but sudo's outlast exec.
- */
+/* In a user namespace: becomes the account, with those rights there. All but sudo's outlast
+ * exec. */
 bool privilege_drop_within(const Account *account, Rights rights, GError **error);
 
 /* For the keeper, between two turns of its loop: it takes other ids and keeps its capabilities,

@@ -1,6 +1,5 @@
 #include "common/plan/klangk.h"
 
-#include "common/base/variant.h"
 #include "common/plan/plan-network.h"
 #include "common/spec/net-rule.h"
 

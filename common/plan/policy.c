@@ -151,8 +151,8 @@ Policy *policy_from_yaml(const char *path, const YamlNode *root, GError **error)
                : NULL;
 }
 
-/* Such a link may lead to a disk that is not mounted yet, and the defaults would lift its limits.
- */
+/* Such a link may lead to a disk that is not mounted yet, and the defaults would lift its
+ * limits. */
 static bool check_no_broken_link(const char *missing, GError **error) {
     g_autofree char *path = g_strdup(missing);
     while (!g_file_test(path, G_FILE_TEST_IS_SYMLINK) && strrchr(path, '/'))

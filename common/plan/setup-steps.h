@@ -34,6 +34,6 @@ char *initializer_digest(const char *install, const char *check);
 
 /* Where the client that follows this job lends its ssh-agent, in a workspace that signs. */
 char *setup_signer_socket(const char *job);
-/* A hint if the output is that of a git which could not sign, in a workspace that `signs`; or NULL.
- */
+/* A hint if the output is that of a git which could not sign, in a workspace that `signs`; or
+ * NULL. */
 const char *explain_unsigned(bool signs, const char *output);

@@ -58,8 +58,8 @@ GStrv trust_own_files(const Plan *plan) {
     return g_strv_builder_end(files);
 }
 
-/* Other options, such as an image's -Xmx, are no choice of CAs. So they are kept beside this one.
- */
+/* Other options, such as an image's -Xmx, are no choice of CAs. So they are kept beside this
+ * one. */
 static GStrv add_java_store(GStrv environment) {
     const char *given = g_environ_getenv(environment, JAVA_OPTIONS);
     if (given && strstr(given, JAVA_STORE_OPTION))

@@ -183,8 +183,8 @@ char *file_rules_path_within(const FileRules *rules, const Pattern *pattern, con
     return NULL;
 }
 
-/* By name alone: a workspace could plant a marker file, but cannot rename a folder with a secret.
- */
+/* By name alone: a workspace could plant a marker file, but cannot rename a folder with a
+ * secret. */
 bool is_dependency_folder(const char *name) {
     static const char *const names[] = {"node_modules",  "bower_components",
                                         "site-packages", "__pycache__",

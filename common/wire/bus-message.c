@@ -75,8 +75,8 @@ static int read_container(sd_bus_message *message, char type, const char *conten
     return result;
 }
 
-/* A variant or an entry. Most containers are one of these, and a builder would double their cost.
- */
+/* A variant or an entry. Most containers are one of these, and a builder would double their
+ * cost. */
 static int read_wrapper(sd_bus_message *message, char type, const char *contents, int depth,
                         size_t *budget, GVariant **value) {
     g_autoptr(GVariant) first = NULL;

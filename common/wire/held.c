@@ -13,8 +13,6 @@
 #define RECORD_TYPE "(uyayba(aysss)a(su))"
 enum { RECORD_FORMAT = 1, VERSIONS_MAX = 4 * HELD_ENTRIES_MAX };
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
-
 char *held_name(const char *top, HeldKind kind) {
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, top, -1);
     return g_strdup_printf("%c%.32s", kind, digest);

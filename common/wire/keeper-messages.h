@@ -44,8 +44,8 @@
 
 #include "common/base/dict-type.h"
 
-/* In a user's runtime folder. It has the machine's name, and each keeper holds a read lock on it.
- */
+/* In a user's runtime folder. It has the machine's name, and each keeper holds a read lock on
+ * it. */
 #define KEEPERS_LOCK "keepers"
 
 #define KEEPER_WATCH "watch"

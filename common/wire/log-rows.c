@@ -1,6 +1,5 @@
 #include "common/wire/log-rows.h"
 
-#include "common/base/variant.h"
 #include "common/wire/rows.h"
 
 enum { BATCH_BYTES_MAX = 256 * 1024, ENTRY_BYTES = 32 };

@@ -7,8 +7,8 @@
  *   settled  -             All that happened before the keeper's request is dealt with.
  *   failed   ScanFailure   The scanner gives up, and the workspace ends.
  *
- * The keeper's request is a ScanRequest in one byte on a pipe, so that it cannot cross an answer.
- */
+ * The keeper's request is a ScanRequest in one byte on a pipe, so that it cannot cross an
+ * answer. */
 #pragma once
 
 #include <sys/stat.h>

@@ -91,8 +91,8 @@ DICT_TYPE(HeldRequest, held_request, HELD_REQUEST_FIELDS)
 
 /* cordon-git's stdin. The key for hosts[N] is key-N: see key-file.h. */
 
+/* Any other action is a pull. */
 #define GIT_CLONE "clone"
-#define GIT_PULL "pull"
 #define GIT_PUSH "push"
 
 #define GIT_SETTINGS_FIELDS(F)                                                                     \

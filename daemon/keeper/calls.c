@@ -34,8 +34,8 @@ static bool makes_socket(const char *name) {
 /* What common programs try by habit, and do without:
  *
  * - libuv, and so Node, asks for rings of these two sizes (its src/unix/linux.c).
- * - sudo, ss, libudev and others ask for netlink families, and outside a packet socket needs root.
- */
+ * - sudo, ss, libudev and others ask for netlink families, and outside a packet socket needs
+ * root. */
 static bool is_probe(const char *name, const struct seccomp_data *call) {
     guint32 first = (guint32)call->args[0];
     if (g_str_equal(name, "io_uring_setup"))

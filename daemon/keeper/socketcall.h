@@ -8,7 +8,7 @@
 
 #include "daemon/keeper/native/core.h"
 
-/* False if it is refused, and still needs that answer. `family` is then set, if it could be read.
- */
+/* False if it is refused, and still needs that answer. `family` is then set, if it could be
+ * read. */
 bool socketcall_answer(const Keeper *keeper, int listener, const struct seccomp_notif *question,
                        guint64 *family);

@@ -4,8 +4,6 @@
 
 #include "common/base/error.h"
 #include "common/base/names.h"
-#include "common/base/variant.h"
-#include "common/wire/worker-messages.h"
 #include "daemon/engine/core/git-settings.h"
 #include "daemon/system/unit-properties.h"
 

@@ -7,8 +7,8 @@
 
 #include "daemon/system/systemd.h"
 
-/* For what is in the slice but is no workspace, such as a spare. They take effect at the next sync.
- */
+/* For what is in the slice but is no workspace, such as a spare. They take effect at the next
+ * sync. */
 void owner_slice_hold(uid_t owner);
 void owner_slice_release(uid_t owner);
 

@@ -9,7 +9,6 @@
 #include "common/base/process.h"
 #include "common/base/quantity.h"
 #include "common/base/text.h"
-#include "common/base/variant.h"
 #include "daemon/engine/store/secrets.h"
 #include "daemon/system/unit-properties.h"
 
@@ -139,8 +138,8 @@ static void hide_users_places(GVariantBuilder *properties) {
 }
 
 /* A dynamic user already has a read-only system, a private /tmp and no way to gain privilege. It
- * keeps the host's network, which is its job, and the host's root folder, for resolv.conf and CAs.
- */
+ * keeps the host's network, which is its job, and the host's root folder, for resolv.conf and
+ * CAs. */
 void unit_confine(GVariantBuilder *properties) {
     static const char *const switches[] = {
         "DynamicUser",       "PrivateDevices",         "PrivateIPC",

@@ -30,8 +30,8 @@ bool children_are_running(void);
 /* Moves fds[N] to N, and closes every other descriptor. A -1 stands for /dev/null. */
 bool descriptors_arrange(const int *fds, size_t count);
 
-/* Has only the system's PATH: the engine's came from some client, and may name a project's folder.
- */
+/* Has only the system's PATH: the engine's came from some client, and may name a project's
+ * folder. */
 void environment_reset(void);
 
 /* Moves into a new user namespace that maps only the user's own ids, and has every capability

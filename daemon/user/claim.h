@@ -1,5 +1,5 @@
-/* Only one engine works on a user's state. Several may be started at once, and one may be ending.
- */
+/* Only one engine works on a user's state. Several may be started at once, and one may be
+ * ending. */
 #pragma once
 
 #include "common/base/cleanup.h"

@@ -1,7 +1,6 @@
 #include "daemon/user/far-volumes.h"
 
 #include "common/base/error.h"
-#include "common/base/host-paths.h"
 #include "common/base/process.h"
 #include "common/base/variant.h"
 #include "common/spec/far.h"

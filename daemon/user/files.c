@@ -18,8 +18,6 @@
 
 enum { DEPTH_MAX = 64 };
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
-
 /* Through no link and no mount, not even a bind mount of the same file system. A workspace may have
  * taken the folder's permissions away, so it gets them back. */
 static DIR *open_folder(int parent, const char *name) {

@@ -1,6 +1,6 @@
 /* On a far back end the resident runs the service, and the launcher's command only follows it: see
- * common/wire/resident.h. That command also ends when the link breaks, and is then started again.
- */
+ * common/wire/resident.h. That command also ends when the link breaks, and is then started
+ * again. */
 #pragma once
 
 #include "common/plan/plan.h"

@@ -9,7 +9,6 @@
 #include "common/base/names.h"
 #include "common/base/process.h"
 #include "common/base/variant.h"
-#include "common/plan/plan-network.h"
 #include "common/plan/setup-steps.h"
 #include "common/spec/edition.h"
 #include "daemon/engine/core/workspace.h"

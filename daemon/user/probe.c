@@ -2,7 +2,6 @@
 
 #include <sys/stat.h>
 
-#include "common/base/error.h"
 #include "common/base/host-paths.h"
 #include "common/base/process.h"
 #include "common/base/variant.h"

@@ -1,6 +1,7 @@
 /* Starts other programs, each in a session of its own and with no signal blocked. */
 #pragma once
 
+#include "common/base/host-paths.h"
 #include "daemon/engine/core/host.h"
 
 #define USER_KEEPER_PROGRAM own_path(LIBEXEC_DIR "/cordon-user-keeper")

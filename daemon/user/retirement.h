@@ -1,5 +1,5 @@
-/* The engine ends when nothing needs it. Workspaces, their commands and services go on without it.
- */
+/* The engine ends when nothing needs it. Workspaces, their commands and services go on without
+ * it. */
 #pragma once
 
 #include "common/base/cleanup.h"

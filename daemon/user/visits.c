@@ -1,7 +1,6 @@
 #include "daemon/user/visits.h"
 
 #include "common/base/error.h"
-#include "common/base/host-paths.h"
 #include "common/base/names.h"
 #include "common/base/process.h"
 #include "common/base/variant.h"

@@ -9,7 +9,6 @@
 #include "common/base/git.h"
 #include "common/base/path.h"
 #include "common/base/process.h"
-#include "common/base/text.h"
 #include "common/base/variant.h"
 #include "common/carry/merge.h"
 
@@ -133,8 +132,8 @@ static bool update_file(int home, const char *path, const char *before, const Fr
 }
 
 void home_update(int home, const char *profile, GHashTable *files, GPtrArray *warnings) {
-    /* Runs that start together share a home. A workspace can hold this lock, so it is only tried.
-     */
+    /* Runs that start together share a home. A workspace can hold this lock, so it is only
+     * tried. */
     enum { TRIES_MAX = 200, PAUSE_MICROSECONDS = 1000 };
     auto_fd lock = openat(home, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     for (int i = 0; lock >= 0 && i < TRIES_MAX && flock(lock, LOCK_EX | LOCK_NB) < 0; i++)

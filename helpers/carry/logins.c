@@ -13,7 +13,6 @@
 #include <sys/inotify.h>
 
 #include "common/base/content.h"
-#include "common/base/file.h"
 #include "common/base/host-paths.h"
 #include "common/wire/carry-messages.h"
 #include "helpers/carry/login-file.h"
@@ -104,8 +103,8 @@ static Outcome update(const Share *share) {
     return outcome;
 }
 
-/* The project's next run may lack the profile. So the last to leave a home takes the login along.
- */
+/* The project's next run may lack the profile. So the last to leave a home takes the login
+ * along. */
 static void leave(const Share *share) {
     lock(share, F_OFD_SETLKW, F_WRLCK, 0);
     g_autofree char *mark = read_mark(share);

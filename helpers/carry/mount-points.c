@@ -11,8 +11,6 @@
 #include "common/plan/plan.h"
 #include "common/wire/carry-messages.h"
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
-
 enum { LEVELS = 2, ENTRIES_MAX = 300 };
 
 static void remove_in(int parent, const char *path, const char *on_host, int levels, int *left) {

@@ -15,8 +15,6 @@
 #include "common/wire/carry-messages.h"
 #include "helpers/carry/walk.h"
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
-
 /* The folders of a start's roots share this many checks, each of which costs a few microseconds. */
 enum { CHECKS_IN_ALL = 500, CHECKS_AT_LEAST = 32 };
 enum { DAY_SECONDS = 24 * 60 * 60, UNUSED_DAYS = 30 };

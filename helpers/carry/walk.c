@@ -9,8 +9,6 @@
 #include "common/base/quantity.h"
 #include "common/spec/file-rules.h"
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
-
 enum { STAMPS_MAX = 500, SECONDS_IN_ALL = 15, REST_BYTES_MAX = 16 * 1024 };
 enum { ENTRIES_MAX = 500000, CACHE_ENTRIES_MAX = 50000, CACHE_FOLDERS_MAX = 256 };
 

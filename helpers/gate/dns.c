@@ -185,8 +185,8 @@ static void answer_question(Query *query) {
         finish(query, LDNS_RCODE_NXDOMAIN);
     } else if (type == 0 || type == LDNS_RR_TYPE_HTTPS || type == LDNS_RR_TYPE_SVCB ||
                (type >= LDNS_RR_TYPE_TKEY && type <= LDNS_RR_TYPE_ANY)) {
-        /* These would bring keys that hide the TLS server name, or addresses that were not checked.
-         */
+        /* These would bring keys that hide the TLS server name, or addresses that were not
+         * checked. */
         finish(query, LDNS_RCODE_NOERROR);
     } else {
         /* No connection to this name may follow, yet a list of what was used needs it. */

@@ -1,6 +1,6 @@
 /* A package index names its files by whole URLs, and a tool would fetch those from the server
- * itself, without the key. So in such a page, a link under the upstream leads to the gate instead.
- */
+ * itself, without the key. So in such a page, a link under the upstream leads to the gate
+ * instead. */
 #pragma once
 
 #include "common/base/cleanup.h"

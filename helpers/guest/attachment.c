@@ -11,7 +11,6 @@
 #include <sys/timerfd.h>
 
 #include "common/base/give-up.h"
-#include "common/wire/exec.h"
 #include "common/wire/guest-messages.h"
 #include "common/wire/resident.h"
 #include "helpers/guest/isolation.h"

@@ -9,7 +9,6 @@
 #include <sys/wait.h>
 
 #include "common/base/clock.h"
-#include "common/base/error.h"
 #include "common/wire/exec.h"
 #include "helpers/guest/processes.h"
 #include "helpers/guest/reaper.h"

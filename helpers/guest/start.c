@@ -95,8 +95,8 @@ void drop_capabilities(void) {
 void start_command(const Start *start, const char *folder, void (*on_listener)(int)) {
     const int *fds = start->fds;
     /* Only a process that can be traced owns its files in /proc. Behind a door no command can trace
-     * it yet, since it has more capabilities than they, or is in the user namespace above theirs.
-     */
+     * it yet, since it has more capabilities than they, or is in the user namespace above
+     * theirs. */
     prctl(PR_SET_DUMPABLE, 1);
     launch_reset(fds, start->asked.oom_score);
     prctl(PR_SET_DUMPABLE, 0);

@@ -12,8 +12,6 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "common/base/error.h"
-#include "common/base/path.h"
 #include "common/base/process.h"
 #include "helpers/review/layer.h"
 #include "helpers/review/refs.h"

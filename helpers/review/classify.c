@@ -4,8 +4,6 @@
 
 #include "common/base/path.h"
 #include "common/base/process.h"
-#include "common/base/text.h"
-#include "common/base/variant.h"
 #include "common/plan/boundary.h"
 #include "helpers/review/below.h"
 #include "helpers/review/repository.h"

@@ -12,7 +12,6 @@
 #include "common/base/file.h"
 #include "common/base/host-paths.h"
 #include "common/base/path.h"
-#include "common/wire/archive-format.h"
 #include "common/wire/work.h"
 #include "common/wire/worker-messages.h"
 #include "helpers/review/apply.h"

@@ -13,8 +13,8 @@
 
 /* The names in .git that hold the refs and the index. The host's git may pack a ref while these are
  * copied: it first writes packed-refs, and then deletes the loose file. They are listed in the
- * order in which git reads them, loose ones first, so the copy has that ref in at least one place.
- */
+ * order in which git reads them, loose ones first, so the copy has that ref in at least one
+ * place. */
 extern const char *const ref_storage[];
 /* One of those, or a shared index. */
 bool path_is_ref_storage(const char *path);

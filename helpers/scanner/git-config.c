@@ -12,7 +12,6 @@
 #include "common/base/host-paths.h"
 #include "common/base/inside.h"
 #include "common/base/path.h"
-#include "common/base/text.h"
 #include "common/plan/boundary.h"
 #include "helpers/scanner/held/holding.h"
 #include "helpers/scanner/history/index.h"

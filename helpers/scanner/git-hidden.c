@@ -13,8 +13,6 @@
 
 #include "common/base/content.h"
 #include "common/base/file.h"
-#include "common/base/git.h"
-#include "common/base/inside.h"
 #include "common/base/path.h"
 #include "helpers/scanner/git-config.h"
 #include "helpers/scanner/held/holding.h"
@@ -60,8 +58,8 @@ void git_hidden_notice(const Found *found) {
         indexed_outdate();
 }
 
-/* `from` is missing if git does not have the file. A mask that git has been given is left to git.
- */
+/* `from` is missing if git does not have the file. A mask that git has been given is left to
+ * git. */
 static void mirror_file(const char *from, const Cover *cover) {
     g_autofree char *cover_file = cover_file_path(cover);
     g_autofree char *kept = indexed_path(cover->path);
@@ -189,8 +187,8 @@ static bool is_a_repository_hidden(const GList *covers) {
     return false;
 }
 
-/* A file that shows what git has for it needs no exclusion, and git must see it if it is untracked.
- */
+/* A file that shows what git has for it needs no exclusion, and git must see it if it is
+ * untracked. */
 static void exclude(const GList *groups) {
     /* Of GString, by repository. One stays, so that its last exclusion can be taken back. */
     static GHashTable *exclusions;

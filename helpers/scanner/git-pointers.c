@@ -7,7 +7,6 @@
 
 #include "common/base/content.h"
 #include "common/base/file.h"
-#include "common/base/git.h"
 #include "common/base/path.h"
 #include "helpers/scanner/state/covers.h"
 #include "helpers/scanner/state/notices.h"

@@ -56,8 +56,8 @@ static int watch(bool is_ahead) {
     for (int fd = SCANNER_CHANNEL; fd < SCANNER_FD_END; fd++)
         fcntl(fd, F_SETFD, FD_CLOEXEC);
     prctl(PR_SET_DUMPABLE, 0);
-    /* For a git that has ended, and for someone who opens a file that the scanner has a lease on.
-     */
+    /* For a git that has ended, and for someone who opens a file that the scanner has a lease
+     * on. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGIO, SIG_IGN);
     if (is_ahead && !survey_until_claimed())

@@ -88,8 +88,8 @@ int getsockname(int fd, __SOCKADDR_ARG address, socklen_t *size) {
     return find_address(SYS_getsockname, fd, address.__sockaddr__, size);
 }
 
-/* A forwarded ssh-agent's socket goes to /run, which is the owner's alone. The agent shares /tmp.
- */
+/* A forwarded ssh-agent's socket goes to /run, which is the owner's alone. The agent shares
+ * /tmp. */
 
 static const char *move_ssh_agent(const char *path) {
     static const char usual[] = "/tmp/dropbear-";

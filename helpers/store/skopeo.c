@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "common/base/error.h"
 #include "common/base/process.h"
 #include "common/spec/net-rule.h"
 #include "helpers/store/tar.h"

@@ -29,3 +29,11 @@ static inline Spec *spec_of(const char *yaml) {
     g_assert_no_error(error);
     return spec;
 }
+
+static inline void assert_refused(const char *yaml, const char *part) {
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Spec) spec = try_bytes(yaml, strlen(yaml), &error);
+    g_test_message("%s", yaml);
+    assert_error_says(error, part);
+    g_assert_null(spec);
+}

@@ -1,6 +1,5 @@
 /* A keeper of version 0.1.0 goes on running after an upgrade. The texts here are what it writes and
  * reads, so they must not be changed to suit the types. */
-#include "common/base/variant.h"
 #include "common/wire/gate-messages.h"
 #include "common/wire/keeper-messages.h"
 

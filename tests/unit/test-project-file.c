@@ -6,13 +6,6 @@ static void assert_reads_as(const char *yaml, const char *expected) {
     assert_variant_is(spec_to_variant(spec), expected);
 }
 
-static void assert_refused(const char *yaml, const char *part) {
-    g_autoptr(GError) error = NULL;
-    g_autoptr(Spec) spec = try_bytes(yaml, strlen(yaml), &error);
-    assert_error_says(error, part);
-    g_assert_null(spec);
-}
-
 #define CLEAN                                                                                      \
     "{'workspace.service-command': <'serve\\nmore\\n'>, 'workspace.auto-start': <true>, "          \
     "'sandbox.mount-at': <'/app'>, 'limits.tasks': <uint64 100>}"

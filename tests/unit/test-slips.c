@@ -6,13 +6,6 @@
 #include "common/spec/guard.h"
 #include "tests/unit/helpers.h"
 
-static void assert_refused(const char *yaml, const char *part) {
-    g_autoptr(GError) error = NULL;
-    g_autoptr(Spec) spec = try_bytes(yaml, strlen(yaml), &error);
-    g_test_message("%s", yaml);
-    assert_error_says(error, part);
-}
-
 static void assert_each_refused(const char *key, const char *const (*cases)[2], size_t count) {
     for (size_t i = 0; i < count; i++) {
         g_autofree char *yaml = g_strconcat(key, ": ", cases[i][0], NULL);

@@ -176,8 +176,8 @@ static int serve_next(sd_event_source *source, void *data) {
     return 0;
 }
 
-/* A new source each time: sd-event runs the oldest first, so a lasting one would starve the rest.
- */
+/* A new source each time: sd-event runs the oldest first, so a lasting one would starve the
+ * rest. */
 static void schedule_turn(void) {
     if (!server && sd_event_add_defer(manager.loop, &server, serve_next, NULL) < 0)
         g_error("cannot schedule a call");

@@ -1,5 +1,4 @@
 /* The methods that read the journal. */
-#include "common/base/error.h"
 #include "common/wire/bus-message.h"
 #include "common/wire/options.h"
 #include "daemon/engine/api/methods.h"

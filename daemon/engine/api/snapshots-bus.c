@@ -1,5 +1,4 @@
 /* The methods that copy a workspace's files out. Those that bring files in are in admission.c. */
-#include "common/base/error.h"
 #include "common/base/names.h"
 #include "common/base/path.h"
 #include "common/wire/bus-message.h"

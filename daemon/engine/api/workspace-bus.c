@@ -16,8 +16,8 @@
 
 static int get_property(sd_bus *bus, const char *path, const char *interface, const char *name,
                         sd_bus_message *reply, void *workspace, sd_bus_error *unused) {
-    /* A word that lasts only during a change is otherwise not announced, and a cache would keep it.
-     */
+    /* A word that lasts only during a change is otherwise not announced, and a cache would keep
+     * it. */
     workspace_announce(workspace);
     return variant_append(reply, workspace_property(workspace, name));
 }

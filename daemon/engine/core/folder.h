@@ -32,8 +32,8 @@ void scratch_delete(const char *scratch, DoneFunc done, void *data);
 /* Deletes each folder in `parent`, in the background. */
 void scratch_delete_each(uid_t owner, const char *parent);
 
-/* Takes a stopped workspace's /tmp and /var/tmp away at once, and deletes them in the background.
- */
+/* Takes a stopped workspace's /tmp and /var/tmp away at once, and deletes them in the
+ * background. */
 bool scratch_delete_temporary(uid_t owner, const char *id, GError **error);
 
 /* What an earlier daemon left. */

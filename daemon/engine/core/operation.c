@@ -76,6 +76,18 @@ void operation_save_record(Operation *operation) {
     record_save(operation->workspace->record, operation_next, operation);
 }
 
+void operation_restore_record(Operation *operation) {
+    Workspace *workspace = operation->workspace;
+    if (!operation->old_record) {
+        operation_end(operation);
+        return;
+    }
+    record_free(workspace->record);
+    workspace->record = g_steal_pointer(&operation->old_record);
+    error_add_hint(&operation->error, "The workspace keeps its old settings.");
+    operation_save_record(operation);
+}
+
 void operation_sync_folder(Operation *operation) {
     record_sync_folder(operation->workspace->record->id, operation_next, operation);
 }

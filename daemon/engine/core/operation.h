@@ -46,4 +46,6 @@ void operation_end(Operation *operation);
 /* Makes `plan`, from `spec` if that is set and otherwise from the record's. */
 void operation_make_plan(Operation *operation);
 void operation_save_record(Operation *operation);
+/* Goes back to `old_record`. With none, it ends the operation. */
+void operation_restore_record(Operation *operation);
 void operation_sync_folder(Operation *operation);

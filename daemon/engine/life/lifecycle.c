@@ -306,18 +306,6 @@ static void replace_record(Operation *operation) {
     operation_save_record(operation);
 }
 
-static void restore_record(Operation *operation) {
-    Workspace *workspace = operation->workspace;
-    if (!operation->old_record) {
-        operation_end(operation);
-        return;
-    }
-    record_free(workspace->record);
-    workspace->record = g_steal_pointer(&operation->old_record);
-    error_add_hint(&operation->error, "The workspace keeps its old settings.");
-    operation_save_record(operation);
-}
-
 static void on_started_again(void *data, Workspace *workspace, const GError *error) {
     Operation *failed = data;
     failed->done(failed->data, workspace, failed->error);
@@ -471,7 +459,7 @@ void lifecycle_create(Workspace *workspace, Plan *plan, OperationFunc done, void
 void lifecycle_configure(Workspace *workspace, Spec *spec, OperationFunc done, void *data) {
     static const Step steps[] = {operation_make_plan, HALT,         replace_record, BUILD,
                                  mark_configured,     mark_started, provision,      NULL};
-    static const Step undo[] = {restore_record, HALT, start_again, NULL};
+    static const Step undo[] = {operation_restore_record, HALT, start_again, NULL};
     operation_submit((Operation){workspace, steps, undo, .done = done, .data = data, .spec = spec});
 }
 

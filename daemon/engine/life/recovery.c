@@ -65,8 +65,8 @@ static void on_removed(void *data, Workspace *workspace, const GError *error) {
     print_failure(NULL, error);
 }
 
-/* The last daemon may have ended between stopping an owner's last workspace and that owner's slice.
- */
+/* The last daemon may have ended between stopping an owner's last workspace and that owner's
+ * slice. */
 static void sync_owner_slices(GPtrArray *workspaces) {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     FOR_EACH (Workspace, workspace, workspaces)

@@ -43,18 +43,11 @@ static void store(Operation *operation) {
     operation_save_record(operation);
 }
 
+/* Setup may have ended meanwhile. */
 static void restore(Operation *operation) {
-    Workspace *workspace = operation->workspace;
-    if (!operation->old_record) {
-        operation_end(operation);
-        return;
-    }
-    /* Setup may have ended meanwhile. */
-    record_copy_setup(operation->old_record, workspace->record);
-    record_free(workspace->record);
-    workspace->record = g_steal_pointer(&operation->old_record);
-    error_add_hint(&operation->error, "The workspace keeps its old settings.");
-    operation_save_record(operation);
+    if (operation->old_record)
+        record_copy_setup(operation->old_record, operation->workspace->record);
+    operation_restore_record(operation);
 }
 
 /* The new one, or while a failure is undone the one that is running. NULL if nothing runs. */

@@ -8,7 +8,6 @@
 #include "common/base/process.h"
 #include "common/base/quantity.h"
 #include "common/base/text.h"
-#include "common/base/variant.h"
 #include "common/plan/boundary.h"
 #include "common/plan/image.h"
 #include "common/spec/net-rule.h"

@@ -17,8 +17,6 @@
 #include "daemon/keeper/drivers/door.h"
 #include "daemon/keeper/native/view-builder.h"
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
-
 typedef struct {
     const Plan *plan;
     int from, to; /* the two roots */

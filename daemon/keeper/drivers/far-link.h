@@ -1,8 +1,8 @@
 /* A keeper's link to a resident guest (common/wire/resident.h), over a stream that may break.
  *
  * When it does, the running commands fail with the cause, and the keeper stays. It connects again
- * by itself, and at once for a new command. Ports that the gate serves are carried over the link.
- */
+ * by itself, and at once for a new command. Ports that the gate serves are carried over the
+ * link. */
 #pragma once
 
 #include "daemon/keeper/drivers/far-copy.h"

@@ -2,7 +2,6 @@
 
 #include "common/base/error.h"
 #include "common/base/names.h"
-#include "common/base/variant.h"
 #include "common/wire/rows.h"
 
 /* Anyone who shares a cluster's namespace may have written a row, which is to reach a terminal. */

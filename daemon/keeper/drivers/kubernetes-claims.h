@@ -4,8 +4,8 @@
 #include "daemon/keeper/drivers/kubernetes-manifest.h"
 
 /* Finds or makes them, and sets the pod's `claim`. `job` is a throwaway's, to which its own
- * belongs. That one is made without asking if it `is_new`, and otherwise only if it `may_be_new`.
- */
+ * belongs. That one is made without asking if it `is_new`, and otherwise only if it
+ * `may_be_new`. */
 bool claims_make(Pod *pod, const json_t *job, bool is_new, bool may_be_new, GError **error);
 /* The claim of that name no longer goes with its Job. */
 bool claim_keep(const char *name, GError **error);

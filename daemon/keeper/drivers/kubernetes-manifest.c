@@ -1,6 +1,5 @@
 #include "daemon/keeper/drivers/kubernetes-manifest.h"
 
-#include "common/base/host-paths.h"
 #include "common/base/path.h"
 #include "common/plan/service-rules.h"
 #include "common/plan/tool-request.h"

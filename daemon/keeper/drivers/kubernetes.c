@@ -5,7 +5,6 @@
 #include "common/base/names.h"
 #include "common/base/variant.h"
 #include "common/wire/probe.h"
-#include "common/wire/resident.h"
 #include "daemon/keeper/drivers/drivers.h"
 #include "daemon/keeper/drivers/kubernetes-boundary.h"
 #include "daemon/keeper/drivers/kubernetes-causes.h"

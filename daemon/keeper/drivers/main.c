@@ -82,8 +82,8 @@ static void tell_engine(void) {
     close(READY_FD);
 }
 
-/* For as long as it lives, so that an engine which cannot see this process leaves its files alone.
- */
+/* For as long as it lives, so that an engine which cannot see this process leaves its files
+ * alone. */
 static bool show_presence(GError **error) {
     g_autofree char *path = runtime_path(KEEPERS_LOCK, NULL);
     const char *machine = g_get_host_name();

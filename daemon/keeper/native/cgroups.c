@@ -13,8 +13,8 @@
 #include "daemon/keeper/native/cpus.h"
 #include "daemon/keeper/native/namespaces.h"
 
-/* Tasks that commands cannot take, so that a fork loop leaves room for the service and its check.
- */
+/* Tasks that commands cannot take, so that a fork loop leaves room for the service and its
+ * check. */
 enum { RESERVE_SHARE = 4, RESERVE_MAX = 64 };
 
 struct Cgroups {

@@ -6,7 +6,6 @@
 
 #include "common/base/error.h"
 #include "common/base/file.h"
-#include "common/base/inside.h"
 #include "common/base/names.h"
 #include "common/confine/cpu-share.h"
 

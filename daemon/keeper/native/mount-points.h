@@ -3,8 +3,8 @@
  * removes it as it stops.
  *
  * Runs share a home, and removing a mount point takes away whatever another workspace has mounted
- * on it. So each keeper holds a shared lock for each of its own, and the last to leave removes it.
- */
+ * on it. So each keeper holds a shared lock for each of its own, and the last to leave removes
+ * it. */
 #pragma once
 
 #include "daemon/keeper/native/core.h"

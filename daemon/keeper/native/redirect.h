@@ -1,6 +1,6 @@
 /* Leads a workspace's TCP and DNS to listeners that the gate serves. All of it is inside the
- * workspace's own namespace, which has no device but loopback: if the gate dies, nothing gets out.
- */
+ * workspace's own namespace, which has no device but loopback: if the gate dies, nothing gets
+ * out. */
 #pragma once
 
 #include "common/base/cleanup.h"

@@ -24,8 +24,6 @@
 
 enum { PATIENCE_MILLISECONDS = 50000, TRIES_MAX = 8 };
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
-
 static Shelf prepared = {{-1, -1, -1}};
 
 static bool make(Shelf *shelf, int host_mounts, GError **error) {

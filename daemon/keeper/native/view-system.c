@@ -173,8 +173,8 @@ bool view_add_why_socket(Builder *builder, GError **error) {
 }
 
 /* On the PATH, it serves a toolchain's git or an image's. That link leads through git's own folder,
- * so it leads nowhere until git is installed. With sudo, /usr/bin/git stays the package manager's.
- */
+ * so it leads nowhere until git is installed. With sudo, /usr/bin/git stays the package
+ * manager's. */
 bool view_add_git_launcher(Builder *builder, GError **error) {
     if (!plan_needs_scanner(builder->plan) || access(own_path(SHIM_LAUNCHER), X_OK) < 0)
         return true;

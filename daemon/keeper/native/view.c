@@ -78,8 +78,8 @@ static bool add_storage(Builder *builder, const PlanMount *mount, TreeFlags flag
            view_attach(builder, g_steal_fd(&tree), mount->destination, error);
 }
 
-/* What lies under a layer is mounted too, out of reach, so that the view's check sees what it is.
- */
+/* What lies under a layer is mounted too, out of reach, so that the view's check sees what it
+ * is. */
 static bool add_lower(Builder *builder, const char *staged, GError **error) {
     const char *name = strrchr(staged, '/') + 1;
     auto_fd covers = open_without_links(builder->root, &(COVERS_DIR)[1]);

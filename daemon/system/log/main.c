@@ -74,8 +74,8 @@ static bool add_entries(sd_journal *journal, LogBatch *batch) {
     return batch->size > 0;
 }
 
-/* The entries hold what workspaces wrote. The group is for a file that journald begins meanwhile.
- */
+/* The entries hold what workspaces wrote. The group is for a file that journald begins
+ * meanwhile. */
 static bool give_up_root(GError **error) {
     const struct group *readers = getgrnam("systemd-journal");
     return (setgroups(0, NULL) == 0 && setgid(readers ? readers->gr_gid : NOBODY) == 0 &&

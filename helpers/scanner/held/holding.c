@@ -4,7 +4,6 @@
 
 #include "common/base/content.h"
 #include "common/base/inside.h"
-#include "common/base/path.h"
 #include "common/wire/held.h"
 #include "common/wire/shim-protocol.h"
 #include "helpers/scanner/held/bulk.h"

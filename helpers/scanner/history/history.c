@@ -16,7 +16,6 @@
 
 #include "common/base/file.h"
 #include "common/base/git.h"
-#include "common/base/host-paths.h"
 #include "common/base/inside.h"
 #include "common/base/names.h"
 #include "common/base/process.h"
@@ -156,8 +155,8 @@ static bool add_foreign_commits(History *history, const char *git_dir, char *con
 static bool compare_refs(const Followed *repository, bool is_hosts) {
     g_autoptr(History) history = load(repository);
     g_autofree char *git_dir = repository_without_settings(repository->common);
-    /* A symbolic ref gives a line that is no id, since it could follow a file that is not summed.
-     */
+    /* A symbolic ref gives a line that is no id, since it could follow a file that is not
+     * summed. */
     g_autoptr(GBytes) output =
         history ? program_run(ARGV(GIT_PROGRAM, "--git-dir", git_dir, "for-each-ref",
                                    "--format=%(objectname)%(symref)"),

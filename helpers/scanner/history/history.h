@@ -16,8 +16,8 @@ typedef struct {
 } History;
 
 void history_follow(const char *common);
-/* For a repository that is not followed: whatever it has at the next comparison is a workspace's.
- */
+/* For a repository that is not followed: whatever it has at the next comparison is a
+ * workspace's. */
 void history_doubt(const char *common);
 /* Takes that back for one that has gone, so that a test suite's repositories leave nothing. */
 void history_forget_doubt(const char *common);

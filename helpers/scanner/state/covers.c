@@ -6,7 +6,6 @@
 
 #include "common/base/file.h"
 #include "common/base/inside.h"
-#include "common/base/path.h"
 #include "common/base/variant.h"
 #include "common/wire/shim-protocol.h"
 #include "helpers/scanner/state/indexed.h"
@@ -97,8 +96,8 @@ Cover *cover_add(const char *path, CoverKind kind, const char *rule, mode_t type
     /* A mask that git has been given stays git's. */
     if (!is_new && cover->kind == COVER_PRIVATE && kind == COVER_HIDE)
         kind = COVER_PRIVATE;
-    /* It keeps its cover file, since the kernel mounts nothing over a file that has been deleted.
-     */
+    /* It keeps its cover file, since the kernel mounts nothing over a file that has been
+     * deleted. */
     if (is_new || cover->kind != kind) {
         cover->kind = kind;
         cover->rule = rule;

@@ -4,7 +4,6 @@
 #include "helpers/scanner/state/notices.h"
 
 #include "common/base/inside.h"
-#include "common/base/text.h"
 #include "common/base/variant.h"
 #include "helpers/scanner/state/path-tree.h"
 #include "helpers/scanner/state/program.h"

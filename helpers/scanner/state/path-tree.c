@@ -2,8 +2,6 @@
 
 #include "helpers/scanner/state/path-tree.h"
 
-#include "common/base/path.h"
-
 static int compare_paths(const void *a, const void *b, void *data) {
     return strcmp(a, b);
 }
