@@ -196,23 +196,19 @@ void record_begin(const Record *record, DoneFunc done, void *data) {
     }
 }
 
-static void sync_with_parent(const char *path, DoneFunc done, void *data) {
-    Gather *both = gather_new(done, data);
-    disk_sync(path, gather_done, gather_add(both));
-    disk_sync(WORKSPACES_DIR, gather_done, both);
-}
-
-void record_finish(const Record *record, DoneFunc done, void *data) {
+void record_finish(const Record *record) {
     g_autofree char *path = path_of(record->id, RECORD_FILE);
-    if (record->holder)
-        sync_with_parent(path, done, data);
-    else
-        done(data, NULL);
+    if (!record->holder)
+        return;
+    disk_sync(path, NULL, NULL);
+    disk_sync(WORKSPACES_DIR, NULL, NULL);
 }
 
 void record_sync_folder(const char *id, DoneFunc done, void *data) {
     g_autofree char *folder = path_of(id, NULL);
-    sync_with_parent(folder, done, data);
+    Gather *both = gather_new(done, data);
+    disk_sync(folder, gather_done, gather_add(both));
+    disk_sync(WORKSPACES_DIR, gather_done, both);
 }
 
 void record_save_in(const Record *record, const char *folder, const char *label, DoneFunc done,

@@ -42,10 +42,10 @@ Record *record_from_variant(const char *id, GVariant *dict, GError **error);
 
 /* Whatever has a `done` is on the disk by then: see disk.h. */
 void record_save(const Record *record, DoneFunc done, void *data);
-/* The same for a new workspace, in two steps. A throwaway's reaches the disk only in the second,
- * while its keeper builds: it has nothing to lose, and is needed only to clear up after it. */
+/* The same for a new workspace, in two steps. A throwaway's reaches the disk only after the second,
+ * with nobody waiting: it has nothing to lose, and is needed only to clear up after it. */
 void record_begin(const Record *record, DoneFunc done, void *data);
-void record_finish(const Record *record, DoneFunc done, void *data);
+void record_finish(const Record *record);
 Record *record_load(const char *id, bool *removed, GError **error);
 
 /* What a snapshot's record has beside a workspace's. */

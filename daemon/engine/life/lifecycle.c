@@ -294,7 +294,8 @@ static void begin_record(Operation *operation) {
 }
 
 static void finish_record(Operation *operation) {
-    record_finish(operation->workspace->record, operation_next, operation);
+    record_finish(operation->workspace->record);
+    operation_next(operation, NULL);
 }
 
 static void replace_record(Operation *operation) {

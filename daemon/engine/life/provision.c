@@ -66,6 +66,17 @@ static void on_failure_saved(void *data, const GError *ignored) {
     g_error_free(failure->error);
 }
 
+/* A throwaway ends with the machine, so its command need not wait for the disk. */
+static void save_outcome(Operation *operation) {
+    const Record *record = operation->workspace->record;
+    if (!record->holder) {
+        operation_save_record(operation);
+        return;
+    }
+    record_save(record, NULL, NULL);
+    operation_next(operation, NULL);
+}
+
 static void finish(Provision *provision, SetupState outcome, GError *failure, const char *output) {
     g_autoptr(GError) error = failure;
     Workspace *workspace = provision->workspace;
@@ -90,7 +101,7 @@ static void finish(Provision *provision, SetupState outcome, GError *failure, co
     } else if (outcome == SETUP_DONE) {
         workspace_log(workspace, EVENT_SETUP_DONE, "setup is done");
     }
-    static const Step serve[] = {operation_save_record, SERVICE_ANEW, NULL};
+    static const Step serve[] = {save_outcome, SERVICE_ANEW, NULL};
     if (!error)
         operation_submit((Operation){workspace, serve, .done = on_service_started, .data = job});
     else if (workspace_is_removed(workspace))
