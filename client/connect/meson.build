@@ -5,6 +5,7 @@ client_connect_library = static_library(
     'engine.c',
     'follow.c',
     'images.c',
+    'pending.c',
     'places.c',
     'remote.c',
     'ssh-config.c',

@@ -5,6 +5,7 @@
 
 #include "client/connect/daemon.h"
 #include "client/connect/engine.h"
+#include "client/connect/pending.h"
 #include "client/connect/places.h"
 #include "common/base/error.h"
 #include "common/base/variant.h"
@@ -46,23 +47,35 @@ GVariant *remote_property(const Remote *workspace, const char *name, GError **er
     return value;
 }
 
+static bool add_answer(GVariantBuilder *all, const char *name, Pending *call, GError **error) {
+    g_autoptr(GVariant) reply = pending_wait(call, error);
+    g_autoptr(GVariant) value = reply ? g_variant_get_child_value(reply, 0) : NULL;
+    if (value && name)
+        g_variant_builder_add(all, "{s@v}", name, value);
+    else if (value)
+        FOR_EACH_CHILD (entry, value)
+            g_variant_builder_add_value(all, entry);
+    return value != NULL;
+}
+
+/* Every run waits for this, so all are asked for at once. */
 bool remote_properties(const Remote *workspace, WorkspaceProperties *properties, GError **error) {
-    static const char *const unlisted[] = {UNLISTED_PROPERTIES};
-    g_autoptr(GVariant) listed = daemon_get_all(workspace->bus, workspace->path, error);
-    if (!listed)
-        return false;
+    static const char *const names[] = {UNLISTED_PROPERTIES, NULL /* for all others */};
+    Pending calls[G_N_ELEMENTS(names)];
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        pending_call(&calls[i], workspace->bus, workspace->path, INTERFACE_PROPERTIES,
+                     names[i] ? "Get" : "GetAll",
+                     g_variant_new(names[i] ? "(ss)" : "(s)", INTERFACE_WORKSPACE, names[i]));
     g_auto(GVariantBuilder) all = DICT_BUILDER;
-    FOR_EACH_CHILD (entry, listed)
-        g_variant_builder_add_value(&all, entry);
-    for (size_t i = 0; i < G_N_ELEMENTS(unlisted); i++) {
-        g_autoptr(GVariant) value = remote_property(workspace, unlisted[i], error);
-        if (!value)
-            return false;
-        dict_put(&all, unlisted[i], value);
+    bool is_whole = true;
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        is_whole = is_whole && add_answer(&all, names[i], &calls[i], error);
+        pending_clear(&calls[i]);
     }
     g_autoptr(GVariant) whole = g_variant_ref_sink(g_variant_builder_end(&all));
-    *properties = workspace_properties_read(whole);
-    return true;
+    if (is_whole)
+        *properties = workspace_properties_read(whole);
+    return is_whole;
 }
 
 Spec *remote_spec(const Remote *workspace, GError **error) {

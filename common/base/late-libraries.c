@@ -68,6 +68,7 @@ LATE(int, sd_bus_message_read_array, (sd_bus_message *message, char type, const 
      size_t *size), message, type, items, size)
 LATE(int, sd_bus_message_read_basic, (sd_bus_message *message, char type, void *value), message,
      type, value)
+LATE(sd_bus_message *, sd_bus_message_ref, (sd_bus_message *message), message)
 LATE(sd_bus_message *, sd_bus_message_unref, (sd_bus_message *message), message)
 LATE(int, sd_bus_new, (sd_bus **bus), bus)
 LATE(int, sd_bus_open_system, (sd_bus **bus), bus)
@@ -76,8 +77,10 @@ LATE(sd_bus *, sd_bus_ref, (sd_bus *bus), bus)
 LATE(int, sd_bus_set_allow_interactive_authorization, (sd_bus *bus, int allow), bus, allow)
 LATE(int, sd_bus_set_close_on_exit, (sd_bus *bus, int closes), bus, closes)
 LATE(int, sd_bus_set_fd, (sd_bus *bus, int input, int output), bus, input, output)
+LATE(sd_bus_slot *, sd_bus_slot_unref, (sd_bus_slot *slot), slot)
 LATE(int, sd_bus_start, (sd_bus *bus), bus)
 LATE(sd_bus *, sd_bus_unref, (sd_bus *bus), bus)
+LATE(int, sd_bus_wait, (sd_bus *bus, uint64_t usec), bus, usec)
 LATE(int, sd_event_add_signal, (sd_event *loop, sd_event_source **source, int number,
      sd_event_signal_handler_t handler, void *data), loop, source, number, handler, data)
 LATE(int, sd_event_add_time_relative, (sd_event *loop, sd_event_source **source, clockid_t clock,
