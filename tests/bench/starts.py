@@ -5,12 +5,19 @@ import os
 import sys
 import time
 
-from timing import BWRAP, command, enter_new_project, milliseconds, print_table, ratios_at_most
+from timing import BWRAP, FLOOR, FLOOR_SOCKET, command, enter_new_project, milliseconds
+from timing import print_floors, print_table, ratios_at_most
 
-SYSTEMD_RUN = f"""systemd-run --quiet --wait --pipe --collect --uid={os.getuid()}
+PLAIN_UNIT = f"systemd-run --quiet --wait --pipe --collect --uid={os.getuid()}"
+SYSTEMD_RUN = f"""{PLAIN_UNIT}
     -p NoNewPrivileges=yes -p PrivateNetwork=yes -p PrivateTmp=yes -p PrivateDevices=yes
     -p ProtectSystem=strict -p ProtectHome=tmpfs -p ProtectKernelTunables=yes
     -p ProtectControlGroups=yes -p SystemCallFilter=@system-service"""
+AS_ROOT = "--uid 0 --gid 0 --cap-add ALL"
+# One route and one redirect, side by side.
+LEAST_NETWORK = """/usr/bin/ip route add default dev lo & /usr/sbin/nft \
+    'table inet t { chain c { type nat hook output priority 0; meta l4proto tcp redirect; }; }' &&
+    wait $$! && exec true"""
 ROUNDS = 15
 
 
@@ -23,6 +30,10 @@ def main(flags: list[str]) -> int:
         "run, second": run,
         "run, repeated": run,
         "systemd-run": command(f"{SYSTEMD_RUN} true"),
+        "floor of a first run": command(
+            f'{PLAIN_UNIT} --same-dir {BWRAP} {AS_ROOT} bash -c "{LEAST_NETWORK}"'
+        ),
+        "floor of a repeated run": command(f"{FLOOR} run {FLOOR_SOCKET} /bin/bash -c /bin/true"),
         "bwrap": command(f"{BWRAP} true"),
     }
     samples: dict[str, list[float]] = {name: [] for name in works}
@@ -33,8 +44,12 @@ def main(flags: list[str]) -> int:
         # So that none pays for a neighbour's clean-up.
         time.sleep(0.2)
         samples[name].append(milliseconds(works[name]))
+    median = print_table(samples)
+    print_floors(
+        median, ("floor of a repeated run", "bwrap"), ("floor of a first run", "systemd-run")
+    )
     return not ratios_at_most(
-        print_table(samples), ("run, repeated", "bwrap", 2), ("run, first", "systemd-run", 0.5)
+        median, ("run, repeated", "bwrap", 2), ("run, first", "systemd-run", 0.5)
     )
 
 
