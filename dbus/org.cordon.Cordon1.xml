@@ -55,6 +55,17 @@
       <arg name="workspace" type="o" direction="out"/>
     </method>
 
+    <!--
+      Says that a throwaway for this project's folder is about to be created, so that the work can
+      begin while the caller puts its spec together. It asks polkit about org.cordon.create, and
+      looks up the caller's account. The next CreateWorkspace on this connection uses both answers,
+      if it comes within a second. This call only saves time, and changes nothing.
+    -->
+    <method name="ExpectWorkspace">
+      <arg name="project" type="s" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+    </method>
+
     <!-- The properties Boundary, Limits and Warnings that CreateWorkspace would give, or its refusal. -->
     <method name="PlanWorkspace">
       <arg name="name" type="s" direction="in"/>

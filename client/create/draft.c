@@ -115,6 +115,18 @@ bool draft_find_project(Draft *draft, GError **error) {
                                     : project_find_around(&draft->project, error);
 }
 
+/* With no prompt, which would get in the way of the question about the project file. */
+static void announce_run(Draft *draft) {
+    sd_bus *bus = draft->workspace.bus;
+    const char *project = draft->project.folder;
+    if (!draft->program || draft->is_callers_own || acts_for_another(draft))
+        return;
+    sd_bus_set_allow_interactive_authorization(bus, false);
+    pending_call(&draft->expected, bus, BUS_ROOT, INTERFACE_MANAGER, "ExpectWorkspace",
+                 g_variant_new("(sa{sv})", text_is_valid(project) ? project : "", NULL));
+    sd_bus_set_allow_interactive_authorization(bus, true);
+}
+
 bool draft_load(Draft *draft, GError **error) {
     if (geteuid() != 0)
         draft->git = git_settings_ask(draft->project.folder);
@@ -125,8 +137,11 @@ bool draft_load(Draft *draft, GError **error) {
     /* Only now: root must not read a repository that another user's workspaces can write. */
     if (geteuid() == 0 && !draft->is_another_users)
         draft->git = git_settings_ask(draft->project.folder);
-    return layers_load(&draft->layers, &draft->project, draft->caller, draft->owner, error) &&
-           backend_choose(draft, error) && devcontainer_load(draft, error);
+    if (!layers_load(&draft->layers, &draft->project, draft->caller, draft->owner, error) ||
+        !backend_choose(draft, error))
+        return false;
+    announce_run(draft);
+    return devcontainer_load(draft, error);
 }
 
 bool draft_look_for_existing(Draft *draft, GError **error) {
@@ -258,6 +273,8 @@ static bool send_spec(Draft *draft, GError **error) {
                                  g_variant_new("(@a{sv})", spec_to_variant(draft->spec)), error);
         return job != NULL;
     }
+    /* Whatever it was refused for, the next call is too. */
+    g_autoptr(GVariant) unused = draft->expected.bus ? pending_wait(&draft->expected, NULL) : NULL;
     workspace->path = daemon_call_for_path(
         workspace->bus, BUS_ROOT, INTERFACE_MANAGER, "CreateWorkspace",
         g_variant_new("(s@a{sv})", draft->name, spec_to_variant(draft->spec)), error);
@@ -330,5 +347,6 @@ void draft_clear(Draft *draft) {
     g_clear_pointer(&draft->spec, spec_free);
     g_clear_pointer(&draft->caller, account_free);
     g_clear_pointer(&draft->owner, account_free);
+    pending_clear(&draft->expected);
     remote_clear(&draft->workspace);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/connect/daemon.h"
+#include "client/connect/pending.h"
 #include "client/connect/remote.h"
 #include "client/devcontainer/devcontainer.h"
 #include "client/project/layers.h"
@@ -40,6 +41,7 @@ typedef struct {
     bool is_callers_own;   /* it is on a back end other than the daemon */
     Abilities lacking;     /* in that back end, on this machine */
     Remote workspace;      /* its path is set if it exists already */
+    Pending expected;      /* the daemon prepares for a run while its spec is completed */
 } Draft;
 
 /* A parser for the settings. `flags` are the verb's own. */

@@ -9,6 +9,13 @@
 #define KEEPER_AHEAD "ahead"
 #define AHEAD_PLAN "plan-ahead"
 
+/* Likewise with no reply. A run has begun in that plan's project, or in another. */
+#define KEEPER_DUE "due"
+#define KEEPER_DROP "drop"
+
+/* What is read or asked when a run begins serves only a claim that comes within this time. */
+enum { DUE_MILLISECONDS = 1000 };
+
 /* A spare has no folder among the workspaces yet. Until it has, what will go there is in a folder
  * of this one, named by its id. */
 #define AHEAD_DIR state_part("ahead")

@@ -185,7 +185,7 @@ static bool create(Site *site, GError **error) {
 
 /* Last, so that a workspace which is full can still be built. */
 static bool finish(Site *site, GError **error) {
-    spare_reap();
+    spare_reap_later(site->keeper->loop);
     return disk_limit(site->keeper, site->keeper->plan->limits.disk, error);
 }
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -24,14 +25,26 @@ typedef struct {
     int mount_table;
 } Ahead;
 
-static pid_t killed[2];
+/* Of views that were dropped, until they have been reaped. */
+enum { INIT, SCANNER, HOLDER, KILLED_COUNT };
+static pid_t killed[KILLED_COUNT];
 
-void spare_reap(void) {
-    for (size_t i = 0; i < G_N_ELEMENTS(killed); i++) {
+static void reap(void) {
+    for (size_t i = 0; i < KILLED_COUNT; i++) {
         if (killed[i] > 0)
             waitpid(killed[i], NULL, 0);
         killed[i] = 0;
     }
+}
+
+static int on_reaped(sd_event_source *source, const siginfo_t *info, void *data) {
+    return 0;
+}
+
+void spare_reap_later(sd_event *loop) {
+    for (size_t i = 0; i < KILLED_COUNT; i++)
+        if (killed[i] > 0)
+            sd_event_add_child(loop, NULL, killed[i], WEXITED, on_reaped, NULL);
 }
 
 static GBytes *read_plan(const Keeper *keeper, const char *name) {
@@ -85,11 +98,26 @@ static void forget(Ahead *ahead) {
 
 static void drop(Ahead *ahead) {
     if (ahead->site->keeper->plan) {
-        killed[0] = namespaces_drop(ahead->namespaces);
-        killed[1] = scanner_drop(ahead->site->scanner);
+        killed[INIT] = namespaces_drop(ahead->namespaces);
+        killed[SCANNER] = scanner_drop(ahead->site->scanner);
         remove_folders(ahead);
     }
     forget(ahead);
+}
+
+/* Whoever closes an overlay last waits until the whole disk has been synced. So a child holds the
+ * same descriptors until the keeper has closed its own. Only for another project's run: one in the
+ * same would mount its overlay beside the old one. */
+static void drop_without_waiting(Ahead *ahead) {
+    Keeper *keeper = ahead->site->keeper;
+    bool has_overlay = keeper->plan && plan_has_layer(keeper->plan);
+    if (has_overlay && keeper_start_children_in(keeper->host.processes, NULL) &&
+        (killed[HOLDER] = fork()) == 0)
+        for (;;)
+            pause();
+    drop(ahead);
+    if (has_overlay && killed[HOLDER] > 0)
+        kill(killed[HOLDER], SIGKILL);
 }
 
 /* The claim reports what is wrong, since it builds again. */
@@ -148,20 +176,46 @@ static bool has_message(int daemon) {
     return poll(&(struct pollfd){daemon, POLLIN, 0}, 1, 0) > 0;
 }
 
+/* Only a run that is under way gets settings that were read early, so they go after a while. That
+ * run does not wait for what was dropped to end, which the kernel is slow about. */
+static void wait_for_message(Ahead *ahead, int daemon) {
+    for (int patience = DUE_MILLISECONDS; !has_message(daemon); patience = -1) {
+        if (patience < 0) {
+            namespaces_cancel_carry(ahead->namespaces);
+            reap();
+        }
+        if (!ahead->site->keeper->plan)
+            poll(&(struct pollfd){daemon, POLLIN, 0}, 1, patience);
+        else if (is_disturbed(ahead, daemon, patience))
+            drop(ahead);
+    }
+}
+
+static void build_unless_built(Ahead *ahead, int daemon) {
+    if (has_message(daemon) || still_fits(ahead, AHEAD_PLAN))
+        return;
+    drop(ahead);
+    reap();
+    if (!build(ahead))
+        drop(ahead);
+}
+
 /* False if the daemon has left. */
 static bool serve_until_claim(Ahead *ahead, int daemon) {
     for (;;) {
-        if (ahead->site->keeper->plan && is_disturbed(ahead, daemon, -1))
-            drop(ahead);
-        spare_reap();
+        wait_for_message(ahead, daemon);
         g_auto(Message) message = {0};
-        if (!channel_receive(daemon, &message) || !message_is(&message, KEEPER_AHEAD))
-            return message.body && message_is(&message, KEEPER_BUILD);
-        if (has_message(daemon) || still_fits(ahead, AHEAD_PLAN))
-            continue;
-        drop(ahead);
-        spare_reap();
-        if (!build(ahead))
+        if (!channel_receive(daemon, &message) || message_is(&message, ""))
+            return false;
+        if (message_is(&message, KEEPER_BUILD))
+            return true;
+        namespaces_cancel_carry(ahead->namespaces);
+        if (message_is(&message, KEEPER_DROP))
+            drop_without_waiting(ahead);
+        else if (message_is(&message, KEEPER_AHEAD))
+            build_unless_built(ahead, daemon);
+        else if (message_is(&message, KEEPER_DUE) && ahead->site->keeper->plan &&
+                 !namespaces_carry_early(ahead->namespaces))
             drop(ahead);
     }
 }

@@ -25,6 +25,7 @@ static const Spares spares = {
     .order = spare_order,
     .hurry = spare_hurry,
     .build_ahead = spare_build_ahead,
+    .alert = spare_alert,
     .id = spare_id,
     .claim = spare_claim,
     .wake = spare_wake,

@@ -35,6 +35,7 @@ typedef struct {
     bool is_outdated;
     Plan *ahead;   /* until it has been told of it */
     char *follows; /* the id of the run which that repeats, until its units have stopped */
+    char *project; /* of that run */
 } Spare;
 
 /* One for each owner at most, but for those that are on their way out. */
@@ -61,6 +62,7 @@ static void spare_free(Spare *spare) {
     disconnect(spare);
     plan_free(spare->ahead);
     g_free(spare->follows);
+    g_free(spare->project);
     g_free(spare->id);
     g_free(spare);
 }
@@ -227,6 +229,8 @@ static void plan_ahead(Spare *spare, const Workspace *ended) {
         manager_plan(spare->id, name, record->spec, ended->plan->owner, NULL, NULL, NULL);
     g_free(spare->follows);
     spare->follows = g_strdup(record->id);
+    g_free(spare->project);
+    spare->project = g_strdup(spec_text(record->spec, KEY_PROJECT));
 }
 
 void spare_hurry(const Workspace *ended) {
@@ -248,6 +252,14 @@ void spare_build_ahead(const Workspace *ended) {
         return;
     g_clear_pointer(&spare->follows, g_free);
     tell_of_plan_ahead(spare);
+}
+
+void spare_alert(uid_t owner, const char *project) {
+    const Spare *spare = find(owner);
+    if (spare && spare->connection >= 0)
+        channel_send(spare->connection,
+                     g_strcmp0(spare->project, project) == 0 ? KEEPER_DUE : KEEPER_DROP, NULL, NULL,
+                     0, NULL);
 }
 
 const char *spare_id(uid_t owner) {

@@ -11,6 +11,8 @@ void spare_order(const Plan *plan);
 void spare_hurry(const Workspace *ended);
 /* Has it build that plan, once the run's units have stopped. */
 void spare_build_ahead(const Workspace *ended);
+/* Tells it that a run in that project is on its way. */
+void spare_alert(uid_t owner, const char *project);
 
 /* The id of the owner's spare, if it is ready; otherwise NULL. */
 const char *spare_id(uid_t owner);

@@ -64,15 +64,22 @@ static void update_home(const Carried *carried, const Boundary *boundary, int fd
         update(carried, boundary->home, *profile, fd, warnings);
 }
 
-static bool carry(GVariant *dict, GHashTable **hidden, GPtrArray *warnings, GError **error) {
+static bool carry(GVariant *dict, bool waits, GHashTable **hidden, GPtrArray *warnings,
+                  GError **error) {
     g_auto(Boundary) boundary = boundary_read(dict);
     g_auto(Carried) carried = {0};
     g_setenv("HOME", boundary.home, true);
     /* The search for secrets fills the wait for git. */
     g_autoptr(GPtrArray) of_secrets = g_ptr_array_new_with_free_func(g_free);
-    if (!carried_begin(dict, &carried, error) ||
-        !(*hidden = secrets_find(dict, carried.table, CARRY_INDEXES, of_secrets, error)) ||
-        !carried_finish(dict, &carried, error))
+    g_autoptr(GHashTable) new_indexes = NULL;
+    bool is_read = carried_begin(dict, &carried, error) &&
+                   (*hidden = secrets_find(dict, carried.table, CARRY_INDEXES, &new_indexes,
+                                           of_secrets, error)) &&
+                   carried_finish(dict, &carried, error);
+    if (waits && read(CARRY_KEEPER, &(char){0}, 1) != 1)
+        _exit(EXIT_FAILURE);
+    secrets_save(CARRY_INDEXES, new_indexes);
+    if (!is_read)
         return false;
     FOR_EACH (Copy, copy, carried.copies)
         g_ptr_array_extend(warnings, copy->warnings, (GCopyFunc)(void (*)(void))g_strdup, NULL);
@@ -86,7 +93,7 @@ static bool carry(GVariant *dict, GHashTable **hidden, GPtrArray *warnings, GErr
     return true;
 }
 
-int main(void) {
+int main(int argc, char **argv) {
     g_autoptr(GVariant) boundary = variant_from_file(STDIN_FILENO, G_VARIANT_TYPE_VARDICT);
     if (!boundary || close_range(CARRY_OWNERS_HOME, ~0U, CLOSE_RANGE_CLOEXEC) < 0) {
         message_print("cordon-carry is started by a workspace's keeper, not by hand");
@@ -95,7 +102,7 @@ int main(void) {
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_null_terminated(1, g_free, true);
     g_autoptr(GError) error = NULL;
     g_autoptr(GHashTable) hidden = NULL;
-    carry(boundary, &hidden, warnings, &error);
+    carry(boundary, g_strcmp0(argv[1], CARRY_WAITS) == 0, &hidden, warnings, &error);
     guint count = 0;
     g_autofree void **paths = hidden ? g_hash_table_get_keys_as_array(hidden, &count) : NULL;
     g_autofree const char **rests = g_new0(const char *, count + 1);

@@ -28,6 +28,7 @@ typedef struct {
     size_t room;        /* for more of that */
     GPtrArray *news;    /* the paths that no index had */
     GPtrArray *warnings;
+    GHashTable *new_indexes; /* by name */
 } Search;
 
 static bool are_unchanged(int root, GVariant *stamps, size_t most) {
@@ -71,6 +72,14 @@ static void save(int indexes, const char *name, GVariant *index) {
         unlinkat(indexes, partial, 0);
 }
 
+void secrets_save(int indexes, GHashTable *new_indexes) {
+    g_autoptr(GList) names = new_indexes ? g_hash_table_get_keys(new_indexes) : NULL;
+    for (const GList *name = names; name; name = name->next)
+        save(indexes, name->data, g_hash_table_lookup(new_indexes, name->data));
+    if (names)
+        remove_unused(indexes);
+}
+
 /* A tool that has left its token at the top of its cache, as conda does, has it further down too.
  */
 static GVariant *index_anew(const Search *search, int root, const char *path, bool is_cache) {
@@ -96,9 +105,7 @@ static void search_root(Search *search, const char *path, bool is_cache) {
         is_current(search, root, file, &old) ? NULL : index_anew(search, root, path, is_cache);
     g_auto(Index) present = index_read(walked ? walked : stored);
     if (walked)
-        save(search->indexes, name, walked);
-    if (!stored)
-        remove_unused(search->indexes);
+        g_hash_table_replace(search->new_indexes, g_strdup(name), g_variant_ref(walked));
     if (present.is_partial && !old.is_partial && !is_cache)
         g_ptr_array_add(search->warnings,
                         g_strdup_printf("%s is too large to search whole, so secret names are "
@@ -144,8 +151,8 @@ static char *key_of(const Names *names) {
                                        g_variant_get_size(all));
 }
 
-GHashTable *secrets_find(GVariant *dict, const GPtrArray *table, int indexes, GPtrArray *warnings,
-                         GError **error) {
+GHashTable *secrets_find(GVariant *dict, const GPtrArray *table, int indexes,
+                         GHashTable **new_indexes, GPtrArray *warnings, GError **error) {
     g_auto(Boundary) boundary = boundary_read(dict);
     g_autoptr(GHashTable) roots = list_roots(&boundary);
     g_autoptr(GHashTable) hidden = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
@@ -160,7 +167,10 @@ GHashTable *secrets_find(GVariant *dict, const GPtrArray *table, int indexes, GP
     g_autofree char *key = key_of(&names);
     g_autoptr(GPtrArray) news = g_ptr_array_new_with_free_func(g_free);
     size_t checks = MAX(CHECKS_AT_LEAST, CHECKS_IN_ALL / g_hash_table_size(roots));
-    Search search = {names, key, indexes, checks, hidden, CARRY_RESTS_BYTES_MAX, news, warnings};
+    *new_indexes =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_variant_unref);
+    Search search = {names, key,      indexes,     checks, hidden, CARRY_RESTS_BYTES_MAX,
+                     news,  warnings, *new_indexes};
     g_autoptr(GList) paths = g_hash_table_get_keys(roots);
     for (const GList *path = paths; path; path = path->next)
         search_root(&search, path->data, g_hash_table_lookup(roots, path->data) != NULL);

@@ -312,6 +312,44 @@ def test_a_burst_of_calls_waits_its_turn(ana, bob, demo):
     assert all("password" in client.communicate()[1] for client in clients)
 
 
+EXPECTING = """
+import ctypes, pathlib, sys, time
+systemd, closed = ctypes.CDLL("libsystemd.so.0"), pathlib.Path(sys.argv[1])
+first, second = ctypes.c_void_p(), ctypes.c_void_p()
+for bus in first, second:
+    systemd.sd_bus_open_system(ctypes.byref(bus))
+
+def call(bus, method, text):
+    target = b"org.cordon.Cordon1", b"/org/cordon/Cordon1", b"org.cordon.Cordon1.Manager"
+    error = (ctypes.c_char_p * 3)()
+    systemd.sd_bus_call_method(bus, *target, method, error, None, b"sa{sv}", text, 0)
+    print((error[0] or b"done").decode().split(".")[-1])
+
+for case in b"refused", b"other", b"late", b"second":
+    closed.touch() if case == b"refused" else closed.unlink()
+    call(first, b"ExpectWorkspace", b"")
+    if case == b"second":
+        call(first, b"CreateWorkspace", b"allowed")
+    closed.touch()
+    time.sleep(1.1 * (case == b"late"))
+    call(second if case == b"other" else first, b"CreateWorkspace", case)
+"""
+
+
+def test_an_early_answer_of_polkits_serves_one_call_soon_on_one_connection(ana, polkit_rule):
+    closed = f"/run/lock/closed-to-{ana.name}"
+    polkit_rule(
+        f"""polkit.addRule(function(action, subject) {{
+            if (subject.user == '{ana.name}')
+                return polkit.spawn(['sh', '-c', 'test -e {closed} && printf no || printf yes']);
+        }});"""
+    )
+    said = ana.run("python3", "-c", EXPECTING, closed).stdout.split()
+    no = "NotAuthorized"
+    assert said == [no, no, "done", no, "done", no, "done", "done", no]
+    assert ana.names() == ["allowed"]
+
+
 def test_a_user_whom_polkit_denies_can_make_nothing(ana, bob, demo, polkit_rule):
     """Every method is tried, so a new one fails here until it has been given its place."""
     only_for_what_one_has = """PlanWorkspace GetWorkspace ListWorkspaces Exec ExecSession ReadEvents

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import kill_daemon, processes, root, spares, systemctl, unit_property, wait_for
+from harness import ROOT, kill_daemon, processes, root, spares, systemctl, unit_property, wait_for
 from internet.servers import KEY
 
 pytestmark = pytest.mark.daemon
@@ -197,6 +197,44 @@ def test_a_folder_that_was_only_surveyed_is_watched(ana):
         ana.write("project/plain/deep/.env", "SECRET")
         run.communicate("\n")
     assert run.returncode == 0
+
+
+def test_a_run_that_is_only_announced_changes_nothing(ana):
+    def waiting_reader():
+        views_built_ahead(ana)
+        ana.write(".gitconfig", "[pull]\nrebase = announced\n")
+        ana.write(".npm/_cacache/.env", "SECRET")
+        ana.call(ROOT, "Manager", "ExpectWorkspace", "sa{sv}", str(ana.home / "project"), "0")
+        if ana.programs("cordon-carry"):
+            return True
+        ana.run("rm", ".gitconfig", ".npm/_cacache/.env")
+
+    ana.mkdir(".npm/_cacache")
+    assert any(waiting_reader() for _ in range(TRIES))
+    wait_for(lambda: not ana.programs("cordon-carry"), "the reader's end")
+    homes = Path("/var/lib/cordon/volumes", str(ana.uid))
+    assert root.run("grep", "-r", "announced", homes, status=1).stdout == ""
+    ana.write(".gitconfig", "[pull]\nrebase = latest\n")
+    result = ana.run_in("project", "git config pull.rebase; cat ~/.npm/_cacache/.env")
+    assert result.stdout == "latest\n" and "_cacache/.env may hold a secret" in result.stderr
+
+
+def test_a_run_in_another_project_drops_them_and_keeps_no_process_of_theirs(ana):
+    def children():
+        return [
+            Path(f"/proc/{pid}/comm").read_text().strip() for pid in listing.read_text().split()
+        ]
+
+    ana.write(".npm/_cacache/file", "cached\n")
+    scanner = views_built_ahead(ana)
+    script = f"{SHOW_ID}; read; cat ~/.npm/_cacache/file"
+    with ana.spawn("cordon", "run", "--", "bash", "-c", script, cwd=ana.mkdir("other")) as run:
+        keeper = unit_property(f"cordon-{run.stdout.readline().strip()}.service", "MainPID")
+        listing = Path(f"/proc/{keeper}/task/{keeper}/children")
+        wait_for(lambda: len(listing.read_text().split()) == 3, "the old processes' end")
+        assert sorted(children()) == ["bash", "cordon-init", "cordon-scanner"]
+        assert scanner not in listing.read_text().split()
+        assert run.communicate("\n")[0] == "cached\n"
 
 
 def replace(user, folder):

@@ -8,6 +8,7 @@
 #include "common/spec/edition.h"
 #include "common/wire/bus-message.h"
 #include "common/wire/open-name.h"
+#include "daemon/engine/api/expectation.h"
 #include "daemon/engine/api/methods.h"
 #include "daemon/engine/api/options.h"
 #include "daemon/engine/api/permissions.h"
@@ -33,6 +34,7 @@ typedef struct {
     uid_t owner_uid;
 
     bool stops_with_caller;
+    bool is_expected; /* polkit has allowed the method's own action already */
     bool is_authorized;
     unsigned waits;   /* for the owner's account, polkit and the back end */
     GError *refusal;  /* the first from those */
@@ -249,7 +251,7 @@ static void ask_polkit(Admission *admission) {
     if (!manager.policy || !manager.policy->allow_sudo)
         spec_unset(admission->spec, KEY_SUDO_IF_ALLOWED);
     const char *own = permission_for(admission->call->message)->action;
-    if (own)
+    if (own && !admission->is_expected)
         actions[count++] = own;
     /* For a workspace that exists, the call filter has asked this already. */
     if (!admission->existing && admission->owner_uid != admission->call->caller)
@@ -291,6 +293,11 @@ static void ask_about_owner(Admission *admission) {
     spec_unset(admission->spec, KEY_USER);
     if (is_named) {
         manager.host->find_account(manager.caller, user, on_named_account, admission);
+        return;
+    }
+    if (admission->purpose == CREATE && (admission->owner = expectation_take(admission->call))) {
+        admission->is_expected = true;
+        ask_polkit(admission);
         return;
     }
     /* Both at once. The account is counted first, since polkit may answer at once. */

@@ -7,6 +7,7 @@
 #include "common/wire/options.h"
 #include "daemon/engine/api/api.h"
 #include "daemon/engine/api/call-filter.h"
+#include "daemon/engine/api/expectation.h"
 #include "daemon/engine/api/job-bus.h"
 #include "daemon/engine/api/methods.h"
 #include "daemon/engine/api/options.h"
@@ -101,6 +102,8 @@ static const sd_bus_vtable vtable[] = {
     SD_BUS_PROPERTY("Version", "s", NULL, 0, SD_BUS_VTABLE_PROPERTY_CONST),
     METHOD("CreateWorkspace", SD_BUS_ARGS("s", name, "a{sv}", spec), SD_BUS_RESULT("o", workspace),
            method_create),
+    METHOD("ExpectWorkspace", SD_BUS_ARGS("s", project, "a{sv}", options), SD_BUS_NO_RESULT,
+           method_expect),
     METHOD("PlanWorkspace", SD_BUS_ARGS("s", name, "a{sv}", spec),
            SD_BUS_RESULT("a{sv}", properties), method_plan),
     METHOD("GetWorkspace", SD_BUS_ARGS("s", name), SD_BUS_RESULT("o", workspace), method_get),

@@ -8,6 +8,7 @@ api_library = static_library(
     'call-queue.c',
     'changes-bus.c',
     'commands-bus.c',
+    'expectation.c',
     'images-bus.c',
     'job-bus.c',
     'log-bus.c',

@@ -13,8 +13,8 @@ static const Permission permissions[] = {
                                 "PlanWorkspace", "ReadEvents", "ListVolumes", "HasVolume",
                                 "RemoveVolume", "ListSecrets", "RemoveSecret", "ListImages",
                                 "DiffHeld", "ApplyHeld", "DiscardHeld")},
-    {INTERFACE_MANAGER, MEMBERS("CreateWorkspace", "ImportWorkspace"), ACTION_CREATE,
-     .handler_asks = true},
+    {INTERFACE_MANAGER, MEMBERS("ExpectWorkspace", "CreateWorkspace", "ImportWorkspace"),
+     ACTION_CREATE, .handler_asks = true},
     {INTERFACE_MANAGER, MEMBERS("CreateVolume", "SetSecret"), ACTION_CREATE},
     /* For a shared image, both need ACTION_MANAGE_IMAGES instead. */
     {INTERFACE_MANAGER, MEMBERS("ImportImage"), ACTION_OWN_IMAGES, .handler_asks = true},

@@ -44,6 +44,7 @@ typedef struct {
     void (*order)(const Plan *plan);
     void (*hurry)(const Workspace *ended);
     void (*build_ahead)(const Workspace *ended);
+    void (*alert)(uid_t owner, const char *project);
     const char *(*id)(uid_t owner);
     int (*claim)(const Plan *plan);
     bool (*wake)(const char *id, int connection, GError **error);

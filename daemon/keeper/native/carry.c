@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/fsuid.h>
 #include <sys/socket.h>
@@ -37,7 +38,7 @@ static void wait_for_logins(void) {
         poll(&(struct pollfd){farewell, POLLIN}, 1, PATIENCE_MILLISECONDS);
 }
 
-G_NORETURN static void run_child(const Plan *plan, int output, int keeper) {
+G_NORETURN static void run_child(const Plan *plan, bool waits, int output, int keeper) {
     g_autoptr(GVariant) boundary = g_variant_ref_sink(plan_describe(plan));
     g_autofree char *indexes = indexes_path(plan->owner->uid);
     const int fds[CARRY_FD_END] = {
@@ -49,21 +50,37 @@ G_NORETURN static void run_child(const Plan *plan, int output, int keeper) {
         [CARRY_INDEXES] = open_alone(indexes),
         [CARRY_KEEPER] = keeper,
     };
-    owners_program_exec(plan->owner, CARRY_PROGRAM, fds, CARRY_FD_END, PATIENCE_SECONDS);
+    owners_program_exec(plan->owner, CARRY_PROGRAM, waits ? CARRY_WAITS : NULL, fds, CARRY_FD_END,
+                        PATIENCE_SECONDS);
 }
 
-bool carry_begin(const Plan *plan, Carry *carry, GError **error) {
+bool carry_begin(const Plan *plan, bool waits, Carry *carry, GError **error) {
+    static bool says_farewell;
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return fail_errno(error, "cannot make a socket");
     auto_fd far = ends[1];
     farewell = ends[0];
-    if (atexit(wait_for_logins) != 0 || (carry->output = file_in_memory("", 0)) < 0 ||
-        (carry->pid = fork()) < 0)
+    says_farewell = says_farewell || atexit(wait_for_logins) == 0;
+    if (!says_farewell || (carry->output = file_in_memory("", 0)) < 0 || (carry->pid = fork()) < 0)
         return fail_errno(error, "cannot run " CARRY_PROGRAM);
     if (carry->pid == 0)
-        run_child(plan, carry->output, far);
+        run_child(plan, waits, carry->output, far);
     return true;
+}
+
+void carry_release(void) {
+    send(farewell, "", 1, MSG_NOSIGNAL);
+}
+
+void carry_cancel(Carry *carry) {
+    if (carry->pid <= 0)
+        return;
+    kill(carry->pid, SIGKILL);
+    waitpid(carry->pid, NULL, 0);
+    fd_clear(&carry->output);
+    fd_clear(&farewell);
+    carry->pid = 0;
 }
 
 /* The views share it. */

@@ -8,6 +8,9 @@ typedef struct {
     int output;
 } Carry;
 
-/* In the host's PID namespace, once the homes are there. */
-bool carry_begin(const Plan *plan, Carry *carry, GError **error);
+/* In the host's PID namespace, once the homes are there. One that `waits` only reads, and changes
+ * nothing until it is released. Until then it can be cancelled, as can one that never began. */
+bool carry_begin(const Plan *plan, bool waits, Carry *carry, GError **error);
+void carry_release(void);
+void carry_cancel(Carry *carry);
 bool carry_finish(const Keeper *keeper, Carry *carry, GError **error);

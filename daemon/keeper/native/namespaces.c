@@ -359,7 +359,8 @@ bool namespaces_begin(Namespaces *namespaces, GError **error) {
     cpus_claim(keeper);
     return disk_prepare(keeper, error) && namespaces_make_own_folders(keeper->plan, "/", error) &&
            make_other_folders(keeper->plan, error) && mount_points_hold(keeper, error) &&
-           carry_begin(keeper->plan, &namespaces->carry, error) && make_id_maps(keeper, error) &&
+           carry_begin(keeper->plan, false, &namespaces->carry, error) &&
+           make_id_maps(keeper, error) &&
            (!trust_needs_bundle(keeper->plan) ||
             (keeper->trust = trust_make_files(keeper->plan, error))) &&
            begin_views(namespaces, true, error);
@@ -371,19 +372,37 @@ bool namespaces_build_ahead(Namespaces *namespaces, GError **error) {
     Keeper *keeper = namespaces->keeper;
     return (!disk_enforces_quotas() || fail(error, ERROR_NOT_SUPPORTED, "there are quotas")) &&
            mount_points_hold(keeper, error) && make_id_maps(keeper, error) &&
-           begin_views(namespaces, false, error) && finish_views(namespaces, error);
+           begin_views(namespaces, false, error) && finish_views(namespaces, error) &&
+           shelf_prepare(keeper->host.mounts, error);
+}
+
+static bool carry_beside_views(Namespaces *namespaces, GError **error) {
+    Keeper *keeper = namespaces->keeper;
+    return keeper_start_children_in(keeper->host.processes, error) &&
+           carry_begin(keeper->plan, true, &namespaces->carry, error) &&
+           keeper_start_children_in(keeper->sandbox[SANDBOX_PID], error);
+}
+
+bool namespaces_carry_early(Namespaces *namespaces) {
+    return carry_beside_views(namespaces, NULL);
+}
+
+void namespaces_cancel_carry(Namespaces *namespaces) {
+    carry_cancel(&namespaces->carry);
 }
 
 bool namespaces_resume(Namespaces *namespaces, GError **error) {
     Keeper *keeper = namespaces->keeper;
-    return disk_prepare(keeper, error) && make_other_folders(keeper->plan, error) &&
-           keeper_start_children_in(keeper->host.processes, error) &&
-           carry_begin(keeper->plan, &namespaces->carry, error) &&
-           keeper_start_children_in(keeper->sandbox[SANDBOX_PID], error);
+    if (!disk_prepare(keeper, error) || !make_other_folders(keeper->plan, error) ||
+        (namespaces->carry.pid <= 0 && !carry_beside_views(namespaces, error)))
+        return false;
+    carry_release();
+    return true;
 }
 
 pid_t namespaces_drop(Namespaces *namespaces) {
     Keeper *keeper = namespaces->keeper;
+    carry_cancel(&namespaces->carry);
     keeper_enter_view(keeper->host.mounts);
     if (!keeper_start_children_in(keeper->host.processes, NULL))
         err(EXIT_FAILURE, "cannot return to the host's PID namespace");

@@ -37,6 +37,9 @@ bool namespaces_finish(Namespaces *namespaces, pid_t *init, GError **error);
 bool namespaces_make_own_folders(const Plan *plan, const char *within, GError **error);
 /* It makes no folder of Cordon's, and carries nothing into the homes. */
 bool namespaces_build_ahead(Namespaces *namespaces, GError **error);
+/* Has the owner's settings read now, for namespaces_resume() to bring in; or takes that back. */
+bool namespaces_carry_early(Namespaces *namespaces);
+void namespaces_cancel_carry(Namespaces *namespaces);
 /* Then in place of namespaces_begin(). */
 bool namespaces_resume(Namespaces *namespaces, GError **error);
 /* Or this, after which the keeper can begin again. It gives the init that it has killed, if any. */

@@ -16,8 +16,8 @@ void owners_program_drop_oom_immunity(void) {
         launch_set_oom_score(OOM_SCORE_OWNERS_PROGRAM);
 }
 
-void owners_program_exec(const Account *owner, const char *installed, const int *fds, int count,
-                         unsigned seconds) {
+void owners_program_exec(const Account *owner, const char *installed, const char *argument,
+                         const int *fds, int count, unsigned seconds) {
     owners_program_drop_oom_immunity();
     int *moved = g_new(int, count);
     bool is_ready = true;
@@ -28,7 +28,8 @@ void owners_program_exec(const Account *owner, const char *installed, const int 
     umask(022);
     alarm(seconds);
     if (is_ready && close_range(count, ~0U, 0) == 0 && privilege_drop(owner, NULL))
-        execve(own_path(installed), (char *[]){g_path_get_basename(installed), NULL},
+        execve(own_path(installed),
+               (char *[]){g_path_get_basename(installed), (char *)argument, NULL},
                (char *[]){"PATH=/usr/bin:/bin", "G_SLICE=always-malloc", NULL});
     _exit(EXIT_FAILURE);
 }

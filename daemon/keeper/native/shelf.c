@@ -44,7 +44,10 @@ static bool make(Shelf *shelf, int host_mounts, GError **error) {
 }
 
 bool shelf_prepare(int host_mounts, GError **error) {
-    return make(&prepared, host_mounts, error);
+    if (prepared.fds[SHELF_ROOT] >= 0 || make(&prepared, host_mounts, error))
+        return true;
+    fd_clear_all(prepared.fds, SHELF_FD_COUNT);
+    return false;
 }
 
 /* Gives a socket that is connected to the home's keepers, or listens if there are none. */

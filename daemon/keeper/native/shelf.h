@@ -23,5 +23,5 @@ bool shelf_open(Shelf *shelf, const Plan *plan, int host_mounts, bool may_join, 
 bool shelf_serve(Shelf *shelf, sd_event *loop, GError **error);
 /* Has each layer forget what it has looked up, so that it shows what the host has changed since. */
 void shelf_refresh(const Shelf *shelf);
-/* For a spare. It makes an empty shelf, which shelf_open() takes if it needs a new one. */
+/* For a spare. It has an empty shelf ready, which shelf_open() takes if it needs a new one. */
 bool shelf_prepare(int host_mounts, GError **error);

@@ -37,7 +37,8 @@ const int *trust_make_files(const Plan *plan, GError **error) {
         files[file] = file_in_memory("", 0);
     pid_t child = fork();
     if (child == 0)
-        owners_program_exec(plan->owner, TRUST_PROGRAM, fds, G_N_ELEMENTS(fds), PATIENCE_SECONDS);
+        owners_program_exec(plan->owner, TRUST_PROGRAM, NULL, fds, G_N_ELEMENTS(fds),
+                            PATIENCE_SECONDS);
     int status = -1;
     if (child > 0 && waitpid(child, &status, WUNTRACED) > 0 && status == 0)
         return g_memdup2(files, TRUST_FILE_COUNT * sizeof *files);
