@@ -12,7 +12,17 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from timing import BUS, at_most, command, cordon, in_turns, milliseconds, over_the_bus, path_of
+from timing import (
+    BUS,
+    Work,
+    at_most,
+    command,
+    cordon,
+    in_turns,
+    milliseconds,
+    over_the_bus,
+    path_of,
+)
 
 COMMANDS = 100_000
 WORKSPACES = 1000
@@ -20,20 +30,29 @@ FEW = 25
 COMPARED = 9
 # What a keeper, a scanner and an init must load.
 LIBRARIES = ["libglib-2.0.so.0 libsystemd.so.0 libseccomp.so.2 libmnl.so.0", "libglib-2.0.so.0", ""]
+FLOOD_SECONDS = 10
 IDLE_POLICY = """<busconfig>
 <policy user="root"><allow own="test.Idle"/></policy>
 <policy context="default"><allow send_destination="test.Idle"/></policy>
 </busconfig>"""
+# No service can take its calls faster: it parses none and answers none, and only notes a Ping.
 IDLE_SERVICE = """
+#define _GNU_SOURCE
+#include <poll.h>
+#include <string.h>
 #include <unistd.h>
-int sd_bus_open_system(void **), sd_bus_request_name(void *, char *, long);
-int sd_bus_process(void *, void *), sd_bus_wait(void *, long);
+int sd_bus_open_system(void **), sd_bus_request_name(void *, char *, long), sd_bus_get_fd(void *);
 int main(void) {
+    static char bytes[1 << 20];
     void *bus;
-    if (sd_bus_open_system(&bus) >= 0 && sd_bus_request_name(bus, "test.Idle", 0) >= 0)
-        write(1, "", 1);
-    while (sd_bus_process(bus, 0) > 0 || sd_bus_wait(bus, -1) >= 0)
-        continue;
+    if (sd_bus_open_system(&bus) < 0 || sd_bus_request_name(bus, "test.Idle", 0) < 0)
+        return 1;
+    write(1, "", 1);
+    for (struct pollfd in = {sd_bus_get_fd(bus), POLLIN}; poll(&in, 1, -1) > 0;) {
+        ssize_t size = read(in.fd, bytes, sizeof bytes);
+        if (size > 0 && memmem(bytes, size, "Ping", 4))
+            write(1, "", 1);
+    }
 }
 """
 
@@ -152,46 +171,56 @@ def many_commands(user: str) -> Iterator[bool]:
     )
 
 
-def times_in_flood(user: str, name: str, call: str) -> list[float]:
-    """Of another user's calls to the service that is flooded."""
+def times_in_flood(user: str, name: str, what: str, work: Work) -> list[float]:
+    """Of another user's work, while `user` floods the service of that name."""
     with as_user(user):
         script = Path(__file__).with_name("flood.py")
-        flooder = subprocess.Popen(["python3", "-B", script, path_of("demo"), "10", name])
+        argv = ["python3", "-B", str(script), path_of("demo"), str(FLOOD_SECONDS), name]
+        flooder = subprocess.Popen(argv, stdout=subprocess.DEVNULL)
     with as_user("bob"):
-        ask = command(f"busctl call {name} /org/cordon/Cordon1 {call}")
         times = []
         while flooder.poll() is None:
-            times.append(milliseconds(ask))
+            times.append(milliseconds(work))
+    print(f"{statistics.median(times):10.0f}{max(times):9.0f}{len(times):8}  {what}")
     return times
 
 
 @contextlib.contextmanager
-def idle_service() -> Iterator[str]:
-    """Yields the name of a service that has no object, and so only refuses each call."""
+def idle_service() -> Iterator[Work]:
+    """Yields work that ends when that service has read a call."""
     policy = Path("/etc/dbus-1/system.d/idle.conf")
     policy.write_text(IDLE_POLICY)
     subprocess.run(["systemctl", "reload", "dbus"], check=True)
     program = "/usr/local/bin/idle-service"
     compile = ["gcc", "-xc", "-", "-o", program, "-l:libsystemd.so.0"]
     subprocess.run(compile, input=IDLE_SERVICE, text=True, check=True)
+    ping = command("busctl call --expect-reply=no test.Idle / org.freedesktop.DBus.Peer Ping")
     with subprocess.Popen([program], stdout=subprocess.PIPE) as service:
-        assert service.stdout and service.stdout.read(1)
-        yield "test.Idle"
+        assert service.stdout
+        read_note = service.stdout.read
+        assert read_note(1)
+        yield lambda: (ping(), read_note(1))
         service.kill()
     policy.unlink()
 
 
 def flood(user: str) -> Iterator[bool]:
-    with as_user(user):
-        cordon("create", "demo", "--force")
-    with idle_service() as name:
-        times = times_in_flood(user, name, "org.freedesktop.DBus.Peer Ping")
-    print(f"The slowest call in the same flood at a service that does nothing: {max(times):.0f} ms")
-    times = times_in_flood(user, BUS.decode(), f"{BUS.decode()}.Manager ListWorkspaces a{{sv}} 0")
-    print(f"Another user's median call in a flood: {statistics.median(times):.0f} ms")
-    yield at_most(
-        f"ms for another user's slowest of {len(times)} calls in a flood", max(times), 100
+    for each in (user, "bob"):
+        with as_user(each):
+            cordon("create", "demo", "--force")
+    name = BUS.decode()
+    call = command(
+        f"busctl call {name} /org/cordon/Cordon1 {name}.Manager ListWorkspaces a{{sv}} 0"
     )
+    print(f"\n{'median ms':>10}{'slowest':>9}{'rounds':>8}  of another user, in a flood")
+    with idle_service() as ping:
+        times_in_flood(user, "test.Idle", "a call to a service that only reads its socket", ping)
+    calls = times_in_flood(user, name, "a call to cordond", call)
+    # The flooder's own calls are refused for half a second more.
+    time.sleep(1)
+    commands = times_in_flood(user, name, "cordon exec", command("cordon exec --raw demo -- true"))
+    yield at_most("ms for another user's slowest call in a flood", max(calls), 100)
+    yield at_most("ms for another user's slowest exec in a flood", max(commands), 100)
 
 
 if __name__ == "__main__":
