@@ -91,7 +91,7 @@ static bool compare(const char *path, Entries above, GError **error) {
 }
 
 bool changes_find(GError **error) {
-    review.changes = g_ptr_array_new();
+    review.changes = g_ptr_array_new_with_free_func(change_free);
     return compare("", ENTRIES_SHOW, error);
 }
 

@@ -108,7 +108,7 @@ bool checkout_follow(const char *from, const char *to, const char *own_commit) {
     g_autoptr(GHashTable) incoming = compare_commits(from, to);
     g_autoptr(GHashTable) from_own = compare_commits(own_commit, to);
     g_autoptr(GHashTable) changes = changes_index();
-    g_autoptr(GPtrArray) made = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) made = g_ptr_array_new_with_free_func(change_free);
     if (!incoming || !from_own)
         return false;
     GHashTableIter each;
@@ -132,10 +132,12 @@ bool checkout_follow(const char *from, const char *to, const char *own_commit) {
     }
     FOR_EACH (Change, change, made) {
         Change *own = g_hash_table_lookup(changes, change->path);
-        if (own)
-            *own = *change;
-        else
-            g_ptr_array_add(review.changes, g_memdup2(change, sizeof *change));
+        if (!own)
+            g_ptr_array_add(review.changes, own = g_new0(Change, 1));
+        /* What it replaces is freed with `made`. */
+        Change replaced = *own;
+        *own = *change;
+        *change = replaced;
     }
     followed = g_steal_pointer(&incoming);
     return true;

@@ -38,6 +38,12 @@ bool move_to_scratch(int folder, const char *name) {
     return renameat(folder, name, AT_FDCWD, away) == 0 || errno == ENOENT;
 }
 
+void change_free(void *data) {
+    g_autofree Change *change = data;
+    g_free(change->path);
+    g_free(change->source);
+}
+
 bool change_is_wanted(const Change *change) {
     return change->is_selected && change->class != CLASS_HISTORY && !change->stays_in_git;
 }

@@ -57,6 +57,7 @@ bool empty_scratch(GError **error);
 /* Takes a file or folder of the layer's out of the way, if it is there. Sets errno on failure. */
 bool move_to_scratch(int folder, const char *name);
 
+void change_free(void *change);
 bool change_is_wanted(const Change *change);
 void change_refuse(Change *change, const char *why);
 /* The folder that its new content is below, and its path there. */

@@ -56,11 +56,15 @@ static bool has_own_proc(void) {
     return readlink("/proc/self", pid, sizeof pid - 1) > 0 && strtol(pid, NULL, 10) == getpid();
 }
 
-/* To find leaks, a child traces the program and reads /proc. The scanner's view has no /proc, and
- * a user's engine keeps its gate from tracing. */
+static bool has_spare_descriptor(void) {
+    return close(open("/proc/self", O_PATH | O_CLOEXEC)) == 0;
+}
+
+/* To find leaks, a child traces the program and reads /proc. The scanner's view has no /proc, a
+ * user's engine keeps its gate from tracing, and a test may have left no descriptor. */
 int __lsan_is_turned_off(void) {
     bool may_trace = ptrace(PTRACE_CONT, 0, NULL, NULL) < 0 && errno == ESRCH;
-    return !(may_trace && getpid() == first_process && has_own_proc() &&
+    return !(may_trace && getpid() == first_process && has_own_proc() && has_spare_descriptor() &&
              prctl(PR_SET_DUMPABLE, 1) == 0 && start_children_beside());
 }
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
