@@ -171,11 +171,11 @@ def many_commands(user: str) -> Iterator[bool]:
     )
 
 
-def times_in_flood(user: str, name: str, what: str, work: Work) -> list[float]:
+def times_in_flood(user: str, path: str, name: str, what: str, work: Work) -> list[float]:
     """Of another user's work, while `user` floods the service of that name."""
     with as_user(user):
         script = Path(__file__).with_name("flood.py")
-        argv = ["python3", "-B", str(script), path_of("demo"), str(FLOOD_SECONDS), name]
+        argv = ["python3", "-B", str(script), path, str(FLOOD_SECONDS), name]
         flooder = subprocess.Popen(argv, stdout=subprocess.DEVNULL)
     with as_user("bob"):
         times = []
@@ -208,17 +208,23 @@ def flood(user: str) -> Iterator[bool]:
     for each in (user, "bob"):
         with as_user(each):
             cordon("create", "demo", "--force")
+    with as_user(user):
+        path = path_of("demo")
     name = BUS.decode()
     call = command(
         f"busctl call {name} /org/cordon/Cordon1 {name}.Manager ListWorkspaces a{{sv}} 0"
     )
     print(f"\n{'median ms':>10}{'slowest':>9}{'rounds':>8}  of another user, in a flood")
     with idle_service() as ping:
-        times_in_flood(user, "test.Idle", "a call to a service that only reads its socket", ping)
-    calls = times_in_flood(user, name, "a call to cordond", call)
-    # The flooder's own calls are refused for half a second more.
-    time.sleep(1)
-    commands = times_in_flood(user, name, "cordon exec", command("cordon exec --raw demo -- true"))
+        times_in_flood(
+            user, path, "test.Idle", "a call to a service that only reads its socket", ping
+        )
+    commands = times_in_flood(
+        user, path, name, "cordon exec", command("cordon exec --raw demo -- true")
+    )
+    # It waits behind what is left of that flood.
+    call()
+    calls = times_in_flood(user, path, name, "a call to cordond", call)
     yield at_most("ms for another user's slowest call in a flood", max(calls), 100)
     yield at_most("ms for another user's slowest exec in a flood", max(commands), 100)
 
