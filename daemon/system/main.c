@@ -82,8 +82,11 @@ static bool make_loop(GError **error) {
            succeeded(sd_event_set_watchdog(manager.loop, true), "feed the watchdog", error);
 }
 
+/* The bus's policy cannot keep a stranger's descriptors from a connection with no name, so the
+ * second takes none. */
 static bool connect_to_system(GError **error) {
-    return bus_open(&manager.bus, true, error) && polkit_connect(error) && systemd_connect(error);
+    return bus_open(&manager.bus, true, error) && bus_open(&manager.side_bus, false, error) &&
+           systemd_connect(error);
 }
 
 int main(int argc, char **argv) {

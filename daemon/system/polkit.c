@@ -3,13 +3,11 @@
 #include "common/base/error.h"
 #include "daemon/engine/core/manager.h"
 #include "daemon/engine/core/quota.h"
-#include "daemon/system/systemd.h"
 
 enum { PROMPTS_MAX = 32, ALLOW_INTERACTION = 1 };
 /* A prompt has no time-out: the bus counts the call as open until polkit answers. */
 #define PROMPT_USEC UINT64_MAX
 
-static sd_bus *connection;
 static Quota prompts = {.limit = 4};
 /* A check that prompts keeps its place, so all together stay within what the bus allows. */
 static Limiter checks = {.running.limit = 8, .total_limit = 96};
@@ -22,11 +20,6 @@ typedef struct {
     DoneFunc done;
     void *data;
 } Check;
-
-bool polkit_connect(GError **error) {
-    /* The bus's policy cannot keep a stranger's descriptors from a connection with no name. */
-    return bus_open(&connection, false, error);
-}
 
 /* Below UID_MIN; and systemd's greeters and dynamic users, up to nobody. */
 static bool is_system_account(uid_t uid) {
@@ -62,7 +55,7 @@ static void ask(void *data) {
         return;
     }
     g_autoptr(sd_bus_message) question = NULL;
-    if (sd_bus_message_new_method_call(connection, &question, "org.freedesktop.PolicyKit1",
+    if (sd_bus_message_new_method_call(manager.side_bus, &question, "org.freedesktop.PolicyKit1",
                                        "/org/freedesktop/PolicyKit1/Authority",
                                        "org.freedesktop.PolicyKit1.Authority",
                                        "CheckAuthorization") < 0 ||
@@ -71,7 +64,7 @@ static void ask(void *data) {
                               "system_account",
                               is_system_account(check->call->caller) ? "true" : "false",
                               check->prompting ? ALLOW_INTERACTION : 0, "") < 0 ||
-        sd_bus_call_async(connection, NULL, question, on_answer, check,
+        sd_bus_call_async(manager.side_bus, NULL, question, on_answer, check,
                           check->prompting ? PROMPT_USEC : 0) < 0) {
         if (check->prompting)
             quota_give_back(&prompts, check->call->caller);

@@ -4,6 +4,4 @@
 
 #include "daemon/engine/core/host.h"
 
-bool polkit_connect(GError **error);
-
 void polkit_check(const Call *call, const char *const *actions, DoneFunc done, void *data);

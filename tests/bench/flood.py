@@ -4,6 +4,7 @@ With NAME, the same calls go to the connection of that name."""
 
 import contextlib
 import ctypes
+import signal
 import sys
 import time
 
@@ -18,6 +19,8 @@ def main(path: bytes, seconds: float, name: bytes = BUS) -> None:
         (b"/org/cordon/Cordon1", BUS + b".Manager", b"CreateWorkspace", b"sa{sv}", b"demo", 0),
     ]
     end = time.monotonic() + seconds
+    # A bus that has cut it off may also stop reading, and a flush would then never end.
+    signal.alarm(int(seconds) + 1)
     sent = 0
     while time.monotonic() < end:
         for object_path, interface, method, *arguments in calls:

@@ -225,6 +225,8 @@ def flood(user: str) -> Iterator[bool]:
     # It waits behind what is left of that flood.
     call()
     calls = times_in_flood(user, path, name, "a call to cordond", call)
+    # The flooder's own calls are refused for half a second more.
+    time.sleep(1)
     yield at_most("ms for another user's slowest call in a flood", max(calls), 100)
     yield at_most("ms for another user's slowest exec in a flood", max(commands), 100)
 

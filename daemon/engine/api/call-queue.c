@@ -33,6 +33,7 @@ static GHashTable *line_by_sender; /* until the bus has said whose it is */
 static GHashTable *due;            /* of uids, by message */
 static GQueue turns;               /* of each user's Line that has calls */
 static sd_event_source *server;
+static gint64 flooded_until;
 
 static void schedule_turn(void);
 
@@ -57,7 +58,7 @@ static sd_bus_message *take_first(Line *line) {
 
 /* To serve what a flood has queued would load the machine for seconds, so all of that goes too. */
 static void close_line(Line *line) {
-    line->closed_until = g_get_monotonic_time() + CLOSED_USEC;
+    flooded_until = line->closed_until = g_get_monotonic_time() + CLOSED_USEC;
     line->refusals = 0;
     g_queue_remove(&turns, line);
     while (line->calls.length > 0) {
@@ -115,12 +116,14 @@ static int on_uid(sd_bus_message *reply, void *sender, sd_bus_error *unused) {
     return 0;
 }
 
+/* On the connection that takes calls, the bus's answer follows all that the sender has queued, so a
+ * burst is judged whole. But in a flood it would wait behind that too, as the call itself has. */
 static void wait_for_uid(const char *sender, sd_bus_message *message) {
+    sd_bus *bus = g_get_monotonic_time() < flooded_until ? manager.side_bus : manager.bus;
     Line *line = g_hash_table_lookup(line_by_sender, sender);
     g_autofree char *key = line ? NULL : g_strdup(sender);
-    if (!line &&
-        sd_bus_call_method_async(manager.bus, NULL, BUS_DRIVER, BUS_DRIVER_PATH, BUS_DRIVER,
-                                 "GetConnectionUnixUser", on_uid, key, "s", sender) >= 0)
+    if (!line && sd_bus_call_method_async(bus, NULL, BUS_DRIVER, BUS_DRIVER_PATH, BUS_DRIVER,
+                                          "GetConnectionUnixUser", on_uid, key, "s", sender) >= 0)
         g_hash_table_insert(line_by_sender, g_steal_pointer(&key), line = g_new0(Line, 1));
     if (line)
         join(line, message);

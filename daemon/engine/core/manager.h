@@ -9,6 +9,7 @@ typedef struct {
     const Host *host;
     sd_event *loop;
     sd_bus *bus;      /* NULL in a user's engine, whose callers are all that user */
+    sd_bus *side_bus; /* the daemon's second connection, which has no name and takes no calls */
     GPtrArray *peers; /* of sd_bus: those of its callers who want signals; NULL in the daemon */
     bool is_named;    /* until then, nobody would take a signal for Cordon's */
     Policy *policy;   /* NULL while the administrator's file cannot be read */
