@@ -173,7 +173,7 @@ bool daemon_wake(sd_bus *bus, GError **error) {
     return reply != NULL;
 }
 
-GVariant *daemon_get_all(sd_bus *bus, const char *path, GError **error) {
+static GVariant *listed_properties(sd_bus *bus, const char *path, GError **error) {
     g_autoptr(GVariant) reply = daemon_call(bus, path, INTERFACE_PROPERTIES, "GetAll",
                                             g_variant_new("(s)", INTERFACE_WORKSPACE), error);
     return reply ? g_variant_get_child_value(reply, 0) : NULL;
@@ -191,7 +191,7 @@ GPtrArray *daemon_list(sd_bus *bus, bool all, GError **error) {
         const char *path = NULL;
         g_autoptr(GError) failure = NULL;
         g_variant_get_child(row, 3, "&o", &path);
-        GVariant *properties = daemon_get_all(bus, path, &failure);
+        GVariant *properties = listed_properties(bus, path, &failure);
         if (properties) {
             g_ptr_array_add(list, properties);
         } else if (!g_error_matches(failure, CORDON_ERROR, ERROR_NOT_FOUND)) {

@@ -38,9 +38,6 @@ GPtrArray *daemon_call_for_rows(sd_bus *bus, const char *path, const char *metho
 /* Returns once the daemon has answered, which starts it if it must. */
 bool daemon_wake(sd_bus *bus, GError **error);
 
-/* The listed properties of the workspace at that path. */
-GVariant *daemon_get_all(sd_bus *bus, const char *path, GError **error);
-
 /* Of the listed properties of each workspace on this connection. */
 GPtrArray *daemon_list(sd_bus *bus, bool all, GError **error);
 /* NAME, or OWNER/NAME for another user's. */
