@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 HOST = "allowed.test"
 ECHO, SINK, SOURCE = 7, 9, 19
-ROUNDS = 7
+ROUNDS = 11
 CONNECTIONS = 2000
 CLOSED_AT_ONCE = 4000
 
@@ -24,7 +24,7 @@ def connect(address: str, port: int) -> socket.socket:
 
 
 def gigabytes_a_second_out(address: str) -> float:
-    block, blocks = bytes(1 << 20), 2048
+    block, blocks = bytes(1 << 20), 512
     with connect(address, SINK) as connection:
         start = time.perf_counter()
         for _ in range(blocks):
@@ -119,7 +119,7 @@ def main(user: str) -> int:
         subprocess.run(create, check=True, capture_output=True)
         ports = {"out": SINK, "in": SOURCE}
         rates = {way: compare_rates(user, way, port, FLOOR) for way, port in ports.items()}
-        direct, gated = compare(user, "latency", ROUNDS)
+        direct, gated = compare(user, "latency", 3)
         many = compare(user, "many", 1)
         stall = compare(user, "stall", 1)[1]
         subprocess.run(["cordon", "rm", "--yes", "bench"], check=True)

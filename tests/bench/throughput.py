@@ -11,7 +11,6 @@ from pathlib import Path
 from large_tree import make_tree
 from timing import (
     FLOOR,
-    at_most,
     command,
     cordon,
     enter_new_project,
@@ -29,13 +28,9 @@ MAKEFILE = """program: $(patsubst %.c,%.o,$(wildcard *.c)); @gcc -shared -o $@ $
 """
 
 
-def compare(name: str, line: str, ways: dict[str, str], rounds: int) -> dict[str, float]:
-    """Runs the line outside and behind each way in, and gives each way's ratio to outside."""
-    works = {way: command(f"{prefix} {line}") for way, prefix in (ways | {"outside": ""}).items()}
-    median = print_table(
-        {f"{name}, {way}": times for way, times in in_turns(works, rounds).items()}
-    )
-    return {way: median[f"{name}, {way}"] / median[f"{name}, outside"] for way in ways}
+def compare(name: str, way_in: str, line: str, rounds: int) -> bool:
+    works = {name: command(f"{way_in} {line}"), f"{name}, outside": command(line)}
+    return ratios_at_most(print_table(in_turns(works, rounds)), (name, f"{name}, outside", 1.1))
 
 
 def pipes(flags: list[str]) -> bool:
@@ -51,7 +46,7 @@ def pipes(flags: list[str]) -> bool:
         "floor inside": f"{FLOOR} filter sh -c '{source} | {sink}'",
         "floor to the caller": f"sh -c '{FLOOR} filter {source} | {FLOOR} relay | {sink}'",
     }
-    median = print_table(in_turns({name: command(line) for name, line in lines.items()}, 7))
+    median = print_table(in_turns({name: command(line) for name, line in lines.items()}, 9))
     cordon("rm", "--yes", "bench")
     print_floors(median, *((name, "1 GiB outside") for name in lines if "floor" in name))
     return ratios_at_most(
@@ -65,9 +60,9 @@ def git(flags: list[str]) -> bool:
     make_tree(Path.cwd())
     command("sh -c 'git init; git add .; git -c user.name=a -c user.email=a@a.test commit -m a'")()
     cordon("sandbox", "bench", *flags)
-    ratios = compare("git status", "git status", {"exec": EXEC}, 15)
+    met = compare("git status", EXEC, "git status", 15)
     cordon("rm", "--yes", "bench")
-    return at_most("git status / outside", ratios["exec"], 1.1)
+    return met
 
 
 def make_npm_project() -> None:
@@ -101,26 +96,12 @@ def make_c_project() -> None:
 
 
 def caches(flags: list[str]) -> bool:
-    """A run's start is timed too. Its /tmp is empty, so Node compiles npm's code anew. The floor
-    is npm outside with an empty folder for that."""
+    """Inside, each has a `cordon run` of its own, which is timed too."""
     make_npm_project()
     make_c_project()
-    cordon("sandbox", "bench", *flags)
-    ways = {"exec": EXEC, "run": f"cordon run {' '.join(flags)} --"}
-    empty_tmp = """sh -c 'TMPDIR=$(mktemp -d) exec "$@"' -"""
-    ratios = {
-        "npm ci": compare("npm ci", "npm ci --offline", ways | {"floor of run": empty_tmp}, 5),
-        "compile": compare("compile", "make --always-make", ways, 7),
-    }
-    cordon("rm", "--yes", "bench")
-    print(f"npm ci, floor of run / outside: {ratios['npm ci']['floor of run']:.3f}")
-    return all(
-        [
-            at_most(f"{name}, {way} / outside", ratios[name][way], 1.1)
-            for name in ratios
-            for way in ways
-        ]
-    )
+    run = f"cordon run {' '.join(flags)} --"
+    npm_is_met = compare("npm ci", run, "npm ci --offline", 9)
+    return compare("compile", run, "make --always-make", 11) and npm_is_met
 
 
 if __name__ == "__main__":

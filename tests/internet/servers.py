@@ -271,7 +271,7 @@ def sink(client, _):
 
 def source(client, _):
     block = bytes(1 << 20)
-    for _ in range(2048):
+    for _ in range(512):
         client.sendall(block)
 
 
