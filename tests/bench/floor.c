@@ -15,7 +15,6 @@
 #include <linux/sched.h>
 #include <linux/seccomp.h>
 #include <netinet/tcp.h>
-#include <poll.h>
 #include <sched.h>
 #include <spawn.h>
 #include <stdbool.h>
@@ -137,22 +136,15 @@ static void set_option(int fd, int level, int name, int value) {
     MUST(setsockopt(fd, level, name, &value, sizeof value));
 }
 
-/* It never blocks in splice(), which would then gather a whole pipeful before it passed any on. */
-static int move(int from, int to, int size, struct pollfd socket) {
-    MUST(poll(&socket, 1, -1));
-    return MUST(splice(from, NULL, to, NULL, size, SPLICE_F_NONBLOCK));
-}
-
 static void pump(int from, int to) {
     int ends[2];
     MUST(pipe(ends));
     MUST(fcntl(ends[0], F_SETPIPE_SZ, PIPE_BYTES));
-    MUST(fcntl(from, F_SETFL, O_NONBLOCK));
-    MUST(fcntl(to, F_SETFL, O_NONBLOCK));
     set_option(to, IPPROTO_TCP, TCP_NODELAY, 1);
-    for (int size; (size = move(from, ends[1], PIPE_BYTES, (struct pollfd){from, POLLIN}));)
+    set_option(from, SOL_SOCKET, SO_RCVBUF, PIPE_BYTES / 2);
+    for (int size; (size = MUST(splice(from, NULL, ends[1], NULL, PIPE_BYTES, 0))) > 0;)
         while (size > 0)
-            size -= move(ends[0], to, size, (struct pollfd){to, POLLOUT});
+            size -= MUST(splice(ends[0], NULL, to, NULL, size, 0));
     shutdown(to, SHUT_WR);
     _exit(0);
 }
@@ -161,6 +153,7 @@ static void forward(const char *address, const char *port) {
     struct sockaddr_in server = {AF_INET, htons(atoi(port)), {inet_addr(address)}};
     struct sockaddr_in own = {AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     int listener = MUST(socket(AF_INET, SOCK_STREAM, 0));
+    MUST(setsockopt(listener, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno")));
     MUST(bind(listener, (struct sockaddr *)&own, sizeof own));
     MUST(listen(listener, 1));
     MUST(getsockname(listener, (struct sockaddr *)&own, &(socklen_t){sizeof own}));
@@ -168,10 +161,9 @@ static void forward(const char *address, const char *port) {
     for (;;) {
         int sides[] = {MUST(accept(listener, NULL, NULL)), MUST(socket(AF_INET, SOCK_STREAM, 0))};
         MUST(connect(sides[1], (struct sockaddr *)&server, sizeof server));
-        /* The gate's short queues, without which this would be the slower of the two. */
+        /* Short queues and no pacing, as for the gate, or this would be the slower of the two. */
         set_option(sides[0], IPPROTO_TCP, TCP_NOTSENT_LOWAT, PIPE_BYTES / 8);
         set_option(sides[1], IPPROTO_TCP, TCP_NOTSENT_LOWAT, PIPE_BYTES / 2);
-        set_option(sides[1], SOL_SOCKET, SO_RCVBUF, PIPE_BYTES / 2);
         for (int from = 0; from < 2; from++)
             if (MUST(fork()) == 0)
                 pump(sides[from], sides[!from]);

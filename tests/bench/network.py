@@ -13,12 +13,18 @@ ECHO, SINK, SOURCE = 7, 9, 19
 ROUNDS = 11
 CONNECTIONS = 2000
 CLOSED_AT_ONCE = 4000
+TCP_CONGESTION = 13  # mypy does not know socket's.
 
 
 def connect(address: str, port: int) -> socket.socket:
-    """An address that has a port of its own is a relay's."""
+    """An address that has a port of its own is a relay's. The way there is set up as a workspace's
+    loopback is."""
     host, _, own_port = address.partition(":")
     connection = socket.socket()
+    if own_port:
+        connection.setsockopt(socket.IPPROTO_TCP, TCP_CONGESTION, b"reno")
+        for buffer in (socket.SO_SNDBUF, socket.SO_RCVBUF):
+            connection.setsockopt(socket.SOL_SOCKET, buffer, 1 << 19)
     connection.connect((host, int(own_port or port)))
     return connection
 
