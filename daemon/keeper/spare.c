@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -26,14 +25,14 @@ typedef struct {
 } Ahead;
 
 /* Of views that were dropped, until they have been reaped. */
-enum { INIT, SCANNER, HOLDER, KILLED_COUNT };
-static pid_t killed[KILLED_COUNT];
+enum { INIT, SCANNER, HOLDER, ENDING_COUNT };
+static pid_t ending[ENDING_COUNT];
 
 static void reap(void) {
-    for (size_t i = 0; i < KILLED_COUNT; i++) {
-        if (killed[i] > 0)
-            waitpid(killed[i], NULL, 0);
-        killed[i] = 0;
+    for (size_t i = 0; i < ENDING_COUNT; i++) {
+        if (ending[i] > 0)
+            waitpid(ending[i], NULL, 0);
+        ending[i] = 0;
     }
 }
 
@@ -42,9 +41,9 @@ static int on_reaped(sd_event_source *source, const siginfo_t *info, void *data)
 }
 
 void spare_reap_later(sd_event *loop) {
-    for (size_t i = 0; i < KILLED_COUNT; i++)
-        if (killed[i] > 0)
-            sd_event_add_child(loop, NULL, killed[i], WEXITED, on_reaped, NULL);
+    for (size_t i = 0; i < ENDING_COUNT; i++)
+        if (ending[i] > 0)
+            sd_event_add_child(loop, NULL, ending[i], WEXITED, on_reaped, NULL);
 }
 
 static GBytes *read_plan(const Keeper *keeper, const char *name) {
@@ -98,26 +97,25 @@ static void forget(Ahead *ahead) {
 
 static void drop(Ahead *ahead) {
     if (ahead->site->keeper->plan) {
-        killed[INIT] = namespaces_drop(ahead->namespaces);
-        killed[SCANNER] = scanner_drop(ahead->site->scanner);
+        ending[INIT] = namespaces_drop(ahead->namespaces);
+        ending[SCANNER] = scanner_drop(ahead->site->scanner);
         remove_folders(ahead);
     }
     forget(ahead);
 }
 
 /* Whoever closes an overlay last waits until the whole disk has been synced. So a child holds the
- * same descriptors until the keeper has closed its own. Only for another project's run: one in the
- * same would mount its overlay beside the old one. */
-static void drop_without_waiting(Ahead *ahead) {
-    Keeper *keeper = ahead->site->keeper;
-    bool has_overlay = keeper->plan && plan_has_layer(keeper->plan);
-    if (has_overlay && keeper_start_children_in(keeper->host.processes, NULL) &&
-        (killed[HOLDER] = fork()) == 0)
-        for (;;)
-            pause();
-    drop(ahead);
-    if (has_overlay && killed[HOLDER] > 0)
-        kill(killed[HOLDER], SIGKILL);
+ * view that has it, until the run that is starting is under way. Only a run in another project
+ * gets this: one in the same would mount its overlay beside the old one. */
+static void hand_overlay_to_child(const Keeper *keeper) {
+    enum { HOLD_MICROSECONDS = 250000 };
+    if (!keeper->plan || !plan_has_layer(keeper->plan) ||
+        !keeper_start_children_in(keeper->host.processes, NULL) || (ending[HOLDER] = fork()) != 0)
+        return;
+    if (dup2(keeper->sandbox[VIEW_OWNER], STDIN_FILENO) == STDIN_FILENO &&
+        close_range(STDIN_FILENO + 1, ~0U, 0) == 0)
+        g_usleep(HOLD_MICROSECONDS);
+    _exit(EXIT_SUCCESS);
 }
 
 /* The claim reports what is wrong, since it builds again. */
@@ -210,13 +208,15 @@ static bool serve_until_claim(Ahead *ahead, int daemon) {
         if (message_is(&message, KEEPER_BUILD))
             return true;
         namespaces_cancel_carry(ahead->namespaces);
-        if (message_is(&message, KEEPER_DROP))
-            drop_without_waiting(ahead);
-        else if (message_is(&message, KEEPER_AHEAD))
-            build_unless_built(ahead, daemon);
-        else if (message_is(&message, KEEPER_DUE) && ahead->site->keeper->plan &&
-                 !namespaces_carry_early(ahead->namespaces))
+        if (message_is(&message, KEEPER_DROP)) {
+            hand_overlay_to_child(ahead->site->keeper);
             drop(ahead);
+        } else if (message_is(&message, KEEPER_AHEAD)) {
+            build_unless_built(ahead, daemon);
+        } else if (message_is(&message, KEEPER_DUE) && ahead->site->keeper->plan &&
+                   !namespaces_carry_early(ahead->namespaces)) {
+            drop(ahead);
+        }
     }
 }
 

@@ -95,7 +95,9 @@ static bool carry(GVariant *dict, bool waits, GHashTable **hidden, GPtrArray *wa
 
 int main(int argc, char **argv) {
     g_autoptr(GVariant) boundary = variant_from_file(STDIN_FILENO, G_VARIANT_TYPE_VARDICT);
-    if (!boundary || close_range(CARRY_OWNERS_HOME, ~0U, CLOSE_RANGE_CLOEXEC) < 0) {
+    /* GLib then checks none of its parts again. */
+    if (!boundary || !g_variant_is_normal_form(boundary) ||
+        close_range(CARRY_OWNERS_HOME, ~0U, CLOSE_RANGE_CLOEXEC) < 0) {
         message_print("cordon-carry is started by a workspace's keeper, not by hand");
         return EXIT_USAGE;
     }

@@ -30,24 +30,48 @@ static bool is_masked(const Builder *builder, const char *inside) {
     return showing && plan_mount_is_mask(showing);
 }
 
-static bool check_place(const Builder *builder, const Forbidden *place, GPtrArray *host,
-                        const MountEntry *entry, bool read_only, GError **error) {
-    const MountEntry *holder = NULL;
-    FOR_EACH (MountEntry, candidate, host)
-        if (path_is_within(place->path, candidate->point) &&
-            (!holder || path_is_within(candidate->point, holder->point)))
-            holder = candidate;
-    if (!holder || holder->device != entry->device)
-        return true;
-    g_autofree char *in_file_system =
-        g_build_filename(holder->root, path_below(place->path, holder->point), NULL);
-    g_autofree char *inside = path_rebase(in_file_system, entry->root, entry->point);
-    return (inside && is_masked(builder, inside)) ||
-           forbidden_check(place, in_file_system, entry->root, read_only, error);
+/* A forbidden place, as its file system knows it. */
+typedef struct {
+    Forbidden forbidden;
+    dev_t device;
+    char *path;
+} Place;
+
+static void place_clear(void *place) {
+    g_free(((Place *)place)->path);
 }
 
-static bool check_entry(const Builder *builder, GArray *places, GPtrArray *host,
-                        const MountEntry *entry, bool read_only, GError **error) {
+static GArray *find_places(const Account *owner, GPtrArray *host) {
+    g_autoptr(GArray) forbidden = forbidden_places(owner);
+    GArray *places = g_array_new(false, false, sizeof(Place));
+    g_array_set_clear_func(places, place_clear);
+    for (guint i = 0; i < forbidden->len; i++) {
+        Place place = {g_array_index(forbidden, Forbidden, i)};
+        const MountEntry *holder = NULL;
+        FOR_EACH (MountEntry, candidate, host)
+            if (path_is_within(place.forbidden.path, candidate->point) &&
+                (!holder || path_is_within(candidate->point, holder->point)))
+                holder = candidate;
+        if (!holder)
+            continue;
+        place.device = holder->device;
+        place.path = path_rebase(place.forbidden.path, holder->point, holder->root);
+        g_array_append_val(places, place);
+    }
+    return places;
+}
+
+static bool check_place(const Builder *builder, const Place *place, const MountEntry *entry,
+                        bool read_only, GError **error) {
+    if (place->device != entry->device)
+        return true;
+    g_autofree char *inside = path_rebase(place->path, entry->root, entry->point);
+    return (inside && is_masked(builder, inside)) ||
+           forbidden_check(&place->forbidden, place->path, entry->root, read_only, error);
+}
+
+static bool check_entry(const Builder *builder, GArray *places, const MountEntry *entry,
+                        bool read_only, GError **error) {
     /* A user's keeper has its own mounts in the engine's folder, and they come along. */
     if (is_masked(builder, entry->point))
         return true;
@@ -56,8 +80,7 @@ static bool check_entry(const Builder *builder, GArray *places, GPtrArray *host,
                     entry->point) ||
                hint(error, "Unmount that on the host, or mount a narrower folder.");
     for (guint i = 0; i < places->len; i++)
-        if (!check_place(builder, &g_array_index(places, Forbidden, i), host, entry, read_only,
-                         error))
+        if (!check_place(builder, &g_array_index(places, Place, i), entry, read_only, error))
             return false;
     return true;
 }
@@ -66,15 +89,15 @@ bool view_check(const Builder *builder, GPtrArray *host, GError **error) {
     g_autoptr(GPtrArray) entries = mount_table_read(builder->views->proc, error);
     if (!entries)
         return false;
-    g_autoptr(GArray) places = forbidden_places(builder->plan->owner);
+    g_autoptr(GArray) places = find_places(builder->plan->owner, host);
     g_autoptr(GHashTable) parents = g_hash_table_new(NULL, NULL);
     FOR_EACH (MountEntry, entry, entries)
         g_hash_table_insert(parents, GINT_TO_POINTER(entry->id), GINT_TO_POINTER(entry->parent));
     FOR_EACH (MountEntry, entry, entries) {
         const PlanMount *mount = origin_of(builder, parents, entry);
         if (mount && (mount->kind == MOUNT_HOST || plan_mount_is_carried(mount)) &&
-            !check_entry(builder, places, host, entry,
-                         mount->read_only || mount->kind == MOUNT_LAYER, error))
+            !check_entry(builder, places, entry, mount->read_only || mount->kind == MOUNT_LAYER,
+                         error))
             return context(error, "cannot mount %s", mount->source);
     }
     return true;
