@@ -1,14 +1,19 @@
 #include "client/project/links.h"
 
+#include <fcntl.h>
+
 #include "common/base/host-paths.h"
 #include "common/base/path.h"
 #include "common/spec/spec-entry.h"
 
-#define PROJECT "project"
-#define MOUNT "mount"
+/* A record is a link to the folder, so that ls -l reads it. Its name is one of these, and a digest
+ * of the folder's path. */
+#define PROJECT "project-"
+#define MOUNT "mount-"
+enum { DIGEST_LENGTH = 32 };
 
 struct Links {
-    char *records;
+    int records; /* or -1 */
     /* By path. A program's folders are mostly the last one's, so each is looked at once. */
     GHashTable *resolved, *writable;
 };
@@ -17,20 +22,20 @@ static char *records_in(const char *home) {
     return g_build_filename(home, USER_STATE_DIR, "writable", NULL);
 }
 
-/* A record is a link to the folder, so that ls -l reads it. */
-static char *record_of(const char *records, const char *kind, const char *folder) {
-    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, folder, -1);
-    return g_strdup_printf("%s/%s-%.32s", records, kind, digest);
+static char *digest_of(const char *folder) {
+    char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, folder, -1);
+    digest[DIGEST_LENGTH] = '\0';
+    return digest;
 }
 
-static bool has_record(const Links *links, const char *kind, const char *folder) {
-    g_autofree char *record = record_of(links->records, kind, folder);
-    char first = 0;
-    return readlink(record, &first, 1) > 0;
+static bool has_record(const Links *links, const char *kind, const char *digest) {
+    g_autofree char *name = g_strconcat(kind, digest, NULL);
+    return readlinkat(links->records, name, &(char){0}, 1) > 0;
 }
 
 static void add_record(const char *records, const char *kind, const char *folder) {
-    g_autofree char *record = record_of(records, kind, folder);
+    g_autofree char *digest = digest_of(folder);
+    g_autofree char *record = g_strconcat(records, "/", kind, digest, NULL);
     if (symlink(folder, record) < 0 && errno == ENOENT && g_mkdir_with_parents(records, 0700) == 0)
         (void)!symlink(folder, record);
 }
@@ -58,9 +63,10 @@ static const char *remember(GHashTable *table, const char *path, const char *ans
 
 Links *links_new(const char *home, const char *project, const Spec *spec) {
     Links *links = g_new(Links, 1);
-    *links =
-        (Links){records_in(home), g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
-                g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
+    g_autofree char *records = records_in(home);
+    *links = (Links){open(records, O_PATH | O_CLOEXEC),
+                     g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+                     g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
     remember(links->resolved, "/", "/");
     remember(links->writable, "/", NULL);
     if (project)
@@ -72,14 +78,15 @@ Links *links_new(const char *home, const char *project, const Spec *spec) {
 }
 
 void links_free(Links *links) {
-    g_free(links->records);
+    fd_clear(&links->records);
     g_hash_table_unref(links->resolved);
     g_hash_table_unref(links->writable);
     g_free(links);
 }
 
 bool links_was_project(const Links *links, const char *folder) {
-    return has_record(links, PROJECT, folder);
+    g_autofree char *digest = digest_of(folder);
+    return has_record(links, PROJECT, digest);
 }
 
 const char *links_writable_around(Links *links, const char *path) {
@@ -87,7 +94,8 @@ const char *links_writable_around(Links *links, const char *path) {
     if (g_hash_table_lookup_extended(links->writable, path, NULL, &known))
         return known;
     g_autofree char *parent = g_path_get_dirname(path);
-    bool is_one = has_record(links, PROJECT, path) || has_record(links, MOUNT, path);
+    g_autofree char *digest = digest_of(path);
+    bool is_one = has_record(links, PROJECT, digest) || has_record(links, MOUNT, digest);
     return remember(links->writable, path, is_one ? path : links_writable_around(links, parent));
 }
 
