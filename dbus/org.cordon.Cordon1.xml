@@ -371,6 +371,11 @@
       path (s, on the host) and rule (s). GetAll leaves it out.
     -->
     <property name="Covers" type="aa{sv}" access="read"/>
+    <!--
+      The lines that a start prints about the boundary. They are for people, and their wording may
+      change. GetAll leaves it out.
+    -->
+    <property name="Summary" type="as" access="read"/>
     <!-- cpus (d), memory (t, bytes) and tasks (t). -->
     <property name="Limits" type="a{sv}" access="read"/>
     <!--

@@ -8,6 +8,7 @@
 #include "client/connect/pending.h"
 #include "client/connect/places.h"
 #include "common/base/error.h"
+#include "common/base/process.h"
 #include "common/base/variant.h"
 #include "common/wire/bus-names.h"
 #include "common/wire/options.h"
@@ -58,17 +59,19 @@ static bool add_answer(GVariantBuilder *all, const char *name, Pending *call, GE
     return value != NULL;
 }
 
-/* Every run waits for this, so all are asked for at once. */
-bool remote_properties(const Remote *workspace, WorkspaceProperties *properties, GError **error) {
-    static const char *const names[] = {UNLISTED_PROPERTIES, NULL /* for all others */};
-    Pending calls[G_N_ELEMENTS(names)];
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+/* The listed ones, and those that are named. Every run waits for this, so all are asked for at
+ * once. */
+static bool fetch(const Remote *workspace, const char *const *names,
+                  WorkspaceProperties *properties, GError **error) {
+    size_t count = g_strv_length((char **)names) + 1;
+    g_autofree Pending *calls = g_new(Pending, count);
+    for (size_t i = 0; i < count; i++)
         pending_call(&calls[i], workspace->bus, workspace->path, INTERFACE_PROPERTIES,
                      names[i] ? "Get" : "GetAll",
                      g_variant_new(names[i] ? "(ss)" : "(s)", INTERFACE_WORKSPACE, names[i]));
     g_auto(GVariantBuilder) all = DICT_BUILDER;
     bool is_whole = true;
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+    for (size_t i = 0; i < count; i++) {
         is_whole = is_whole && add_answer(&all, names[i], &calls[i], error);
         pending_clear(&calls[i]);
     }
@@ -76,6 +79,16 @@ bool remote_properties(const Remote *workspace, WorkspaceProperties *properties,
     if (is_whole)
         *properties = workspace_properties_read(whole);
     return is_whole;
+}
+
+bool remote_properties(const Remote *workspace, WorkspaceProperties *properties, GError **error) {
+    return fetch(workspace, ARGV(UNLISTED_PROPERTIES), properties, error);
+}
+
+/* An engine that was started before an upgrade may lack it. */
+bool remote_summary(const Remote *workspace, WorkspaceProperties *properties, GError **error) {
+    return fetch(workspace, ARGV("Summary"), properties, NULL) ||
+           remote_properties(workspace, properties, error);
 }
 
 Spec *remote_spec(const Remote *workspace, GError **error) {

@@ -3,7 +3,6 @@
 #include "client/create/agent-keys.h"
 #include "common/base/error.h"
 #include "common/base/host-paths.h"
-#include "common/plan/boundary.h"
 
 bool login_is_there(const Draft *draft, const Spec *spec, const CarryRow *row) {
     g_autofree const char **carry = spec_strings(spec, KEY_CARRY);
@@ -20,14 +19,17 @@ static bool may_have_login(const Draft *draft, const CarryRow *row) {
     return true;
 }
 
-void logins_announce(const Draft *draft, GVariant *dict) {
-    g_auto(Boundary) boundary = boundary_read(dict);
-    g_autoptr(GPtrArray) table = boundary.agents[0] ? carry_table_load(boundary.home, NULL) : NULL;
-    for (const char *const *name = boundary.agents; table && *name; name++) {
+void logins_announce(const Draft *draft) {
+    g_autofree const char **agents = spec_strings(draft->spec, KEY_AGENTS);
+    g_autofree const char **carry = spec_strings(draft->spec, KEY_CARRY);
+    bool is_shared =
+        !account_is_for_roots_projects(draft->owner) && !g_strv_contains(carry, "none");
+    g_autoptr(GPtrArray) table = agents[0] ? carry_table_load(draft->owner->home, NULL) : NULL;
+    for (const char *const *name = agents; table && *name; name++) {
         const CarryRow *row = carry_profile_find(table, *name);
-        g_autofree char *line = g_strdup_printf(
-            "a login to %s %s and, unlike a key, is readable inside", *name,
-            boundary.carry[0] ? "is shared between your projects" : "stays in this home");
+        g_autofree char *line =
+            g_strdup_printf("a login to %s %s and, unlike a key, is readable inside", *name,
+                            is_shared ? "is shared between your projects" : "stays in this home");
         if (row && row->login_file && may_have_login(draft, row))
             message_print(line);
     }

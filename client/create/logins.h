@@ -7,7 +7,7 @@
 
 /* Whether the owner has a shared login for this profile, and the workspace would get it. */
 bool login_is_there(const Draft *draft, const Spec *spec, const CarryRow *row);
-/* The start line's part, for a workspace with this Boundary. */
-void logins_announce(const Draft *draft, GVariant *boundary);
+/* Their part of a start's summary. */
+void logins_announce(const Draft *draft);
 /* The text that one of these profiles prints before a login's URL, or NULL. */
 char *logins_url_label(const Draft *draft);

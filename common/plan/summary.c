@@ -19,6 +19,7 @@ enum { HIDDEN_NAMED_MAX = 8 };
  * which is not below this layer. */
 #define SUMMARY_PROPERTIES_FIELDS(F)                                                               \
     F(TEXT, name, "Name")                                                                          \
+    F(TEXTS, lines, "Summary")                                                                     \
     F(TEXTS, shortfalls, "Shortfalls")                                                             \
     F(TEXTS, warnings, "Warnings")                                                                 \
     F(TEXTS, reminders, "Reminders")                                                               \
@@ -196,6 +197,8 @@ static void add_backend(const SummaryProperties *workspace, GPtrArray *overview)
 
 GStrv summary_lines(GVariant *properties) {
     g_auto(SummaryProperties) workspace = summary_properties_read(properties);
+    if (workspace.lines[0])
+        return g_strdupv((char **)workspace.lines);
     g_auto(Boundary) boundary = boundary_read(workspace.boundary);
     g_auto(LimitsProperty) limits = limits_property_read(workspace.limits);
     g_autoptr(GPtrArray) overview = items_new();

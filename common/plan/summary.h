@@ -3,7 +3,8 @@
 #include "common/base/cleanup.h"
 
 /* What a start tells its user: a line about the boundary, then lines about each further opening and
- * what is hidden. It takes the properties Name, Spec, Boundary, Limits and Covers. Escaped. */
+ * what is hidden. It takes the property Summary, or else Name, Spec, Boundary, Limits and Covers.
+ * Escaped. */
 GStrv summary_lines(GVariant *properties);
 /* Those lines and the Warnings, cut short, for a command that causes a start. */
 GStrv summary_notes(GVariant *properties);

@@ -3,7 +3,7 @@
 
 #include "common/base/dict-type.h"
 
-/* GetAll leaves out Spec, Boundary and Covers, and PlanWorkspace gives only a few. */
+/* GetAll leaves out Spec, Boundary, Covers and Summary, and PlanWorkspace gives only a few. */
 #define WORKSPACE_PROPERTIES_FIELDS(F)                                                             \
     F(TEXT, name, "Name")                                                                          \
     F(TEXT, id, "Id")                                                                              \

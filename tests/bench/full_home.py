@@ -13,7 +13,7 @@ CACHES = """.npm/_cacache .local/share/pnpm/store .cache/pnpm .cache/yarn .yarn/
     .cache/uv .cache/pypoetry miniforge3/pkgs .cargo/registry go/pkg/mod .m2/repository
     .gradle/caches/modules-2 .cache/ccache""".split()
 FILES_PER_FOLDER = 100
-ROUNDS = 20
+ROUNDS = 30
 ADDED_MS_MAX = 10
 
 

@@ -165,6 +165,7 @@ static const sd_bus_vtable vtable[] = {
     PROPERTY("Spec", "a{sv}", SD_BUS_VTABLE_PROPERTY_EXPLICIT),
     PROPERTY("Boundary", "a{sv}", SD_BUS_VTABLE_PROPERTY_EXPLICIT),
     PROPERTY("Covers", "aa{sv}", SD_BUS_VTABLE_PROPERTY_EXPLICIT),
+    PROPERTY("Summary", "as", SD_BUS_VTABLE_PROPERTY_EXPLICIT),
     PROPERTY("Limits", "a{sv}", 0),
     PROPERTY("Usage", "a{sv}", 0),
     PROPERTY("Published", "as", 0),

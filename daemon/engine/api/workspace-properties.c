@@ -7,6 +7,7 @@
 #include "common/base/host-paths.h"
 #include "common/base/names.h"
 #include "common/base/variant.h"
+#include "common/plan/summary.h"
 #include "common/wire/properties.h"
 #include "daemon/engine/core/job.h"
 #include "daemon/engine/life/initializers.h"
@@ -82,6 +83,12 @@ static GVariant *describe_covers(const KeeperStatus *status) {
     return g_variant_builder_end(&list);
 }
 
+static GVariant *summarize(const Workspace *workspace) {
+    g_autoptr(GVariant) properties = workspace_describe(workspace);
+    g_auto(GStrv) lines = summary_lines(properties);
+    return g_variant_new_strv((const char *const *)lines, -1);
+}
+
 GVariant *workspace_property(const Workspace *workspace, const char *name) {
     const Record *record = workspace->record;
     const Health *health = workspace->health;
@@ -113,6 +120,7 @@ GVariant *workspace_property(const Workspace *workspace, const char *name) {
     PROPERTY("Warnings", g_variant_new_strv(workspace->status.warnings, -1));
     PROPERTY("Reminders", g_variant_new_strv(workspace->status.reminders, -1));
     PROPERTY("Covers", describe_covers(&workspace->status));
+    PROPERTY("Summary", summarize(workspace));
     PROPERTY("Health", text(health_word(health)));
     PROPERTY("HealthExitCode", g_variant_new_int32(health ? health->exit_code : -1));
     PROPERTY("HealthOutput", text(health ? health->output : ""));
