@@ -25,6 +25,7 @@ typedef struct {
     int stage;
     guint64 homes_mount_id;
     GHashTable *is_staged; /* by an overlay's name: whether making it worked */
+    bool has_joined;       /* another run's overlay, which may remember that a folder was missing */
 } Work;
 
 static guint64 mount_id_of(const char *path) {
@@ -60,12 +61,13 @@ static int visit_shelf(const Work *work, const char *name, int tree) {
     return copy;
 }
 
-static bool stage_overlay(const Work *work, const HomeLayer *layer, GError **error) {
+static bool stage_overlay(Work *work, const HomeLayer *layer, GError **error) {
     const char *name = strrchr(layer->staged, '/') + 1;
     if (!layer_stage(tree_from_host(layer->lower, TREE_READ_ONLY, -1, error), layer->staged,
                      "-lower", error))
         return false;
     int shared = visit_shelf(work, name, -1);
+    work->has_joined |= shared >= 0;
     if (shared >= 0)
         return layer_stage(shared, layer->staged, "", error);
     if (!layer_mount_over_home(work->plan, layer, work->views->maps.review, error))
@@ -86,7 +88,7 @@ static bool make_upper_folder(const char *stored_home, const char *path) {
 }
 
 /* One that cannot be had is left out, as when the workspace has a link of its own in that place. */
-static void prepare(const Work *work, const PlanMount *mount) {
+static void prepare(Work *work, const PlanMount *mount) {
     const Plan *plan = work->plan;
     View view = path_is_within(mount->destination, AGENT_HOME) ? VIEW_AGENT : VIEW_OWNER;
     const char *stored_home = plan_stored_home(plan, view);
@@ -136,6 +138,7 @@ bool home_layers_build(const Plan *plan, Views *views, int stage, GError **error
     FOR_EACH (PlanMount, mount, plan->mounts)
         if (mount->kind == MOUNT_LAYER)
             prepare(&work, mount);
-    shelf_refresh(&views->shelf);
+    if (work.has_joined)
+        shelf_refresh(&views->shelf);
     return true;
 }

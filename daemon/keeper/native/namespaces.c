@@ -100,10 +100,11 @@ static bool make_id_maps(Keeper *keeper, GError **error) {
     const Plan *plan = keeper->plan;
     IdMaps *maps = &keeper->maps;
     bool has_image = plan_has_image(plan);
-    bool has_layers = plan->review || plan_has_layer(plan);
-    *maps = (IdMaps){-1, -1, -1, -1};
+    /* That of views which were dropped still serves, since the owner is the same. */
+    bool needs_layers_map = (plan->review || plan_has_layer(plan)) && maps->review < 0;
     if (behind_door())
-        return !has_layers || user_namespace_make(MAP_OWNER, plan->owner, &maps->review, error);
+        return !needs_layers_map ||
+               user_namespace_make(MAP_OWNER, plan->owner, &maps->review, error);
     /* A spare has acted as the owner, which closes its children's entries in /proc to it. The next
      * change of ids closes them again. */
     prctl(PR_SET_DUMPABLE, 1);
@@ -112,7 +113,8 @@ static bool make_id_maps(Keeper *keeper, GError **error) {
            (!has_image || user_namespace_make(MAP_IMAGE, plan->owner, &maps->image, error)) &&
            (!plan->sudo ||
             user_namespace_make(MAP_WITHOUT_IMAGE, NULL, &maps->without_image, error)) &&
-           (!has_layers || user_namespace_make(MAP_OWN_FILES, plan->owner, &maps->review, error));
+           (!needs_layers_map ||
+            user_namespace_make(MAP_OWN_FILES, plan->owner, &maps->review, error));
 }
 
 /* The kernel lets no process look into one in another user namespace, even one with its own uid.
@@ -414,7 +416,6 @@ pid_t namespaces_drop(Namespaces *namespaces) {
     fd_clear_all(keeper->sandbox, SANDBOX_FD_COUNT);
     fd_clear(&keeper->scanner_view);
     fd_clear(&keeper->scratch);
-    fd_clear(&keeper->maps.review);
     FOR_EACH (char, warning, keeper->warnings)
         g_free(warning);
     g_ptr_array_set_size(keeper->warnings, 0);
