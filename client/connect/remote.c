@@ -86,9 +86,13 @@ bool remote_properties(const Remote *workspace, WorkspaceProperties *properties,
 }
 
 /* An engine that was started before an upgrade may lack it. */
-bool remote_summary(const Remote *workspace, WorkspaceProperties *properties, GError **error) {
-    return fetch(workspace, ARGV("Summary"), properties, NULL) ||
-           remote_properties(workspace, properties, error);
+bool remote_summary(const Remote *workspace, const Spec *spec, WorkspaceProperties *properties,
+                    GError **error) {
+    if (!fetch(workspace, ARGV("Summary", spec ? NULL : "Spec"), properties, NULL))
+        return remote_properties(workspace, properties, error);
+    if (spec)
+        properties->spec = g_variant_ref_sink(spec_to_variant(spec));
+    return true;
 }
 
 Spec *remote_spec(const Remote *workspace, GError **error) {

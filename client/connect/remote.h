@@ -19,8 +19,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Remote, remote_clear)
 GVariant *remote_property(const Remote *workspace, const char *name, GError **error);
 /* All of them, Spec, Boundary and Covers too. */
 bool remote_properties(const Remote *workspace, WorkspaceProperties *properties, GError **error);
-/* Only the listed ones and what print_summary() needs, which is quicker. */
-bool remote_summary(const Remote *workspace, WorkspaceProperties *properties, GError **error);
+/* Quicker: Summary stands in for Boundary and Covers. `spec` is the workspace's, if the caller has
+ * it. */
+bool remote_summary(const Remote *workspace, const Spec *spec, WorkspaceProperties *properties,
+                    GError **error);
 
 Spec *remote_spec(const Remote *workspace, GError **error);
 bool remote_change_network(const Remote *workspace, const char *change, const char *const *entries,

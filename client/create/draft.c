@@ -306,11 +306,9 @@ bool draft_submit(Draft *draft, GError **error) {
     links_note_writable(draft->caller->home, draft->spec);
     job_hold_signals();
     g_auto(WorkspaceProperties) properties = {0};
-    if (!send_spec(draft, error) || !remote_summary(&draft->workspace, &properties, error))
-        return false;
-    if (!properties.spec)
-        properties.spec = g_variant_ref_sink(spec_to_variant(draft->spec));
-    if (!agent_keys_lend(&draft->workspace, &properties, error))
+    if (!send_spec(draft, error) ||
+        !remote_summary(&draft->workspace, draft->spec, &properties, error) ||
+        !agent_keys_lend(&draft->workspace, &properties, error))
         return false;
     if (!draft->quiet)
         print_summary(properties.whole, devcontainer_mention(draft));

@@ -8,7 +8,8 @@
 
 static bool change_one(const Remote *workspace, const char *method, GError **error) {
     g_auto(WorkspaceProperties) properties = {0};
-    if (!remote_call(workspace, method, error) || !remote_properties(workspace, &properties, error))
+    if (!remote_call(workspace, method, error) ||
+        !remote_summary(workspace, NULL, &properties, error))
         return false;
     if (g_str_equal(properties.state, "running")) {
         if (!agent_keys_lend(workspace, &properties, error))
