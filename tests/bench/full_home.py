@@ -1,19 +1,26 @@
 """What a home with every toolchain, its settings and its caches adds to a start. Run as root."""
 
+import itertools
 import json
 import os
 import pwd
 import subprocess
 import sys
 import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
 
-from timing import Work, at_most, in_turns, print_table
+from timing import Samples, Work, at_most, in_turns, milliseconds, print_table
+
+Homes = dict[str, dict[str, str]]
 
 CACHES = """.npm/_cacache .local/share/pnpm/store .cache/pnpm .cache/yarn .yarn/berry .cache/pip
     .cache/uv .cache/pypoetry miniforge3/pkgs .cargo/registry go/pkg/mod .m2/repository
     .gradle/caches/modules-2 .cache/ccache""".split()
 FILES_PER_FOLDER = 100
 ROUNDS = 30
+PAUSE = 0.2
 ADDED_MS_MAX = 10
 
 
@@ -38,16 +45,36 @@ def run_as(env: dict[str, str], folder: str, *argv: str) -> None:
         sys.exit(f"{argv} failed: {result.stderr.decode()}")
 
 
-def start(env: dict[str, str], in_new_project: bool) -> Work:
-    def new_project() -> str:
-        folder = tempfile.mkdtemp(dir=env["HOME"])
-        os.chown(folder, account_of(env).pw_uid, account_of(env).pw_gid)
-        return folder
+def new_project(env: dict[str, str]) -> str:
+    folder = tempfile.mkdtemp(dir=env["HOME"])
+    os.chown(folder, account_of(env).pw_uid, account_of(env).pw_gid)
+    return folder
 
-    project = new_project()
-    return lambda: run_as(
-        env, new_project() if in_new_project else project, "cordon", "run", "--", "true"
-    )
+
+def repeated_run(env: dict[str, str]) -> Work:
+    project = new_project(env)
+    return lambda: run_as(env, project, "cordon", "run", "--", "true")
+
+
+def run_in_new_project(env: dict[str, str]) -> Work:
+    return lambda: run_as(env, new_project(env), "cordon", "run", "--", "true")
+
+
+def time_runs(kind: Callable[[dict[str, str]], Work], homes: Homes) -> Samples:
+    return in_turns({home: kind(env) for home, env in homes.items()}, ROUNDS, pause=PAUSE)
+
+
+def time_named_starts(homes: Homes) -> Samples:
+    samples: Samples = {home: [] for home in homes}
+    for env in homes.values():
+        run_as(env, "/", "cordon", "sandbox", "named", new_project(env))
+    for _, (home, env) in itertools.product(range(ROUNDS), homes.items()):
+        run_as(env, "/", "cordon", "stop", "named")
+        time.sleep(PAUSE)
+        samples[home].append(milliseconds(partial(run_as, env, "/", "cordon", "start", "named")))
+    for env in homes.values():
+        run_as(env, "/", "cordon", "rm", "--yes", "named")
+    return samples
 
 
 def main() -> int:
@@ -56,18 +83,20 @@ def main() -> int:
         "empty": {"HOME": "/home/empty", "PATH": "/usr/bin:/bin"},
         "full": {"HOME": "/home/dev", **json.loads(os.environ["DEVELOPERS_ENV"])},
     }
-    kinds = {"same project": False, "new project": True}
+    kinds = {
+        "a repeated run": partial(time_runs, repeated_run, homes),
+        "a run in a new project": partial(time_runs, run_in_new_project, homes),
+        "a named start": partial(time_named_starts, homes),
+    }
     met = []
     for folders in (1, 100):
         fill_caches(homes["full"], folders)
         os.sync()
-        # One kind at a time, or no run would follow one in the same project.
-        for kind, is_new in kinds.items():
-            works = {f"{home} home, {kind}": start(env, is_new) for home, env in homes.items()}
-            median = print_table(in_turns(works, ROUNDS, pause=0.2))
-            added = median[f"full home, {kind}"] - median[f"empty home, {kind}"]
-            files = folders * FILES_PER_FOLDER * len(CACHES)
-            met.append(at_most(f"ms added, {kind}, {files:,} cached files", added, ADDED_MS_MAX))
+        files = folders * FILES_PER_FOLDER * len(CACHES)
+        for kind, measure in kinds.items():
+            median = print_table(measure())
+            added = median["full"] - median["empty"]
+            met.append(at_most(f"ms added to {kind}, {files:,} cached files", added, ADDED_MS_MAX))
     return not all(met)
 
 
