@@ -361,8 +361,8 @@ bool namespaces_begin(Namespaces *namespaces, GError **error) {
     cpus_claim(keeper);
     return disk_prepare(keeper, error) && namespaces_make_own_folders(keeper->plan, "/", error) &&
            make_other_folders(keeper->plan, error) && mount_points_hold(keeper, error) &&
-           carry_begin(keeper->plan, false, &namespaces->carry, error) &&
            make_id_maps(keeper, error) &&
+           carry_begin(keeper->plan, false, &namespaces->carry, error) &&
            (!trust_needs_bundle(keeper->plan) ||
             (keeper->trust = trust_make_files(keeper->plan, error))) &&
            begin_views(namespaces, true, error);
