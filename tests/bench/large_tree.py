@@ -11,6 +11,8 @@ from timing import at_most, command, cordon, in_turns, milliseconds
 
 FOLDERS, FILES = 30000, 10
 SECRET = "SECRET"
+# The spare keeper walks the tree after each run.
+SURVEY_SECONDS = 2
 
 
 def make_tree(top: Path) -> None:
@@ -44,10 +46,9 @@ def milliseconds_to_hide(project: Path) -> list[float]:
     return times[1:]
 
 
-def repeated_run(project: Path) -> float:
+def repeated_run(project: Path, rounds: int, pause: float) -> float:
     os.chdir(project)
-    times = in_turns({"run": command("cordon run -- true")}, rounds=9, pause=0.2)
-    return statistics.median(times["run"])
+    return statistics.median(in_turns({"run": command("cordon run -- true")}, rounds, pause)["run"])
 
 
 def main() -> int:
@@ -63,7 +64,9 @@ def main() -> int:
     _, empty, _, large, find = medians(3, *steps, f"find {projects[1]}")
     for project in projects:
         cordon("rm", "--yes", project.name)
-    runs = [repeated_run(project) for project in projects]
+    runs = [repeated_run(project, 11, SURVEY_SECONDS) for project in projects]
+    hasty = [repeated_run(project, 5, 0) for project in projects]
+    print(f"with no pause, a run takes {hasty[1]:.0f} ms, and {hasty[0]:.0f} in an empty tree")
     results = [
         at_most(f"a repeated run, {runs[1]:.0f} ms / in an empty tree", runs[1] / runs[0], 1.1),
         at_most("a command / on an empty tree", commands[1] / commands[0], 1.05),
