@@ -35,7 +35,7 @@ def compare(name: str, way_in: str, line: str, rounds: int) -> bool:
 
 def pipes(flags: list[str]) -> bool:
     """Left to itself, the scheduler has a pipe's two ends share a CPU in some runs and not in
-    others, which changes the time by half. So each end has a CPU of its own."""
+    others, which doubles the time. So each end has a CPU of its own."""
     cordon("sandbox", "bench", *flags)
     first, second = sorted(os.sched_getaffinity(0))[:2]
     source, sink = f"taskset -c {first} head -c 1G /dev/zero", f"taskset -c {second} cat >/dev/null"
