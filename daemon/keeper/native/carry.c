@@ -38,7 +38,8 @@ static void wait_for_logins(void) {
         poll(&(struct pollfd){farewell, POLLIN}, 1, PATIENCE_MILLISECONDS);
 }
 
-G_NORETURN static void run_child(const Plan *plan, bool waits, int output, int keeper) {
+G_NORETURN static void run_child(const Plan *plan, bool waits, int output, int keeper,
+                                 int agents_home) {
     g_autoptr(GVariant) boundary = g_variant_ref_sink(plan_describe(plan));
     g_autofree char *indexes = indexes_path(plan->owner->uid);
     const int fds[CARRY_FD_END] = {
@@ -46,7 +47,7 @@ G_NORETURN static void run_child(const Plan *plan, bool waits, int output, int k
         [STDOUT_FILENO] = output,
         [STDERR_FILENO] = STDERR_FILENO,
         [CARRY_OWNERS_HOME] = open_alone(plan_stored_home(plan, VIEW_OWNER)),
-        [CARRY_AGENTS_HOME] = open_alone(plan_stored_home(plan, VIEW_AGENT)),
+        [CARRY_AGENTS_HOME] = agents_home,
         [CARRY_INDEXES] = open_alone(indexes),
         [CARRY_KEEPER] = keeper,
     };
@@ -61,11 +62,13 @@ bool carry_begin(const Plan *plan, bool waits, Carry *carry, GError **error) {
         return fail_errno(error, "cannot make a socket");
     auto_fd far = ends[1];
     farewell = ends[0];
+    /* Before the fork, since a spare's claim may move that folder before the child has run. */
+    auto_fd agents_home = open_alone(plan_stored_home(plan, VIEW_AGENT));
     says_farewell = says_farewell || atexit(wait_for_logins) == 0;
     if (!says_farewell || (carry->output = file_in_memory("", 0)) < 0 || (carry->pid = fork()) < 0)
         return fail_errno(error, "cannot run " CARRY_PROGRAM);
     if (carry->pid == 0)
-        run_child(plan, waits, carry->output, far);
+        run_child(plan, waits, carry->output, far, agents_home);
     return true;
 }
 
