@@ -219,6 +219,21 @@ def test_a_run_that_is_only_announced_changes_nothing(ana):
     assert result.stdout == "latest\n" and "_cacache/.env may hold a secret" in result.stderr
 
 
+def test_a_claim_right_behind_the_announcement_keeps_the_settings(ana):
+    """On one CPU, the keeper gets to the claim before its child has run."""
+    ana.write(".gitconfig", "[pull]\nrebase = merges\n")
+    status = Path(f"/proc/{views_built_ahead(ana)}/status").read_text()
+    keeper = int(re.search(r"PPid:\s+(\d+)", status)[1])
+    spare = re.search(r"cordon-(\w+)\.service", Path(f"/proc/{keeper}/cgroup").read_text())[1]
+    os.sched_setaffinity(keeper, {min(os.sched_getaffinity(keeper))})
+    os.kill(keeper, signal.SIGSTOP)
+    argv = ("cordon", "run", "--", "git", "config", "pull.rebase")
+    with ana.spawn(*argv, cwd=ana.home / "project") as run:
+        wait_for(lambda: spare not in spares(), "the claim")
+        os.kill(keeper, signal.SIGCONT)
+        assert (run.communicate()[0], run.returncode) == ("merges\n", 0)
+
+
 def test_a_run_in_another_project_drops_them_and_keeps_no_process_of_theirs(ana):
     def children():
         return [
