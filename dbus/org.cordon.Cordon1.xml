@@ -59,7 +59,8 @@
       Says that a throwaway for this project's folder is about to be created, so that the work can
       begin while the caller puts its spec together. It asks polkit about org.cordon.create, and
       looks up the caller's account. The next CreateWorkspace on this connection uses both answers,
-      if it comes within a second. This call only saves time, and changes nothing.
+      if it comes within a second and before any Reload. This call only saves time, and changes
+      nothing.
     -->
     <method name="ExpectWorkspace">
       <arg name="project" type="s" direction="in"/>

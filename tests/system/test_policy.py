@@ -39,6 +39,27 @@ def test_a_bad_administrators_file_fails_closed(ana, demo, policy):
     assert ana.inside(demo, "echo still works") == "still works\n"
 
 
+ANNOUNCED_MOUNT = """
+import ctypes
+systemd, bus, error = ctypes.CDLL("libsystemd.so.0"), ctypes.c_void_p(), (ctypes.c_char_p * 3)()
+systemd.sd_bus_open_system(ctypes.byref(bus))
+target = bus, b"org.cordon.Cordon1", b"/org/cordon/Cordon1", b"org.cordon.Cordon1.Manager"
+result = systemd.sd_bus_call_method(*target, b"ExpectWorkspace", error, None, b"sa{sv}", b"", 0)
+input(f"{result >= 0}\\n")
+spec = 1, b"mounts", b"a(sss)", 1, b"/var/log", b"/x", b"ro"
+systemd.sd_bus_call_method(*target, b"CreateWorkspace", error, None, b"sa{sv}", b"demo", *spec)
+print(error[1])
+"""
+
+
+def test_a_reload_binds_a_workspace_that_was_announced_before_it(ana, policy):
+    policy("allowed-mount-roots: [/var/log]")
+    with ana.spawn("python3", "-c", ANNOUNCED_MOUNT) as caller:
+        assert caller.stdout.readline() == "True\n"
+        policy("allowed-mount-roots: []")
+        assert "outside the allowed mount roots" in caller.communicate("\n")[0]
+
+
 @pytest.mark.no_controllers
 def test_limits_that_the_host_cannot_enforce(ana, policy):
     policy("require-limits: true")

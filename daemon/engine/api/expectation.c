@@ -10,12 +10,13 @@ typedef struct {
     Call *call; /* until it is answered */
     Gather *answers;
     char *sender;
-    gint64 deadline;
+    gint64 began;
     Account *account;
 } Expectation;
 
 /* Each user's latest. */
 static GHashTable *by_uid;
+static gint64 outdated_at;
 
 static void expectation_free(void *data) {
     g_autofree Expectation *expectation = data;
@@ -51,9 +52,9 @@ int method_expect(sd_bus_message *message, void *data, sd_bus_error *unused) {
     if (manager.host->spares)
         manager.host->spares->alert(call->caller, project);
     Expectation *expectation = g_new(Expectation, 1);
-    *expectation = (Expectation){call, gather_new(on_heard, expectation),
-                                 g_strdup(sd_bus_message_get_sender(message)),
-                                 g_get_monotonic_time() + DUE_MILLISECONDS * 1000L};
+    *expectation =
+        (Expectation){call, gather_new(on_heard, expectation),
+                      g_strdup(sd_bus_message_get_sender(message)), g_get_monotonic_time()};
     g_autofree char *user = g_strdup_printf("%u", call->caller);
     manager.host->authorize(call, ARGV(ACTION_CREATE), gather_done,
                             gather_add(expectation->answers));
@@ -65,7 +66,11 @@ Account *expectation_take(const Call *call) {
     Expectation *latest =
         by_uid ? g_hash_table_lookup(by_uid, GUINT_TO_POINTER(call->caller)) : NULL;
     if (!latest || g_strcmp0(latest->sender, sd_bus_message_get_sender(call->message)) != 0 ||
-        g_get_monotonic_time() > latest->deadline)
+        latest->began <= MAX(outdated_at, g_get_monotonic_time() - DUE_MILLISECONDS * 1000L))
         return NULL;
     return g_steal_pointer(&latest->account);
+}
+
+void expectations_outdate(void) {
+    outdated_at = g_get_monotonic_time();
 }

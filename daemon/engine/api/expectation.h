@@ -10,3 +10,6 @@ int method_expect(sd_bus_message *message, void *data, sd_bus_error *unused);
 /* The caller's account, if polkit has just allowed ACTION_CREATE for this very connection;
  * otherwise NULL. Each answer serves once. */
 Account *expectation_take(const Call *call);
+
+/* For a reload, since an account holds the policy's mount roots. */
+void expectations_outdate(void);

@@ -77,6 +77,7 @@ static int method_reload(sd_bus_message *message, void *data, sd_bus_error *unus
     if (error || !manager_load_policy(&error) || !manager_policy(&error) ||
         !(call = call_hold(message, &error)))
         return message_fail(message, error);
+    expectations_outdate();
     if (manager.host->spares)
         manager.host->spares->dismiss_all();
     Gather *gather = gather_new(call_done, call);
