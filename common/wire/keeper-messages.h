@@ -23,7 +23,7 @@
  *
  * The daemon tells, and gets no answer:
  *
- *   ahead            -             To a spare: build the plan that ahead.h names, before its run.
+ *   ahead, due, drop -             To a spare, before its run: see ahead.h.
  *   build            -             To a spare: the plan is there, so build the workspace.
  *   exec             KeeperExec    Start a command. Its descriptors are those of exec.h, and its
  *                                  outcome goes to its status pipe.

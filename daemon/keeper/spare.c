@@ -106,7 +106,8 @@ static void drop(Ahead *ahead) {
 
 /* Whoever closes an overlay last waits until the whole disk has been synced. So a child holds the
  * view that has it, until the run that is starting is under way. Only a run in another project
- * gets this: one in the same would mount its overlay beside the old one. */
+ * gets this. If that has the same home, as a worktree does, its overlay is mounted beside the old
+ * one, which nothing uses any more. */
 static void hand_overlay_to_child(const Keeper *keeper) {
     enum { HOLD_MICROSECONDS = 250000 };
     if (!keeper->plan || !plan_has_layer(keeper->plan) ||
