@@ -23,7 +23,7 @@
 #include "helpers/scanner/update.h"
 #include "helpers/scanner/walk.h"
 
-enum { BATCH_MILLISECONDS = 5, QUIET_MILLISECONDS = 200 };
+enum { BATCH_MILLISECONDS = 5, LULL_MILLISECONDS = 50, QUIET_MILLISECONDS = 200 };
 
 static Moment present_moment(void) {
     return scan.is_git_running ? MOMENT_REPORT : MOMENT_CALM;
@@ -67,26 +67,27 @@ static int watch(bool is_ahead) {
     origin_load();
     notices_load();
     walk_roots();
-    survey_discard();
     scan.starting = false;
     /* The keeper waits for the first scan without asking. */
     unsigned char request = SCAN_SETTLES | SCAN_TELLS;
-    for (bool is_quiet = false, is_trimmed = false;;) {
+    for (bool is_quiet = false, is_tidy = false;;) {
         scan_update(request || (is_quiet && !scan.is_git_running) ? present_moment() : MOMENT_BUSY);
         if (!scan.is_git_running)
             holdings_publish_twins();
         if (request && git_hidden_busy() < 0) {
             settle(request);
             request = 0;
-            /* Most of what the first scan took is free again. */
-            if (!is_trimmed)
-                malloc_trim(0);
-            is_trimmed = true;
         }
         struct pollfd sources[] = {{SCANNER_REQUESTS, POLLIN, 0},
                                    {git_hidden_busy(), POLLIN, 0},
                                    {shims, POLLIN, 0},
                                    {SCANNER_WATCHES, POLLIN, 0}};
+        /* What the first scan took is freed in a lull, since that is slow in a large tree. */
+        if (!is_tidy && poll(sources, G_N_ELEMENTS(sources), LULL_MILLISECONDS) == 0) {
+            survey_discard();
+            malloc_trim(0);
+            is_tidy = true;
+        }
         is_quiet = poll(sources, G_N_ELEMENTS(sources),
                         scan_is_waiting() && !scan.is_git_running ? QUIET_MILLISECONDS : -1) == 0;
         /* Changes wait a moment for more of their kind; a request does not. */

@@ -12,6 +12,7 @@
 void survey_add_plain(const char *folder);
 /* Just before the first scan. It takes all events so far. */
 void survey_catch_up(void);
+/* It holds only during that scan. */
 bool survey_found_plain(const char *folder);
 /* Afterwards, or if it cannot be relied on. */
 void survey_discard(void);

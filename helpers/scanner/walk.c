@@ -103,8 +103,8 @@ static bool is_too_deep(const char *folder) {
 }
 
 static void walk(const Folder *folder) {
-    if (folder->role == ROLE_FILES && !folder->hidden_by && !folder->protected_by &&
-        survey_found_plain(folder->path))
+    if (scan.starting && folder->role == ROLE_FILES && !folder->hidden_by &&
+        !folder->protected_by && survey_found_plain(folder->path))
         return;
     bool too_deep = is_too_deep(folder->path);
     if (!too_deep)
