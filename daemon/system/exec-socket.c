@@ -89,8 +89,7 @@ static int on_call(sd_event_source *source, int fd, uint32_t events, void *data)
 
 /* A user may have thousands of other uids, with a quota for each. */
 static bool has_workspace(uid_t uid) {
-    g_autoptr(GPtrArray) owned = manager_list(uid);
-    return owned->len > 0;
+    return manager_find(uid, NULL) != NULL;
 }
 
 static int on_connection(sd_event_source *source, int listener, uint32_t events, void *data) {

@@ -95,12 +95,20 @@ GPtrArray *manager_list(uid_t caller) {
     return list;
 }
 
+typedef struct {
+    uid_t owner;
+    const char *name;
+} Wanted;
+
+static gboolean is_wanted(void *id, void *value, void *data) {
+    const Workspace *workspace = value;
+    const Wanted *wanted = data;
+    return workspace->record->owner == wanted->owner && !workspace_is_removed(workspace) &&
+           (!wanted->name || g_str_equal(workspace->record->name, wanted->name));
+}
+
 Workspace *manager_find(uid_t owner, const char *name) {
-    g_autoptr(GPtrArray) list = manager_list(owner);
-    FOR_EACH (Workspace, workspace, list)
-        if (workspace->record->owner == owner && g_str_equal(workspace->record->name, name))
-            return workspace;
-    return NULL;
+    return g_hash_table_find(manager.workspaces, is_wanted, &(Wanted){owner, name});
 }
 
 Workspace *manager_find_by_path(const char *path) {
@@ -123,9 +131,12 @@ static const char *nearest_name(const GPtrArray *list, const char *name) {
 
 Workspace *manager_resolve(uid_t caller, const char *name, GError **error) {
     const char *slash = strchr(name, '/');
+    /* Every command asks this, and most need no list. */
+    Workspace *found = slash || caller == 0 ? NULL : manager_find(caller, name);
+    if (found)
+        return found;
     g_autofree char *user = slash ? g_strndup(name, slash - name) : NULL;
     g_autoptr(GPtrArray) list = manager_list(user ? 0 : caller);
-    Workspace *found = NULL;
     FOR_EACH (Workspace, workspace, list) {
         const Record *record = workspace->record;
         if (!g_str_equal(record->name, slash ? slash + 1 : name) ||

@@ -35,6 +35,7 @@ Plan *manager_plan(const char *id, const char *name, const Spec *spec, const Acc
 
 /* Of Workspace: those that `caller` may see, which for root is all. */
 GPtrArray *manager_list(uid_t caller);
+/* With no name, any of that owner's. */
 Workspace *manager_find(uid_t owner, const char *name);
 Workspace *manager_find_by_path(const char *path);
 
