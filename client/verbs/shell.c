@@ -28,10 +28,12 @@
     "=%1$s"
 
 /* A window's shells know one path, $2. It leads to the ssh-agent of the first connection that came
- * with one, and when that has gone to the next's. */
+ * with one, and when that has gone to the next's. The first has it before its window shows. */
 #define ATTACH_WITH_SSH_AGENT                                                                      \
-    "(flock 9; ln -sfn \"$SSH_AUTH_SOCK\" \"$2\"; exec sleep infinity) 9>\"$2.lock\" &>/dev/null " \
-    "&\n"                                                                                          \
+    "lead_here() { ln -sfn \"$SSH_AUTH_SOCK\" \"$1\"; }\n"                                         \
+    "{ if flock -n 9; then lead_here \"$2\"; sleep infinity &\n"                                   \
+    "  else { flock 9; lead_here \"$2\"; exec sleep infinity; } & fi\n"                            \
+    "} 9>\"$2.lock\" &>/dev/null\n"                                                                \
     "SSH_AUTH_SOCK=$2 exec tmux attach-session -t \"$1\""
 
 static const char *users_shell(void) {
