@@ -123,7 +123,7 @@ static void announce_run(Draft *draft) {
         return;
     sd_bus_set_allow_interactive_authorization(bus, false);
     pending_call(&draft->expected, bus, BUS_ROOT, INTERFACE_MANAGER, "ExpectWorkspace",
-                 g_variant_new("(sa{sv})", text_is_valid(project) ? project : "", NULL));
+                 g_variant_new("(sa{sv})", project && text_is_valid(project) ? project : "", NULL));
     sd_bus_set_allow_interactive_authorization(bus, true);
 }
 
