@@ -33,7 +33,8 @@ static inline Spec *spec_of(const char *yaml) {
 static inline void assert_refused(const char *yaml, const char *part) {
     g_autoptr(GError) error = NULL;
     g_autoptr(Spec) spec = try_bytes(yaml, strlen(yaml), &error);
-    g_test_message("%s", yaml);
+    g_autofree char *line = g_strescape(yaml, NULL);
+    g_test_message("%.200s", line);
     assert_error_says(error, part);
     g_assert_null(spec);
 }
