@@ -1,7 +1,5 @@
 #include "client/project/links.h"
 
-#include <fcntl.h>
-
 #include "common/base/host-paths.h"
 #include "common/base/path.h"
 #include "common/spec/spec-entry.h"
@@ -13,7 +11,7 @@
 enum { DIGEST_LENGTH = 32 };
 
 struct Links {
-    int records; /* or -1 */
+    char *records;
     /* By path. A program's folders are mostly the last one's, so each is looked at once. */
     GHashTable *resolved, *writable;
 };
@@ -28,14 +26,18 @@ static char *digest_of(const char *folder) {
     return digest;
 }
 
+static char *record_of(const char *records, const char *kind, const char *digest) {
+    return g_strconcat(records, "/", kind, digest, NULL);
+}
+
 static bool has_record(const Links *links, const char *kind, const char *digest) {
-    g_autofree char *name = g_strconcat(kind, digest, NULL);
-    return readlinkat(links->records, name, &(char){0}, 1) > 0;
+    g_autofree char *record = record_of(links->records, kind, digest);
+    return readlink(record, &(char){0}, 1) > 0;
 }
 
 static void add_record(const char *records, const char *kind, const char *folder) {
     g_autofree char *digest = digest_of(folder);
-    g_autofree char *record = g_strconcat(records, "/", kind, digest, NULL);
+    g_autofree char *record = record_of(records, kind, digest);
     if (symlink(folder, record) < 0 && errno == ENOENT && g_mkdir_with_parents(records, 0700) == 0)
         (void)!symlink(folder, record);
 }
@@ -63,10 +65,9 @@ static const char *remember(GHashTable *table, const char *path, const char *ans
 
 Links *links_new(const char *home, const char *project, const Spec *spec) {
     Links *links = g_new(Links, 1);
-    g_autofree char *records = records_in(home);
-    *links = (Links){open(records, O_PATH | O_CLOEXEC),
-                     g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
-                     g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
+    *links =
+        (Links){records_in(home), g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+                g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
     remember(links->resolved, "/", "/");
     remember(links->writable, "/", NULL);
     if (project)
@@ -78,7 +79,7 @@ Links *links_new(const char *home, const char *project, const Spec *spec) {
 }
 
 void links_free(Links *links) {
-    fd_clear(&links->records);
+    g_free(links->records);
     g_hash_table_unref(links->resolved);
     g_hash_table_unref(links->writable);
     g_free(links);
