@@ -215,7 +215,7 @@ static bool serve_until_claim(Ahead *ahead, int daemon) {
         } else if (message_is(&message, KEEPER_AHEAD)) {
             build_unless_built(ahead, daemon);
         } else if (message_is(&message, KEEPER_DUE) && ahead->site->keeper->plan &&
-                   !namespaces_carry_early(ahead->namespaces)) {
+                   !namespaces_carry_early(ahead->namespaces, NULL)) {
             drop(ahead);
         }
     }

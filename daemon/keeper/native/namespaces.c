@@ -378,15 +378,11 @@ bool namespaces_build_ahead(Namespaces *namespaces, GError **error) {
            shelf_prepare(keeper->host.mounts, error);
 }
 
-static bool carry_beside_views(Namespaces *namespaces, GError **error) {
+bool namespaces_carry_early(Namespaces *namespaces, GError **error) {
     Keeper *keeper = namespaces->keeper;
     return keeper_start_children_in(keeper->host.processes, error) &&
            carry_begin(keeper->plan, true, &namespaces->carry, error) &&
            keeper_start_children_in(keeper->sandbox[SANDBOX_PID], error);
-}
-
-bool namespaces_carry_early(Namespaces *namespaces) {
-    return carry_beside_views(namespaces, NULL);
 }
 
 void namespaces_cancel_carry(Namespaces *namespaces) {
@@ -396,7 +392,7 @@ void namespaces_cancel_carry(Namespaces *namespaces) {
 bool namespaces_resume(Namespaces *namespaces, GError **error) {
     Keeper *keeper = namespaces->keeper;
     if (!disk_prepare(keeper, error) || !make_other_folders(keeper->plan, error) ||
-        (namespaces->carry.pid <= 0 && !carry_beside_views(namespaces, error)))
+        (namespaces->carry.pid <= 0 && !namespaces_carry_early(namespaces, error)))
         return false;
     carry_release();
     return true;

@@ -38,7 +38,7 @@ bool namespaces_make_own_folders(const Plan *plan, const char *within, GError **
 /* It makes no folder of Cordon's, and carries nothing into the homes. */
 bool namespaces_build_ahead(Namespaces *namespaces, GError **error);
 /* Has the owner's settings read now, for namespaces_resume() to bring in; or takes that back. */
-bool namespaces_carry_early(Namespaces *namespaces);
+bool namespaces_carry_early(Namespaces *namespaces, GError **error);
 void namespaces_cancel_carry(Namespaces *namespaces);
 /* Then in place of namespaces_begin(). */
 bool namespaces_resume(Namespaces *namespaces, GError **error);
