@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import json
 import re
 import xml.etree.ElementTree as ElementTree
 from pathlib import Path
@@ -310,6 +311,15 @@ def test_a_burst_of_calls_waits_its_turn(ana, bob, demo):
     clients = [bob.spawn("cordon", "status", f"{ana.name}/demo") for _ in range(150)]
     ana.cordon("create", "meanwhile")
     assert all("password" in client.communicate()[1] for client in clients)
+
+
+def test_the_summary_is_what_a_start_prints(ana):
+    ana.sandbox("demo", "", {".env": "SECRET"})
+    printed = ana.cordon("restart", "demo").stderr
+    asked = ("get-property", BUS, ana.path_of("demo"), f"{BUS}.Workspace", "Summary")
+    lines = json.loads(ana.run("busctl", "--json=short", *asked).stdout)["data"]
+    assert lines[0].startswith("demo: ") and lines[-1].startswith("hidden: .env;")
+    assert "\n  ".join(lines) in printed
 
 
 EXPECTING = """
