@@ -116,6 +116,18 @@ static int on_ended(sd_event_source *source, int fd, uint32_t events, void *spar
     return 0;
 }
 
+/* Building makes mount points in the home, which would hide another run's files at those paths. */
+static bool has_home_to_itself(const Plan *plan) {
+    const char *home = plan_stored_home(plan, VIEW_OWNER);
+    g_autoptr(GPtrArray) owned = manager_list(plan->owner->uid);
+    FOR_EACH (Workspace, other, owned)
+        if (other->plan)
+            FOR_EACH (PlanMount, mount, other->plan->mounts)
+                if (g_str_equal(mount->source, home))
+                    return false;
+    return true;
+}
+
 /* Its life counts from here. */
 static void tell_of_plan_ahead(Spare *spare) {
     if (spare->connection < 0)
@@ -123,7 +135,7 @@ static void tell_of_plan_ahead(Spare *spare) {
     timer_set(&spare->timer, LIFE_USEC, on_unclaimed, spare);
     g_autoptr(Plan) plan = spare->follows ? NULL : g_steal_pointer(&spare->ahead);
     g_autofree char *path = runtime_path(spare->id, AHEAD_PLAN);
-    if (plan && plan_save(plan, path, NULL))
+    if (plan && has_home_to_itself(plan) && plan_save(plan, path, NULL))
         channel_send(spare->connection, KEEPER_AHEAD, NULL, NULL, 0, NULL);
 }
 

@@ -307,6 +307,16 @@ def test_they_give_way_to_an_unmount_and_to_a_run_that_needs_the_same_layers(ana
     assert units_of(ana)
 
 
+def test_nothing_is_built_ahead_in_a_home_that_another_run_has(ana):
+    argv = ("cordon", "run", "--network", "none", "--", "bash", "-c", "echo; read")
+    with ana.spawn(*argv, cwd=ana.mkdir("project")) as other:
+        other.stdout.readline()
+        spare = spare_after_a_run(ana)
+        wait_for(lambda: len(set(re.findall("[0-9a-f]{12}", str(units_of(ana))))) == 2, "its end")
+        assert len(ana.names()) == 1 and not Path("/run/cordon", spare, "plan-ahead").exists()
+        other.communicate("\n")
+
+
 @pytest.mark.parametrize("why", ["ceiling", "fresh home"])
 def test_some_plans_are_not_built_ahead(ana, policy, why):
     if why == "ceiling":
