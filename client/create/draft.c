@@ -247,7 +247,7 @@ static bool check_copies(const Spec *spec, GError **error) {
 }
 
 bool draft_complete(Draft *draft, GError **error) {
-    g_autoptr(GPtrArray) table =
+    const GPtrArray *table = draft->table =
         carry_table_load(draft->is_another_users ? draft->caller->home : draft->owner->home, error);
     g_autoptr(Spec) given = table && profiles_choose(draft, table, error)
                                 ? layers_merge(&draft->layers, LAYER_COUNT, error)
@@ -346,6 +346,7 @@ void draft_clear(Draft *draft) {
     layers_clear(&draft->layers);
     devcontainer_use_clear(&draft->devcontainer);
     g_clear_pointer(&draft->spec, spec_free);
+    g_clear_pointer(&draft->table, g_ptr_array_unref);
     g_clear_pointer(&draft->caller, account_free);
     g_clear_pointer(&draft->owner, account_free);
     pending_clear(&draft->expected);

@@ -33,7 +33,8 @@ typedef struct {
     Project project;     /* its file is read only if it is set */
     Layers layers;
     DevContainerUse devcontainer;
-    Spec *spec; /* all layers together */
+    Spec *spec;       /* all layers together */
+    GPtrArray *table; /* of CarryRow, from then on */
     Account *caller;
     Account *owner;
     bool is_another_users; /* root's own are not, though another account owns them */

@@ -105,20 +105,19 @@ static const char *describe_own_mount(const BoundaryMount *mount) {
 }
 
 static void add_mounts(Explainer *explainer) {
-    FOR_EACH_CHILD (each, explainer->boundary->mounts) {
-        g_auto(BoundaryMount) mount = boundary_mount_read(each);
-        Row row = row_for_mount(explainer->layers, &mount);
-        g_autofree char *source = summary_name_source(each);
-        row.value = row.setting ? source : describe_own_mount(&mount);
-        bool is_layer = g_str_equal(mount.kind, mount_kind_names[MOUNT_LAYER]);
+    g_autoptr(GPtrArray) mounts = boundary_mounts(explainer->boundary->whole);
+    FOR_EACH (BoundaryMount, mount, mounts) {
+        Row row = row_for_mount(explainer->layers, mount);
+        g_autofree char *source = summary_name_source(mount);
+        row.value = row.setting ? source : describe_own_mount(mount);
+        bool is_layer = g_str_equal(mount->kind, mount_kind_names[MOUNT_LAYER]);
         g_autofree char *layered =
             is_layer ? g_strconcat(source, ", with its changes kept inside", NULL) : NULL;
         if (is_layer)
             row.value = layered;
-        if (row.value && mount.owner && !g_str_equal(mount.kind, mount_kind_names[MOUNT_PIN]) &&
-            !path_is_within(row.inside, OWN_DIR) &&
-            !boundary_mount_is_mirror(explainer->boundary->whole, each))
-            add(explainer, is_layer ? CARRIED : mount.read_only ? READ_ONLY : WRITABLE, row);
+        if (row.value && mount->owner && !g_str_equal(mount->kind, mount_kind_names[MOUNT_PIN]) &&
+            !path_is_within(row.inside, OWN_DIR) && !boundary_mount_is_mirror(mounts, mount))
+            add(explainer, is_layer ? CARRIED : mount->read_only ? READ_ONLY : WRITABLE, row);
     }
 }
 

@@ -44,13 +44,9 @@ static void warn_of_row(const Draft *draft, char *const *argv, const CarryRow *r
 
 void inner_sandbox_warn(const Draft *draft, char *const *argv) {
     g_autofree const char **names = spec_strings(draft->spec, KEY_AGENTS);
-    g_autoptr(GPtrArray) table = names[0] && !spec_switch(draft->spec, KEY_NESTING)
-                                     ? carry_table_load(draft->caller->home, NULL)
-                                     : NULL;
-    for (const char **name = names; table && *name; name++)
-        FOR_EACH (CarryRow, row, table)
-            if (row->agent[0] && g_str_equal(row->name, *name)) {
-                warn_of_row(draft, argv, row);
-                break;
-            }
+    for (const char **name = names; *name && !spec_switch(draft->spec, KEY_NESTING); name++) {
+        const CarryRow *row = carry_profile_find(draft->table, *name);
+        if (row)
+            warn_of_row(draft, argv, row);
+    }
 }

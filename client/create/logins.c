@@ -24,9 +24,8 @@ void logins_announce(const Draft *draft) {
     g_autofree const char **carry = spec_strings(draft->spec, KEY_CARRY);
     bool is_shared =
         !account_is_for_roots_projects(draft->owner) && !g_strv_contains(carry, "none");
-    g_autoptr(GPtrArray) table = agents[0] ? carry_table_load(draft->owner->home, NULL) : NULL;
-    for (const char *const *name = agents; table && *name; name++) {
-        const CarryRow *row = carry_profile_find(table, *name);
+    for (const char *const *name = agents; *name; name++) {
+        const CarryRow *row = carry_profile_find(draft->table, *name);
         g_autofree char *line =
             g_strdup_printf("a login to %s %s and, unlike a key, is readable inside", *name,
                             is_shared ? "is shared between your projects" : "stays in this home");
@@ -37,9 +36,8 @@ void logins_announce(const Draft *draft) {
 
 char *logins_url_label(const Draft *draft) {
     g_autofree const char **names = spec_strings(draft->spec, KEY_AGENTS);
-    g_autoptr(GPtrArray) table = names[0] ? carry_table_load(draft->caller->home, NULL) : NULL;
-    for (const char **name = names; table && *name; name++) {
-        const CarryRow *row = carry_profile_find(table, *name);
+    for (const char **name = names; *name; name++) {
+        const CarryRow *row = carry_profile_find(draft->table, *name);
         if (row && row->login_prints)
             return g_strdup(row->login_prints);
     }

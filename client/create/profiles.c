@@ -54,8 +54,7 @@ bool profiles_choose(Draft *draft, const GPtrArray *table, GError **error) {
 
 void profiles_say_how_to_resume(const Draft *draft, char *const *flags) {
     g_autofree const char **names = spec_strings(draft->spec, KEY_AGENTS);
-    g_autoptr(GPtrArray) table = names[0] ? carry_table_load(draft->caller->home, NULL) : NULL;
-    const CarryRow *row = table ? profile_of_program(table, draft->program) : NULL;
+    const CarryRow *row = names[0] ? profile_of_program(draft->table, draft->program) : NULL;
     if (!row || !row->resume || !g_strv_contains(names, row->name))
         return;
     if (!spec_has(draft->spec, KEY_KEPT_HOME)) {

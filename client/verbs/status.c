@@ -149,9 +149,9 @@ static void add_boundary(GPtrArray *table, const WorkspaceProperties *properties
         g_auto(BoundaryMount) mount = boundary_mount_read(each);
         if (!*mount.setting || g_str_equal(mount.kind, "pin"))
             continue;
-        g_autofree char *source = summary_name_source(each);
+        g_autofree char *source = summary_name_source(&mount);
         add(table, "", "%s <- %s (%s%s)", mount.destination, source,
-            summary_name_access(boundary.whole, each), mount.agent ? "" : ", owner only");
+            summary_name_access(&boundary, &mount), mount.agent ? "" : ", owner only");
     }
     FOR_EACH_CHILD (each, properties->covers) {
         g_auto(CoverRow) cover = cover_row_read(each);

@@ -45,10 +45,14 @@ static char *make_group(const Builder *builder) {
     if (builder->view == VIEW_AGENT)
         g_string_append_printf(text, AGENT_NAME ":x:%u:\n", owner->gid);
     for (guint i = 0; i < owner->groups->len; i++) {
+        /* Two views may be built at once, and all threads share the answer's place. */
+        G_LOCK_DEFINE_STATIC(answer);
+        G_LOCK(answer);
         const struct group *group = getgrgid(g_array_index(owner->groups, gid_t, i));
         if (group)
             g_string_append_printf(text, "%s:x:%u:%s\n", group->gr_name, group->gr_gid,
                                    plan_user(builder->plan, builder->view));
+        G_UNLOCK(answer);
     }
     if (builder->view == VIEW_OWNER)
         g_string_append_printf(text, AGENT_NAME ":x:%u:\n", owner->gid);

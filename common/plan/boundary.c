@@ -17,8 +17,8 @@
 #define SCAN_LISTING_FIELDS(F) F(VALUE, covers, "covers", "a(sss)") F(TEXT, warning, "warning")
 DICT_TYPE(ScanListing, scan_listing, SCAN_LISTING_FIELDS)
 
-static GVariant *describe_mount(const PlanMount *mount) {
-    return boundary_mount_pack(&(BoundaryMount){
+static void add_row(GPtrArray *rows, const PlanMount *mount) {
+    BoundaryMount row = {
         .kind = mount_kind_names[mount->kind],
         .source = mount->source,
         .destination = mount->destination,
@@ -26,7 +26,8 @@ static GVariant *describe_mount(const PlanMount *mount) {
         .read_only = mount->read_only,
         .owner = mount->in_view[VIEW_OWNER],
         .agent = mount->in_view[VIEW_AGENT],
-    });
+    };
+    g_ptr_array_add(rows, g_memdup2(&row, sizeof row));
 }
 
 /* What came from the caller's own environment may be a key, so its value is left out. */
@@ -37,17 +38,30 @@ static GStrv describe_environment(const Plan *plan) {
     return environment;
 }
 
-GVariant *plan_describe(const Plan *plan) {
-    /* With no isolation, the truth is one mount, and nothing is hidden. */
-    bool is_bare = !plan_can(plan, ABILITY_FILES);
-    const PlanMount everything = {MOUNT_HOST, "/", "/", (char *)keys[KEY_BACKEND].name,
-                                  .in_view = {true, true}};
-    GVariantBuilder mounts = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
-    if (is_bare)
-        g_variant_builder_add_value(&mounts, describe_mount(&everything));
+static bool is_carried_for_agent(const PlanMount *mount) {
+    return plan_mount_is_carried(mount) &&
+           (!mount->in_view[VIEW_OWNER] || path_is_within(mount->destination, AGENT_HOME));
+}
+
+GPtrArray *plan_list_mounts(const Plan *plan, bool is_brief) {
+    GPtrArray *rows = g_ptr_array_new_with_free_func(g_free);
+    /* With no isolation, the truth is one mount. */
+    if (!plan_can(plan, ABILITY_FILES))
+        add_row(rows, &(PlanMount){MOUNT_HOST, "/", "/", (char *)keys[KEY_BACKEND].name,
+                                   .in_view = {true, true}});
     else
         FOR_EACH (PlanMount, mount, plan->mounts)
-            g_variant_builder_add_value(&mounts, describe_mount(mount));
+            if (!is_brief || !is_carried_for_agent(mount))
+                add_row(rows, mount);
+    return rows;
+}
+
+GVariant *plan_describe_with(const Plan *plan, const GPtrArray *rows) {
+    /* Nothing is then hidden. */
+    bool is_bare = !plan_can(plan, ABILITY_FILES);
+    GVariantBuilder mounts = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
+    FOR_EACH (BoundaryMount, row, rows)
+        g_variant_builder_add_value(&mounts, boundary_mount_pack(row));
     g_auto(PlanNetwork) network = plan_network_read(plan->network);
     g_auto(GStrv) environment = describe_environment(plan);
     return boundary_pack(&(Boundary){
@@ -71,6 +85,11 @@ GVariant *plan_describe(const Plan *plan) {
         .carry_places = (const char *const *)plan->carry_places,
         .environment = (const char *const *)environment,
     });
+}
+
+GVariant *plan_describe(const Plan *plan) {
+    g_autoptr(GPtrArray) rows = plan_list_mounts(plan, false);
+    return plan_describe_with(plan, rows);
 }
 
 GVariant *limits_describe(const Limits *limits) {
@@ -136,16 +155,14 @@ GVariant *boundary_mount_showing(GVariant *boundary, const char *path) {
     return showing ? g_variant_ref(showing) : NULL;
 }
 
-bool boundary_mount_is_mirror(GVariant *boundary, GVariant *mount) {
-    g_auto(BoundaryMount) mirror = boundary_mount_read(mount);
-    const char *rest = path_below(mirror.destination, AGENT_HOME);
-    if (!rest)
-        return false;
-    g_autoptr(GPtrArray) mounts = boundary_mounts(boundary);
-    FOR_EACH (BoundaryMount, other, mounts)
-        if (!path_is_within(other->destination, AGENT_HOME) &&
-            g_str_has_suffix(other->destination, rest) && g_str_equal(other->source, mirror.source))
-            return true;
+bool boundary_mount_is_mirror(const GPtrArray *mounts, const BoundaryMount *mirror) {
+    const char *rest = path_below(mirror->destination, AGENT_HOME);
+    if (rest)
+        FOR_EACH (BoundaryMount, other, mounts)
+            if (!path_is_within(other->destination, AGENT_HOME) &&
+                g_str_has_suffix(other->destination, rest) &&
+                g_str_equal(other->source, mirror->source))
+                return true;
     return false;
 }
 
@@ -164,7 +181,7 @@ char *boundary_path_inside(GVariant *boundary, const char *host_path) {
             (found && !is_mirrored && !g_str_equal(inside, host_path)))
             continue;
         g_autoptr(GVariant) showing = boundary_mount_showing(boundary, inside);
-        bool is_mirror = boundary_mount_is_mirror(boundary, mount->whole);
+        bool is_mirror = boundary_mount_is_mirror(mounts, mount);
         if (showing == mount->whole && !(found && is_mirror)) {
             is_mirrored = is_mirror;
             g_free(found);

@@ -66,7 +66,7 @@ GVariant *boundary_mount_showing(GVariant *boundary, const char *path);
 /* Where the owner finds a path of the host's, by preference at that same path; or NULL. */
 char *boundary_path_inside(GVariant *boundary, const char *host_path);
 /* Whether it only repeats, under the agent's home, a mount that is under the owner's. */
-bool boundary_mount_is_mirror(GVariant *boundary, GVariant *mount);
+bool boundary_mount_is_mirror(const GPtrArray *mounts, const BoundaryMount *mirror);
 
 /* An entry of the Covers property, from the scanner's (sss) of state, path and rule. Floating. */
 GVariant *cover_describe(GVariant *entry);

@@ -131,6 +131,10 @@ Plan *plan_load(const char *path, GError **error);
 
 /* boundary.c: the Boundary and Limits properties. */
 GVariant *plan_describe(const Plan *plan);
+/* The first in two steps. The list is of BoundaryMount, and points into the plan. A brief one lacks
+ * the agent's copies of the toolchains and caches, which can be half of all mounts. */
+GPtrArray *plan_list_mounts(const Plan *plan, bool is_brief);
+GVariant *plan_describe_with(const Plan *plan, const GPtrArray *rows);
 GVariant *limits_describe(const Limits *limits);
 
 /* The daemon has every ability, also for a plan that is older than the list. */

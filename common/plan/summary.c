@@ -9,7 +9,6 @@
 #include "common/base/quantity.h"
 #include "common/base/text.h"
 #include "common/base/variant.h"
-#include "common/plan/boundary.h"
 #include "common/plan/plan.h"
 #include "common/spec/credential.h"
 
@@ -34,20 +33,17 @@ bool summary_source_is_volume(const char *source) {
     return path_is_within(source, VOLUMES_DIR) || strstr(source, "/engine/volumes/");
 }
 
-char *summary_name_source(GVariant *mount) {
-    g_auto(BoundaryMount) named = boundary_mount_read(mount);
-    if (!g_str_equal(named.kind, mount_kind_names[MOUNT_STORAGE]))
-        return g_strdup(named.source);
-    return summary_source_is_volume(named.source)
-               ? g_strconcat("volume ", strrchr(named.source, '/') + 1, NULL)
+char *summary_name_source(const BoundaryMount *mount) {
+    if (!g_str_equal(mount->kind, mount_kind_names[MOUNT_STORAGE]))
+        return g_strdup(mount->source);
+    return summary_source_is_volume(mount->source)
+               ? g_strconcat("volume ", strrchr(mount->source, '/') + 1, NULL)
                : g_strdup("its own work folder");
 }
 
-const char *summary_name_access(GVariant *boundary, GVariant *mount) {
-    g_auto(Boundary) around = boundary_read(boundary);
-    g_auto(BoundaryMount) named = boundary_mount_read(mount);
-    bool is_reviewed = around.review && g_str_equal(named.setting, keys[KEY_MOUNT_AT].name);
-    return named.read_only ? "read-only" : is_reviewed ? "changes wait for review" : "writable";
+const char *summary_name_access(const Boundary *boundary, const BoundaryMount *mount) {
+    bool is_reviewed = boundary->review && g_str_equal(mount->setting, keys[KEY_MOUNT_AT].name);
+    return mount->read_only ? "read-only" : is_reviewed ? "changes wait for review" : "writable";
 }
 
 static void add_line(GStrvBuilder *lines, const char *label, GPtrArray *items, const char *end) {
@@ -64,21 +60,20 @@ static GPtrArray *items_new(void) {
 }
 
 static char *describe_mount(const Boundary *boundary, const BoundaryMount *mount) {
-    g_autofree char *source = summary_name_source(mount->whole);
+    g_autofree char *source = summary_name_source(mount);
     if (g_str_equal(mount->setting, keys[KEY_SOCKETS].name))
         return g_strconcat("the socket ", source, NULL);
     if (g_str_equal(mount->setting, keys[KEY_DEVICES].name))
         return g_strconcat("the device ", source, NULL);
-    return g_strconcat(source, " (", summary_name_access(boundary->whole, mount->whole), ")", NULL);
+    return g_strconcat(source, " (", summary_name_access(boundary, mount), ")", NULL);
 }
 
-static void sort_mounts(const Boundary *boundary, GPtrArray *overview, GPtrArray *openings,
-                        GPtrArray *toolchains, GPtrArray *layered, GPtrArray *carried) {
-    g_autoptr(GPtrArray) mounts = boundary_mounts(boundary->whole);
+static void sort_mounts(const Boundary *boundary, const GPtrArray *mounts, GPtrArray *overview,
+                        GPtrArray *openings, GPtrArray *toolchains, GPtrArray *layered,
+                        GPtrArray *carried) {
     FOR_EACH (BoundaryMount, mount, mounts) {
         if (!*mount->setting || g_str_equal(mount->kind, mount_kind_names[MOUNT_PIN]) ||
-            (path_is_within(mount->destination, AGENT_HOME) &&
-             boundary_mount_is_mirror(boundary->whole, mount->whole)))
+            boundary_mount_is_mirror(mounts, mount))
             continue;
         if (g_str_equal(mount->setting, keys[KEY_TOOLCHAINS].name)) {
             if (mount->owner)
@@ -195,10 +190,8 @@ static void add_backend(const SummaryProperties *workspace, GPtrArray *overview)
         g_ptr_array_add(overview, g_strdup(*shortfall));
 }
 
-GStrv summary_lines(GVariant *properties) {
+GStrv summary_make(GVariant *properties, const GPtrArray *mounts) {
     g_auto(SummaryProperties) workspace = summary_properties_read(properties);
-    if (workspace.lines[0])
-        return g_strdupv((char **)workspace.lines);
     g_auto(Boundary) boundary = boundary_read(workspace.boundary);
     g_auto(LimitsProperty) limits = limits_property_read(workspace.limits);
     g_autoptr(GPtrArray) overview = items_new();
@@ -207,7 +200,7 @@ GStrv summary_lines(GVariant *properties) {
     g_autoptr(GPtrArray) layered = items_new();
     g_autoptr(GPtrArray) hidden = items_new();
     g_autoptr(GPtrArray) carried = items_new();
-    sort_mounts(&boundary, overview, openings, toolchains, layered, carried);
+    sort_mounts(&boundary, mounts, overview, openings, toolchains, layered, carried);
     add_system(&boundary, &limits, overview);
     sort_covers(workspace.covers, dict_string(workspace.spec, keys[KEY_PROJECT].name), overview,
                 hidden);
@@ -223,6 +216,14 @@ GStrv summary_lines(GVariant *properties) {
     add_line(lines, "with your settings", carried, "; changes there stay inside");
     add_line(lines, "hidden", hidden, "; to show one, use --show or secrets.show");
     return g_strv_builder_end(lines);
+}
+
+GStrv summary_lines(GVariant *properties) {
+    g_auto(SummaryProperties) workspace = summary_properties_read(properties);
+    if (workspace.lines[0])
+        return g_strdupv((char **)workspace.lines);
+    g_autoptr(GPtrArray) mounts = boundary_mounts(workspace.boundary);
+    return summary_make(properties, mounts);
 }
 
 static GStrv new_warnings(GVariant *properties) {

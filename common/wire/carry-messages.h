@@ -8,8 +8,9 @@
  * keeper shuts down as it ends, to wait briefly until the other side is closed. */
 enum { CARRY_OWNERS_HOME = 3, CARRY_AGENTS_HOME, CARRY_INDEXES, CARRY_KEEPER, CARRY_FD_END };
 
-/* With this argument, it changes nothing until a byte has come on that socket. */
-#define CARRY_WAITS "wait"
+/* With this argument, it waits for a byte on that socket before it reads any of the owner's files,
+ * and for another before it changes anything. */
+#define CARRY_IN_STEPS "in-steps"
 
 enum { CARRY_HIDDEN_MAX = 2048, CARRY_RESTS_BYTES_MAX = 3 * 1024 * 1024 };
 

@@ -293,8 +293,8 @@ static void start(void *data, const GError *refusal) {
     gate_drain(parts->gate);
     status_flush(parts->status);
     sources_refresh_files(parts->sources);
-    if (commands->keeper->has_views)
-        shelf_refresh(&commands->keeper->shelf);
+    for (guint i = 0; i < commands->keeper->overlays->len; i++)
+        overlay_refresh(g_array_index(commands->keeper->overlays, int, i));
     command->known_notices = notices_count(parts->notices);
     command->notes = notes_open(parts->notes, command->name, request.check);
     for (size_t i = 0; request.notes[i]; i++)

@@ -171,7 +171,8 @@ static void wait_for_claim(Site *site, int listener) {
 static bool begin(Site *site, GError **error) {
     const Native *native = site->state;
     if (!native->is_built_ahead)
-        return namespaces_begin(native->namespaces, error) && scanner_spawn(site->scanner, error);
+        return namespaces_begin(native->namespaces, error) &&
+               scanner_start(site->scanner, native->namespaces, error);
     scanner_begin(site->scanner);
     return namespaces_resume(native->namespaces, error) &&
            cpus_change(site->keeper, site->keeper->cgroup, error);

@@ -134,6 +134,7 @@ int keeper_run(KeeperRun run) {
                             .covers = {-1, -1},
                             .maps = {-1, -1, -1, -1},
                             .shelf = {{-1, -1, -1}},
+                            .overlays = g_array_new(false, false, sizeof(int)),
                             .warnings = g_ptr_array_new()};
     for (size_t i = 0; i < SANDBOX_FD_COUNT; i++)
         parts.keeper.sandbox[i] = -1;

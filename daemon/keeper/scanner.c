@@ -75,8 +75,7 @@ static bool prepare_child(const Keeper *keeper, const int *fds, int settings, GE
 /* Outside the workspace's PID namespace, where nothing in it can be signalled or traced from. */
 static bool spawn(Scanner *scanner, char *mode, const int *fds, GError **error) {
     const Keeper *keeper = scanner->keeper;
-    g_autoptr(GVariant) boundary = g_variant_ref_sink(plan_describe(keeper->plan));
-    auto_fd settings = variant_in_memory(boundary);
+    auto_fd settings = variant_in_memory(keeper->boundary);
     auto_fd opened = open(own_path(SCANNER_PROGRAM), O_PATH | O_CLOEXEC);
     auto_fd program = fcntl(opened, F_DUPFD_CLOEXEC, SCANNER_FD_END);
     if (settings < 0 || program < 0 || !keeper_start_children_in(keeper->host.processes, NULL))
@@ -265,8 +264,11 @@ static bool start(Scanner *scanner, char *mode, GError **error) {
     return true;
 }
 
-bool scanner_spawn(Scanner *scanner, GError **error) {
-    return start(scanner, "watch", error);
+bool scanner_start(Scanner *scanner, Namespaces *namespaces, GError **error) {
+    if (!start(scanner, "wait", error) || !namespaces_await_check(namespaces, error))
+        return false;
+    scanner_begin(scanner);
+    return true;
 }
 
 bool scanner_spawn_ahead(Scanner *scanner, GError **error) {

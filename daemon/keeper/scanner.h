@@ -4,15 +4,15 @@
 #pragma once
 
 #include "common/wire/channel.h"
-#include "daemon/keeper/native/core.h"
+#include "daemon/keeper/native/namespaces.h"
 #include "daemon/keeper/native/sources.h"
 #include "daemon/keeper/notices.h"
 
 typedef struct Scanner Scanner;
 
 Scanner *scanner_new(const Keeper *keeper, Sources *sources, Notices *notices);
-/* As soon as it has its view. */
-bool scanner_spawn(Scanner *scanner, GError **error);
+/* As soon as it has its view. It looks at nothing until the owner's view has been checked. */
+bool scanner_start(Scanner *scanner, Namespaces *namespaces, GError **error);
 /* Or ahead of its run. It then only surveys, until it is told to begin, and meanwhile its channel
  * is readable only if it has ended. To drop it gives the process that was killed, if any. */
 bool scanner_spawn_ahead(Scanner *scanner, GError **error);

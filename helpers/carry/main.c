@@ -64,11 +64,21 @@ static void update_home(const Carried *carried, const Boundary *boundary, int fd
         update(carried, boundary->home, *profile, fd, warnings);
 }
 
+/* The time for its work does not run meanwhile. */
+static void wait_for_keeper(void) {
+    unsigned seconds = alarm(0);
+    if (read(CARRY_KEEPER, &(char){0}, 1) != 1)
+        _exit(EXIT_FAILURE);
+    alarm(seconds);
+}
+
 static bool carry(GVariant *dict, bool waits, GHashTable **hidden, GPtrArray *warnings,
                   GError **error) {
     g_auto(Boundary) boundary = boundary_read(dict);
     g_auto(Carried) carried = {0};
     g_setenv("HOME", boundary.home, true);
+    if (waits)
+        wait_for_keeper();
     /* The search for secrets fills the wait for git. */
     g_autoptr(GPtrArray) of_secrets = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) new_indexes = NULL;
@@ -76,8 +86,8 @@ static bool carry(GVariant *dict, bool waits, GHashTable **hidden, GPtrArray *wa
                    (*hidden = secrets_find(dict, carried.table, CARRY_INDEXES, &new_indexes,
                                            of_secrets, error)) &&
                    carried_finish(dict, &carried, error);
-    if (waits && read(CARRY_KEEPER, &(char){0}, 1) != 1)
-        _exit(EXIT_FAILURE);
+    if (waits)
+        wait_for_keeper();
     secrets_save(CARRY_INDEXES, new_indexes);
     if (!is_read)
         return false;
@@ -104,7 +114,7 @@ int main(int argc, char **argv) {
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_null_terminated(1, g_free, true);
     g_autoptr(GError) error = NULL;
     g_autoptr(GHashTable) hidden = NULL;
-    carry(boundary, g_strcmp0(argv[1], CARRY_WAITS) == 0, &hidden, warnings, &error);
+    carry(boundary, g_strcmp0(argv[1], CARRY_IN_STEPS) == 0, &hidden, warnings, &error);
     guint count = 0;
     g_autofree void **paths = hidden ? g_hash_table_get_keys_as_array(hidden, &count) : NULL;
     g_autofree const char **rests = g_new0(const char *, count + 1);

@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 
 #include "common/base/file.h"
-#include "common/base/inside.h"
 #include "common/base/path.h"
 #include "common/plan/boundary.h"
 #include "common/plan/plan.h"
@@ -37,12 +36,12 @@ void mount_points_remove(GVariant *dict) {
     g_auto(Boundary) boundary = boundary_read(dict);
     g_autoptr(GPtrArray) mounts = boundary_mounts(dict);
     FOR_EACH (BoundaryMount, mount, mounts) {
-        const char *agents = path_below(mount->destination, AGENT_HOME);
-        const char *path = agents ? agents : path_below(mount->destination, boundary.home);
-        int left = ENTRIES_MAX;
-        if (path && g_str_equal(mount->kind, mount_kind_names[MOUNT_LAYER]) &&
-            g_str_equal(mount->setting, keys[KEY_TOOLCHAINS].name))
-            remove_in(agents ? CARRY_AGENTS_HOME : CARRY_OWNERS_HOME, path, mount->source, LEVELS,
-                      &left);
+        const char *path = path_below(mount->destination, boundary.home);
+        if (!path || !g_str_equal(mount->kind, mount_kind_names[MOUNT_LAYER]) ||
+            !g_str_equal(mount->setting, keys[KEY_TOOLCHAINS].name))
+            continue;
+        remove_in(CARRY_OWNERS_HOME, path, mount->source, LEVELS, &(int){ENTRIES_MAX});
+        if (boundary.has_agent)
+            remove_in(CARRY_AGENTS_HOME, path, mount->source, LEVELS, &(int){ENTRIES_MAX});
     }
 }

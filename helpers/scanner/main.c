@@ -1,4 +1,9 @@
-/* cordon-scanner watch|ahead|list, with the plan's Boundary on stdin. */
+/* cordon-scanner MODE, with the plan's Boundary on stdin:
+ *
+ *     wait    scans once the keeper says so, and then watches
+ *     ahead   the same, and surveys the folders until then
+ *     watch   scans at once, for the keeper of an older release
+ *     list    only prints what it finds */
 
 #include <fcntl.h>
 #include <malloc.h>
@@ -42,9 +47,10 @@ static void settle(ScanRequest request) {
 }
 
 /* False if the workspace is not wanted after all. */
-static bool survey_until_claimed(void) {
+static bool wait_for_keeper(bool surveys) {
     char request = 0;
-    walk_ahead();
+    if (surveys)
+        walk_ahead();
     poll(&(struct pollfd){SCANNER_REQUESTS, POLLIN, 0}, 1, -1);
     if (read(SCANNER_REQUESTS, &request, 1) != 1)
         return false;
@@ -52,7 +58,7 @@ static bool survey_until_claimed(void) {
     return true;
 }
 
-static int watch(bool is_ahead) {
+static int watch(const char *mode) {
     for (int fd = SCANNER_CHANNEL; fd < SCANNER_FD_END; fd++)
         fcntl(fd, F_SETFD, FD_CLOEXEC);
     prctl(PR_SET_DUMPABLE, 0);
@@ -60,7 +66,7 @@ static int watch(bool is_ahead) {
      * on. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGIO, SIG_IGN);
-    if (is_ahead && !survey_until_claimed())
+    if (!g_str_equal(mode, "watch") && !wait_for_keeper(g_str_equal(mode, "ahead")))
         return EXIT_SUCCESS;
     int shims = shim_listen();
     scan.quiet_since = file_time_now();
@@ -114,7 +120,7 @@ int main(int argc, char **argv) {
     scan = (Scan){boundary_read(boundary), boundary_file_rules(boundary),
                   g_str_equal(argv[1], "list"), true};
     if (!scan.lists_only)
-        return watch(g_str_equal(argv[1], "ahead"));
+        return watch(argv[1]);
     walk_roots();
     return helper_answer(covers_report(false), NULL);
 }

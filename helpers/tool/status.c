@@ -33,16 +33,16 @@ static void print_files(const Boundary *boundary, GVariant *covers) {
     GPtrArray *lists[LIST_COUNT];
     for (size_t i = 0; i < LIST_COUNT; i++)
         lists[i] = g_ptr_array_new_null_terminated(1, g_free, true);
-    FOR_EACH_CHILD (row, boundary->mounts) {
-        g_auto(BoundaryMount) mount = boundary_mount_read(row);
-        if (*mount.setting && mount.owner &&
-            !g_str_equal(mount.kind, mount_kind_names[MOUNT_PIN]) &&
-            !boundary_mount_is_mirror(boundary->whole, row))
+    g_autoptr(GPtrArray) mounts = boundary_mounts(boundary->whole);
+    FOR_EACH (BoundaryMount, mount, mounts) {
+        if (*mount->setting && mount->owner &&
+            !g_str_equal(mount->kind, mount_kind_names[MOUNT_PIN]) &&
+            !boundary_mount_is_mirror(mounts, mount))
             g_ptr_array_add(
-                lists[g_str_equal(mount.kind, mount_kind_names[MOUNT_TOOLCHAIN]) ? TOOLCHAINS
-                      : mount.read_only                                          ? READ_ONLY
-                                                                                 : WRITABLE],
-                g_strdup(mount.destination));
+                lists[g_str_equal(mount->kind, mount_kind_names[MOUNT_TOOLCHAIN]) ? TOOLCHAINS
+                      : mount->read_only                                          ? READ_ONLY
+                                                                                  : WRITABLE],
+                g_strdup(mount->destination));
     }
     g_ptr_array_add(lists[WRITABLE], g_strdup("a private home, and /tmp, which a stop empties"));
     FOR_EACH_CHILD (row, covers) {

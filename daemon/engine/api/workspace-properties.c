@@ -83,9 +83,25 @@ static GVariant *describe_covers(const KeeperStatus *status) {
     return g_variant_builder_end(&list);
 }
 
+/* Takes a floating `boundary`. */
+static GVariant *describe_with(const Workspace *workspace, GVariant *boundary) {
+    static const char *const names[] = {"Name",     "Spec",      "Limits", "Covers",
+                                        "Warnings", "Reminders", "Usage",  "Shortfalls"};
+    GVariantBuilder builder = DICT_BUILDER;
+    dict_put(&builder, "Boundary", boundary);
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        dict_put(&builder, names[i], workspace_property(workspace, names[i]));
+    return g_variant_ref_sink(g_variant_builder_end(&builder));
+}
+
+/* Every start waits for it, so a plan's mounts are not packed only to be read again. */
 static GVariant *summarize(const Workspace *workspace) {
-    g_autoptr(GVariant) properties = workspace_describe(workspace);
-    g_auto(GStrv) lines = summary_lines(properties);
+    const Plan *plan = workspace->plan;
+    GVariant *stored = workspace->record->boundary;
+    g_autoptr(GPtrArray) mounts = plan ? plan_list_mounts(plan, true) : boundary_mounts(stored);
+    g_autoptr(GVariant) properties =
+        describe_with(workspace, plan ? plan_describe_with(plan, NULL) : stored);
+    g_auto(GStrv) lines = summary_make(properties, mounts);
     return g_variant_new_strv((const char *const *)lines, -1);
 }
 
@@ -140,10 +156,5 @@ GVariant *workspace_property(const Workspace *workspace, const char *name) {
 }
 
 GVariant *workspace_describe(const Workspace *workspace) {
-    static const char *const names[] = {"Name",     "Spec",      "Boundary", "Limits",    "Covers",
-                                        "Warnings", "Reminders", "Usage",    "Shortfalls"};
-    GVariantBuilder builder = DICT_BUILDER;
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
-        dict_put(&builder, names[i], workspace_property(workspace, names[i]));
-    return g_variant_ref_sink(g_variant_builder_end(&builder));
+    return describe_with(workspace, workspace_property(workspace, "Boundary"));
 }

@@ -85,9 +85,8 @@ void record_free(Record *record) {
 static GVariant *with_edition(GVariant *boundary, const Spec *spec) {
     GVariantBuilder dict = DICT_BUILDER;
     FOR_EACH_CHILD (entry, boundary) {
-        const char *name = NULL;
-        g_variant_get_child(entry, 0, "&s", &name);
-        if (!g_str_equal(name, EDITION_FIELD))
+        g_autoptr(GVariant) name = g_variant_get_child_value(entry, 0);
+        if (!g_str_equal(g_variant_get_string(name, NULL), EDITION_FIELD))
             g_variant_builder_add_value(&dict, entry);
     }
     if (spec)

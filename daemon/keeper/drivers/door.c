@@ -109,7 +109,7 @@ bool door_build(Site *site, Door door, GError **error) {
     g_autofree Namespaces *namespaces = namespaces_new(keeper, site->redirect, keeper->cgroup);
     pid_t child = 0;
     namespaces_set_guest(namespaces, (GuestPlace){argv, door.guest, root});
-    if (!namespaces_begin(namespaces, error) || !scanner_spawn(site->scanner, error) ||
+    if (!namespaces_begin(namespaces, error) || !scanner_start(site->scanner, namespaces, error) ||
         !namespaces_finish(namespaces, &child, error))
         return false;
     if (is_container)

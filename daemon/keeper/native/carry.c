@@ -38,24 +38,24 @@ static void wait_for_logins(void) {
         poll(&(struct pollfd){farewell, POLLIN}, 1, PATIENCE_MILLISECONDS);
 }
 
-G_NORETURN static void run_child(const Plan *plan, bool waits, int output, int keeper,
+G_NORETURN static void run_child(const Keeper *keeper, bool waits, int output, int socket,
                                  int agents_home) {
-    g_autoptr(GVariant) boundary = g_variant_ref_sink(plan_describe(plan));
+    const Plan *plan = keeper->plan;
     g_autofree char *indexes = indexes_path(plan->owner->uid);
     const int fds[CARRY_FD_END] = {
-        [STDIN_FILENO] = variant_in_memory(boundary),
+        [STDIN_FILENO] = variant_in_memory(keeper->boundary),
         [STDOUT_FILENO] = output,
         [STDERR_FILENO] = STDERR_FILENO,
         [CARRY_OWNERS_HOME] = open_alone(plan_stored_home(plan, VIEW_OWNER)),
         [CARRY_AGENTS_HOME] = agents_home,
         [CARRY_INDEXES] = open_alone(indexes),
-        [CARRY_KEEPER] = keeper,
+        [CARRY_KEEPER] = socket,
     };
-    owners_program_exec(plan->owner, CARRY_PROGRAM, waits ? CARRY_WAITS : NULL, fds, CARRY_FD_END,
-                        PATIENCE_SECONDS);
+    owners_program_exec(plan->owner, CARRY_PROGRAM, waits ? CARRY_IN_STEPS : NULL, fds,
+                        CARRY_FD_END, PATIENCE_SECONDS);
 }
 
-bool carry_begin(const Plan *plan, bool waits, Carry *carry, GError **error) {
+bool carry_begin(const Keeper *keeper, bool waits, Carry *carry, GError **error) {
     static bool says_farewell;
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
@@ -63,17 +63,18 @@ bool carry_begin(const Plan *plan, bool waits, Carry *carry, GError **error) {
     auto_fd far = ends[1];
     farewell = ends[0];
     /* Before the fork, since a spare's claim may move that folder before the child has run. */
-    auto_fd agents_home = open_alone(plan_stored_home(plan, VIEW_AGENT));
+    auto_fd agents_home = open_alone(plan_stored_home(keeper->plan, VIEW_AGENT));
     says_farewell = says_farewell || atexit(wait_for_logins) == 0;
     if (!says_farewell || (carry->output = file_in_memory("", 0)) < 0 || (carry->pid = fork()) < 0)
         return fail_errno(error, "cannot run " CARRY_PROGRAM);
     if (carry->pid == 0)
-        run_child(plan, waits, carry->output, far, agents_home);
+        run_child(keeper, waits, carry->output, far, agents_home);
     return true;
 }
 
-void carry_release(void) {
-    send(farewell, "", 1, MSG_NOSIGNAL);
+void carry_allow(Carry *carry, CarryStep step) {
+    for (; carry->allowed < step; carry->allowed++)
+        send(farewell, "", 1, MSG_NOSIGNAL);
 }
 
 void carry_cancel(Carry *carry) {
@@ -83,7 +84,7 @@ void carry_cancel(Carry *carry) {
     waitpid(carry->pid, NULL, 0);
     fd_clear(&carry->output);
     fd_clear(&farewell);
-    carry->pid = 0;
+    *carry = (Carry){0};
 }
 
 /* The views share it. */

@@ -41,8 +41,9 @@ typedef struct {
 
 struct Keeper {
     const char *id;
-    Plan *plan;     /* NULL while it is a spare */
-    sd_event *loop; /* NULL until the views are built */
+    Plan *plan;         /* NULL while it is a spare */
+    GVariant *boundary; /* for the owner's programs, until the views are finished */
+    sd_event *loop;     /* NULL until the views are built */
     /* Without them the keeper has no namespaces, and so no covers, no gate and no filter. */
     bool has_views;
     const char *cgroup; /* the path of the one that carries the limits, or NULL */
@@ -58,6 +59,7 @@ struct Keeper {
     IdMaps maps;
     Disk disk;
     Shelf shelf;
+    GArray *overlays;           /* the descriptor of each HOME_OVERLAY */
     unsigned first_cpu;         /* see cpus.h */
     GPtrArray *warnings;        /* from the start */
     sd_event_source *publisher; /* see keeper_publish_soon() */

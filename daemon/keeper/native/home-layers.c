@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/fsuid.h>
+#include <sys/mount.h>
 #include <sys/stat.h>
 
 #include "common/base/content.h"
@@ -23,10 +24,18 @@ typedef struct {
     const Plan *plan;
     Views *views;
     int stage;
+    int stored_homes[VIEW_COUNT];
     guint64 homes_mount_id;
-    GHashTable *is_staged; /* by an overlay's name: whether making it worked */
-    bool has_joined;       /* another run's overlay, which may remember that a folder was missing */
+    GPtrArray *overlays; /* of HomeOverlay */
 } Work;
+
+static void overlay_free(void *data) {
+    g_autofree HomeOverlay *overlay = data;
+    g_free(overlay->lower);
+    g_free(overlay->upper);
+    g_free(overlay->staged);
+    g_clear_error(&overlay->error);
+}
 
 static guint64 mount_id_of(const char *path) {
     struct statx status;
@@ -61,84 +70,137 @@ static int visit_shelf(const Work *work, const char *name, int tree) {
     return copy;
 }
 
-static bool stage_overlay(Work *work, const HomeLayer *layer, GError **error) {
-    const char *name = strrchr(layer->staged, '/') + 1;
-    if (!layer_stage(tree_from_host(layer->lower, TREE_READ_ONLY, -1, error), layer->staged,
-                     "-lower", error))
-        return false;
-    int shared = visit_shelf(work, name, -1);
-    work->has_joined |= shared >= 0;
-    if (shared >= 0)
-        return layer_stage(shared, layer->staged, "", error);
-    if (!layer_mount_over_home(work->plan, layer, work->views->maps.review, error))
-        return false;
-    auto_fd made = open_without_links(AT_FDCWD, layer->staged);
-    auto_fd copy = tree_clone(made, 0, error);
-    return copy >= 0 && visit_shelf(work, name, copy) < 0;
+static bool has_shelf(const Work *work) {
+    return work->views->shelf.fds[SHELF_ROOT] >= 0;
 }
 
-static bool make_upper_folder(const char *stored_home, const char *path) {
-    uid_t own = setfsuid(0);
-    auto_fd home = open_without_links(AT_FDCWD, stored_home);
-    setfsuid(own);
+static const char *name_of(const HomeOverlay *overlay) {
+    return strrchr(overlay->staged, '/') + 1;
+}
+
+/* Another run's may remember that a folder was missing. */
+static bool take_from_shelf(const Work *work, HomeOverlay *overlay) {
+    int shared = has_shelf(work) ? visit_shelf(work, name_of(overlay), -1) : -1;
+    if (shared < 0)
+        return false;
+    overlay_refresh(shared);
+    layer_stage(shared, overlay->staged, "", &overlay->error);
+    return true;
+}
+
+static int clone_staged(HomeOverlay *overlay) {
+    auto_fd staged = open_without_links(AT_FDCWD, overlay->staged);
+    return tree_clone(staged, 0, &overlay->error);
+}
+
+static void stage_overlays(const Work *work) {
+    g_autoptr(GPtrArray) missing = g_ptr_array_new();
+    FOR_EACH (HomeOverlay, overlay, work->overlays)
+        if (layer_stage(tree_from_host(overlay->lower, TREE_READ_ONLY, -1, &overlay->error),
+                        overlay->staged, "-lower", &overlay->error) &&
+            !take_from_shelf(work, overlay))
+            g_ptr_array_add(missing, overlay);
+    layers_mount_over_home(work->plan, missing, work->views->maps.review);
+    FOR_EACH (HomeOverlay, overlay, missing) {
+        auto_fd copy = has_shelf(work) && !overlay->error ? clone_staged(overlay) : -1;
+        if (copy >= 0)
+            visit_shelf(work, name_of(overlay), copy);
+    }
+}
+
+static bool make_upper_folder(int home, const char *path) {
     auto_fd folder = file_open_without_links(home, path, O_PATH | O_DIRECTORY);
     if (folder < 0 && content_make_folder(home, path))
         folder = file_open_without_links(home, path, O_PATH | O_DIRECTORY);
     return folder >= 0;
 }
 
+static const HomeOverlay *add_overlay(Work *work, const char *lower, const char *upper) {
+    FOR_EACH (HomeOverlay, overlay, work->overlays)
+        if (g_str_equal(overlay->lower, lower) && g_str_equal(overlay->upper, upper))
+            return overlay;
+    g_autofree char *pair = g_strconcat(upper, "\n", lower, NULL);
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, pair, -1);
+    HomeOverlay *overlay = g_new(HomeOverlay, 1);
+    *overlay = (HomeOverlay){g_strdup(lower), g_strdup(upper),
+                             g_strdup_printf("%s/layer-%.*s", STAGE, NAME_LENGTH, digest)};
+    g_ptr_array_add(work->overlays, overlay);
+    return overlay;
+}
+
 /* One that cannot be had is left out, as when the workspace has a link of its own in that place. */
-static void prepare(Work *work, const PlanMount *mount) {
+static void add_layer(Work *work, const PlanMount *mount) {
     const Plan *plan = work->plan;
     View view = path_is_within(mount->destination, AGENT_HOME) ? VIEW_AGENT : VIEW_OWNER;
-    const char *stored_home = plan_stored_home(plan, view);
     const char *real_home = plan->owner->real_home;
     const char *path = path_below(mount->destination, plan_home(plan, view));
     guint64 mount_id = mount_id_of(mount->source);
     /* Before the overlay looks, since it would not notice a folder that appears behind its back. */
-    if (!path || mount_id == 0 || !make_upper_folder(stored_home, path))
+    if (!path || mount_id == 0 || !make_upper_folder(work->stored_homes[view], path))
         return;
     bool is_in_home = g_strcmp0(path_below(mount->source, real_home), path) == 0 &&
                       mount_id == work->homes_mount_id;
-    g_autofree char *upper = g_build_filename(stored_home, is_in_home ? "" : path, NULL);
-    const char *lower = is_in_home ? real_home : mount->source;
-    g_autofree char *pair = g_strconcat(upper, "\n", lower, NULL);
-    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, pair, -1);
-    g_autofree char *staged = g_strdup_printf("%s/layer-%.*s", STAGE, NAME_LENGTH, digest);
-    g_autoptr(GError) error = NULL;
-    if (!g_hash_table_contains(work->is_staged, staged))
-        g_hash_table_insert(
-            work->is_staged, g_strdup(staged),
-            GINT_TO_POINTER(stage_overlay(work, &(HomeLayer){lower, upper, staged}, &error)));
-    if (error && view == VIEW_OWNER)
-        g_ptr_array_add(work->views->warnings,
-                        g_strdup_printf("the caches in %s are left out, and tools there cannot "
-                                        "install more: %s",
-                                        lower, g_strdelimit(error->message, "\n", ' ')));
-    if (g_hash_table_lookup(work->is_staged, staged))
-        g_hash_table_insert(work->views->layered, (void *)mount,
-                            g_build_filename(staged, is_in_home ? path : "", NULL));
+    g_autofree char *upper =
+        g_build_filename(plan_stored_home(plan, view), is_in_home ? "" : path, NULL);
+    const HomeOverlay *overlay = add_overlay(work, is_in_home ? real_home : mount->source, upper);
+    g_hash_table_insert(work->views->layered, (void *)mount,
+                        g_build_filename(overlay->staged, is_in_home ? path : "", NULL));
+}
+
+static void add_layers(Work *work) {
+    uid_t own = setfsuid(0);
+    for (View view = 0; view < VIEW_COUNT; view++)
+        work->stored_homes[view] = open_without_links(AT_FDCWD, plan_stored_home(work->plan, view));
+    setfsuid(own);
+    FOR_EACH (PlanMount, mount, work->plan->mounts)
+        if (mount->kind == MOUNT_LAYER)
+            add_layer(work, mount);
+    fd_clear_all(work->stored_homes, VIEW_COUNT);
+}
+
+static gboolean is_staged_in(void *mount, void *staged, void *overlay) {
+    return path_is_within(staged, ((HomeOverlay *)overlay)->staged);
+}
+
+static void leave_out(const Work *work, HomeOverlay *overlay) {
+    g_hash_table_foreach_remove(work->views->layered, is_staged_in, overlay);
+    if (path_is_within(overlay->upper, plan_stored_home(work->plan, VIEW_OWNER)))
+        g_ptr_array_add(
+            work->views->warnings,
+            g_strdup_printf(
+                "the caches in %s are left out, and tools there cannot install more: %s",
+                overlay->lower, g_strdelimit(overlay->error->message, "\n", ' ')));
 }
 
 bool home_layers_build(const Plan *plan, Views *views, int stage, GError **error) {
     views->layered = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    if (views->shelf.fds[SHELF_ROOT] < 0) {
-        if (plan_has_layer(plan))
-            g_ptr_array_add(views->warnings,
-                            g_strdup("your caches are left out, and tools cannot install more: "
-                                     "another run in this project has them, and a container "
-                                     "cannot share them; --fresh gets its own"));
+    if (!plan_has_layer(plan))
+        return true;
+    g_autoptr(GPtrArray) overlays = g_ptr_array_new_with_free_func(overlay_free);
+    Work work = {plan, views, stage, {-1, -1}, homes_mount_id_of(plan), overlays};
+    if (shelf_is_needed(plan) && !has_shelf(&work)) {
+        g_ptr_array_add(views->warnings,
+                        g_strdup("your caches are left out, and tools cannot install more: "
+                                 "another run in this project has them, and a container "
+                                 "cannot share them; --fresh gets its own"));
         return true;
     }
     auto_fd lock = openat(views->shelf.fds[SHELF_ROOT], ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (flock(lock, LOCK_EX) < 0)
+    if (has_shelf(&work) && flock(lock, LOCK_EX) < 0)
         return fail_errno(error, "cannot lock the layers over your caches");
-    g_autoptr(GHashTable) is_staged = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Work work = {plan, views, stage, homes_mount_id_of(plan), is_staged};
-    FOR_EACH (PlanMount, mount, plan->mounts)
-        if (mount->kind == MOUNT_LAYER)
-            prepare(&work, mount);
-    if (work.has_joined)
-        shelf_refresh(&views->shelf);
+    add_layers(&work);
+    stage_overlays(&work);
+    FOR_EACH (HomeOverlay, overlay, overlays) {
+        auto_fd copy = overlay->error ? -1 : clone_staged(overlay);
+        if (copy < 0)
+            leave_out(&work, overlay);
+        else if (!views->on_built(HOME_OVERLAY, &copy, 1, views->data))
+            return fail_errno(error, "cannot hand a layer to the keeper");
+    }
     return true;
+}
+
+void overlay_refresh(int overlay) {
+    auto_fd context = fspick(overlay, "", FSPICK_CLOEXEC | FSPICK_EMPTY_PATH);
+    tree_configure(context, NULL, FSCONFIG_CMD_RECONFIGURE);
 }

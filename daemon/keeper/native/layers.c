@@ -31,13 +31,14 @@ typedef struct {
     bool is_image;
     const char *project; /* if it is a review's */
     const char *upper;   /* in the part, if it is not in `folder` */
+    GError **error;
 } Layer;
 
-G_NORETURN static void send_report(int channel, int tree, const GError *error) {
+static void send_report(int channel, int tree, const GError *error) {
     ChildReport report = {.error = error ? error_to_variant(error) : NULL};
-    channel_send_dict(channel, CHILD_LAYER, child_report_pack(&report), &tree, tree >= 0 && !error,
-                      NULL);
-    _exit(EXIT_SUCCESS);
+    if (!channel_send_dict(channel, CHILD_LAYER, child_report_pack(&report), &tree,
+                           tree >= 0 && !error, NULL))
+        _exit(EXIT_FAILURE);
 }
 
 /* A child that has reported takes a while to end, and views_build() waits for that last. */
@@ -87,6 +88,7 @@ static bool record_base(const Plan *plan, const Layer *layer, int folder, GError
                                        .name = "recording the project's files"},
                              &failure);
         send_report(ends[1], -1, failure);
+        _exit(EXIT_SUCCESS);
     }
     g_auto(Message) report = {0};
     return receive_report(child, ends, &report, error) && waitpid(child, NULL, 0) > 0;
@@ -136,20 +138,24 @@ static bool enter_image(int tree, GError **error) {
            privilege_drop_within(&(Account){.name = "root"}, RIGHTS_ANY_ACCESS, error);
 }
 
-G_NORETURN static void run_mounter(const Plan *plan, const Layer *layer, int channel) {
-    g_autoptr(GError) error = NULL;
-    g_autoptr(GVariant) files = layer->is_image ? g_variant_ref_sink(etc_own_files(plan)) : NULL;
+/* They all have the first one's user namespace. An image comes alone. */
+G_NORETURN static void run_mounter(const Plan *plan, const Layer *layers, size_t count,
+                                   int channel) {
+    g_autoptr(GError) refusal = NULL;
+    g_autoptr(GVariant) files = layers->is_image ? g_variant_ref_sink(etc_own_files(plan)) : NULL;
     alarm(PATIENCE_SECONDS);
     if (dup2(channel, STDIN_FILENO) < 0)
         _exit(EXIT_FAILURE);
-    int tree = become_mounter(layer, &error) &&
-                       (close_range(STDERR_FILENO + 1, ~0U, 0) == 0 ||
-                        fail_errno(&error, "cannot close the keeper's descriptors"))
-                   ? mount_layer(plan, layer, &error)
-                   : -1;
-    if (tree >= 0 && layer->is_image && enter_image(tree, &error))
-        image_adapt(plan, files, &error);
-    send_report(STDIN_FILENO, tree, error);
+    if (become_mounter(layers, &refusal) && close_range(STDERR_FILENO + 1, ~0U, 0) < 0)
+        error_set_errno(&refusal, "cannot close the keeper's descriptors");
+    for (const Layer *layer = layers; layer < layers + count; layer++) {
+        g_autoptr(GError) error = NULL;
+        auto_fd tree = refusal ? -1 : mount_layer(plan, layer, &error);
+        if (tree >= 0 && layer->is_image && enter_image(tree, &error))
+            image_adapt(plan, files, &error);
+        send_report(STDIN_FILENO, tree, refusal ? refusal : error);
+    }
+    _exit(EXIT_SUCCESS);
 }
 
 static int clone_own(const char *path, TreeFlags flags, GError **error) {
@@ -159,37 +165,51 @@ static int clone_own(const char *path, TreeFlags flags, GError **error) {
     return tree_clone(folder, flags, error);
 }
 
-static bool mount_and_stage(const Plan *plan, const Layer *layer, const char *part,
-                            GError **error) {
-    if (!layer_stage(clone_own(part, 0, error), layer->staged, "-changes", error))
-        return false;
+static bool stage_changes(const char *part, const char *staged, GError **error) {
+    return layer_stage(clone_own(part, 0, error), staged, "-changes", error);
+}
+
+/* Each gets an outcome of its own, in its `error`. */
+static void mount_and_stage(const Plan *plan, const Layer *layers, size_t count) {
     auto_fd_pair ends[2] = {-1, -1};
     pid_t child = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ? -1 : fork();
     if (child == 0)
-        run_mounter(plan, layer, ends[1]);
-    g_auto(Message) report = {0};
-    return receive_report(child, ends, &report, error) &&
-           layer_stage(g_steal_fd(&report.fds[0]), layer->staged, "", error);
+        run_mounter(plan, layers, count, ends[1]);
+    for (const Layer *layer = layers; layer < layers + count; layer++) {
+        g_auto(Message) report = {0};
+        if (receive_report(child, ends, &report, layer->error))
+            layer_stage(g_steal_fd(&report.fds[0]), layer->staged, "", layer->error);
+    }
 }
 
-static bool build(const Plan *plan, const Layer *layer, int lower, GError **error) {
+static bool build(const Plan *plan, Layer layer, int lower, GError **error) {
     g_autofree char *files = files_path(plan->id);
-    g_autofree char *part = g_build_filename(files, layer->part, NULL);
-    return layer_stage(lower, layer->staged, "-lower", error) &&
-           mount_and_stage(plan, layer, part, error);
+    g_autofree char *part = g_build_filename(files, layer.part, NULL);
+    layer.error = error;
+    if (layer_stage(lower, layer.staged, "-lower", error) &&
+        stage_changes(part, layer.staged, error))
+        mount_and_stage(plan, &layer, 1);
+    return !*error;
 }
 
 /* The kernel wants its work folder on the same mount as the upper one. The ledger's folder lies
  * beside the homes, and no workspace can reach it. */
-bool layer_mount_over_home(const Plan *plan, const HomeLayer *home, int users, GError **error) {
+void layers_mount_over_home(const Plan *plan, const GPtrArray *overlays, int users) {
     g_autofree char *part = g_path_get_dirname(plan->ledger);
-    g_autofree char *folder =
-        g_strconcat(path_below(plan->ledger, part), strrchr(home->staged, '/'), NULL);
-    Layer layer = {.folder = folder,
-                   .staged = home->staged,
-                   .users = users,
-                   .upper = path_below(home->upper, part)};
-    return mount_and_stage(plan, &layer, part, error);
+    g_autoptr(GArray) layers = g_array_new(false, false, sizeof(Layer));
+    FOR_EACH (HomeOverlay, overlay, overlays) {
+        g_autofree char *folder =
+            g_strconcat(path_below(plan->ledger, part), strrchr(overlay->staged, '/'), NULL);
+        Layer layer = {.folder = g_intern_string(folder),
+                       .staged = overlay->staged,
+                       .users = users,
+                       .upper = path_below(overlay->upper, part),
+                       .error = &overlay->error};
+        if (stage_changes(part, overlay->staged, &overlay->error))
+            g_array_append_val(layers, layer);
+    }
+    if (layers->len > 0)
+        mount_and_stage(plan, &g_array_index(layers, Layer, 0), layers->len);
 }
 
 static int clone_project(const char *path, GError **error) {
@@ -205,7 +225,7 @@ static bool build_image(const Plan *plan, const Views *views, const char *source
                         GError **error) {
     if (views->container_root >= 0)
         return views->stage_container(plan, views->container_root, stage, error);
-    return build(plan, &(Layer){SYSTEM_PART, plan->image, STAGED_IMAGE, views->maps.image, true},
+    return build(plan, (Layer){SYSTEM_PART, plan->image, STAGED_IMAGE, views->maps.image, true},
                  clone_own(source, TREE_READ_ONLY, error), error);
 }
 
@@ -215,10 +235,9 @@ bool layers_build(const Plan *plan, const Views *views, int stage, GError **erro
         if (mount->kind == MOUNT_IMAGE && !build_image(plan, views, mount->source, stage, error))
             return context(error, "cannot use the image %s", plan->image);
         if (plan_reviews(plan, mount) && g_str_equal(mount->destination, plan->workdir) &&
-            !build(
-                plan,
-                &(Layer){REVIEW_PART, ".", STAGED_REVIEW, maps->review, .project = mount->source},
-                clone_project(mount->source, error), error))
+            !build(plan,
+                   (Layer){REVIEW_PART, ".", STAGED_REVIEW, maps->review, .project = mount->source},
+                   clone_project(mount->source, error), error))
             return context(error, "cannot put a layer over %s", mount->source);
     }
     return true;

@@ -27,6 +27,7 @@ native_sources = files(
   'view-sys.c',
   'view-system.c',
   'view.c',
+  'views.c',
   'watchers.c',
   'writes.c',
 )

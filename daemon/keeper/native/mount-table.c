@@ -41,7 +41,7 @@ static MountEntry *parse_line(const char *line) {
 
 GPtrArray *mount_table_read(int proc, GError **error) {
     g_autoptr(GPtrArray) table = g_ptr_array_new_with_free_func(entry_free);
-    g_autoptr(FILE) file = fdopen(openat(proc, "self/mountinfo", O_RDONLY | O_CLOEXEC), "r");
+    g_autoptr(FILE) file = fdopen(openat(proc, "thread-self/mountinfo", O_RDONLY | O_CLOEXEC), "r");
     g_autofree char *line = NULL;
     for (size_t room = 0; file && getline(&line, &room, file) > 0;) {
         MountEntry *entry = parse_line(line);

@@ -243,6 +243,11 @@ static bool receive_from_init(Namespaces *namespaces, GError **error) {
     if (!channel_receive(namespaces->channel, &message))
         return fail(error, ERROR_FAILED, "the workspace's init ended while it was being built");
     g_auto(ChildReport) report = child_report_read(message.body);
+    if (message_is(&message, CHILD_VIEW) && report.view == HOME_OVERLAY) {
+        g_array_append_val(keeper->overlays, message.fds[0]);
+        message.fds[0] = -1;
+        return true;
+    }
     if (message_is(&message, CHILD_VIEW)) {
         *(report.view == SCANNERS_VIEW ? &keeper->scanner_view : &keeper->sandbox[report.view]) =
             g_steal_fd(&message.fds[BUILT_NAMESPACE]);
@@ -333,6 +338,13 @@ static bool choose_network(Namespaces *namespaces, GError **error) {
            (!network_is_private(plan->network) || namespaces_leave_host_network(error));
 }
 
+static bool wait_for(Namespaces *namespaces, const int *view, GError **error) {
+    while (namespaces->channel >= 0 && *view < 0)
+        if (!receive_from_init(namespaces, error))
+            return false;
+    return true;
+}
+
 static bool begin_views(Namespaces *namespaces, bool may_join_shelf, GError **error) {
     Keeper *keeper = namespaces->keeper;
     if (!choose_network(namespaces, error) ||
@@ -340,61 +352,78 @@ static bool begin_views(Namespaces *namespaces, bool may_join_shelf, GError **er
         !leave_host_namespaces(keeper->plan, error) || !start_init(namespaces, error))
         return false;
     work_beside_init(namespaces);
-    while (namespaces->channel >= 0 && keeper->scanner_view < 0)
-        if (!receive_from_init(namespaces, error))
-            return false;
-    return true;
+    return !plan_needs_scanner(keeper->plan) || wait_for(namespaces, &keeper->scanner_view, error);
+}
+
+bool namespaces_await_check(Namespaces *namespaces, GError **error) {
+    return wait_for(namespaces, &namespaces->keeper->sandbox[VIEW_OWNER], error);
 }
 
 static bool finish_views(Namespaces *namespaces, GError **error) {
-    while (namespaces->channel >= 0)
-        if (!receive_from_init(namespaces, error))
-            return false;
+    if (!wait_for(namespaces, &(int){-1}, error))
+        return false;
     if (!namespaces->own_error)
         return true;
     g_propagate_error(error, g_steal_pointer(&namespaces->own_error));
     return false;
 }
 
+static void describe_boundary(Keeper *keeper) {
+    g_autoptr(GPtrArray) mounts = plan_list_mounts(keeper->plan, true);
+    keeper->boundary = g_variant_ref_sink(plan_describe_with(keeper->plan, mounts));
+    /* Once, and not again in each child. */
+    g_variant_get_data(keeper->boundary);
+}
+
 bool namespaces_begin(Namespaces *namespaces, GError **error) {
     Keeper *keeper = namespaces->keeper;
     cpus_claim(keeper);
+    describe_boundary(keeper);
     return disk_prepare(keeper, error) && namespaces_make_own_folders(keeper->plan, "/", error) &&
            make_other_folders(keeper->plan, error) && mount_points_hold(keeper, error) &&
-           make_id_maps(keeper, error) &&
-           carry_begin(keeper->plan, false, &namespaces->carry, error) &&
+           make_id_maps(keeper, error) && carry_begin(keeper, false, &namespaces->carry, error) &&
            (!trust_needs_bundle(keeper->plan) ||
             (keeper->trust = trust_make_files(keeper->plan, error))) &&
            begin_views(namespaces, true, error);
+}
+
+static bool load_carry(Namespaces *namespaces, GError **error) {
+    Keeper *keeper = namespaces->keeper;
+    return namespaces->carry.pid > 0 ||
+           (keeper_start_children_in(keeper->host.processes, error) &&
+            carry_begin(keeper, true, &namespaces->carry, error) &&
+            keeper_start_children_in(keeper->sandbox[SANDBOX_PID], error));
 }
 
 /* Another run's layers may hold on to folders that the host has replaced, and would pass them on
  * from one spare to the next. Folders under a quota could not be moved into place. */
 bool namespaces_build_ahead(Namespaces *namespaces, GError **error) {
     Keeper *keeper = namespaces->keeper;
+    describe_boundary(keeper);
     return (!disk_enforces_quotas() || fail(error, ERROR_NOT_SUPPORTED, "there are quotas")) &&
            mount_points_hold(keeper, error) && make_id_maps(keeper, error) &&
            begin_views(namespaces, false, error) && finish_views(namespaces, error) &&
-           shelf_prepare(keeper->host.mounts, error);
+           shelf_prepare(keeper->host.mounts, error) && load_carry(namespaces, error);
 }
 
 bool namespaces_carry_early(Namespaces *namespaces, GError **error) {
-    Keeper *keeper = namespaces->keeper;
-    return keeper_start_children_in(keeper->host.processes, error) &&
-           carry_begin(keeper->plan, true, &namespaces->carry, error) &&
-           keeper_start_children_in(keeper->sandbox[SANDBOX_PID], error);
+    if (!load_carry(namespaces, error))
+        return false;
+    carry_allow(&namespaces->carry, CARRY_READS);
+    return true;
 }
 
 void namespaces_cancel_carry(Namespaces *namespaces) {
-    carry_cancel(&namespaces->carry);
+    if (namespaces->carry.allowed >= CARRY_READS)
+        carry_cancel(&namespaces->carry);
 }
 
 bool namespaces_resume(Namespaces *namespaces, GError **error) {
     Keeper *keeper = namespaces->keeper;
     if (!disk_prepare(keeper, error) || !make_other_folders(keeper->plan, error) ||
-        (namespaces->carry.pid <= 0 && !namespaces_carry_early(namespaces, error)))
+        !load_carry(namespaces, error))
         return false;
-    carry_release();
+    carry_allow(&namespaces->carry, CARRY_WRITES);
     return true;
 }
 
@@ -406,9 +435,12 @@ pid_t namespaces_drop(Namespaces *namespaces) {
         err(EXIT_FAILURE, "cannot return to the host's PID namespace");
     fd_clear(&namespaces->channel);
     g_clear_error(&namespaces->own_error);
+    g_clear_pointer(&keeper->boundary, g_variant_unref);
     fd_clear_all(keeper->covers, VIEW_COUNT);
     fd_clear_all(keeper->why_sockets, VIEW_COUNT);
     fd_clear_all(keeper->shelf.fds, SHELF_FD_COUNT);
+    fd_clear_all((int *)keeper->overlays->data, keeper->overlays->len);
+    g_array_set_size(keeper->overlays, 0);
     fd_clear_all(keeper->sandbox, SANDBOX_FD_COUNT);
     fd_clear(&keeper->scanner_view);
     fd_clear(&keeper->scratch);
@@ -426,6 +458,7 @@ bool namespaces_finish(Namespaces *namespaces, pid_t *init, GError **error) {
     if (!finish_views(namespaces, error))
         return false;
     *init = namespaces->init;
+    g_clear_pointer(&namespaces->keeper->boundary, g_variant_unref);
     int *sandbox = namespaces->keeper->sandbox;
     /* Nothing could join it from behind a door. */
     bool stays_in_host_network =

@@ -25,8 +25,11 @@ bool namespaces_leave_host_network(GError **error);
 
 /* What a spare does ahead: a gated network with no peers. */
 bool namespaces_prepare(Namespaces *namespaces, GError **error);
-/* Returns as soon as the scanner can start in its view, while init builds the last one. */
+/* Returns as soon as the scanner has its view, while init builds the others. */
 bool namespaces_begin(Namespaces *namespaces, GError **error);
+/* Waits for the owner's view. Every source has then been checked, and every mount point in the
+ * user's folders made, so the scan can begin. */
+bool namespaces_await_check(Namespaces *namespaces, GError **error);
 /* Waits for the rest. redirect_finish() must follow. */
 bool namespaces_finish(Namespaces *namespaces, pid_t *init, GError **error);
 
@@ -35,7 +38,7 @@ bool namespaces_finish(Namespaces *namespaces, pid_t *init, GError **error);
 
 /* Those of the plan's homes, volumes and temporary folders that lie `within` that one. */
 bool namespaces_make_own_folders(const Plan *plan, const char *within, GError **error);
-/* It makes no folder of Cordon's, and carries nothing into the homes. */
+/* It makes no folder of Cordon's, and reads none of the owner's settings. */
 bool namespaces_build_ahead(Namespaces *namespaces, GError **error);
 /* Has the owner's settings read now, for namespaces_resume() to bring in; or takes that back. */
 bool namespaces_carry_early(Namespaces *namespaces, GError **error);

@@ -1,6 +1,5 @@
 #include "daemon/keeper/native/shelf.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <linux/nsfs.h>
 #include <poll.h>
@@ -77,13 +76,15 @@ static bool is_within_reach(int namespace) {
     return users >= 0 || errno != EPERM;
 }
 
+bool shelf_is_needed(const Plan *plan) {
+    return plan_has_layer(plan) && path_is_within(plan_stored_home(plan, VIEW_OWNER), VOLUMES_DIR);
+}
+
 bool shelf_open(Shelf *shelf, const Plan *plan, int host_mounts, bool may_join, GError **error) {
     const char *home = plan_stored_home(plan, VIEW_OWNER);
     *shelf = (Shelf){{-1, -1, -1}};
-    if (!plan_has_layer(plan))
+    if (!shelf_is_needed(plan))
         return true;
-    if (!path_is_within(home, VOLUMES_DIR))
-        return make(shelf, host_mounts, error);
     /* The last keeper may end before it answers. */
     for (int tries = 0; tries < TRIES_MAX; tries++) {
         bool is_first = false;
@@ -122,14 +123,4 @@ bool shelf_serve(Shelf *shelf, sd_event *loop, GError **error) {
            succeeded(
                sd_event_add_io(loop, NULL, shelf->fds[SHELF_LISTENER], EPOLLIN, on_newcomer, shelf),
                "watch for other runs", error);
-}
-
-void shelf_refresh(const Shelf *shelf) {
-    int root = shelf->fds[SHELF_ROOT];
-    g_autoptr(DIR) layers =
-        root < 0 ? NULL : fdopendir(openat(root, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    for (const struct dirent *entry = NULL; layers && (entry = readdir(layers));) {
-        auto_fd layer = *entry->d_name == '.' ? -1 : fspick(root, entry->d_name, FSPICK_CLOEXEC);
-        tree_configure(layer, NULL, FSCONFIG_CMD_RECONFIGURE);
-    }
 }

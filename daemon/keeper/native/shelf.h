@@ -12,16 +12,15 @@
 
 enum { SHELF_NAMESPACE, SHELF_ROOT, SHELF_LISTENER, SHELF_FD_COUNT };
 
-/* Each is -1 if the plan has no layer, or if the home's shelf is behind another door. The listener
- * is too, if nobody shares the home. */
+/* Each is -1 if the plan needs none, or if the home's shelf is behind another door. */
 typedef struct {
     int fds[SHELF_FD_COUNT];
 } Shelf;
 
+/* Whether it has layers over a home that other runs may share. */
+bool shelf_is_needed(const Plan *plan);
 /* It starts and ends in `host_mounts`. Unless it `may_join`, it fails if the home has one. */
 bool shelf_open(Shelf *shelf, const Plan *plan, int host_mounts, bool may_join, GError **error);
 bool shelf_serve(Shelf *shelf, sd_event *loop, GError **error);
-/* Has each layer forget what it has looked up, so that it shows what the host has changed since. */
-void shelf_refresh(const Shelf *shelf);
 /* For a spare. It has an empty shelf ready, which shelf_open() takes if it needs a new one. */
 bool shelf_prepare(int host_mounts, GError **error);

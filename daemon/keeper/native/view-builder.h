@@ -30,7 +30,16 @@ typedef struct {
     dev_t image_device; /* or 0 */
     const PlanMount *current;
     GHashTable *by_mount_id; /* of PlanMount */
+    GPtrArray *warnings;     /* its own, since two views may be built at once */
+    int built[BUILT_FD_COUNT];
 } Builder;
+
+/* view.c */
+int view_open_own_namespace(GError **error);
+/* From the stage. The caller's thread ends up in the view, whose root is then read-only. */
+bool view_fill(Builder *builder, GError **error);
+/* In the view, once it has been checked. */
+bool view_finish(Builder *builder, GError **error);
 
 /* view-attach.c */
 /* Chooses between root's file system ids and the owner's. */
@@ -89,12 +98,13 @@ bool view_link_host_path(Builder *builder, GError **error);
 bool layers_build(const Plan *plan, const Views *views, int stage, GError **error);
 
 typedef struct {
-    const char *lower, *upper; /* on the host */
-    const char *staged;
-} HomeLayer;
+    char *lower, *upper; /* on the host */
+    char *staged;
+    GError *error;
+} HomeOverlay;
 
-/* Once its lower folder is staged. */
-bool layer_mount_over_home(const Plan *plan, const HomeLayer *home, int users, GError **error);
+/* Once their lower folders are staged. One that cannot be had gets an error. */
+void layers_mount_over_home(const Plan *plan, const GPtrArray *overlays, int users);
 
 /* home-layers.c. Fills `views->layered`. `stage` is the mount namespace that the caller is in. */
 bool home_layers_build(const Plan *plan, Views *views, int stage, GError **error);

@@ -51,7 +51,8 @@ static bool make_link(const Builder *builder, const char *project, GError **erro
         return true;
     /* An empty folder is what an earlier mount has left. */
     unlinkat(folder, name, AT_REMOVEDIR);
-    return symlinkat(PROJECT_LINK, folder, name) == 0 ||
+    /* The other view may have made it meanwhile. */
+    return symlinkat(PROJECT_LINK, folder, name) == 0 || view_is_project_link(folder, name) ||
            (errno == EEXIST ? fail(error, ERROR_REFUSED, "the workspace has its own files there")
                             : fail_errno(error, "cannot make a link"));
 }
@@ -87,7 +88,7 @@ bool view_link_host_path(Builder *builder, GError **error) {
         make_link(builder, project->source, &cause);
     view_act_as_root(builder, true);
     if (cause && builder->view == VIEW_OWNER)
-        g_ptr_array_add(builder->views->warnings,
+        g_ptr_array_add(builder->warnings,
                         g_strdup_printf("the project is not also at %s (%.*s); if a .venv or the "
                                         "like needs that, set sandbox.mount-at to it",
                                         project->source, (int)strcspn(cause->message, "\n"),

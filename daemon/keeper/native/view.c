@@ -1,5 +1,5 @@
-/* Carries out a plan's mounts. The process runs as the owner throughout, and takes root's file
- * system uid only for the things that are Cordon's own. */
+/* Carries out a plan's mounts for one view. The process runs as the owner throughout, and takes
+ * root's file system uid only for the things that are Cordon's own. */
 
 #include <fcntl.h>
 #include <sched.h>
@@ -7,15 +7,17 @@
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
 #include "common/base/error.h"
 #include "common/base/inside.h"
 #include "common/base/path.h"
-#include "common/confine/privilege.h"
 #include "common/plan/forbidden.h"
 #include "daemon/keeper/native/trust.h"
 #include "daemon/keeper/native/view-builder.h"
+
+static bool is_scanners(const Builder *builder) {
+    return builder->mounts != builder->plan->mounts;
+}
 
 static bool add_scratch(Builder *builder, const PlanMount *mount, GError **error) {
     if (mkdirat(builder->scratch, mount->source, 01777) < 0 && errno != EEXIST)
@@ -110,7 +112,6 @@ static void add_toolchain(Builder *builder, const PlanMount *mount) {
     g_autoptr(GError) error = NULL;
     if (add_host(builder, mount, TREE_READ_ONLY, &error))
         return;
-    GPtrArray *warnings = builder->views->warnings;
     g_autofree char *warning =
         g_error_matches(error, CORDON_ERROR, ERROR_NOT_FOUND)
             ? g_strdup_printf("the toolchain at %s has gone; apply the settings again with --force "
@@ -118,8 +119,7 @@ static void add_toolchain(Builder *builder, const PlanMount *mount) {
                               mount->source)
             : g_strdup_printf("a toolchain is left out: %.*s", (int)strcspn(error->message, "\n"),
                               error->message);
-    if (!g_ptr_array_find_with_equal_func(warnings, warning, g_str_equal, NULL))
-        g_ptr_array_add(warnings, g_steal_pointer(&warning));
+    g_ptr_array_add(builder->warnings, g_steal_pointer(&warning));
 }
 
 /* Without its layer, a toolchain is read-only, and a cache starts empty. */
@@ -151,7 +151,7 @@ static bool add_own(Builder *builder, const PlanMount *mount, TreeFlags flags, G
     switch (mount->kind) {
     case MOUNT_SYSTEM:
         return view_add_system(builder, error) &&
-               (builder->mounts != builder->plan->mounts ||
+               (is_scanners(builder) ||
                 (view_add_package_records(builder, error) && view_cover_git(builder, error)));
     case MOUNT_ETC:
         return view_add_etc(builder, error);
@@ -206,8 +206,8 @@ static bool add_mount(Builder *builder, const PlanMount *mount, GError **error) 
            context(error, "cannot mount at %s", mount->destination);
 }
 
-static int open_own_namespace(GError **error) {
-    int fd = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
+int view_open_own_namespace(GError **error) {
+    int fd = open("/proc/thread-self/ns/mnt", O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         error_set_errno(error, "cannot open a mount namespace");
     return fd;
@@ -230,13 +230,13 @@ static bool fill_root(Builder *builder, GError **error) {
     FOR_EACH (PlanMount, mount, builder->mounts)
         if (mount->in_view[builder->view] && !add_mount(builder, mount, error))
             return false;
-    if (builder->view == VIEW_OWNER && !add_lowers(builder, error))
+    if (!is_scanners(builder) && builder->view == VIEW_OWNER && !add_lowers(builder, error))
         return false;
-    if (builder->mounts == builder->plan->mounts && !view_link_host_path(builder, error))
+    if (!is_scanners(builder) && !view_link_host_path(builder, error))
         return false;
     struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
     bool is_writable = builder->image_device && builder->plan->sudo;
-    if (builder->mounts == builder->plan->mounts && !builder->image_device &&
+    if (!is_scanners(builder) && !builder->image_device &&
         symlinkat("../run", builder->root, "var/run") < 0 && errno != EEXIST)
         return fail_errno(error, "cannot link /var/run");
     if ((!is_writable &&
@@ -248,101 +248,18 @@ static bool fill_root(Builder *builder, GError **error) {
     return true;
 }
 
-/* Once it is the root. */
-static bool finish_view(Builder *builder, GPtrArray *host, int *fds, GError **error) {
+bool view_fill(Builder *builder, GError **error) {
+    view_act_as_root(builder, true);
+    return make_root(builder, error) &&
+           (builder->built[BUILT_NAMESPACE] = view_open_own_namespace(error)) >= 0 &&
+           fill_root(builder, error);
+}
+
+bool view_finish(Builder *builder, GError **error) {
+    int *fds = builder->built;
     if ((fds[BUILT_COVERS] = open_without_links(AT_FDCWD, COVERS_DIR)) < 0 ||
         (fds[BUILT_SCRATCH] = open_without_links(AT_FDCWD, "/dev/shm")) < 0)
         return fail_errno(error, "cannot open the workspace's own folders");
-    return view_check(builder, host, error) && add_pins(builder, fds[BUILT_COVERS], error) &&
+    return add_pins(builder, fds[BUILT_COVERS], error) &&
            (!behind_door() || put_lid_on_covers(fds[BUILT_COVERS], error));
-}
-
-static bool build_view(Builder builder, int view, GPtrArray *host, GError **error) {
-    g_autoptr(GHashTable) by_mount_id = g_hash_table_new(NULL, NULL);
-    builder.by_mount_id = by_mount_id;
-    /* The scanner's view has no /proc, and no source that the others lack. */
-    bool is_scanners = view == SCANNERS_VIEW;
-    int fds[BUILT_FD_COUNT] = {-1, -1, -1};
-    const Views *views = builder.views;
-    bool is_built =
-        make_root(&builder, error) && (fds[BUILT_NAMESPACE] = open_own_namespace(error)) >= 0 &&
-        fill_root(&builder, error) && (is_scanners || finish_view(&builder, host, fds, error)) &&
-        (views->on_built(view, fds, is_scanners ? 1 : BUILT_FD_COUNT, views->data) ||
-         fail_errno(error, "cannot hand a view to the keeper"));
-    fd_clear_all(fds, BUILT_FD_COUNT);
-    fd_clear(&builder.root);
-    fd_clear(&builder.scratch);
-    return is_built;
-}
-
-/* Apart from the scratch, which a workspace can fill. Only the scanner is shown the cover files. */
-static bool add_covers_to_stage(int stage, GError **error) {
-    auto_fd covers = tree_new(
-        "tmpfs", (const char *[]){"mode", "0700", "size", "64m", "nr_inodes", "65536", NULL}, 0,
-        error);
-    if (covers >= 0 &&
-        (mkdirat(stage, "covers", 0700) < 0 || mkdirat(covers, "cover-files", 0777) < 0 ||
-         mkdirat(covers, "shim", 0777) < 0))
-        return fail_errno(error, "cannot make a place for masks");
-    return tree_attach_at(covers, stage, "covers", error);
-}
-
-/* One tmpfs backs /dev/shm and /run, capped at half of the memory limit: files cannot be
- * killed, so they must never be all that is left. An inode costs about a kilobyte. */
-static GStrv scratch_options(guint64 memory) {
-    /* With no limit, the kernel's own sizes. A size of 0 would show as a full disk. */
-    if (memory == 0)
-        return g_new0(char *, 1);
-    g_autofree char *text = g_strdup_printf(
-        "size %" G_GUINT64_FORMAT " nr_inodes %" G_GUINT64_FORMAT, memory / 2, memory / 16384);
-    return g_strsplit(text, " ", -1);
-}
-
-bool view_resize_scratch(int shared_memory, guint64 memory, GError **error) {
-    g_auto(GStrv) options = scratch_options(memory);
-    auto_fd scratch = fspick(shared_memory, "", FSPICK_CLOEXEC | FSPICK_EMPTY_PATH);
-    return tree_configure(scratch, (const char *const *)options, FSCONFIG_CMD_RECONFIGURE) ||
-           fail_errno(error, "cannot fit /dev/shm and /run into half of the new limits.memory") ||
-           hint(error, "Delete files there, or restart the workspace first.");
-}
-
-/* The namespace that each view starts from, with the file systems that the views share. */
-static bool make_stage(const Plan *plan, GError **error) {
-    g_auto(GStrv) options = scratch_options(plan->limits.memory);
-    if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
-        return fail_errno(error, "cannot make a mount namespace");
-    auto_fd scratch = tree_new("tmpfs", (const char *const *)options, 0, error);
-    return tree_attach_at(scratch, AT_FDCWD, STAGE, error) && add_covers_to_stage(scratch, error) &&
-           (mkdirat(scratch, "root", 0755) == 0 || fail_errno(error, "cannot make a new root"));
-}
-
-bool views_build(const Plan *plan, const Account *init, Views *views, GError **error) {
-    g_autoptr(GPtrArray) host = mount_table_read(views->proc, error);
-    if (!host || !make_stage(plan, error) || !view_stage_sys(views, error))
-        return false;
-    auto_fd stage = open_own_namespace(error);
-    if (stage < 0 || !privilege_keep_mounting(plan->owner, error) ||
-        !layers_build(plan, views, stage, error) || !home_layers_build(plan, views, stage, error))
-        return false;
-    g_autoptr(Plan) scanner = plan_for_scanner(plan);
-    /* The owner's checks every source and makes every mount point in the user's folders. So the
-     * scanner can begin after it, and works while the agent's is built. */
-    static const int order[] = {VIEW_OWNER, SCANNERS_VIEW, VIEW_AGENT};
-    for (size_t i = 0; i < G_N_ELEMENTS(order); i++) {
-        bool is_scanners = order[i] == SCANNERS_VIEW;
-        if (is_scanners && !plan_needs_scanner(plan))
-            continue;
-        Builder builder = {plan,      (is_scanners ? scanner : plan)->mounts,    views,
-                           init,      is_scanners ? VIEW_OWNER : (View)order[i], .scratch = -1,
-                           .root = -1};
-        view_act_as_root(&builder, true);
-        if (setns(stage, CLONE_NEWNS) < 0)
-            return fail_errno(error, "cannot return to the host's mounts");
-        if (!build_view(builder, order[i], host, error))
-            return false;
-    }
-    /* For those that have mounted layers. */
-    while (wait(NULL) > 0)
-        continue;
-    return true;
 }

@@ -13,8 +13,8 @@ static inline bool behind_door(void) {
     return engine_is_users();
 }
 
-/* Beside the workspace's own, if the plan needs one. */
-enum { SCANNERS_VIEW = VIEW_COUNT };
+/* What is built beside the workspace's own views, if the plan needs it. */
+enum { SCANNERS_VIEW = VIEW_COUNT, HOME_OVERLAY };
 
 /* User namespaces; each is -1 unless the plan needs it. */
 typedef struct {
@@ -24,7 +24,7 @@ typedef struct {
     int review;        /* its layer is mounted from there, and those over the home */
 } IdMaps;
 
-/* The descriptors of a built view. The scanner's has only the first. */
+/* The descriptors of a built view. The scanner's has only the first, and an overlay only itself. */
 enum { BUILT_NAMESPACE, BUILT_COVERS, BUILT_SCRATCH, BUILT_FD_COUNT };
 
 /* Makes the views' image from a container's root. `stage` is the caller's mount namespace. */
@@ -51,6 +51,9 @@ typedef struct {
 
 /* Leaves the caller in the agent's view, with the owner's ids. `init` is NULL behind a door. */
 bool views_build(const Plan *plan, const Account *init, Views *views, GError **error);
+
+/* Has a HOME_OVERLAY forget what it has looked up, so that it shows the host's later changes. */
+void overlay_refresh(int overlay);
 
 /* Before a lower memory limit is set, since one below what /dev/shm holds would kill all. */
 bool view_resize_scratch(int shared_memory, guint64 memory, GError **error);

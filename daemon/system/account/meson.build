@@ -1,7 +1,8 @@
+# Every start waits for it, and loading GLib would be a third of its time.
 programs += executable(
   'cordon-account',
   'main.c',
-  dependencies: common,
+  dependencies: [static_glib, common],
   install: true,
   install_dir: libexec_dir,
 )

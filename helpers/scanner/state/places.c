@@ -21,19 +21,19 @@ static const GPtrArray *places(void) {
     if (list)
         return list;
     list = g_ptr_array_new();
-    FOR_EACH_CHILD (entry, scan.boundary.mounts) {
-        g_auto(BoundaryMount) mount = boundary_mount_read(entry);
+    g_autoptr(GPtrArray) mounts = boundary_mounts(scan.boundary.whole);
+    FOR_EACH (BoundaryMount, mount, mounts) {
         bool is_reviewed =
-            scan.boundary.review && g_str_equal(mount.setting, keys[KEY_MOUNT_AT].name);
-        Place place = {g_intern_string(mount.source),
-                       g_intern_string(mount.destination),
-                       g_str_equal(mount.kind, mount_kind_names[MOUNT_HOST]),
-                       mount.agent,
-                       g_str_equal(mount.kind, mount_kind_names[MOUNT_PIN]),
-                       mount.read_only ? ACCESS_READ
-                       : is_reviewed   ? ACCESS_REVIEWED
-                                       : ACCESS_WRITE};
-        if (mount.owner)
+            scan.boundary.review && g_str_equal(mount->setting, keys[KEY_MOUNT_AT].name);
+        Place place = {g_intern_string(mount->source),
+                       g_intern_string(mount->destination),
+                       g_str_equal(mount->kind, mount_kind_names[MOUNT_HOST]),
+                       mount->agent,
+                       g_str_equal(mount->kind, mount_kind_names[MOUNT_PIN]),
+                       mount->read_only ? ACCESS_READ
+                       : is_reviewed    ? ACCESS_REVIEWED
+                                        : ACCESS_WRITE};
+        if (mount->owner)
             g_ptr_array_add(list, g_memdup2(&place, sizeof place));
     }
     return list;
