@@ -23,14 +23,13 @@ void launch_set_oom_score(int oom_score) {
         give_up("cannot set the out-of-memory score");
 }
 
-void launch_reset(const int stdio[3], int oom_score) {
+void launch_reset(const int stdio[3]) {
     for (int fd = 0; fd < 3; fd++)
         if (dup2(stdio[fd], fd) < 0)
             give_up("cannot set up descriptor %d", fd);
     umask(022);
     if (setsid() < 0)
         give_up("cannot start a session");
-    launch_set_oom_score(oom_score);
 }
 
 void launch_join(const int namespaces[JOIN_COUNT]) {

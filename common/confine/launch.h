@@ -21,8 +21,8 @@ typedef struct {
 } Program;
 
 void launch_set_oom_score(int oom_score);
-/* Gives it these standard descriptors, a session and an out-of-memory score. */
-void launch_reset(const int stdio[3], int oom_score);
+/* Gives it these standard descriptors, and a session. */
+void launch_reset(const int stdio[3]);
 /* It skips each that is -1. */
 void launch_join(const int namespaces[JOIN_COUNT]);
 /* From a file of filter_compile(). Gives the descriptor on which the filter asks, or -1. */

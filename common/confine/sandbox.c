@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "common/base/error.h"
+#include "common/base/give-up.h"
 #include "common/confine/cpu-share.h"
 #include "common/confine/privilege.h"
 #include "common/confine/tree.h"
@@ -54,16 +55,16 @@ Session session_from_options(GVariant *options) {
 GStrv sandbox_environment(const Plan *plan, const Entry *entry) {
     /* A variable such as BASH_ENV would run the project's code while it holds a host folder. */
     return entry->copy_source ? g_new0(char *, 1)
-                              : plan_environment_with(plan, entry->view, entry->variables);
+                              : plan_add_callers(plan, plan_environment(plan, entry->view), entry->variables);
 }
 
-static bool confine(const int *sandbox, const Plan *plan, const Entry *entry, GError **error) {
+static bool confine(const int *sandbox, const Plan *plan, const Entry *entry, int *copy_tree,
+                    GError **error) {
     cpu_set_t share;
     if (cpu_share_choose(plan->limits.cpus, entry->first_cpu, &share))
         sched_setaffinity(0, sizeof share, &share);
-    launch_reset(entry->stdio, entry->oom_score);
-    int copy_tree = -1;
-    if ((entry->copy_source && !open_copy_source(plan, entry, &copy_tree, error)) ||
+    launch_set_oom_score(entry->oom_score);
+    if ((entry->copy_source && !open_copy_source(plan, entry, copy_tree, error)) ||
         !privilege_take_groups(plan->owner, error))
         return false;
 
@@ -76,26 +77,33 @@ static bool confine(const int *sandbox, const Plan *plan, const Entry *entry, GE
     if (listener >= 0 && entry->on_filter_listener)
         entry->on_filter_listener(listener, entry->data);
     Rights rights = plan->sudo && entry->view == VIEW_OWNER ? RIGHTS_BY_SUDO : RIGHTS_NONE;
-    if (!privilege_drop_within(plan->owner, rights, error))
-        return false;
-    launch_close_the_rest(entry->socket > 0 ? entry->socket : copy_tree, entry->start_signal);
-    eventfd_t count = 0;
-    return entry->start_signal == 0 ||
-           (eventfd_read(entry->start_signal, &count) == 0 && close(entry->start_signal) == 0) ||
-           fail_errno(error, "cannot wait for the keeper");
+    return privilege_drop_within(plan->owner, rights, error);
 }
 
-void sandbox_enter(const int sandbox[SANDBOX_FD_COUNT], const Plan *plan, const Entry *entry,
-                   GStrv environment) {
+int sandbox_confine(const int sandbox[SANDBOX_FD_COUNT], const Plan *plan, const Entry *entry) {
     GError *error = NULL;
-    if (!confine(sandbox, plan, entry, &error)) {
-        message_print(error->message);
-        _exit(EXIT_CORDON_FAILED);
-    }
+    int copy_tree = -1;
+    if (confine(sandbox, plan, entry, &copy_tree, &error))
+        return copy_tree;
+    message_print(error->message);
+    _exit(EXIT_CORDON_FAILED);
+}
+
+void sandbox_run(const Entry *entry, int copy_tree, GStrv environment) {
+    launch_close_the_rest(entry->socket > 0 ? entry->socket : copy_tree, entry->start_signal);
+    if (entry->start_signal > 0 &&
+        (eventfd_read(entry->start_signal, &(eventfd_t){0}) < 0 || close(entry->start_signal) < 0))
+        give_up("cannot wait for the keeper");
     Session session =
         entry->session_options ? session_from_options(entry->session_options) : (Session){0};
     launch_program(&(Program){entry->argv, environment, entry->cwd,
                               entry->session_options ? &session : NULL, entry->relayed,
                               entry->input ? g_variant_get_data(entry->input) : NULL,
                               entry->input ? g_variant_get_size(entry->input) : 0});
+}
+
+void sandbox_enter(const int sandbox[SANDBOX_FD_COUNT], const Plan *plan, const Entry *entry,
+                   GStrv environment) {
+    launch_reset(entry->stdio);
+    sandbox_run(entry, sandbox_confine(sandbox, plan, entry), environment);
 }

@@ -37,7 +37,7 @@ typedef struct {
     int id_map;                /* for copy_source: see tree_from_host() */
     unsigned first_cpu;        /* see cpu-share.h */
     int image_users;           /* the owner's user namespace, or -1 */
-    int start_signal;          /* an eventfd to wait for, once it is confined; 0 for none */
+    int start_signal;          /* once it is confined, it reads 8 bytes there; 0 for none */
     /* Gets the descriptor on which the filter asks about refused calls. May be NULL. */
     void (*on_filter_listener)(int listener, const void *data);
     const void *data;
@@ -46,6 +46,9 @@ typedef struct {
 /* For a new child of root that is already in the PID namespace and in its cgroup. */
 G_NORETURN void sandbox_enter(const int sandbox[SANDBOX_FD_COUNT], const Plan *plan,
                               const Entry *entry, GStrv environment);
+/* Its two halves, without the standard descriptors. The first gives the source of a copy, or -1. */
+int sandbox_confine(const int sandbox[SANDBOX_FD_COUNT], const Plan *plan, const Entry *entry);
+G_NORETURN void sandbox_run(const Entry *entry, int copy_tree, GStrv environment);
 /* Best made before the fork, since a child pays a fault for each page that it touches. */
 GStrv sandbox_environment(const Plan *plan, const Entry *entry);
 

@@ -117,8 +117,7 @@ GStrv plan_environment(const Plan *plan, View view) {
     return add_carried(plan, view, trust_add_variables(plan, environment));
 }
 
-GStrv plan_environment_with(const Plan *plan, View view, GVariant *variables) {
-    GStrv environment = plan_environment(plan, view);
+GStrv plan_add_callers(const Plan *plan, GStrv environment, GVariant *variables) {
     if (variables)
         FOR_EACH_CHILD (variable, variables) {
             SpecEntry entry = spec_entry(variable);

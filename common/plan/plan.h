@@ -169,8 +169,8 @@ const char *plan_user(const Plan *plan, View view);
 
 /* A command's whole environment. */
 GStrv plan_environment(const Plan *plan, View view);
-/* With a caller's variables, an a{ss} or NULL, which give way to the spec's. */
-GStrv plan_environment_with(const Plan *plan, View view, GVariant *variables);
+/* Takes that, and adds a caller's variables: an a{ss} or NULL. They give way to the spec's. */
+GStrv plan_add_callers(const Plan *plan, GStrv environment, GVariant *variables);
 
 bool plan_has_layer(const Plan *plan);
 /* Whether the plan has any of the user's own files in it, which must then be scanned. */

@@ -11,6 +11,7 @@
 #include "daemon/keeper/native/disk.h"
 
 enum { COMMANDS_MAX = 256 };
+#define BURST_USEC (30LL * G_USEC_PER_SEC)
 #define STOP_GRACE_USEC (3ULL * G_USEC_PER_SEC)
 
 struct Commands {
@@ -18,6 +19,8 @@ struct Commands {
     CommandParts parts;
     GPtrArray *running; /* of Command */
     guint64 serial;
+    guint64 expected; /* the number that is kept for the next usual command, or 0 */
+    gint64 last_usual; /* when one last came */
     bool stopping;
     sd_event_source *grace_timer;
 };
@@ -256,6 +259,44 @@ static bool let_run(Command *command, GError **error) {
     return true;
 }
 
+/* Such commands differ only in what they run. */
+static bool is_usual(const KeeperExec *request) {
+    return !request->agent && !request->service && !request->check && !request->copy_source;
+}
+
+static char *name_of(guint64 number) {
+    return g_strdup_printf("%" G_GUINT64_FORMAT, number);
+}
+
+static guint64 take_number(Commands *commands, const KeeperExec *request) {
+    guint64 expected = commands->expected;
+    if (!expected || !is_usual(request))
+        return ++commands->serial;
+    commands->expected = 0;
+    return expected;
+}
+
+/* One command by itself leaves nothing behind. After two, another is likely. */
+static void expect_another(Commands *commands, const Command *last) {
+    Spawner *spawner = commands->parts.site->spawner;
+    gint64 before = commands->last_usual;
+    commands->last_usual = g_get_monotonic_time();
+    if (!spawner->expect || commands->expected || commands->keeper->plan->is_one_off || !before ||
+        commands->last_usual - before > BURST_USEC)
+        return;
+    g_autofree char *name = name_of(commands->expected = ++commands->serial);
+    Command next = *last;
+    next.name = name;
+    spawner->expect(spawner, &(Launch){name, .entry = entry_for(&next)});
+}
+
+void commands_outdate(Commands *commands) {
+    Spawner *spawner = commands->parts.site->spawner;
+    commands->expected = 0;
+    if (spawner->expect)
+        spawner->expect(spawner, NULL);
+}
+
 static Command *command_new(Commands *commands, Message *message) {
     KeeperExec request = keeper_exec_read(message->body);
     Command *command = g_new(Command, 1);
@@ -265,7 +306,7 @@ static Command *command_new(Commands *commands, Message *message) {
         .is_waiting = true,
         .is_check = request.check,
         .is_service = request.service,
-        .name = g_strdup_printf("%" G_GUINT64_FORMAT, ++commands->serial),
+        .name = name_of(take_number(commands, &request)),
         .control = g_steal_fd(&message->fds[EXEC_CONTROL]),
         .status = g_steal_fd(&message->fds[EXEC_STATUS]),
         .exit_code = EXIT_CORDON_FAILED,
@@ -285,7 +326,7 @@ static Command *command_new(Commands *commands, Message *message) {
  * notes begin only after that. */
 static void start(void *data, const GError *refusal) {
     Command *command = data;
-    const Commands *commands = command->commands;
+    Commands *commands = command->commands;
     const CommandParts *parts = &commands->parts;
     g_auto(Message) message = command->message;
     g_auto(KeeperExec) request = command->request;
@@ -312,6 +353,8 @@ static void start(void *data, const GError *refusal) {
         source_clear(&command->control_source);
         send_signal(command, SIGKILL);
     }
+    if (command->has_started && is_usual(&request))
+        expect_another(commands, command);
     if (!command->tree)
         finish(command);
     else if (command->has_started && request.timeout > 0)

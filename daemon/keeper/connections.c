@@ -217,6 +217,7 @@ static bool answer(Connection *from, const Message *message) {
     if (index == G_N_ELEMENTS(questions))
         return false;
     Answer reply = {0};
+    commands_outdate(from->all->parts.commands);
     if (questions[index].handle(from, message, &reply.error) &&
         message_is(message, KEEPER_FREEZE) && from->all->freezer)
         reply.frozen_by = g_get_monotonic_time() + FREEZE_SECONDS * G_TIME_SPAN_SECOND;

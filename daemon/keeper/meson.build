@@ -27,7 +27,7 @@ keeper = declare_dependency(link_with: keeper_library, dependencies: [common])
 
 programs += executable(
   'cordon-keeper',
-  files('main.c', 'native-driver.c', 'spare.c'),
+  files('main.c', 'native-driver.c', 'native-spawner.c', 'spare.c', 'standby.c'),
   dependencies: [keeper, sanitizer_hooks],
   install: true,
   install_dir: libexec_dir,

@@ -41,6 +41,9 @@ struct Spawner {
     void (*hang_up)(Spawner *spawner, const void *group);
     /* If a spawner has this, what it spawns only confines itself, and runs once it is released. */
     void (*release)(void *tree);
+    /* It may have this too, to prepare for a command of that name. That must then differ from the
+     * launch only in what it runs. Each call takes back the last, and NULL does only that. */
+    void (*expect)(Spawner *spawner, const Launch *launch);
 };
 
 /* For a fork that has failed, by errno. */

@@ -74,7 +74,8 @@ static pid_t run(char *flags, char *script, int output) {
         return MAX(child, 0);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     prctl(PR_SET_DUMPABLE, 1);
-    launch_reset((int[]){STDIN_FILENO, output, output}, 0);
+    launch_reset((int[]){STDIN_FILENO, output, output});
+    launch_set_oom_score(0);
     launch_close_the_rest(-1, -1);
     launch_program(&(Program){(char *[]){"/bin/bash", flags, "--", script, NULL},
                               service.variables + SETTING_COUNT, AGENT_HOME});

@@ -98,7 +98,8 @@ void start_command(const Start *start, const char *folder, void (*on_listener)(i
      * it yet, since it has more capabilities than they, or is in the user namespace above
      * theirs. */
     prctl(PR_SET_DUMPABLE, 1);
-    launch_reset(fds, start->asked.oom_score);
+    launch_reset(fds);
+    launch_set_oom_score(start->asked.oom_score);
     prctl(PR_SET_DUMPABLE, 0);
     if (fds[SLOT_NAMESPACES + JOIN_VIEW] >= 0) {
         launch_join(fds + SLOT_NAMESPACES);
