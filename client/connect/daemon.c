@@ -7,6 +7,7 @@
 #include "common/base/error.h"
 #include "common/base/inside.h"
 #include "common/base/process.h"
+#include "common/base/variant.h"
 #include "common/wire/bus-message.h"
 #include "common/wire/bus-names.h"
 #include "common/wire/channel.h"
@@ -69,7 +70,9 @@ bool daemon_exec_directly(const char *name, char **argv, GVariant *options, cons
     if (daemon < 0)
         return false;
     ExecCall call = {name, g_variant_new_bytestring_array((const char *const *)argv, -1), options};
-    if (!channel_send_dict(daemon, EXEC_CALL, exec_call_pack(&call), fds, fd_count, NULL))
+    GVariantBuilder body = DICT_BUILDER;
+    exec_call_add(&body, &call);
+    if (!channel_send_short(daemon, EXEC_CALL, &body, fds, fd_count, NULL))
         return false;
     while (poll(&(struct pollfd){daemon, POLLRDHUP, 0}, 1, -1) < 0)
         continue;

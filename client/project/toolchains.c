@@ -33,7 +33,7 @@ GStrv toolchains_callers_folders(void) {
         bool may_move = path_is_within(*entry, g_get_home_dir()) ||
                         path_is_within(*entry, "/run") || path_is_within(*entry, "/tmp");
         g_autofree char *folder = **entry != '/' ? NULL
-                                  : may_move     ? realpath(*entry, NULL)
+                                  : may_move     ? path_resolve_existing(*entry)
                                                  : path_expand(*entry, "/", "/");
         if (folder && text_is_valid(folder) && !strpbrk(folder, ":\n") &&
             !g_strv_contains(standard_folders, folder))

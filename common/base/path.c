@@ -56,6 +56,11 @@ static bool has_no_link(const char *path) {
     return *path == '/' && (fd >= 0 || (errno == ENOENT && !strstr(path, "/..")));
 }
 
+char *path_resolve_existing(const char *path) {
+    auto_fd fd = file_open_without_links(AT_FDCWD, path, O_PATH);
+    return fd >= 0 ? normalize(path, "/") : errno == ENOENT ? NULL : realpath(path, NULL);
+}
+
 char *path_resolve(const char *path) {
     if (has_no_link(path))
         return normalize(path, "/");

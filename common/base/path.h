@@ -28,5 +28,7 @@ char *path_expand(const char *path, const char *home, const char *base);
 
 /* Resolves the links in as much of an absolute path as exists. */
 char *path_resolve(const char *path);
-/* The same, but NULL if one of those links lies in `untrusted`, a canonical folder or NULL. */
+/* The same, but NULL unless all of it exists. */
+char *path_resolve_existing(const char *path);
+/* As the first, but NULL if one of those links lies in `untrusted`, a canonical folder or NULL. */
 char *path_resolve_outside(const char *path, const char *untrusted);

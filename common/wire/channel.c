@@ -12,7 +12,10 @@
 
 enum { BODY_MAX = 16 * 1024 * 1024 };
 
-/* The body travels in a memfd, the last descriptor: a command line can outgrow a packet. */
+/* A packet has the body's size. The body itself travels in a memfd, the last descriptor, since a
+ * command line can outgrow a packet. A short one may follow its size instead. */
+enum { SHORT_MAX = 4000 };
+
 typedef union {
     struct cmsghdr header;
     char space[CMSG_SPACE((MESSAGE_FDS_MAX + 1) * sizeof(int))];
@@ -28,35 +31,51 @@ bool message_is(const Message *message, const char *type) {
     return g_str_equal(dict_string(message->body, "type"), type);
 }
 
-bool channel_send(int channel, const char *type, GVariantBuilder *body, const int *fds,
-                  size_t fd_count, GError **error) {
+/* Takes `dict`, which is floating. */
+static bool send_packet(int channel, GVariant *dict, bool may_be_short, const int *fds,
+                        size_t fd_count, GError **error) {
     g_assert(fd_count <= MESSAGE_FDS_MAX);
-    g_auto(GVariantBuilder) empty = DICT_BUILDER;
-    body = body ? body : &empty;
-    dict_add(body, "type", "s", type);
-    g_autoptr(GVariant) dict = g_variant_ref_sink(g_variant_builder_end(body));
-    size_t size = g_variant_get_size(dict);
-    auto_fd memory = file_in_memory(g_variant_get_data(dict), size);
-    if (memory < 0)
+    g_autoptr(GVariant) body = g_variant_ref_sink(dict);
+    size_t size = g_variant_get_size(body);
+    bool is_short = may_be_short && size <= SHORT_MAX;
+    auto_fd memory = is_short ? -1 : file_in_memory(g_variant_get_data(body), size);
+    if (!is_short && memory < 0)
         return fail_errno(error, "cannot prepare a message");
 
     int all[MESSAGE_FDS_MAX + 1];
     for (size_t i = 0; i < fd_count; i++)
         all[i] = fds[i];
     all[fd_count] = memory;
-    size_t length = (fd_count + 1) * sizeof(int);
+    size_t length = (fd_count + !is_short) * sizeof(int);
     Control control = {.space = {0}};
     control.header.cmsg_len = CMSG_LEN(length);
     control.header.cmsg_level = SOL_SOCKET;
     control.header.cmsg_type = SCM_RIGHTS;
     memcpy(CMSG_DATA(&control.header), all, length);
-    struct iovec packet = {&size, sizeof size};
-    struct msghdr header = {.msg_iov = &packet,
-                            .msg_iovlen = 1,
+    struct iovec packet[] = {{&size, sizeof size}, {(void *)g_variant_get_data(body), size}};
+    struct msghdr header = {.msg_iov = packet,
+                            .msg_iovlen = 1 + is_short,
                             .msg_control = &control,
-                            .msg_controllen = CMSG_SPACE(length)};
+                            .msg_controllen = length ? CMSG_SPACE(length) : 0};
     return sendmsg(channel, &header, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0 ||
            fail_errno(error, "cannot reach the workspace");
+}
+
+static GVariant *end_with_type(GVariantBuilder *body, const char *type) {
+    g_auto(GVariantBuilder) empty = DICT_BUILDER;
+    body = body ? body : &empty;
+    dict_add(body, "type", "s", type);
+    return g_variant_builder_end(body);
+}
+
+bool channel_send(int channel, const char *type, GVariantBuilder *body, const int *fds,
+                  size_t fd_count, GError **error) {
+    return send_packet(channel, end_with_type(body, type), false, fds, fd_count, error);
+}
+
+bool channel_send_short(int channel, const char *type, GVariantBuilder *body, const int *fds,
+                        size_t fd_count, GError **error) {
+    return send_packet(channel, end_with_type(body, type), true, fds, fd_count, error);
 }
 
 bool channel_send_dict(int channel, const char *type, GVariant *body, const int *fds,
@@ -68,6 +87,16 @@ bool channel_send_dict(int channel, const char *type, GVariant *body, const int 
     return channel_send(channel, type, &entries, fds, fd_count, error);
 }
 
+/* A sender is not trusted with root's memory or time: only a memfd has seals. */
+static GBytes *read_body(int memory, size_t size) {
+    if (fcntl(memory, F_GET_SEALS) < 0)
+        return NULL;
+    g_autofree char *data = g_malloc(size);
+    return pread(memory, data, size, 0) == (ssize_t)size
+               ? g_bytes_new_take(g_steal_pointer(&data), size)
+               : NULL;
+}
+
 bool channel_receive(int channel, Message *message) {
     return channel_receive_up_to(channel, BODY_MAX, message);
 }
@@ -75,9 +104,10 @@ bool channel_receive(int channel, Message *message) {
 bool channel_receive_up_to(int channel, size_t size_max, Message *message) {
     size_t size = 0;
     Control control = {.space = {0}};
-    struct iovec packet = {&size, sizeof size};
-    struct msghdr header = {.msg_iov = &packet,
-                            .msg_iovlen = 1,
+    char rest[SHORT_MAX];
+    struct iovec packet[] = {{&size, sizeof size}, {rest, sizeof rest}};
+    struct msghdr header = {.msg_iov = packet,
+                            .msg_iovlen = G_N_ELEMENTS(packet),
                             .msg_control = &control,
                             .msg_controllen = sizeof control};
     ssize_t received = TEMP_FAILURE_RETRY(recvmsg(channel, &header, MSG_CMSG_CLOEXEC));
@@ -93,15 +123,16 @@ bool channel_receive_up_to(int channel, size_t size_max, Message *message) {
         fd_clear_all(all, count);
         return false;
     }
+    bool is_short = (size_t)received > sizeof size;
     /* A message that lost descriptors, as when there are too many open, arrives with no type. */
-    bool whole = count > 0 && count <= MESSAGE_FDS_MAX + 1 && !(header.msg_flags & MSG_CTRUNC);
-    /* A sender is not trusted with root's memory or time: only a memfd has seals. */
-    whole = whole && size <= size_max && fcntl(all[count - 1], F_GET_SEALS) >= 0;
-    char *data = g_malloc(whole ? size : 0);
-    whole = whole && pread(all[count - 1], data, size, 0) == (ssize_t)size;
-    g_autoptr(GBytes) bytes = g_bytes_new_take(data, whole ? size : 0);
+    bool is_whole = count >= !is_short && count - !is_short <= MESSAGE_FDS_MAX &&
+                    size <= size_max && !(header.msg_flags & (MSG_CTRUNC | MSG_TRUNC));
+    g_autoptr(GBytes) bytes = !is_whole  ? NULL
+                              : is_short ? g_bytes_new(rest, received - sizeof size)
+                                         : read_body(all[count - 1], size);
+    message->fd_count = bytes ? count - !is_short : 0;
+    bytes = bytes ? bytes : g_bytes_new(NULL, 0);
     message->body = variant_from_bytes(G_VARIANT_TYPE_VARDICT, bytes);
-    message->fd_count = whole ? count - 1 : 0;
     memcpy(message->fds, all, message->fd_count * sizeof(int));
     fd_clear_all(all + message->fd_count, count - message->fd_count);
     return true;

@@ -22,7 +22,11 @@ bool message_is(const Message *message, const char *type);
 bool channel_send(int channel, const char *type, GVariantBuilder *body, const int *fds,
                   size_t fd_count, GError **error);
 
-/* The same for an a{sv}, which may be floating. */
+/* The same, and quicker, for a receiver that is known to be newer than 0.1.0. */
+bool channel_send_short(int channel, const char *type, GVariantBuilder *body, const int *fds,
+                        size_t fd_count, GError **error);
+
+/* As the first, for an a{sv}, which may be floating. */
 bool channel_send_dict(int channel, const char *type, GVariant *body, const int *fds,
                        size_t fd_count, GError **error);
 

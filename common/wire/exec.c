@@ -1,6 +1,7 @@
 #include "common/wire/exec.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -31,7 +32,7 @@ void exec_report_read(int status, ExecReport *report) {
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
     for (char **line = lines; *line; line++) {
         if (g_str_has_prefix(*line, "exit-code="))
-            report->exit_code = (int)g_ascii_strtoll(*line + strlen("exit-code="), NULL, 10);
+            report->exit_code = (int)strtol(*line + strlen("exit-code="), NULL, 10);
         else if (g_str_has_prefix(*line, "note="))
             g_strv_builder_add(notes, *line + strlen("note="));
         else if (g_str_equal(*line, "timed-out=true"))

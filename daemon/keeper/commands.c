@@ -74,6 +74,7 @@ static void command_free(Command *command) {
     Commands *commands = command->commands;
     g_ptr_array_remove_fast(commands->running, command);
     notes_close(commands->parts.notes, command->notes);
+    overlays_leave(commands->parts.overlays);
     g_free(command->name);
     g_free(command);
     update_idle(commands);
@@ -334,8 +335,7 @@ static void start(void *data, const GError *refusal) {
     gate_drain(parts->gate);
     status_flush(parts->status);
     sources_refresh_files(parts->sources);
-    for (guint i = 0; i < commands->keeper->overlays->len; i++)
-        overlay_refresh(g_array_index(commands->keeper->overlays, int, i));
+    overlays_enter(parts->overlays);
     command->known_notices = notices_count(parts->notices);
     command->notes = notes_open(parts->notes, command->name, request.check);
     for (size_t i = 0; request.notes[i]; i++)

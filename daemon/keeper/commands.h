@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/keeper/calls.h"
+#include "daemon/keeper/overlays.h"
 #include "daemon/keeper/status.h"
 
 typedef struct Commands Commands;
@@ -15,6 +16,7 @@ typedef struct {
     const Calls *calls;
     Notes *notes;
     Notices *notices;
+    Overlays *overlays;
     Scanner *scanner;
     Sources *sources;
     Status *status;

@@ -13,6 +13,7 @@ keeper_library = static_library(
     'memory.c',
     'notes.c',
     'notices.c',
+    'overlays.c',
     'ports.c',
     'run.c',
     'scanner.c',

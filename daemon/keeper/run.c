@@ -48,12 +48,13 @@ static void make_parts(Parts *parts) {
     parts->gate = site->gate = gate_new(keeper, notes, site->redirect);
     parts->ports = ports_new(site, parts->gate, notes);
     parts->why = why_new(keeper, parts->gate, notes);
-    Service *service = service_new(keeper, scanner, parts->sources);
+    Overlays *overlays = overlays_new(keeper);
+    Service *service = service_new(keeper, overlays, scanner, parts->sources);
     Idle *idle = idle_new(keeper, service);
     parts->status = status_new(
         keeper, (StatusParts){idle, parts->memory, notices, parts->ports, scanner, service});
     parts->commands = commands_new(keeper, (CommandParts){site, parts->gate, idle, parts->memory,
-                                                          parts->calls, notes, notices, scanner,
+                                                          parts->calls, notes, notices, overlays, scanner,
                                                           parts->sources, parts->status});
     parts->connections =
         connections_new(keeper, (ConnectionParts){site, parts->commands, idle, parts->ports,

@@ -9,6 +9,7 @@
 
 struct Service {
     const Keeper *keeper;
+    Overlays *overlays;
     Scanner *scanner;
     Sources *sources;
     const char *state; /* "", running, restarting, exited, failed or stopped */
@@ -20,9 +21,9 @@ struct Service {
     gint64 started_at;
 };
 
-Service *service_new(const Keeper *keeper, Scanner *scanner, Sources *sources) {
+Service *service_new(const Keeper *keeper, Overlays *overlays, Scanner *scanner, Sources *sources) {
     Service *service = g_new(Service, 1);
-    *service = (Service){keeper, scanner, sources, .state = "", .launcher = -1, .exit_code = -1};
+    *service = (Service){keeper, overlays, scanner, sources, .state = "", .launcher = -1, .exit_code = -1};
     return service;
 }
 
@@ -37,6 +38,8 @@ static void admit(void *data, const GError *too_slow) {
     if (--service->joins > 0 || service->launcher < 0)
         return;
     sources_refresh_files(service->sources);
+    /* It never leaves, since only systemd knows when its processes have ended. */
+    overlays_enter(service->overlays);
     KeeperSandbox reply = {.pause = service_pause_usec(service->quick_exits),
                            .first_cpu = service->keeper->first_cpu};
     g_autoptr(GError) error = NULL;

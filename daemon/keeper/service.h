@@ -4,11 +4,12 @@
 #pragma once
 
 #include "common/wire/keeper-messages.h"
+#include "daemon/keeper/overlays.h"
 #include "daemon/keeper/scanner.h"
 
 typedef struct Service Service;
 
-Service *service_new(const Keeper *keeper, Scanner *scanner, Sources *sources);
+Service *service_new(const Keeper *keeper, Overlays *overlays, Scanner *scanner, Sources *sources);
 /* `channel` is any connection to the keeper. */
 void service_on_message(Service *service, int channel, const Message *message);
 void service_on_disconnect(Service *service, int channel);

@@ -78,7 +78,7 @@ bool standby_give(int channel, const Entry *entry) {
     GVariantBuilder body = DICT_BUILDER;
     assignment_add(&body, &(Assignment){(const char *const *)entry->argv, entry->cwd, entry->relayed,
                                         entry->input, entry->session_options, entry->variables});
-    return channel_send(channel, ASSIGNMENT, &body, fds, ASSIGNED_SOCKET + (entry->socket > 0),
+    return channel_send_short(channel, ASSIGNMENT, &body, fds, ASSIGNED_SOCKET + (entry->socket > 0),
                         NULL);
 }
 

@@ -51,6 +51,7 @@ static GVariant *describe(const Status *status) {
         .reminders = (const char *const *)reminders,
         .idle = idle_has_timed_out(parts->idle),
         .can_freeze = true,
+        .takes_short = true,
         .covers = scanner_covers(parts->scanner),
         .memory_kills = memory_kills(parts->memory),
         .last_memory_kill = memory_last_kill(parts->memory),

@@ -14,6 +14,7 @@
 #include "common/base/variant.h"
 #include "common/plan/boundary.h"
 #include "common/wire/answer.h"
+#include "common/wire/channel.h"
 #include "helpers/scanner/events.h"
 #include "helpers/scanner/git-hidden.h"
 #include "helpers/scanner/held/holding.h"
@@ -34,7 +35,7 @@ static Moment present_moment(void) {
     return scan.is_git_running ? MOMENT_REPORT : MOMENT_CALM;
 }
 
-static void settle(ScanRequest request) {
+static void settle(ScanRequest request, bool has_old_keeper) {
     if (request & SCAN_TELLS)
         notices_mark_told();
     if (scan.is_busy)
@@ -43,7 +44,9 @@ static void settle(ScanRequest request) {
     if (!scan.is_busy || (request & SCAN_IS_LAST))
         mount_points_leave();
     history_set_busy(scan.is_busy);
-    keeper_tell(SCAN_SETTLED, g_variant_new("a{sv}", NULL));
+    if (!(has_old_keeper ? channel_send : channel_send_short)(SCANNER_CHANNEL, SCAN_SETTLED, NULL,
+                                                              NULL, 0, NULL))
+        exit(EXIT_FAILURE);
 }
 
 /* False if the workspace is not wanted after all. */
@@ -66,7 +69,8 @@ static int watch(const char *mode) {
      * on. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGIO, SIG_IGN);
-    if (!g_str_equal(mode, "watch") && !wait_for_keeper(g_str_equal(mode, "ahead")))
+    bool has_old_keeper = g_str_equal(mode, "watch");
+    if (!has_old_keeper && !wait_for_keeper(g_str_equal(mode, "ahead")))
         return EXIT_SUCCESS;
     int shims = shim_listen();
     scan.quiet_since = file_time_now();
@@ -81,7 +85,7 @@ static int watch(const char *mode) {
         if (!scan.is_git_running)
             holdings_publish_twins();
         if (request && git_hidden_busy() < 0) {
-            settle(request);
+            settle(request, has_old_keeper);
             request = 0;
         }
         struct pollfd sources[] = {{SCANNER_REQUESTS, POLLIN, 0},

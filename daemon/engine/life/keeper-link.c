@@ -6,6 +6,7 @@
 #include "common/base/error.h"
 #include "common/base/host-paths.h"
 #include "common/base/timer.h"
+#include "common/base/variant.h"
 #include "common/wire/channel.h"
 
 #define ANSWER_USEC (60ULL * G_USEC_PER_SEC)
@@ -182,6 +183,8 @@ bool keeper_start_command(Workspace *workspace, const KeeperExec *request, const
                hint(error, "Try again; if it lasts, restart the workspace.");
     if (manager.host->revive_gate)
         manager.host->revive_gate(workspace->plan);
-    return channel_send_dict(workspace->keeper, KEEPER_EXEC, keeper_exec_pack(request), fds, count,
-                             error);
+    GVariantBuilder body = DICT_BUILDER;
+    keeper_exec_add(&body, request);
+    return (workspace->status.takes_short ? channel_send_short : channel_send)(
+        workspace->keeper, KEEPER_EXEC, &body, fds, count, error);
 }
