@@ -4,6 +4,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sched.h>
+#include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -88,6 +89,11 @@ void launch_close_the_rest(int kept, int spared) {
     files.rlim_cur = MIN(files.rlim_max, USUAL_OPEN_FILES);
     if (setrlimit(RLIMIT_NOFILE, &files) < 0)
         give_up("cannot limit open files");
+}
+
+void launch_wait(int start_signal) {
+    if (eventfd_read(start_signal, &(eventfd_t){0}) < 0 || close(start_signal) < 0)
+        give_up("cannot wait for the keeper");
 }
 
 _Noreturn static void execute(const void *data) {

@@ -29,4 +29,6 @@ void launch_join(const int namespaces[JOIN_COUNT]);
 int launch_load_filter(int file, bool asks);
 /* `kept` becomes KEPT_FD, unless it is -1. `spared` stays where it is, if that is above KEPT_FD. */
 void launch_close_the_rest(int kept, int spared);
+/* Until the keeper has written a count to that eventfd or socket, which it then closes. */
+void launch_wait(int start_signal);
 _Noreturn void launch_program(const Program *program);

@@ -2,11 +2,10 @@
 
 #include <sched.h>
 #include <stdlib.h>
-#include <sys/eventfd.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "common/base/error.h"
-#include "common/base/give-up.h"
 #include "common/confine/cpu-share.h"
 #include "common/confine/privilege.h"
 #include "common/confine/tree.h"
@@ -44,7 +43,7 @@ void sandbox_list_namespaces(const int sandbox[SANDBOX_FD_COUNT], const Entry *e
         entry->view == VIEW_AGENT ? sandbox[SANDBOX_AGENT_USER] : entry->image_users;
 }
 
-Session session_from_options(GVariant *options) {
+static Session session_from_options(GVariant *options) {
     g_auto(SessionOptions) asked = session_options_read(options);
     Session session = {asked.terminal, asked.keep_errors, (guint16)asked.rows,
                        (guint16)asked.columns};
@@ -54,8 +53,36 @@ Session session_from_options(GVariant *options) {
 
 GStrv sandbox_environment(const Plan *plan, const Entry *entry) {
     /* A variable such as BASH_ENV would run the project's code while it holds a host folder. */
-    return entry->copy_source ? g_new0(char *, 1)
-                              : plan_add_callers(plan, plan_environment(plan, entry->view), entry->variables);
+    return entry->copy_source
+               ? g_new0(char *, 1)
+               : plan_add_callers(plan, plan_environment(plan, entry->view), entry->variables);
+}
+
+static void add_string(GByteArray *body, const char *text) {
+    g_byte_array_append(body, (const guint8 *)text, strlen(text) + 1);
+}
+
+GByteArray *sandbox_pack(char **environment, const Entry *entry, GuestSpawn asked) {
+    g_autofree char *member = g_path_get_basename(entry->copy_source ? entry->copy_source : "");
+    Session session =
+        entry->session_options ? session_from_options(entry->session_options) : (Session){0};
+    asked.flags |=
+        (entry->relayed ? SPAWN_IS_RELAYED : 0) | (entry->session_options ? SPAWN_HAS_SESSION : 0);
+    asked.input_size = entry->input ? g_variant_get_size(entry->input) : 0;
+    asked.argument_count = g_strv_length(entry->argv);
+    asked.variable_count = g_strv_length(environment);
+    GByteArray *body = g_byte_array_new();
+    g_byte_array_append(body, (const guint8 *)&asked, sizeof asked);
+    g_byte_array_append(body, (const guint8 *)&session, sizeof session);
+    if (asked.input_size)
+        g_byte_array_append(body, g_variant_get_data(entry->input), asked.input_size);
+    add_string(body, entry->cwd);
+    add_string(body, member);
+    for (char **argument = entry->argv; *argument; argument++)
+        add_string(body, *argument);
+    for (char **variable = environment; *variable; variable++)
+        add_string(body, *variable);
+    return body;
 }
 
 static bool confine(const int *sandbox, const Plan *plan, const Entry *entry, int *copy_tree,
@@ -89,21 +116,17 @@ int sandbox_confine(const int sandbox[SANDBOX_FD_COUNT], const Plan *plan, const
     _exit(EXIT_CORDON_FAILED);
 }
 
-void sandbox_run(const Entry *entry, int copy_tree, GStrv environment) {
+void sandbox_enter(const int sandbox[SANDBOX_FD_COUNT], const Plan *plan, const Entry *entry,
+                   GStrv environment) {
+    launch_reset(entry->stdio);
+    int copy_tree = sandbox_confine(sandbox, plan, entry);
     launch_close_the_rest(entry->socket > 0 ? entry->socket : copy_tree, entry->start_signal);
-    if (entry->start_signal > 0 &&
-        (eventfd_read(entry->start_signal, &(eventfd_t){0}) < 0 || close(entry->start_signal) < 0))
-        give_up("cannot wait for the keeper");
+    if (entry->start_signal > 0)
+        launch_wait(entry->start_signal);
     Session session =
         entry->session_options ? session_from_options(entry->session_options) : (Session){0};
     launch_program(&(Program){entry->argv, environment, entry->cwd,
                               entry->session_options ? &session : NULL, entry->relayed,
                               entry->input ? g_variant_get_data(entry->input) : NULL,
                               entry->input ? g_variant_get_size(entry->input) : 0});
-}
-
-void sandbox_enter(const int sandbox[SANDBOX_FD_COUNT], const Plan *plan, const Entry *entry,
-                   GStrv environment) {
-    launch_reset(entry->stdio);
-    sandbox_run(entry, sandbox_confine(sandbox, plan, entry), environment);
 }

@@ -3,6 +3,7 @@
 
 #include "common/confine/launch.h"
 #include "common/plan/plan.h"
+#include "common/wire/guest-messages.h"
 
 /* Descriptors, in the order in which the keeper sends them to the launcher. */
 enum {
@@ -37,7 +38,7 @@ typedef struct {
     int id_map;                /* for copy_source: see tree_from_host() */
     unsigned first_cpu;        /* see cpu-share.h */
     int image_users;           /* the owner's user namespace, or -1 */
-    int start_signal;          /* once it is confined, it reads 8 bytes there; 0 for none */
+    int start_signal;          /* for launch_wait(), once it is confined; 0 for none */
     /* Gets the descriptor on which the filter asks about refused calls. May be NULL. */
     void (*on_filter_listener)(int listener, const void *data);
     const void *data;
@@ -46,13 +47,13 @@ typedef struct {
 /* For a new child of root that is already in the PID namespace and in its cgroup. */
 G_NORETURN void sandbox_enter(const int sandbox[SANDBOX_FD_COUNT], const Plan *plan,
                               const Entry *entry, GStrv environment);
-/* Its two halves, without the standard descriptors. The first gives the source of a copy, or -1. */
+/* The part of that which does not depend on the command. Gives the source of a copy, or -1. */
 int sandbox_confine(const int sandbox[SANDBOX_FD_COUNT], const Plan *plan, const Entry *entry);
-G_NORETURN void sandbox_run(const Entry *entry, int copy_tree, GStrv environment);
 /* Best made before the fork, since a child pays a fault for each page that it touches. */
 GStrv sandbox_environment(const Plan *plan, const Entry *entry);
 
 /* For a keeper that has the guest take those steps. */
 void sandbox_list_namespaces(const int sandbox[SANDBOX_FD_COUNT], const Entry *entry,
                              int namespaces[JOIN_COUNT]);
-Session session_from_options(GVariant *options);
+/* It adds to `asked` what the entry says. See spawn-body.h. */
+GByteArray *sandbox_pack(char **environment, const Entry *entry, GuestSpawn asked);

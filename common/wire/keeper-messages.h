@@ -84,7 +84,7 @@ DICT_TYPE(KeeperAnswer, keeper_answer, KEEPER_ANSWER_FIELDS)
     F(TEXTS, reminders, "reminders") /* the warnings that the user has had */                      \
     F(FLAG, idle, "idle")                                                                          \
     F(FLAG, can_freeze, "can-freeze")                                                              \
-    F(FLAG, takes_short, "takes-short") /* see channel_send_short() */ \
+    F(FLAG, takes_short, "takes-short") /* see channel_send_short() */                             \
     F(VALUE, covers, "covers", "aa{sv}")                                                           \
     F(TEXT, service_state, "service-state") /* "" before its first run */                          \
     F(UINT32, service_runs, "service-runs")                                                        \

@@ -19,7 +19,7 @@ struct Commands {
     CommandParts parts;
     GPtrArray *running; /* of Command */
     guint64 serial;
-    guint64 expected; /* the number that is kept for the next usual command, or 0 */
+    guint64 expected;  /* the number that is kept for the next usual command, or 0 */
     gint64 last_usual; /* when one last came */
     bool stopping;
     sd_event_source *grace_timer;

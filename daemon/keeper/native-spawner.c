@@ -4,19 +4,21 @@
 #include <linux/sched.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/eventfd.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "common/base/file.h"
+#include "common/base/host-paths.h"
 #include "common/base/timer.h"
 #include "common/wire/exec.h"
 #include "daemon/keeper/standby.h"
 
 /* In its cgroup's name. That may still be there when its command has to do without it. */
 #define STANDBY_PREFIX "next-"
+#define DISCARD_USEC 1000
 #define STANDBY_USEC (30ULL * G_USEC_PER_SEC)
 
 typedef struct Tree Tree;
@@ -26,15 +28,18 @@ typedef struct {
     const Keeper *keeper;
     Cgroups *cgroups;
     const pid_t *init;
-    Tree *standby; /* while it waits for a command */
-    sd_event_source *standby_timer;
+    int standby_program;
+    Tree *ready; /* a standby that waits for a command */
+    sd_event_source *ready_timer;
+    GPtrArray *emptied; /* of Tree, whose cgroups are still there */
+    sd_event_source *emptied_timer;
 } Native;
 
 struct Tree {
     Native *native;
     TreeHooks hooks;
-    pid_t pid; /* 0 once it has been reaped */
-    pid_t *successor; /* while that is a standby: see standby.h */
+    pid_t pid;        /* 0 once it has been reaped */
+    Standby *standby; /* while it is that */
     int parent_cgroup;
     char *name;
     int cgroup;
@@ -47,20 +52,38 @@ static bool remove_cgroup(const Tree *tree) {
     return unlinkat(tree->parent_cgroup, tree->name, AT_REMOVEDIR) == 0 || errno != EBUSY;
 }
 
-static void tree_free(void *data) {
+static void tree_discard(void *data) {
     g_autofree Tree *tree = data;
-    source_clear(&tree->exit_source);
-    source_clear(&tree->empty_source);
+    remove_cgroup(tree);
     fd_clear(&tree->cgroup);
     fd_clear(&tree->cgroup_events);
-    fd_clear(&tree->start_signal);
-    g_clear_pointer(&tree->successor, standby_free_successor);
     g_free(tree->name);
+}
+
+static int discard_emptied(sd_event_source *source, uint64_t now, void *data) {
+    Native *native = data;
+    g_ptr_array_set_size(native->emptied, 0);
+    source_clear(&native->emptied_timer);
+    return 0;
+}
+
+/* Its cgroup goes once the caller has heard of its end. */
+static void tree_free(void *data) {
+    Tree *tree = data;
+    Native *native = tree->native;
+    source_clear(&tree->exit_source);
+    source_clear(&tree->empty_source);
+    fd_clear(&tree->start_signal);
+    g_clear_pointer(&tree->standby, standby_free);
+    g_ptr_array_add(native->emptied, tree);
+    if (!native->emptied_timer)
+        timer_set(&native->emptied_timer, DISCARD_USEC, discard_emptied, native);
 }
 
 static void send_signal(void *data, int number) {
     const Tree *tree = data;
-    pid_t pid = tree->successor && *tree->successor > 0 ? *tree->successor : tree->pid;
+    pid_t successor = tree->standby ? standby_successor(tree->standby) : 0;
+    pid_t pid = successor ? successor : tree->pid;
     if (number == SIGKILL)
         kernel_file_write(tree->cgroup, "cgroup.kill", "1");
     /* To its process group, as a terminal would; a very young command has none yet. */
@@ -86,17 +109,23 @@ static bool watch_cgroup(Tree *tree, sd_event *loop) {
     return false;
 }
 
+static bool has_no_process(const Tree *tree) {
+    g_autofree char *events = kernel_file_read(tree->cgroup, "cgroup.events");
+    return events && strstr(events, "populated 0");
+}
+
 static bool watch_first(Tree *tree, GError **error);
 
 static int on_first_exit(sd_event_source *source, const siginfo_t *info, void *data) {
     Tree *tree = data;
-    pid_t successor = tree->pid = tree->successor ? *tree->successor : 0;
-    g_clear_pointer(&tree->successor, standby_free_successor);
+    pid_t successor = tree->pid = tree->standby ? standby_successor(tree->standby) : 0;
+    g_clear_pointer(&tree->standby, standby_free);
     source_clear(&tree->exit_source);
     if (successor > 0 && watch_first(tree, NULL))
         return 0;
     tree->pid = 0;
-    bool is_empty = remove_cgroup(tree) || !watch_cgroup(tree, tree->native->keeper->loop);
+    bool is_empty = has_no_process(tree) || remove_cgroup(tree) ||
+                    !watch_cgroup(tree, tree->native->keeper->loop);
     tree->hooks.on_exit(tree->hooks.data, successor > 0 ? EXIT_CORDON_FAILED : exit_code_of(info),
                         is_empty);
     return 0;
@@ -104,7 +133,8 @@ static int on_first_exit(sd_event_source *source, const siginfo_t *info, void *d
 
 static bool make_cgroup(Tree *tree, GError **error) {
     return (mkdirat(tree->parent_cgroup, tree->name, 0755) == 0 &&
-            (tree->cgroup = openat(tree->parent_cgroup, tree->name, O_DIRECTORY | O_CLOEXEC)) >= 0) ||
+            (tree->cgroup = openat(tree->parent_cgroup, tree->name, O_DIRECTORY | O_CLOEXEC)) >=
+                0) ||
            fail_errno(error, "cannot make the command's cgroup");
 }
 
@@ -138,41 +168,42 @@ static bool start_command(const Keeper *keeper, Tree *tree, Entry entry, GError 
 }
 
 static bool start_standby(const Keeper *keeper, Tree *tree, Entry entry, GError **error) {
-    auto_fd_pair ends[2] = {-1, -1};
-    if (!(tree->successor = standby_new_successor()) ||
-        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ||
+    if (!(tree->standby = standby_new(keeper)) ||
         !keeper_start_children_in(keeper->host.processes, NULL))
         return spawner_fail(error);
     if ((tree->pid = fork_into_cgroup(tree)) == 0)
-        standby_wait(keeper, &entry, ends[1], tree->successor);
+        standby_enter(tree->standby, keeper, &entry, tree->native->standby_program);
     /* Or the next command would start outside. */
     g_autoptr(GError) failure = NULL;
     if (!keeper_start_children_in(keeper->sandbox[SANDBOX_PID], &failure))
         keeper_fail(keeper, failure);
-    tree->start_signal = g_steal_fd(&ends[0]);
+    fd_clear(&tree->standby->far_end);
     return watch_first(tree, error);
 }
 
 static Tree *tree_start(Native *native, const Launch *launch,
                         bool (*start)(const Keeper *, Tree *, Entry, GError **), GError **error) {
     Tree *tree = g_new(Tree, 1);
-    *tree = (Tree){native, launch->hooks,
-                   .parent_cgroup = cgroups_parent(native->cgroups, launch->is_check),
-                   .name = g_strconcat(start == start_standby ? STANDBY_PREFIX : "", launch->name, NULL),
-                   .cgroup = -1,
-                   .cgroup_events = -1,
-                   .start_signal = -1};
+    *tree = (Tree){
+        native,
+        launch->hooks,
+        .parent_cgroup = cgroups_parent(native->cgroups, launch->is_check),
+        .name = g_strconcat(start == start_standby ? STANDBY_PREFIX : "", launch->name, NULL),
+        .cgroup = -1,
+        .cgroup_events = -1,
+        .start_signal = -1};
     if (make_cgroup(tree, error) && start(native->keeper, tree, launch->entry, error))
         return tree;
-    remove_cgroup(tree);
-    tree_free(tree);
+    g_clear_pointer(&tree->standby, standby_free);
+    fd_clear(&tree->start_signal);
+    tree_discard(tree);
     return NULL;
 }
 
 static void on_standby_gone(void *tree) {
     Native *native = ((Tree *)tree)->native;
-    if (native->standby == tree)
-        native->standby = NULL;
+    if (native->ready == tree)
+        native->ready = NULL;
     tree_free(tree);
 }
 
@@ -183,20 +214,22 @@ static void on_standby_exit(void *tree, int exit_code, bool is_empty) {
 
 static int dismiss_standby(sd_event_source *source, uint64_t now, void *data) {
     Native *native = data;
-    source_clear(&native->standby_timer);
-    if (native->standby)
-        send_signal(g_steal_pointer(&native->standby), SIGKILL);
+    source_clear(&native->ready_timer);
+    if (native->ready)
+        send_signal(g_steal_pointer(&native->ready), SIGKILL);
     return 0;
 }
 
 static void expect(Spawner *spawner, const Launch *launch) {
     Native *native = (Native *)spawner;
     dismiss_standby(NULL, 0, native);
-    Tree *tree = native->standby = launch ? tree_start(native, launch, start_standby, NULL) : NULL;
+    Tree *tree = native->ready = launch && native->standby_program >= 0
+                                     ? tree_start(native, launch, start_standby, NULL)
+                                     : NULL;
     if (!tree)
         return;
     tree->hooks = (TreeHooks){on_standby_exit, on_standby_gone, .data = tree};
-    timer_set(&native->standby_timer, STANDBY_USEC, dismiss_standby, native);
+    timer_set(&native->ready_timer, STANDBY_USEC, dismiss_standby, native);
 }
 
 static bool is_named(const Tree *standby, const Launch *launch) {
@@ -205,12 +238,14 @@ static bool is_named(const Tree *standby, const Launch *launch) {
 
 static void *spawn(Spawner *spawner, const Launch *launch, GError **error) {
     Native *native = (Native *)spawner;
-    Tree *ready = native->standby;
-    if (!ready || !is_named(ready, launch) || !standby_give(ready->start_signal, &launch->entry))
+    Tree *ready = native->ready;
+    if (!ready || !is_named(ready, launch) ||
+        !standby_give(ready->standby, native->keeper->plan, &launch->entry))
         return tree_start(native, launch, start_command, error);
     ready->hooks = launch->hooks;
-    source_clear(&native->standby_timer);
-    return g_steal_pointer(&native->standby);
+    ready->start_signal = g_steal_fd(&ready->standby->channel);
+    source_clear(&native->ready_timer);
+    return g_steal_pointer(&native->ready);
 }
 
 static void release(void *data) {
@@ -244,6 +279,8 @@ Spawner *native_spawner_new(const Keeper *keeper, Cgroups *cgroups, const pid_t 
                         .expect = expect},
                        keeper,
                        cgroups,
-                       init};
+                       init,
+                       open(own_path(STANDBY_PROGRAM), O_PATH | O_CLOEXEC),
+                       .emptied = g_ptr_array_new_with_free_func(tree_discard)};
     return &native->spawner;
 }

@@ -54,8 +54,8 @@ static void make_parts(Parts *parts) {
     parts->status = status_new(
         keeper, (StatusParts){idle, parts->memory, notices, parts->ports, scanner, service});
     parts->commands = commands_new(keeper, (CommandParts){site, parts->gate, idle, parts->memory,
-                                                          parts->calls, notes, notices, overlays, scanner,
-                                                          parts->sources, parts->status});
+                                                          parts->calls, notes, notices, overlays,
+                                                          scanner, parts->sources, parts->status});
     parts->connections =
         connections_new(keeper, (ConnectionParts){site, parts->commands, idle, parts->ports,
                                                   service, parts->status});

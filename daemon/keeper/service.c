@@ -23,7 +23,8 @@ struct Service {
 
 Service *service_new(const Keeper *keeper, Overlays *overlays, Scanner *scanner, Sources *sources) {
     Service *service = g_new(Service, 1);
-    *service = (Service){keeper, overlays, scanner, sources, .state = "", .launcher = -1, .exit_code = -1};
+    *service =
+        (Service){keeper, overlays, scanner, sources, .state = "", .launcher = -1, .exit_code = -1};
     return service;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base/error.h"
+#include "common/wire/standby.h"
 #include "daemon/keeper/native/core.h"
 
 typedef struct Spawner Spawner;
@@ -48,8 +49,6 @@ struct Spawner {
 
 /* For a fork that has failed, by errno. */
 static inline bool spawner_fail(GError **error) {
-    return errno == EAGAIN ? fail(error, ERROR_LIMIT_EXCEEDED,
-                                  "the workspace is at its limit of tasks; end a "
-                                  "command, restart it, or raise limits.tasks")
+    return errno == EAGAIN ? fail(error, ERROR_LIMIT_EXCEEDED, NO_TASK_LEFT)
                            : fail_errno(error, "cannot start the command");
 }

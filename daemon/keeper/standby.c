@@ -3,91 +3,59 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
 
-#include "common/base/dict-type.h"
-#include "common/base/quantity.h"
-#include "common/base/variant.h"
-#include "common/wire/channel.h"
-#include "daemon/keeper/spawner.h"
+#include "common/base/file.h"
+#include "common/wire/guest-stream.h"
+#include "common/wire/standby.h"
 
-/* The part of an Entry that comes with its command. Both sides are the same program. */
-#define ASSIGNMENT "assignment"
-#define ASSIGNMENT_FIELDS(F)                                                                       \
-    F(BYTES_LIST, argv, "argv")                                                                    \
-    F(BYTES, cwd, "cwd")                                                                           \
-    F(FLAG, relayed, "relayed")                                                                    \
-    F(VALUE, input, "input", "ay")                                                                 \
-    F(VALUE, session_options, "session", "a{sv}")                                                  \
-    F(VALUE, variables, "variables", "a{ss}")
-DICT_TYPE(Assignment, assignment, ASSIGNMENT_FIELDS)
-
-/* The descriptors that come with it. */
-enum { ASSIGNED_SOCKET = 3, ASSIGNED_FD_COUNT };
-/* Above those, and above the one that sandbox_run() keeps. */
-enum { CHANNEL_FD = 16 };
-
-typedef struct {
-    const Plan *plan;
-    GStrv environment;
-    Message message;
-} Standby;
-
-static int run_command(void *data) {
-    const Standby *standby = data;
-    const Message *message = &standby->message;
-    Assignment given = assignment_read(message->body);
-    Entry entry = {.argv = (char **)given.argv,
-                   .cwd = given.cwd,
-                   .relayed = given.relayed,
-                   .input = given.input,
-                   .session_options = given.session_options,
-                   .socket = message->fd_count > ASSIGNED_SOCKET ? message->fds[ASSIGNED_SOCKET] : 0,
-                   .start_signal = CHANNEL_FD};
-    launch_reset(message->fds);
-    sandbox_run(&entry, -1, plan_add_callers(standby->plan, standby->environment, given.variables));
+Standby *standby_new(const Keeper *keeper) {
+    auto_fd successor = file_in_memory(&(pid_t){0}, sizeof(pid_t));
+    int ends[2];
+    if (successor < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return NULL;
+    Standby standby = {ends[0], ends[1], g_steal_fd(&successor),
+                       plan_environment(keeper->plan, VIEW_OWNER)};
+    return g_memdup2(&standby, sizeof standby);
 }
 
-void standby_wait(const Keeper *keeper, const Entry *entry, int channel, pid_t *successor) {
-    /* Not on the stack, which the command's process outlives. */
-    static Standby standby;
-    standby = (Standby){keeper->plan, plan_environment(keeper->plan, entry->view)};
-    char *stack = g_malloc(MIB);
-    prctl(PR_SET_NAME, "cordon-standby");
+void standby_free(Standby *standby) {
+    fd_clear(&standby->channel);
+    fd_clear(&standby->far_end);
+    fd_clear(&standby->successor);
+    g_strfreev(standby->environment);
+    g_free(standby);
+}
+
+void standby_enter(const Standby *standby, const Keeper *keeper, const Entry *entry, int program) {
     if (setns(keeper->sandbox[SANDBOX_PID], CLONE_NEWPID) < 0)
         _exit(EXIT_FAILURE);
     sandbox_confine(keeper->sandbox, keeper->plan, entry);
-    if (dup2(channel, CHANNEL_FD) < 0 || close_range(STDERR_FILENO + 1, CHANNEL_FD - 1, 0) < 0 ||
-        close_range(CHANNEL_FD + 1, ~0U, 0) < 0 || !channel_receive(CHANNEL_FD, &standby.message) ||
-        !message_is(&standby.message, ASSIGNMENT))
-        _exit(EXIT_FAILURE);
-    if (clone(run_command, stack + MIB, CLONE_VM | CLONE_PARENT | CLONE_PARENT_SETTID | SIGCHLD,
-              &standby, successor) > 0)
-        _exit(EXIT_SUCCESS);
-    GError *error = NULL;
-    spawner_fail(&error);
-    dup2(standby.message.fds[STDERR_FILENO], STDERR_FILENO);
-    message_print(error->message);
-    _exit(EXIT_CORDON_FAILED);
+    /* Each may be where another must go. */
+    int successor = fcntl(standby->successor, F_DUPFD, STANDBY_CHANNEL + 1);
+    int channel = fcntl(standby->far_end, F_DUPFD, STANDBY_CHANNEL + 1);
+    program = fcntl(program, F_DUPFD, STANDBY_CHANNEL + 1);
+    if (close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) == 0 &&
+        dup2(successor, STANDBY_SUCCESSOR) >= 0 && dup2(channel, STANDBY_CHANNEL) >= 0)
+        fexecve(program, (char *[]){"cordon-standby", NULL}, (char *[]){NULL});
+    _exit(EXIT_FAILURE);
 }
 
-bool standby_give(int channel, const Entry *entry) {
-    const int fds[ASSIGNED_FD_COUNT] = {entry->stdio[0], entry->stdio[1], entry->stdio[2],
-                                        entry->socket};
-    GVariantBuilder body = DICT_BUILDER;
-    assignment_add(&body, &(Assignment){(const char *const *)entry->argv, entry->cwd, entry->relayed,
-                                        entry->input, entry->session_options, entry->variables});
-    return channel_send_short(channel, ASSIGNMENT, &body, fds, ASSIGNED_SOCKET + (entry->socket > 0),
-                        NULL);
+bool standby_give(Standby *standby, const Plan *plan, const Entry *entry) {
+    const int fds[] = {entry->stdio[0], entry->stdio[1], entry->stdio[2], entry->socket};
+    standby->environment = plan_add_callers(plan, standby->environment, entry->variables);
+    g_autoptr(GByteArray) body = sandbox_pack(standby->environment, entry, (GuestSpawn){0});
+    return body->len <= STANDBY_COMMAND_BYTES_MAX &&
+           socket_write(standby->channel, body->data, body->len, fds,
+                        KEPT_FD + (entry->socket > 0)) >= 0;
 }
 
-pid_t *standby_new_successor(void) {
-    void *page =
-        mmap(NULL, sizeof(pid_t), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    return page == MAP_FAILED ? NULL : page;
-}
-
-void standby_free_successor(pid_t *successor) {
-    munmap(successor, sizeof *successor);
+/* The standby is the owner's process, so what it has noted counts only if that is the keeper's. */
+pid_t standby_successor(const Standby *standby) {
+    pid_t pid = 0;
+    return pread(standby->successor, &pid, sizeof pid, 0) == sizeof pid && pid > 0 &&
+                   waitid(P_PID, pid, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0
+               ? pid
+               : 0;
 }

@@ -1,21 +1,29 @@
 /* A standby is a child of the keeper that has confined itself for the next command, before anyone
- * has asked for one. That is half of a short command's time.
+ * has asked for one. That is a third of a short command's time.
  *
  * It has the command's cgroup, namespaces, filter and ids, but it waits outside the workspace's PID
- * namespace, so nothing inside can see or signal it. Given a command, it passes its memory on to a
- * new process in that namespace, which is the keeper's child too, and ends. */
+ * namespace, so nothing inside can see or signal it. Given a command, it starts a process in that
+ * namespace, which is the keeper's child too, and ends. */
 #pragma once
 
 #include "daemon/keeper/native/core.h"
 
-/* Shared memory, in which the kernel notes the id of that process before it runs. So the keeper
- * learns it however the standby ends. NULL if there is no room. */
-pid_t *standby_new_successor(void);
-void standby_free_successor(pid_t *successor);
+typedef struct {
+    int channel, far_end;
+    int successor;
+    GStrv environment;
+} Standby;
 
-/* For a new child of root that is in the host's PID namespace, and in the command's cgroup. It ends
- * when the other side of `channel` is closed. */
-G_NORETURN void standby_wait(const Keeper *keeper, const Entry *entry, int channel,
-                             pid_t *successor);
-/* The command then waits for its start signal on `channel`. False if the standby has ended. */
-bool standby_give(int channel, const Entry *entry);
+/* NULL if there is no descriptor left. */
+Standby *standby_new(const Keeper *keeper);
+void standby_free(Standby *standby);
+
+/* For a new child of root that is in the host's PID namespace, and in the command's cgroup. It
+ * becomes `program`, which is STANDBY_PROGRAM. */
+G_NORETURN void standby_enter(const Standby *standby, const Keeper *keeper, const Entry *entry,
+                              int program);
+/* The command then waits for its start signal on the channel. False if it is too long for a
+ * standby, or that has ended. */
+bool standby_give(Standby *standby, const Plan *plan, const Entry *entry);
+/* The command's process, or 0 while there is none. */
+pid_t standby_successor(const Standby *standby);

@@ -127,7 +127,7 @@ void reaper_run(const Frame *spawn, int socket, bool is_held) {
     int order = is_held ? read_order() : ORDER_BEGIN;
     if (order != ORDER_BEGIN)
         finish(GUEST_ENDED, EXIT_SIGNAL_BASE + order);
-    bool unpacks = start.asked.flags & SPAWN_UNPACKS;
+    bool unpacks = start.body.asked.flags & SPAWN_UNPACKS;
     prctl(PR_SET_NAME, "cordon-command");
     pid_t first =
         prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 || (unpacks && !mkdtemp(folder)) ? -1 : fork();

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <linux/capability.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -13,23 +12,11 @@
 
 G_STATIC_ASSERT(SLOT_COUNT == SLOT_NAMESPACES + JOIN_COUNT && (int)SLOT_COUNT <= FRAME_FDS_MAX);
 
-static char **take_strings(char **at, const char *end, size_t count) {
-    if (!*at || count > (size_t)(end - *at))
-        return NULL;
-    char **strings = allocate((count + 1) * sizeof *strings);
-    for (size_t i = 0; i < count && *at; i++) {
-        strings[i] = *at;
-        *at = memchr(*at, '\0', end - *at);
-        *at = *at ? *at + 1 : NULL;
-    }
-    return strings;
-}
-
 static bool take_fds(const Frame *frame, Start *start) {
     size_t taken = 0;
     for (int slot = 0; slot < SLOT_COUNT; slot++) {
         start->fds[slot] = -1;
-        if ((start->asked.slots & 1U << slot) &&
+        if ((start->body.asked.slots & 1U << slot) &&
             (taken == frame->fd_count || (start->fds[slot] = frame->fds[taken++]) < 0))
             return false;
     }
@@ -37,29 +24,7 @@ static bool take_fds(const Frame *frame, Start *start) {
 }
 
 bool start_read(const Frame *frame, Start *start) {
-    const GuestSpawn *asked = &start->asked;
-    size_t fixed = sizeof start->asked + sizeof start->session;
-    char *at = (char *)frame->body;
-    const char *end = at + frame->size;
-    if (frame->size < fixed)
-        return false;
-    memcpy(&start->asked, at, sizeof start->asked);
-    memcpy(&start->session, at + sizeof start->asked, sizeof start->session);
-    if (asked->input_size > frame->size - fixed || !take_fds(frame, start))
-        return false;
-    start->program = (Program){.session = asked->flags & SPAWN_HAS_SESSION ? &start->session : NULL,
-                               .relayed = asked->flags & SPAWN_IS_RELAYED,
-                               .input = asked->input_size ? at + fixed : NULL,
-                               .input_size = asked->input_size};
-    at += fixed + asked->input_size;
-    char **names = take_strings(&at, end, 2);
-    start->program.argv = take_strings(&at, end, asked->argument_count);
-    start->program.environment = take_strings(&at, end, asked->variable_count);
-    if (!at || !names || !start->program.argv || !start->program.environment)
-        return false;
-    start->program.cwd = names[0];
-    start->member = names[1];
-    return asked->argument_count > 0;
+    return spawn_body_read(frame->body, frame->size, &start->body) && take_fds(frame, start);
 }
 
 /* With the image's own tar. */
@@ -99,18 +64,19 @@ void start_command(const Start *start, const char *folder, void (*on_listener)(i
      * theirs. */
     prctl(PR_SET_DUMPABLE, 1);
     launch_reset(fds);
-    launch_set_oom_score(start->asked.oom_score);
+    launch_set_oom_score(start->body.asked.oom_score);
     prctl(PR_SET_DUMPABLE, 0);
     if (fds[SLOT_NAMESPACES + JOIN_VIEW] >= 0) {
         launch_join(fds + SLOT_NAMESPACES);
-        int listener = launch_load_filter(fds[SLOT_FILTER], start->asked.flags & SPAWN_FILTER_ASKS);
+        int listener =
+            launch_load_filter(fds[SLOT_FILTER], start->body.asked.flags & SPAWN_FILTER_ASKS);
         if (listener >= 0)
             on_listener(listener);
         drop_capabilities();
     }
-    launch_close_the_rest(start->asked.flags & SPAWN_UNPACKS
-                              ? unpack(fds[SLOT_KEPT], folder, start->member)
+    launch_close_the_rest(start->body.asked.flags & SPAWN_UNPACKS
+                              ? unpack(fds[SLOT_KEPT], folder, start->body.member)
                               : fds[SLOT_KEPT],
                           -1);
-    launch_program(&start->program);
+    launch_program(&start->body.program);
 }

@@ -1,14 +1,10 @@
 /* From a GUEST_SPAWN frame to a running command. */
 #pragma once
 
-#include "common/confine/launch.h"
-#include "common/wire/guest-messages.h"
+#include "common/confine/spawn-body.h"
 
 typedef struct {
-    GuestSpawn asked;
-    Session session;
-    Program program;
-    const char *member;
+    SpawnBody body;
     int fds[SLOT_COUNT]; /* by slot, or -1 */
 } Start;
 

@@ -38,31 +38,6 @@ static bool open_copy_source(const Keeper *keeper, const Entry *entry, int *sour
     return *source >= 0 || (keeper->has_views && context(error, "cannot copy %s", path));
 }
 
-static void add_string(GByteArray *body, const char *text) {
-    g_byte_array_append(body, (const guint8 *)text, strlen(text) + 1);
-}
-
-static GByteArray *make_body(char **environment, const Entry *entry, GuestSpawn asked) {
-    g_autofree char *member = g_path_get_basename(entry->copy_source ? entry->copy_source : "");
-    Session session =
-        entry->session_options ? session_from_options(entry->session_options) : (Session){0};
-    asked.input_size = entry->input ? g_variant_get_size(entry->input) : 0;
-    asked.argument_count = g_strv_length(entry->argv);
-    asked.variable_count = g_strv_length(environment);
-    GByteArray *body = g_byte_array_new();
-    g_byte_array_append(body, (const guint8 *)&asked, sizeof asked);
-    g_byte_array_append(body, (const guint8 *)&session, sizeof session);
-    if (asked.input_size)
-        g_byte_array_append(body, g_variant_get_data(entry->input), asked.input_size);
-    add_string(body, entry->cwd);
-    add_string(body, member);
-    for (char **argument = entry->argv; *argument; argument++)
-        add_string(body, *argument);
-    for (char **variable = environment; *variable; variable++)
-        add_string(body, *variable);
-    return body;
-}
-
 static void fill_slots(const Keeper *keeper, const Entry *entry, int kept, int slots[SLOT_COUNT]) {
     for (int slot = 0; slot < SLOT_COUNT; slot++)
         slots[slot] = slot < SLOT_KEPT ? entry->stdio[slot] : -1;
@@ -99,8 +74,6 @@ bool guest_send_spawn(GuestLink *link, const Keeper *keeper, uint32_t id, const 
     }
 
     GuestSpawn asked = {(launch->is_check ? SPAWN_IS_CHECK : 0) |
-                            (entry.relayed ? SPAWN_IS_RELAYED : 0) |
-                            (entry.session_options ? SPAWN_HAS_SESSION : 0) |
                             (source >= 0 && !keeper->has_views ? SPAWN_UNPACKS : 0) |
                             (entry.on_filter_listener ? SPAWN_FILTER_ASKS : 0),
                         .oom_score = entry.oom_score};
@@ -113,7 +86,7 @@ bool guest_send_spawn(GuestLink *link, const Keeper *keeper, uint32_t id, const 
             frame.fds[frame.fd_count++] = slots[slot];
         }
     g_auto(GStrv) environment = sandbox_environment(plan, &entry);
-    g_autoptr(GByteArray) body = make_body(environment, &entry, asked);
+    g_autoptr(GByteArray) body = sandbox_pack(environment, &entry, asked);
     frame.body = body->data;
     frame.size = body->len;
     return guest_link_send(link, &frame) || fail_errno(error, "cannot start the command");
@@ -121,7 +94,7 @@ bool guest_send_spawn(GuestLink *link, const Keeper *keeper, uint32_t id, const 
 
 bool guest_send_plain(GuestLink *link, uint32_t id, const char *const *argv, const int stdio[3],
                       GError **error) {
-    g_autoptr(GByteArray) body = make_body(
+    g_autoptr(GByteArray) body = sandbox_pack(
         (char *[]){"PATH=" SYSTEM_PATH, NULL}, &(Entry){.argv = (char **)argv, .cwd = "/"},
         (GuestSpawn){.slots = (1U << SLOT_KEPT) - 1, .oom_score = OOM_SCORE_COMMAND});
     Frame frame = {
