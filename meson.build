@@ -34,6 +34,7 @@ add_project_arguments(
     '-Wvla',
     '-fstack-clash-protection',
     '-fstack-protector-strong',
+    '-fdata-sections',
     '-ffunction-sections',
   ),
   language: 'c',

@@ -17,6 +17,7 @@
 #include "common/base/names.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
+#include "common/base/variant.h"
 #include "common/wire/bus-message.h"
 #include "common/wire/bus-names.h"
 #include "common/wire/options.h"
@@ -28,24 +29,14 @@ typedef struct {
 } Caller;
 
 static GVariant *options_of(const Command *command, const Relay *relay, Caller caller) {
-    GVariant *env = variables_for_command(command->ssh_socket);
-    if (relay->far[EXEC_SESSION] < 0)
-        return exec_options_pack(&(ExecOptions){.agent = command->agent,
-                                                .cwd = command->cwd,
-                                                .env = env,
-                                                .linger = command->lingers || command->detaches,
-                                                .detach = command->detaches,
-                                                .timeout = command->timeout,
-                                                .callers_path = caller.path,
-                                                .can_sign = caller.can_sign,
-                                                .raw = command->raw});
     struct winsize size = {0};
     if (relay->wants_terminal)
         ioctl(STDIN_FILENO, TIOCGWINSZ, &size);
-    return session_options_pack(&(SessionOptions){
+    /* With no session, the options that only ExecSession has are unset, and so left out. */
+    SessionOptions options = {
         .agent = command->agent,
         .cwd = command->cwd,
-        .env = env,
+        .env = variables_for_command(command->ssh_socket),
         .linger = command->lingers || command->detaches,
         .detach = command->detaches,
         .timeout = command->timeout,
@@ -57,7 +48,10 @@ static GVariant *options_of(const Command *command, const Relay *relay, Caller c
         .rows = size.ws_row,
         .columns = size.ws_col,
         .ssh_agent = relay->wants_ssh_agent ? command->ssh_socket : NULL,
-    });
+    };
+    GVariantBuilder dict = DICT_BUILDER;
+    session_options_add_sparse(&dict, &options);
+    return g_variant_builder_end(&dict);
 }
 
 static int append_arguments(sd_bus_message *call, const char *name, char **argv, const Relay *relay,

@@ -55,15 +55,15 @@ GVariant *dict_type_read(const DictField *fields, GVariant *dict, void *value) {
         g_autoptr(GVariant) entry = is_text ? g_variant_ref(boxed) : g_variant_get_variant(boxed);
         const char *key = g_variant_get_string(name, NULL);
         const DictField *field = fields;
-        while (field->key && !g_str_equal(field->key, key))
+        while (*field->key && !g_str_equal(field->key, key))
             field++;
         g_assert(field - fields < FIELDS_MAX);
         const char *type = field->kind == DICT_VALUE ? field->type : types[field->kind];
-        if (field->key && !given[field - fields] &&
+        if (*field->key && !given[field - fields] &&
             g_variant_is_of_type(entry, G_VARIANT_TYPE(type)))
             given[field - fields] = g_steal_pointer(&entry);
     }
-    for (size_t i = 0; i < FIELDS_MAX && fields[i].key; i++) {
+    for (size_t i = 0; i < FIELDS_MAX && *fields[i].key; i++) {
         read_field(&fields[i], given[i], value);
         g_clear_pointer(&given[i], g_variant_unref);
     }
@@ -101,9 +101,16 @@ static GVariant *pack_field(const DictField *field, const void *value) {
     }
 }
 
-void dict_type_add(const DictField *fields, const void *value, GVariantBuilder *builder) {
-    for (const DictField *field = fields; field->key; field++) {
-        GVariant *packed = pack_field(field, value);
+static bool is_unset(const DictField *field, const void *value) {
+    return (field->kind == DICT_FLAG && !MEMBER(FLAG)) ||
+           (field->kind == DICT_UINT64 && MEMBER(UINT64) == 0) ||
+           (field->kind == DICT_NUMBER && MEMBER(NUMBER) == 0);
+}
+
+void dict_type_add(const DictField *fields, const void *value, bool is_sparse,
+                   GVariantBuilder *builder) {
+    for (const DictField *field = fields; *field->key; field++) {
+        GVariant *packed = is_sparse && is_unset(field, value) ? NULL : pack_field(field, value);
         if (packed)
             g_variant_builder_add_value(builder,
                                         g_variant_new_dict_entry(g_variant_new_string(field->key),
@@ -112,7 +119,7 @@ void dict_type_add(const DictField *fields, const void *value, GVariantBuilder *
 }
 
 void dict_type_clear(const DictField *fields, void *value) {
-    for (const DictField *field = fields; field->key; field++) {
+    for (const DictField *field = fields; *field->key; field++) {
         if (field->kind == DICT_VALUE) {
             g_clear_pointer(&MEMBER(VALUE), g_variant_unref);
         } else if (field->kind == DICT_TEXTS || field->kind == DICT_BYTES_LIST) {

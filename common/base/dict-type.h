@@ -42,17 +42,19 @@ typedef enum {
     DICT_NUMBER,
 } DictKind;
 
-/* A list of them ends with one that has no key. */
+/* A list of them ends with one that has no key. It has no pointer, which every start of a program
+ * would have to adjust. */
 typedef struct {
     DictKind kind;
     size_t offset;
-    const char *key;
-    const char *type; /* of a VALUE */
+    char key[32];
+    char type[16]; /* of a VALUE */
 } DictField;
 
 /* `dict` may be NULL. Gives a reference to it, into which the members point. */
 GVariant *dict_type_read(const DictField *fields, GVariant *dict, void *value);
-void dict_type_add(const DictField *fields, const void *value, GVariantBuilder *builder);
+void dict_type_add(const DictField *fields, const void *value, bool is_sparse,
+                   GVariantBuilder *builder);
 void dict_type_clear(const DictField *fields, void *value);
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and declarators. */
@@ -61,7 +63,8 @@ void dict_type_clear(const DictField *fields, void *value);
 #define DICT_FIELD(kind, member, ...) {DICT_##kind, offsetof(Self, member), __VA_ARGS__},
 
 /* Only what name_read() gave is cleared. name_pack() gives a floating a{sv}, and name_add() adds
- * the same to a builder of one. */
+ * the same to a builder of one. name_add_sparse() leaves out switches that are off and numbers that
+ * are 0, for a reader that is in a hurry. */
 #define DICT_TYPE(Type, name, FIELDS)                                                              \
     typedef struct {                                                                               \
         FIELDS(DICT_MEMBER)                                                                        \
@@ -78,7 +81,10 @@ void dict_type_clear(const DictField *fields, void *value);
         return value;                                                                              \
     }                                                                                              \
     static inline void name##_add(GVariantBuilder *builder, const Type *value) {                   \
-        dict_type_add(name##_fields(), value, builder);                                            \
+        dict_type_add(name##_fields(), value, false, builder);                                     \
+    }                                                                                              \
+    static inline void name##_add_sparse(GVariantBuilder *builder, const Type *value) {            \
+        dict_type_add(name##_fields(), value, true, builder);                                      \
     }                                                                                              \
     static inline GVariant *name##_pack(const Type *value) {                                       \
         GVariantBuilder builder = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);                  \

@@ -44,6 +44,7 @@ typedef struct {
     bool detaches; /* it outlives its caller, and what it leaves is no use of the workspace */
     guint64 known_notices;
     CommandNotes *notes;
+    GError *lost_folder; /* until it starts */
 } Command;
 
 Commands *commands_new(const Keeper *keeper, CommandParts parts) {
@@ -340,13 +341,13 @@ static void start(void *data, const GError *refusal) {
     command->notes = notes_open(parts->notes, command->name, request.check);
     for (size_t i = 0; request.notes[i]; i++)
         exec_add_note(command->notes->lines, request.notes[i]);
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = g_steal_pointer(&command->lost_folder);
     command->has_started =
-        !refusal &&
+        !refusal && !error &&
         succeeded(sd_event_add_io(commands->keeper->loop, &command->control_source,
                                   command->control, EPOLLIN, on_control, command),
                   "watch the control pipe", &error) &&
-        sources_check_folders(parts->sources, &error) && let_run(command, &error);
+        let_run(command, &error);
     if (!command->has_started) {
         command->exit_code = EXIT_CORDON_FAILED;
         exec_add_note(command->notes->lines, (refusal ? refusal : error)->message);
@@ -377,7 +378,11 @@ void commands_start(Commands *commands, Message *message) {
     }
     if (commands->parts.site->spawner->release && !commands->stopping)
         spawn(command, NULL);
+    bool has_scanner = commands->keeper->scanner_view >= 0;
     scanner_settle(commands->parts.scanner, SCAN_STARTS | SCAN_IS_BUSY, start, command);
+    /* Meanwhile. Without a scanner there are no such folders, and the command may be over. */
+    if (has_scanner)
+        sources_check_folders(commands->parts.sources, &command->lost_folder);
 }
 
 static void signal_all(const Commands *commands, int signal) {

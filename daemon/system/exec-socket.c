@@ -3,6 +3,7 @@
  * and each user has few connections, so a flood here takes turns with all else. */
 #include "daemon/system/exec-socket.h"
 
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -101,6 +102,9 @@ static int on_connection(sd_event_source *source, int listener, uint32_t events,
         return 0;
     Connection *connection = g_new(Connection, 1);
     *connection = (Connection){g_steal_fd(&fd), peer.uid};
+    /* Its call has often come already. */
+    if (poll(&(struct pollfd){connection->fd, POLLIN, 0}, 1, 0) > 0)
+        return on_call(NULL, connection->fd, EPOLLIN, connection);
     if (sd_event_add_io(manager.loop, &connection->source, connection->fd, EPOLLIN, on_call,
                         connection) < 0)
         hang_up(connection);

@@ -184,7 +184,7 @@ bool keeper_start_command(Workspace *workspace, const KeeperExec *request, const
     if (manager.host->revive_gate)
         manager.host->revive_gate(workspace->plan);
     GVariantBuilder body = DICT_BUILDER;
-    keeper_exec_add(&body, request);
+    keeper_exec_add_sparse(&body, request);
     return (workspace->status.takes_short ? channel_send_short : channel_send)(
         workspace->keeper, KEEPER_EXEC, &body, fds, count, error);
 }
