@@ -139,9 +139,9 @@ static int unix_open(const char *path, int type, bool listens) {
         return -1;
     }
     auto_fd fd = socket(AF_UNIX, type | SOCK_CLOEXEC, 0);
-    bool is_open =
-        fd >= 0 && (listens ? bind(fd, generic, sizeof address) == 0 && listen(fd, SOMAXCONN) == 0
-                            : connect(fd, generic, sizeof address) == 0);
+    bool is_open = fd >= 0 && (listens ? bind(fd, generic, sizeof address) == 0 &&
+                                             (type == SOCK_DGRAM || listen(fd, SOMAXCONN) == 0)
+                                       : connect(fd, generic, sizeof address) == 0);
     return is_open ? g_steal_fd(&fd) : -1;
 }
 

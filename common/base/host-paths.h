@@ -58,6 +58,7 @@ const char *state_part(const char *name);
 /* Files of a running workspace: "plan", these sockets, and the like. */
 #define KEEPER_SOCKET "socket"
 #define GATE_SOCKET "gate"
+#define MAILBOX_SOCKET "mailbox"
 #define TRAFFIC_FILE "traffic"
 char *runtime_path(const char *id, const char *file);
 /* The parts of a workspace's files that hold its layers. */

@@ -23,7 +23,16 @@
 #define SCAN_FAILED "failed"
 #define SCAN_ANSWER "answer"
 
-enum { SCANNER_CHANNEL = 3, SCANNER_REQUESTS, SCANNER_WATCHES, SCANNER_FD_END };
+/* The last two are for a run of the daemon's, and otherwise closed: a socket that has been sent the
+ * owner's mailbox (see helpers/scanner/handover.h), and the scanner's own mountinfo. */
+enum {
+    SCANNER_CHANNEL = 3,
+    SCANNER_REQUESTS,
+    SCANNER_WATCHES,
+    SCANNER_MAILBOX,
+    SCANNER_MOUNTS,
+    SCANNER_FD_END,
+};
 enum { COVERS_MAX = 4096, NOTICES_MAX = 64 };
 
 typedef enum {

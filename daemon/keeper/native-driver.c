@@ -19,6 +19,8 @@ static bool prepare(Site *site, bool is_spare, GError **error) {
     if (!(native->cgroups = cgroups_open(keeper, error)))
         return false;
     site->spawner = native_spawner_new(keeper, native->cgroups, &native->init);
+    g_autofree char *mailbox = runtime_path(keeper->id, MAILBOX_SOCKET);
+    keeper->mailbox = unix_listen(mailbox, SOCK_DGRAM);
     keeper->has_views = true;
     keeper->cgroup = cgroups_slice_path(native->cgroups);
     native->namespaces = namespaces_new(keeper, site->redirect, keeper->cgroup);
@@ -49,6 +51,7 @@ static bool create(Site *site, GError **error) {
 /* Last, so that a workspace which is full can still be built. */
 static bool finish(Site *site, GError **error) {
     spare_reap_later(site->keeper->loop);
+    fd_clear(&site->keeper->mailbox);
     return disk_limit(site->keeper, site->keeper->plan->limits.disk, error);
 }
 

@@ -130,6 +130,7 @@ int keeper_run(KeeperRun run) {
     parts.keeper = (Keeper){.id = run.id,
                             .door = -1,
                             .scanner_view = -1,
+                            .mailbox = -1,
                             .scratch = -1,
                             .why_sockets = {-1, -1},
                             .covers = {-1, -1},

@@ -52,15 +52,19 @@ Scanner *scanner_new(const Keeper *keeper, Sources *sources, Notices *notices) {
     return scanner;
 }
 
-static bool prepare_child(const Keeper *keeper, const int *fds, int settings, GError **error) {
+static bool prepare_child(const Keeper *keeper, const int *given, int settings, GError **error) {
     owners_program_drop_oom_immunity();
-    int moved[SCANNER_FD_END - SCANNER_CHANNEL];
-    for (size_t i = 0; i < G_N_ELEMENTS(moved); i++)
-        moved[i] = fcntl(fds[i], F_DUPFD_CLOEXEC, SCANNER_FD_END);
     if (setns(keeper->scanner_view, CLONE_NEWNS) < 0 || dup2(settings, STDIN_FILENO) < 0)
         return fail_errno(error, "cannot enter the scanner's view");
-    for (size_t i = 0; i < G_N_ELEMENTS(moved); i++)
-        if (dup2(moved[i], SCANNER_CHANNEL + (int)i) < 0)
+    bool hands_over = keeper->plan->is_one_off && keeper->mailbox >= 0;
+    int fds[SCANNER_FD_END - SCANNER_CHANNEL] = {
+        given[0], given[1], given[2], keeper->mailbox,
+        hands_over ? openat(keeper->host.proc, "self/mountinfo", O_RDONLY | O_CLOEXEC) : -1};
+    int end = hands_over ? SCANNER_FD_END : SCANNER_MAILBOX;
+    for (int i = 0; i < end - SCANNER_CHANNEL; i++)
+        fds[i] = fcntl(fds[i], F_DUPFD_CLOEXEC, SCANNER_FD_END);
+    for (int i = 0; i < end - SCANNER_CHANNEL; i++)
+        if (dup2(fds[i], SCANNER_CHANNEL + i) < 0)
             return fail_errno(error, "cannot set up the scanner's descriptors");
     umask(022);
     /* A sender fails once its uid has more descriptors in flight than this. Commands get half. */
@@ -68,7 +72,7 @@ static bool prepare_child(const Keeper *keeper, const int *fds, int settings, GE
     if (getrlimit(RLIMIT_NOFILE, &files) < 0 ||
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max}) < 0)
         return fail_errno(error, "cannot raise the scanner's limit on open files");
-    return close_range(SCANNER_FD_END, ~0U, CLOSE_RANGE_CLOEXEC) == 0 &&
+    return close_range(end, ~0U, CLOSE_RANGE_CLOEXEC) == 0 &&
            privilege_drop(keeper->plan->owner, error);
 }
 

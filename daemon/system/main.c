@@ -14,6 +14,7 @@
 #include "daemon/system/exec-socket.h"
 #include "daemon/system/git-unit.h"
 #include "daemon/system/helper.h"
+#include "daemon/system/mailbox.h"
 #include "daemon/system/owner-slice.h"
 #include "daemon/system/polkit.h"
 #include "daemon/system/spare.h"
@@ -23,6 +24,7 @@
 
 static const Spares spares = {
     .order = spare_order,
+    .send_mailbox = mailbox_send,
     .hurry = spare_hurry,
     .build_ahead = spare_build_ahead,
     .alert = spare_alert,

@@ -4,6 +4,7 @@ programs += executable(
     'exec-socket.c',
     'git-unit.c',
     'helper.c',
+    'mailbox.c',
     'main.c',
     'owner-slice.c',
     'polkit.c',

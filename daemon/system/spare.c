@@ -15,6 +15,7 @@
 #include "common/wire/open-name.h"
 #include "daemon/engine/core/folder.h"
 #include "daemon/engine/core/workspace.h"
+#include "daemon/system/mailbox.h"
 #include "daemon/system/owner-slice.h"
 #include "daemon/system/units.h"
 
@@ -152,6 +153,7 @@ static void on_started(void *data, const GError *failure) {
 
 static void on_keeper_started(void *data, const GError *failure) {
     Spare *spare = data;
+    mailbox_send(spare->owner, spare->id);
     if (failure || !spare->has_gate)
         on_started(spare, failure);
     else

@@ -10,9 +10,11 @@
 #include "helpers/scanner/state/origin.h"
 #include "helpers/scanner/state/planted.h"
 #include "helpers/scanner/state/watches.h"
+#include "helpers/scanner/survey.h"
 #include "helpers/scanner/walk.h"
 
 static void handle(const struct inotify_event *event) {
+    survey_take_event(event);
     const Watch *known = watch_find(event->wd);
     if (event->mask & IN_Q_OVERFLOW) {
         walk_roots();

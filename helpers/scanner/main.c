@@ -17,6 +17,7 @@
 #include "common/wire/channel.h"
 #include "helpers/scanner/events.h"
 #include "helpers/scanner/git-hidden.h"
+#include "helpers/scanner/handover.h"
 #include "helpers/scanner/held/holding.h"
 #include "helpers/scanner/held/mount-points.h"
 #include "helpers/scanner/history/history.h"
@@ -35,7 +36,13 @@ static Moment present_moment(void) {
     return scan.is_git_running ? MOMENT_REPORT : MOMENT_CALM;
 }
 
-static void settle(ScanRequest request, bool has_old_keeper) {
+static struct {
+    bool is_ahead;
+    bool has_old_keeper;
+    bool hands_over;
+} mode;
+
+static void settle(ScanRequest request) {
     if (request & SCAN_TELLS)
         notices_mark_told();
     if (scan.is_busy)
@@ -44,24 +51,37 @@ static void settle(ScanRequest request, bool has_old_keeper) {
     if (!scan.is_busy || (request & SCAN_IS_LAST))
         mount_points_leave();
     history_set_busy(scan.is_busy);
-    if (!(has_old_keeper ? channel_send : channel_send_short)(SCANNER_CHANNEL, SCAN_SETTLED, NULL,
-                                                              NULL, 0, NULL))
+    bool leaves = mode.hands_over && (request & SCAN_IS_LAST);
+    if (leaves)
+        handover_leave();
+    if (!(mode.has_old_keeper ? channel_send : channel_send_short)(SCANNER_CHANNEL, SCAN_SETTLED,
+                                                                   NULL, NULL, 0, NULL))
         exit(EXIT_FAILURE);
+    if (leaves)
+        exit(EXIT_SUCCESS);
+}
+
+static void survey(void) {
+    if (mode.hands_over)
+        handover_take();
+    walk_ahead();
 }
 
 /* False if the workspace is not wanted after all. */
-static bool wait_for_keeper(bool surveys) {
+static bool wait_for_keeper(void) {
     char request = 0;
-    if (surveys)
-        walk_ahead();
+    if (mode.is_ahead)
+        survey();
     poll(&(struct pollfd){SCANNER_REQUESTS, POLLIN, 0}, 1, -1);
     if (read(SCANNER_REQUESTS, &request, 1) != 1)
         return false;
+    if (!mode.is_ahead && mode.hands_over)
+        survey();
     survey_catch_up();
     return true;
 }
 
-static int watch(const char *mode) {
+static int watch(void) {
     for (int fd = SCANNER_CHANNEL; fd < SCANNER_FD_END; fd++)
         fcntl(fd, F_SETFD, FD_CLOEXEC);
     prctl(PR_SET_DUMPABLE, 0);
@@ -69,8 +89,7 @@ static int watch(const char *mode) {
      * on. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGIO, SIG_IGN);
-    bool has_old_keeper = g_str_equal(mode, "watch");
-    if (!has_old_keeper && !wait_for_keeper(g_str_equal(mode, "ahead")))
+    if (!mode.has_old_keeper && !wait_for_keeper())
         return EXIT_SUCCESS;
     int shims = shim_listen();
     scan.quiet_since = file_time_now();
@@ -85,7 +104,7 @@ static int watch(const char *mode) {
         if (!scan.is_git_running)
             holdings_publish_twins();
         if (request && git_hidden_busy() < 0) {
-            settle(request, has_old_keeper);
+            settle(request);
             request = 0;
         }
         struct pollfd sources[] = {{SCANNER_REQUESTS, POLLIN, 0},
@@ -94,7 +113,8 @@ static int watch(const char *mode) {
                                    {SCANNER_WATCHES, POLLIN, 0}};
         /* What the first scan took is freed in a lull, since that is slow in a large tree. */
         if (!is_tidy && poll(sources, G_N_ELEMENTS(sources), LULL_MILLISECONDS) == 0) {
-            survey_discard();
+            if (!mode.hands_over)
+                survey_discard();
             malloc_trim(0);
             is_tidy = true;
         }
@@ -123,8 +143,11 @@ int main(int argc, char **argv) {
 
     scan = (Scan){boundary_read(boundary), boundary_file_rules(boundary),
                   g_str_equal(argv[1], "list"), true};
+    mode.is_ahead = g_str_equal(argv[1], "ahead");
+    mode.has_old_keeper = g_str_equal(argv[1], "watch");
+    mode.hands_over = handover_is_possible();
     if (!scan.lists_only)
-        return watch(argv[1]);
+        return watch();
     walk_roots();
     return helper_answer(covers_report(false), NULL);
 }

@@ -9,6 +9,7 @@ programs += executable(
     'git-hidden.c',
     'git-pointers.c',
     'git-rebase.c',
+    'handover.c',
     'held/bulk.c',
     'held/holding.c',
     'held/left-behind.c',

@@ -341,14 +341,18 @@ static void survey_entry(const Folder *folder, const char *name, unsigned char t
 }
 
 static void survey_folder(const char *path) {
+    if (survey_found_plain(path))
+        return;
     const Folder folder = {path, ROLE_FILES};
     unsigned before = left_to_scan;
     auto_fd fd =
         is_too_deep(path) ? -1 : file_open_without_links(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
-    bool is_surveyed = fd >= 0 && survey_can_rely_on(fd);
-    has_doubtful_watch |= is_surveyed && !watch_add(&folder, NULL);
-    if (is_surveyed && walk_entries(&folder, fd, survey_entry) && left_to_scan == before)
-        survey_add_plain(path);
+    bool is_reliable = fd >= 0 && survey_can_rely_on(fd);
+    int watch = is_reliable ? watch_add(&folder, NULL) : -1;
+    Surveyed *surveyed = watch >= 0 ? survey_add(path, watch) : NULL;
+    has_doubtful_watch |= is_reliable && !surveyed;
+    if (surveyed && walk_entries(&folder, fd, survey_entry) && left_to_scan == before)
+        surveyed->is_plain = true;
     else
         left_to_scan++;
 }

@@ -11,8 +11,7 @@ from timing import at_most, command, cordon, in_turns, milliseconds
 
 FOLDERS, FILES = 30000, 10
 SECRET = "SECRET"
-# The spare keeper walks the tree after each run.
-SURVEY_SECONDS = 2
+PAUSE = 0.2
 
 
 def make_tree(top: Path) -> None:
@@ -64,8 +63,8 @@ def main() -> int:
     _, empty, _, large, find = medians(3, *steps, f"find {projects[1]}")
     for project in projects:
         cordon("rm", "--yes", project.name)
-    runs = [repeated_run(project, 11, SURVEY_SECONDS) for project in projects]
-    hasty = [repeated_run(project, 5, 0) for project in projects]
+    runs = [repeated_run(project, 21, PAUSE) for project in projects]
+    hasty = [repeated_run(project, 21, 0) for project in projects]
     print(f"with no pause, a run takes {hasty[1]:.0f} ms, and {hasty[0]:.0f} in an empty tree")
     results = [
         at_most(f"a repeated run, {runs[1]:.0f} ms / in an empty tree", runs[1] / runs[0], 1.1),

@@ -42,6 +42,7 @@ typedef struct {
 /* Spare keepers: daemon/system/spare.h says what each of these does. */
 typedef struct {
     void (*order)(const Plan *plan);
+    void (*send_mailbox)(uid_t owner, const char *id);
     void (*hurry)(const Workspace *ended);
     void (*build_ahead)(const Workspace *ended);
     void (*alert)(uid_t owner, const char *project);

@@ -232,6 +232,13 @@ static void start_keeper(Operation *operation) {
     manager.host->start_keeper(operation->workspace->plan, on_keeper_heard, operation);
 }
 
+static void send_mailbox(Operation *operation) {
+    const Plan *plan = operation->workspace->plan;
+    if (manager.host->spares && plan->is_one_off)
+        manager.host->spares->send_mailbox(plan->owner->uid, plan->id);
+    operation_next(operation, NULL);
+}
+
 static void wake_spare(Operation *operation) {
     g_autoptr(GError) error = NULL;
     manager.host->spares->wake(id_of(operation), g_steal_fd(&operation->workspace->spare), &error);
@@ -426,7 +433,7 @@ static const Step discard[] = {retire_record,   announce_removed, HALT, remove_e
 
 #define ONCE_IT_BUILDS                                                                             \
     start_gate, finish_record, connect_keeper, join_stack, mark_created, mark_started, provision
-#define ANEW sync_owner_slice, start_keeper, ONCE_IT_BUILDS
+#define ANEW sync_owner_slice, start_keeper, send_mailbox, ONCE_IT_BUILDS
 
 /* A spare may have died while it waited, which is no fault of this workspace's. One that could not
  * build it has said why. */

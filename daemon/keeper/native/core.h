@@ -52,6 +52,7 @@ struct Keeper {
     int door; /* a user namespace that the guest's commands must join first, or -1 */
     int sandbox[SANDBOX_FD_COUNT]; /* -1 for each that it lacks */
     int scanner_view;              /* -1 if there is nothing to scan */
+    int mailbox;                   /* a socket to which the daemon sends that, or -1 */
     int why_sockets[VIEW_COUNT];   /* init binds each in its view */
     int covers[VIEW_COUNT];        /* each view's COVERS_DIR, which no path reaches behind a door */
     int scratch; /* /dev/shm as it was built: with sudo, its path can be made to lead elsewhere */

@@ -41,7 +41,7 @@ char *watch_path(const Watch *watch) {
 }
 
 /* A file's hard links share one descriptor, and each name that it still has must be checked. */
-static bool remember(int descriptor, Watch *fresh) {
+static void remember(int descriptor, Watch *fresh) {
     g_autofree char *own = watch_path(fresh);
     for (const Watch *old = fresh->name ? g_hash_table_lookup(watches, GINT_TO_POINTER(descriptor))
                                         : NULL;
@@ -53,7 +53,7 @@ static bool remember(int descriptor, Watch *fresh) {
             fresh = kept;
         }
     }
-    return g_hash_table_insert(watches, GINT_TO_POINTER(descriptor), fresh);
+    g_hash_table_insert(watches, GINT_TO_POINTER(descriptor), fresh);
 }
 
 G_NORETURN static void fail_to_watch(const char *path) {
@@ -62,22 +62,28 @@ G_NORETURN static void fail_to_watch(const char *path) {
               "cannot watch %s for new secrets: there are too many folders", path);
 }
 
-bool watch_add(const Folder *folder, const char *name) {
+int watch_add(const Folder *folder, const char *name) {
     if (scan.lists_only)
-        return false;
+        return -1;
     g_autofree char *path = name ? g_strconcat(folder->path, "/", name, NULL) : NULL;
     struct stat status = {0};
     if (path && lstat(path, &status) < 0)
         scan_fail_on_fault(path);
     /* A folder's watch must not be replaced by a file's. */
     if (path && !S_ISREG(status.st_mode))
-        return false;
+        return -1;
     int watch =
         inotify_add_watch(SCANNER_WATCHES, path ? path : folder->path,
                           IN_DONT_FOLLOW | IN_MASK_ADD | (path ? FILE_EVENTS : FOLDER_EVENTS));
     if (watch < 0 && (errno == ENOSPC || errno == ENOMEM))
         fail_to_watch(folder->path);
-    return watch >= 0 && remember(watch, watch_new(folder, name));
+    if (watch >= 0)
+        remember(watch, watch_new(folder, name));
+    return watch;
+}
+
+void watch_adopt(int descriptor, const Folder *folder) {
+    remember(descriptor, watch_new(folder, NULL));
 }
 
 bool watch_add_copy(const char *copy, const char *top) {

@@ -19,8 +19,10 @@ void watch_forget(int descriptor);
 
 /* For a private copy of `top`, or a folder in it. False if it was watched already. */
 bool watch_add_copy(const char *copy, const char *top);
-/* `name` is NULL for the folder itself. False if it cannot be watched, or was already. */
-bool watch_add(const Folder *folder, const char *name);
+/* `name` is NULL for the folder itself. Gives the descriptor, or -1 if it cannot be watched. */
+int watch_add(const Folder *folder, const char *name);
+/* For one that an earlier scanner has added. */
+void watch_adopt(int descriptor, const Folder *folder);
 /* In bytes of events. */
 int watch_count_waiting(void);
 /* Those that are waiting now. False if there are none. */
