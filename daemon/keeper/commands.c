@@ -278,18 +278,36 @@ static guint64 take_number(Commands *commands, const KeeperExec *request) {
     return expected;
 }
 
-/* One command by itself leaves nothing behind. After two, another is likely. */
-static void expect_another(Commands *commands, const Command *last) {
+static void expect_usual(Commands *commands) {
     Spawner *spawner = commands->parts.site->spawner;
-    gint64 before = commands->last_usual;
-    commands->last_usual = g_get_monotonic_time();
-    if (!spawner->expect || commands->expected || commands->keeper->plan->is_one_off || !before ||
-        commands->last_usual - before > BURST_USEC)
+    if (!spawner->expect || commands->expected || commands->stopping)
         return;
     g_autofree char *name = name_of(commands->expected = ++commands->serial);
-    Command next = *last;
-    next.name = name;
+    Command next = {commands, .name = name};
     spawner->expect(spawner, &(Launch){name, .entry = entry_for(&next)});
+}
+
+/* One command by itself leaves nothing behind. After two, another is likely, but not in a run. */
+static void expect_another(Commands *commands) {
+    gint64 before = commands->last_usual;
+    commands->last_usual = g_get_monotonic_time();
+    if (before && commands->last_usual - before < BURST_USEC && !commands->keeper->plan->is_one_off)
+        expect_usual(commands);
+}
+
+static int on_first_lull(sd_event_source *source, void *data) {
+    Commands *commands = data;
+    if (commands->serial == 0)
+        expect_usual(commands);
+    sd_event_source_unref(source);
+    return 0;
+}
+
+void commands_expect_first(Commands *commands) {
+    sd_event_source *lull = NULL;
+    if (commands->keeper->plan->is_one_off &&
+        sd_event_add_defer(commands->keeper->loop, &lull, on_first_lull, commands) >= 0)
+        sd_event_source_set_priority(lull, SD_EVENT_PRIORITY_IDLE);
 }
 
 void commands_outdate(Commands *commands) {
@@ -355,7 +373,7 @@ static void start(void *data, const GError *refusal) {
         send_signal(command, SIGKILL);
     }
     if (command->has_started && is_usual(&request))
-        expect_another(commands, command);
+        expect_another(commands);
     if (!command->tree)
         finish(command);
     else if (command->has_started && request.timeout > 0)

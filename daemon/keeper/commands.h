@@ -25,6 +25,8 @@ typedef struct {
 Commands *commands_new(const Keeper *keeper, CommandParts parts);
 /* From an "exec" message, whose pipes it takes. */
 void commands_start(Commands *commands, Message *message);
+/* In a run, prepares for its command while the client prints the summary. */
+void commands_expect_first(Commands *commands);
 /* The plan or the workspace may have changed, so nothing that was prepared for a command holds. */
 void commands_outdate(Commands *commands);
 /* Refuses new ones, and asks each to end before it is killed. The loop ends with the last. */

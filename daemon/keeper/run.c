@@ -89,7 +89,7 @@ static bool prepare(Parts *parts, const KeeperRun *run, GError **error) {
 
 static bool build(Parts *parts, GError **error) {
     g_autofree char *plan_path = runtime_path(parts->keeper.id, "plan");
-    return (parts->keeper.plan = plan_load(plan_path, error)) &&
+    return (parts->keeper.plan || (parts->keeper.plan = plan_load(plan_path, error))) &&
            parts->site.driver->create(&parts->site, error);
 }
 
@@ -143,6 +143,7 @@ int keeper_run(KeeperRun run) {
     g_autoptr(GError) error = NULL;
     if (!start(&parts, &run, &error))
         keeper_fail(&parts.keeper, error);
+    commands_expect_first(parts.commands);
     /* Most of what the building took is free again. */
     malloc_trim(0);
     /* A stop may end what is inside before the last command is seen to end. */

@@ -19,6 +19,7 @@ typedef struct {
     Site *site;
     Namespaces *namespaces;
     char *folder; /* in AHEAD_DIR */
+    char *place;  /* where that will be, among the workspaces */
     GBytes *plan; /* as the daemon wrote it */
     GBytes *host_stamps, *view_stamps;
     int mount_table;
@@ -54,12 +55,10 @@ static GBytes *read_plan(const Keeper *keeper, const char *name) {
 }
 
 /* For the workspace's own folders: its /tmp, its /var/tmp and the agent's home. */
-static void use_own_folder(const Ahead *ahead) {
-    const Plan *plan = ahead->site->keeper->plan;
-    g_autofree char *workspace = g_build_filename(WORKSPACES_DIR, plan->id, NULL);
+static void move_sources(const Plan *plan, const char *from, const char *to) {
     FOR_EACH (PlanMount, mount, plan->mounts) {
         g_autofree char *planned = mount->source;
-        char *moved = path_rebase(planned, workspace, ahead->folder);
+        char *moved = path_rebase(planned, from, to);
         mount->source = moved ? moved : g_steal_pointer(&planned);
     }
 }
@@ -70,10 +69,11 @@ static bool move_folders_into_place(const Ahead *ahead) {
     for (const char *name = NULL; parts && (name = g_dir_read_name(parts));) {
         g_autofree char *part = g_build_filename(ahead->folder, name, NULL);
         g_autofree char *place =
-            g_build_filename(WORKSPACES_DIR, ahead->site->keeper->id, name, NULL);
+            g_build_filename(ahead->place, name, NULL);
         if (rename(part, place) < 0)
             return false;
     }
+    move_sources(ahead->site->keeper->plan, ahead->folder, ahead->place);
     return rmdir(ahead->folder) == 0;
 }
 
@@ -91,7 +91,6 @@ static void forget(Ahead *ahead) {
     g_clear_pointer(&ahead->plan, g_bytes_unref);
     g_clear_pointer(&ahead->host_stamps, g_bytes_unref);
     g_clear_pointer(&ahead->view_stamps, g_bytes_unref);
-    g_clear_pointer(&ahead->site->keeper->plan, plan_free);
     fd_clear(&ahead->mount_table);
 }
 
@@ -100,6 +99,7 @@ static void drop(Ahead *ahead) {
         ending[INIT] = namespaces_drop(ahead->namespaces);
         ending[SCANNER] = scanner_drop(ahead->site->scanner);
         remove_folders(ahead);
+        g_clear_pointer(&ahead->site->keeper->plan, plan_free);
     }
     forget(ahead);
 }
@@ -128,7 +128,7 @@ static bool build(Ahead *ahead) {
     if (ahead->mount_table < 0 || !(ahead->plan = read_plan(keeper, AHEAD_PLAN)) ||
         !(keeper->plan = plan_load(path, &error)))
         return false;
-    use_own_folder(ahead);
+    move_sources(keeper->plan, ahead->place, ahead->folder);
     /* The daemon may have replaced the file between the two readings. */
     g_autoptr(GBytes) again = read_plan(keeper, AHEAD_PLAN);
     mkdir(AHEAD_DIR, 0700);
@@ -224,7 +224,8 @@ static bool serve_until_claim(Ahead *ahead, int daemon) {
 bool spare_wait_for_claim(Site *site, Namespaces *namespaces, int listener) {
     enum { PATIENCE_MILLISECONDS = 60000 };
     g_autofree char *folder = g_build_filename(AHEAD_DIR, site->keeper->id, NULL);
-    Ahead ahead = {site, namespaces, folder, .mount_table = -1};
+    g_autofree char *place = g_build_filename(WORKSPACES_DIR, site->keeper->id, NULL);
+    Ahead ahead = {site, namespaces, folder, place, .mount_table = -1};
     auto_fd daemon = poll(&(struct pollfd){listener, POLLIN, 0}, 1, PATIENCE_MILLISECONDS) > 0
                          ? accept4(listener, NULL, NULL, SOCK_CLOEXEC)
                          : -1;

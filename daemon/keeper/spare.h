@@ -13,7 +13,8 @@
 #include "daemon/keeper/driver.h"
 #include "daemon/keeper/native/namespaces.h"
 
-/* Returns once the plan is there, and gives whether its views are built. The process ends if the
+/* Returns once the plan is there, and gives whether its views are built; the keeper then has
+ * that plan already. The process ends if the
  * daemon's connection does. */
 bool spare_wait_for_claim(Site *site, Namespaces *namespaces, int listener);
 

@@ -75,7 +75,8 @@ static void wait_for_keeper(void) {
 static bool carry(GVariant *dict, bool waits, GHashTable **hidden, GPtrArray *warnings,
                   GError **error) {
     g_auto(Boundary) boundary = boundary_read(dict);
-    g_auto(Carried) carried = {0};
+    /* Never freed: the start waits for this program's end. */
+    static Carried carried;
     g_setenv("HOME", boundary.home, true);
     if (waits)
         wait_for_keeper();

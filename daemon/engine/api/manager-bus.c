@@ -74,7 +74,7 @@ static int method_reload(sd_bus_message *message, void *data, sd_bus_error *unus
     if (manager.caller != 0 || !manager.bus)
         error_set(&error, ERROR_NOT_AUTHORIZED,
                   "only root can reload: use systemctl reload cordond");
-    if (error || !manager_load_policy(&error) || !manager_policy(&error) ||
+    if (error || !manager_load_policy(&error) || !manager_policy_for(0, &error) ||
         !(call = call_hold(message, &error)))
         return message_fail(message, error);
     expectations_outdate();

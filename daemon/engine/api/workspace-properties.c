@@ -6,12 +6,15 @@
 #include "common/base/file.h"
 #include "common/base/host-paths.h"
 #include "common/base/names.h"
+#include "common/base/process.h"
 #include "common/base/variant.h"
 #include "common/plan/summary.h"
 #include "common/wire/properties.h"
 #include "daemon/engine/core/job.h"
 #include "daemon/engine/life/initializers.h"
 #include "daemon/engine/life/recovery.h"
+
+#define SUMMARIZED "Name", "Spec", "Limits", "Covers", "Shortfalls"
 
 static GVariant *text(const char *value) {
     return variant_new_text(value ? value : "");
@@ -83,14 +86,13 @@ static GVariant *describe_covers(const KeeperStatus *status) {
     return g_variant_builder_end(&list);
 }
 
-/* Takes a floating `boundary`. */
-static GVariant *describe_with(const Workspace *workspace, GVariant *boundary) {
-    static const char *const names[] = {"Name",     "Spec",      "Limits", "Covers",
-                                        "Warnings", "Reminders", "Usage",  "Shortfalls"};
+/* Takes a floating `boundary`, and adds the properties of those names. */
+static GVariant *describe_with(const Workspace *workspace, GVariant *boundary,
+                               const char *const *names) {
     GVariantBuilder builder = DICT_BUILDER;
     dict_put(&builder, "Boundary", boundary);
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
-        dict_put(&builder, names[i], workspace_property(workspace, names[i]));
+    for (; *names; names++)
+        dict_put(&builder, *names, workspace_property(workspace, *names));
     return g_variant_ref_sink(g_variant_builder_end(&builder));
 }
 
@@ -100,7 +102,7 @@ static GVariant *summarize(const Workspace *workspace) {
     GVariant *stored = workspace->record->boundary;
     g_autoptr(GPtrArray) mounts = plan ? plan_list_mounts(plan, true) : boundary_mounts(stored);
     g_autoptr(GVariant) properties =
-        describe_with(workspace, plan ? plan_describe_with(plan, NULL) : stored);
+        describe_with(workspace, plan ? plan_describe_with(plan, NULL) : stored, ARGV(SUMMARIZED));
     g_auto(GStrv) lines = summary_make(properties, mounts);
     return g_variant_new_strv((const char *const *)lines, -1);
 }
@@ -156,5 +158,5 @@ GVariant *workspace_property(const Workspace *workspace, const char *name) {
 }
 
 GVariant *workspace_describe(const Workspace *workspace) {
-    return describe_with(workspace, workspace_property(workspace, "Boundary"));
+    return describe_with(workspace, workspace_property(workspace, "Boundary"), ARGV(SUMMARIZED, "Warnings", "Reminders", "Usage"));
 }

@@ -30,16 +30,17 @@ bool manager_load_policy(GError **error) {
 }
 
 const Policy *manager_policy(GError **error) {
-    return manager_policy_for(0, error);
+    if (!manager.policy) {
+        g_propagate_error(error, g_error_copy(manager.policy_error));
+        error_add_hint(error, "An administrator must fix the file, then: systemctl reload cordond");
+    }
+    return manager.policy;
 }
 
 const Policy *manager_policy_for(uid_t user, GError **error) {
     Policy *policy = manager.policy;
-    if (!policy) {
-        g_propagate_error(error, g_error_copy(manager.policy_error));
-        error_add_hint(error, "An administrator must fix the file, then: systemctl reload cordond");
+    if (!manager_policy(error))
         return NULL;
-    }
     /* Read each time, so that adding a list needs no reload. */
     GHashTable *lists =
         lists_load((const char *[]){own_path(SHIPPED_LISTS_DIR), SYSTEM_LISTS_DIR, NULL}, error);

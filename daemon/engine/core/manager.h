@@ -24,7 +24,7 @@ extern Manager manager;
 /* A bad file leaves the policy as it was. */
 bool manager_load_policy(GError **error);
 const Policy *manager_policy(GError **error);
-/* With that user's own images too, until the next call of either. */
+/* With the present lists and images, also that user's own, until the next call. 0 is nobody. */
 const Policy *manager_policy_for(uid_t user, GError **error);
 
 /* What the spec's back end can do here: see Host. The daemon's result is NULL. */

@@ -99,7 +99,7 @@ static bool check_effect(GVariant *network, const Request *request, GError **err
 }
 
 static bool plan_edited_spec(Operation *operation, GError **error) {
-    const Policy *policy = manager_policy(error);
+    const Policy *policy = manager_policy_for(0, error);
     operation->spec = spec_new();
     if (!policy || !spec_merge(operation->spec, operation->workspace->record->spec, error) ||
         !edit(operation->spec, operation->data, error))

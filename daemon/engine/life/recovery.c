@@ -121,7 +121,7 @@ void recovery_start(void (*ready)(void)) {
     if (manager.host->spares)
         manager.host->spares->clear_away();
     /* Reads the named lists. */
-    manager_policy(NULL);
+    manager_policy_for(0, NULL);
     sync_owner_slices(kept);
     sync_owner_slices(half_removed);
     adopting = 1;
