@@ -148,6 +148,15 @@ class User:
     def wait_for_health(self, name, word):
         return self.wait_for_status(name, lambda status: status["health"] == word, word)
 
+    def wait_for_no_command(self, name):
+        """Until no command's cgroup is left. That of a standby may be."""
+
+        def is_done():
+            return len(list(commands.glob("*/"))) == len(self.programs("cordon-standby"))
+
+        commands = cgroup_of(self.status(name)["unit"]) / "commands"
+        wait_for(is_done, "the end of the commands' cgroups")
+
     def names(self):
         return [workspace["name"] for workspace in json.loads(self.cordon("ls", "--json").stdout)]
 

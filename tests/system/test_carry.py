@@ -191,6 +191,16 @@ def test_the_hosts_later_downloads_show_at_the_next_command(ana, cache):
 
 
 @pytest.mark.needs("agent")
+def test_a_service_that_starts_again_sees_them_too(ana, cache):
+    script = f"cat {CACHED}/later >>seen 2>&1 && exec sleep infinity"
+    ana.sandbox("demo", "", None, "--service-command", script)
+    seen = ana.home / "project/seen"
+    wait_for(lambda: seen.exists() and "No such file" in seen.read_text(), "its first try")
+    ana.write(".npm/_cacache/later", "found\n")
+    wait_for(lambda: "found" in seen.read_text(), "a later try")
+
+
+@pytest.mark.needs("agent")
 def test_the_agent_has_a_layer_of_its_own(ana, cache):
     ana.sandbox("demo")
     ana.inside("demo", f"echo owner >{CACHED}/old")
@@ -385,7 +395,7 @@ def test_the_helpers_descriptors_lead_nowhere_above_the_home(ana):
         "demo",
         "{}",
     ) as client:
-        [helper] = wait_for(lambda: processes("^cordon-carry"), "the helper")
+        [helper] = wait_for(lambda: ana.programs("cordon-carry"), "the helper")
         same = ana.run("stat", "-Lc%i", f"/proc/{helper}/fd/3", f"/proc/{helper}/fd/3/..").stdout
         ana.run("sh", "-c", "exec 3<>.gitconfig; rm .gitconfig")
         client.communicate()

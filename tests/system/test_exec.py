@@ -108,8 +108,7 @@ def test_it_returns_with_stdin_open_and_ends_what_was_left(ana, demo):
         assert client.wait(timeout=60) == 3
     assert processes("^sleep 7001") == []
     if ana.on_daemon:
-        commands = cgroup_of(ana.status(demo)["unit"]) / "commands"
-        assert [path for path in commands.iterdir() if path.is_dir()] == []
+        ana.wait_for_no_command(demo)
 
 
 def test_a_time_out_ends_all_that_it_started(ana, demo):

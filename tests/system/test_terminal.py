@@ -259,6 +259,5 @@ def test_commands_leave_no_process_and_no_zombie(ana, demo):
     assert ana.sh(loop + " </dev/null") == "\n" * 200
     assert ana.inside(demo, "exec ps -eo comm=").split() == [*ana.cordons_processes, "ps"]
     if ana.on_daemon:
-        commands = cgroup_of(ana.status(demo)["unit"]) / "commands"
-        assert [path for path in commands.iterdir() if path.is_dir()] == []
+        ana.wait_for_no_command(demo)
     assert root.run("pgrep", "-r", "Z", "-u", ana.name, status=1).stdout == ""

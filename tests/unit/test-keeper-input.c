@@ -84,6 +84,33 @@ static void test_an_empty_packet_leaves_no_descriptor(void) {
     g_assert_cmpint(read(sent[0], &(char){0}, 1), ==, 0);
 }
 
+/* On either side of the size at which a body moves from the packet into a file. */
+static void test_a_message_of_any_size_arrives_whole(void) {
+    auto_fd_pair channel[2] = {-1, -1};
+    g_assert_no_errno(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, channel));
+    for (size_t size = 3900; size < 4100; size++) {
+        g_autofree char *text = g_strnfill(size, 't');
+        size_t fd_count = size % 2 ? MESSAGE_FDS_MAX : 0;
+        int fds[MESSAGE_FDS_MAX];
+        for (size_t i = 0; i < fd_count; i++)
+            fds[i] = STDERR_FILENO;
+        g_assert_true(channel_send_short(channel[1], text, NULL, fds, fd_count, NULL));
+        g_auto(Message) message = {0};
+        g_assert_true(channel_receive(channel[0], &message) && message_is(&message, text));
+        g_assert_cmpuint(message.fd_count, ==, fd_count);
+    }
+}
+
+static void test_a_short_message_has_a_limit_too(void) {
+    auto_fd_pair channel[2] = {-1, -1};
+    g_assert_no_errno(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, channel));
+    g_autofree char *text = g_strnfill(1000, 't');
+    g_assert_true(channel_send_short(channel[1], text, NULL, (int[]){STDERR_FILENO}, 1, NULL));
+    g_auto(Message) message = {0};
+    g_assert_true(channel_receive_up_to(channel[0], 1000, &message));
+    g_assert_true(message_is(&message, "") && message.fd_count == 0);
+}
+
 static GPtrArray *read_mounts(const char *text) {
     g_autofree char *proc = g_dir_make_tmp(NULL, NULL);
     g_autofree char *self = g_build_filename(proc, "self", NULL);
@@ -117,5 +144,7 @@ int main(int argc, char **argv) {
     g_test_add_func("/keeper-input/notes", test_each_line_of_a_note_is_a_note);
     g_test_add_func("/keeper-input/mounts", test_mounts_with_any_names);
     g_test_add_func("/keeper-input/empty-packet", test_an_empty_packet_leaves_no_descriptor);
+    g_test_add_func("/keeper-input/any-size", test_a_message_of_any_size_arrives_whole);
+    g_test_add_func("/keeper-input/short-limit", test_a_short_message_has_a_limit_too);
     return g_test_run();
 }
