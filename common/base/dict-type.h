@@ -60,7 +60,9 @@ void dict_type_clear(const DictField *fields, void *value);
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and declarators. */
 
 #define DICT_MEMBER(kind, member, ...) DictMember##kind member;
-#define DICT_FIELD(kind, member, ...) {DICT_##kind, offsetof(Self, member), __VA_ARGS__},
+/* The compiler refuses a text that is too long, but not one that only loses its end mark. */
+#define DICT_FIELD(kind, member, key, ...)                                                         \
+    {DICT_##kind, offsetof(Self, member), key "\0", __VA_ARGS__ "\0"},
 
 /* Only what name_read() gave is cleared. name_pack() gives a floating a{sv}, and name_add() adds
  * the same to a builder of one. name_add_sparse() leaves out switches that are off and numbers that

@@ -9,8 +9,10 @@
  * is its start signal.
  *
  * The successor is a file in memory, in which the kernel notes the id of the command's process
- * before that runs. So the keeper learns it however the standby ends. */
+ * before that runs. So the keeper learns it however the standby ends. Until then it holds 0, and
+ * STANDBY_IS_READY once nothing but that step can fail. */
 enum { STANDBY_SUCCESSOR = 15, STANDBY_CHANNEL };
+enum { STANDBY_IS_READY = -1 };
 enum { STANDBY_COMMAND_BYTES_MAX = 64 * 1024 };
 
 #define NO_TASK_LEFT                                                                               \

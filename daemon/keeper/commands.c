@@ -12,6 +12,7 @@
 
 enum { COMMANDS_MAX = 256 };
 #define BURST_USEC (30LL * G_USEC_PER_SEC)
+#define FOLDER_CHECK_USEC 10000
 #define STOP_GRACE_USEC (3ULL * G_USEC_PER_SEC)
 
 struct Commands {
@@ -45,6 +46,7 @@ typedef struct {
     guint64 known_notices;
     CommandNotes *notes;
     GError *lost_folder; /* until it starts */
+    gint64 folders_checked_at;
 } Command;
 
 Commands *commands_new(const Keeper *keeper, CommandParts parts) {
@@ -360,8 +362,9 @@ static void start(void *data, const GError *refusal) {
     for (size_t i = 0; request.notes[i]; i++)
         exec_add_note(command->notes->lines, request.notes[i]);
     g_autoptr(GError) error = g_steal_pointer(&command->lost_folder);
+    bool is_checked = g_get_monotonic_time() - command->folders_checked_at < FOLDER_CHECK_USEC;
     command->has_started =
-        !refusal && !error &&
+        !refusal && !error && (is_checked || sources_check_folders(parts->sources, &error)) &&
         succeeded(sd_event_add_io(commands->keeper->loop, &command->control_source,
                                   command->control, EPOLLIN, on_control, command),
                   "watch the control pipe", &error) &&
@@ -398,9 +401,11 @@ void commands_start(Commands *commands, Message *message) {
         spawn(command, NULL);
     bool has_scanner = commands->keeper->scanner_view >= 0;
     scanner_settle(commands->parts.scanner, SCAN_STARTS | SCAN_IS_BUSY, start, command);
-    /* Meanwhile. Without a scanner there are no such folders, and the command may be over. */
-    if (has_scanner)
+    /* Meanwhile. Without a scanner there is no wait, and the command may be over. */
+    if (has_scanner) {
+        command->folders_checked_at = g_get_monotonic_time();
         sources_check_folders(commands->parts.sources, &command->lost_folder);
+    }
 }
 
 static void signal_all(const Commands *commands, int signal) {

@@ -38,8 +38,9 @@ typedef struct {
 struct Tree {
     Native *native;
     TreeHooks hooks;
-    pid_t pid;        /* 0 once it has been reaped */
-    Standby *standby; /* while it is that */
+    pid_t pid;              /* 0 once it has been reaped */
+    Standby *standby;       /* while it is that */
+    sigset_t early_signals; /* for its successor */
     int parent_cgroup;
     char *name;
     int cgroup;
@@ -81,14 +82,14 @@ static void tree_free(void *data) {
 }
 
 static void send_signal(void *data, int number) {
-    const Tree *tree = data;
-    pid_t successor = tree->standby ? standby_successor(tree->standby) : 0;
-    pid_t pid = successor ? successor : tree->pid;
+    Tree *tree = data;
     if (number == SIGKILL)
         kernel_file_write(tree->cgroup, "cgroup.kill", "1");
+    else if (tree->standby)
+        sigaddset(&tree->early_signals, number);
     /* To its process group, as a terminal would; a very young command has none yet. */
-    else if (pid > 0 && kill(-pid, number) < 0)
-        kill(pid, number);
+    else if (tree->pid > 0 && kill(-tree->pid, number) < 0)
+        kill(tree->pid, number);
 }
 
 static int on_cgroup_event(sd_event_source *source, int fd, uint32_t events, void *data) {
@@ -121,8 +122,12 @@ static int on_first_exit(sd_event_source *source, const siginfo_t *info, void *d
     pid_t successor = tree->pid = tree->standby ? standby_successor(tree->standby) : 0;
     g_clear_pointer(&tree->standby, standby_free);
     source_clear(&tree->exit_source);
-    if (successor > 0 && watch_first(tree, NULL))
+    if (successor > 0 && watch_first(tree, NULL)) {
+        for (int number = 1; number < NSIG; number++)
+            if (sigismember(&tree->early_signals, number) > 0)
+                send_signal(tree, number);
         return 0;
+    }
     tree->pid = 0;
     bool is_empty = has_no_process(tree) || remove_cgroup(tree) ||
                     !watch_cgroup(tree, tree->native->keeper->loop);
@@ -149,13 +154,14 @@ static bool watch_first(Tree *tree, GError **error) {
     sd_event *loop = tree->native->keeper->loop;
     if (tree->pid < 0)
         return spawner_fail(error);
-    if (succeeded(
-            sd_event_add_child(loop, &tree->exit_source, tree->pid, WEXITED, on_first_exit, tree),
-            "watch the command", error))
-        return true;
-    kill(tree->pid, SIGKILL);
-    waitpid(tree->pid, NULL, 0);
-    return false;
+    int result =
+        sd_event_add_child(loop, &tree->exit_source, tree->pid, WEXITED, on_first_exit, tree);
+    /* A standby may have named another child, which is watched already. */
+    if (result < 0 && result != -EBUSY) {
+        kill(tree->pid, SIGKILL);
+        waitpid(tree->pid, NULL, 0);
+    }
+    return succeeded(result, "watch the command", error);
 }
 
 static bool start_command(const Keeper *keeper, Tree *tree, Entry entry, GError **error) {

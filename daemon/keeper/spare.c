@@ -68,8 +68,7 @@ static bool move_folders_into_place(const Ahead *ahead) {
     g_autoptr(GDir) parts = g_dir_open(ahead->folder, 0, NULL);
     for (const char *name = NULL; parts && (name = g_dir_read_name(parts));) {
         g_autofree char *part = g_build_filename(ahead->folder, name, NULL);
-        g_autofree char *place =
-            g_build_filename(ahead->place, name, NULL);
+        g_autofree char *place = g_build_filename(ahead->place, name, NULL);
         if (rename(part, place) < 0)
             return false;
     }

@@ -42,7 +42,14 @@ void standby_enter(const Standby *standby, const Keeper *keeper, const Entry *en
     _exit(EXIT_FAILURE);
 }
 
+static pid_t noted(const Standby *standby) {
+    pid_t pid = 0;
+    return pread(standby->successor, &pid, sizeof pid, 0) == sizeof pid ? pid : 0;
+}
+
 bool standby_give(Standby *standby, const Plan *plan, const Entry *entry) {
+    if (noted(standby) != STANDBY_IS_READY)
+        return false;
     const int fds[] = {entry->stdio[0], entry->stdio[1], entry->stdio[2], entry->socket};
     standby->environment = plan_add_callers(plan, standby->environment, entry->variables);
     g_autoptr(GByteArray) body = sandbox_pack(standby->environment, entry, (GuestSpawn){0});
@@ -53,9 +60,7 @@ bool standby_give(Standby *standby, const Plan *plan, const Entry *entry) {
 
 /* The standby is the owner's process, so what it has noted counts only if that is the keeper's. */
 pid_t standby_successor(const Standby *standby) {
-    pid_t pid = 0;
-    return pread(standby->successor, &pid, sizeof pid, 0) == sizeof pid && pid > 0 &&
-                   waitid(P_PID, pid, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0
-               ? pid
-               : 0;
+    pid_t pid = noted(standby);
+    return pid > 0 && waitid(P_PID, pid, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0 ? pid
+                                                                                            : 0;
 }

@@ -23,7 +23,7 @@ void standby_free(Standby *standby);
 G_NORETURN void standby_enter(const Standby *standby, const Keeper *keeper, const Entry *entry,
                               int program);
 /* The command then waits for its start signal on the channel. False if it is too long for a
- * standby, or that has ended. */
+ * standby, or that is not ready or has ended. */
 bool standby_give(Standby *standby, const Plan *plan, const Entry *entry);
 /* The command's process, or 0 while there is none. */
 pid_t standby_successor(const Standby *standby);

@@ -108,6 +108,7 @@ int main(int argc, char **argv) {
     g_autoptr(GVariant) boundary = variant_from_file(STDIN_FILENO, G_VARIANT_TYPE_VARDICT);
     /* GLib then checks none of its parts again. */
     if (!boundary || !g_variant_is_normal_form(boundary) ||
+        (argv[1] && !g_str_equal(argv[1], CARRY_IN_STEPS)) ||
         close_range(CARRY_OWNERS_HOME, ~0U, CLOSE_RANGE_CLOEXEC) < 0) {
         message_print("cordon-carry is started by a workspace's keeper, not by hand");
         return EXIT_USAGE;
@@ -115,7 +116,7 @@ int main(int argc, char **argv) {
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_null_terminated(1, g_free, true);
     g_autoptr(GError) error = NULL;
     g_autoptr(GHashTable) hidden = NULL;
-    carry(boundary, g_strcmp0(argv[1], CARRY_IN_STEPS) == 0, &hidden, warnings, &error);
+    carry(boundary, argv[1] != NULL, &hidden, warnings, &error);
     guint count = 0;
     g_autofree void **paths = hidden ? g_hash_table_get_keys_as_array(hidden, &count) : NULL;
     g_autofree const char **rests = g_new0(const char *, count + 1);

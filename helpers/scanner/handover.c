@@ -9,11 +9,11 @@
 #include "helpers/scanner/state/watches.h"
 #include "helpers/scanner/survey.h"
 
-/* A smaller tree is walked about as quickly as the kernel frees the watches of one that is unused.
- */
+/* A smaller tree is walked about as quickly as the kernel frees its watches. */
 enum { FOLDERS_MIN = 500 };
 enum { PARCELS_MAX = 8 };
-#define LIFE_USEC (60LL * G_USEC_PER_SEC)
+/* From the last whole walk. The watches on folders that have left the tree go only with that. */
+#define LIFE_USEC (300LL * G_USEC_PER_SEC)
 
 enum { POSTS, COLLECTS, END_COUNT };
 enum { PARCEL_WATCHES, PARCEL_FOLDERS, PARCEL_FD_COUNT };
@@ -21,7 +21,7 @@ enum { PARCEL_WATCHES, PARCEL_FOLDERS, PARCEL_FD_COUNT };
 /* The folders are a file of Surveyed, each padded to its alignment. */
 typedef struct {
     guint8 key[32];
-    gint64 left_at;
+    gint64 walked_at;
 } Label;
 
 static Label own;
@@ -97,6 +97,10 @@ static bool make_key(void) {
     return true;
 }
 
+static bool is_recent(const Label *label) {
+    return g_get_monotonic_time() - label->walked_at < LIFE_USEC;
+}
+
 static size_t size_of(const Surveyed *folder) {
     size_t size = sizeof *folder + strlen(folder->path) + 1;
     return size + -size % _Alignof(Surveyed);
@@ -117,6 +121,7 @@ static void adopt(const int *parcel) {
 }
 
 void handover_take(void) {
+    own.walked_at = g_get_monotonic_time();
     if (!(has_key = make_key()) || !open_mailbox())
         return;
     bool is_own = false;
@@ -125,12 +130,13 @@ void handover_take(void) {
         Frame parcel = {0};
         if (socket_read(ends[COLLECTS], &label, sizeof label, &parcel) < 0)
             return;
-        bool is_fresh = parcel.fd_count == PARCEL_FD_COUNT &&
-                        g_get_monotonic_time() - label.left_at < LIFE_USEC;
-        if ((is_own = is_fresh && memcmp(label.key, own.key, sizeof own.key) == 0))
+        bool is_fresh = parcel.fd_count == PARCEL_FD_COUNT && is_recent(&label);
+        if ((is_own = is_fresh && memcmp(label.key, own.key, sizeof own.key) == 0)) {
+            own.walked_at = label.walked_at;
             adopt(parcel.fds);
-        else if (is_fresh)
+        } else if (is_fresh) {
             socket_write(ends[POSTS], &label, sizeof label, parcel.fds, PARCEL_FD_COUNT);
+        }
         fd_clear_all(parcel.fds, parcel.fd_count);
     }
 }
@@ -143,11 +149,10 @@ static void append(const Surveyed *folder, void *bytes) {
 }
 
 void handover_leave(void) {
-    if (!has_key || survey_size() < FOLDERS_MIN || !open_mailbox())
+    if (!has_key || survey_size() < FOLDERS_MIN || !is_recent(&own) || !open_mailbox())
         return;
     g_autoptr(GByteArray) bytes = g_byte_array_new();
     survey_each(append, bytes);
     auto_fd folders = file_in_memory(bytes->data, bytes->len);
-    own.left_at = g_get_monotonic_time();
     socket_write(ends[POSTS], &own, sizeof own, (int[]){SCANNER_WATCHES, folders}, PARCEL_FD_COUNT);
 }

@@ -1,7 +1,9 @@
 #include "helpers/scanner/survey.h"
 
+#include <fcntl.h>
 #include <linux/magic.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 
 #include "helpers/scanner/state/path-tree.h"
@@ -57,10 +59,13 @@ void survey_each(void (*take)(const Surveyed *folder, void *data), void *data) {
 }
 
 bool survey_can_rely_on(int folder) {
-    enum { ZFS_MAGIC = 0x2fc12fc1 };
+    /* Not ZFS, whose rollback has no event. Nor has the unlocking of an encrypted folder. */
     static const unsigned local[] = {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,
-                                     F2FS_SUPER_MAGIC, TMPFS_MAGIC,     OVERLAYFS_SUPER_MAGIC,
-                                     ZFS_MAGIC};
+                                     F2FS_SUPER_MAGIC, TMPFS_MAGIC,     OVERLAYFS_SUPER_MAGIC};
+    struct statx status;
+    if (statx(folder, "", AT_EMPTY_PATH, 0, &status) < 0 ||
+        (status.stx_attributes & STATX_ATTR_ENCRYPTED))
+        return false;
     struct statfs system = {0};
     fstatfs(folder, &system);
     for (size_t i = 0; i < G_N_ELEMENTS(local); i++)

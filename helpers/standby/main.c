@@ -44,7 +44,10 @@ int main(void) {
     pid_t *successor =
         mmap(NULL, sizeof *successor, PROT_WRITE, MAP_SHARED | MAP_POPULATE, STANDBY_SUCCESSOR, 0);
     char *stack = allocate(STACK_BYTES);
-    if (successor == MAP_FAILED || !receive())
+    if (successor == MAP_FAILED)
+        return EXIT_CORDON_FAILED;
+    *successor = STANDBY_IS_READY;
+    if (!receive())
         return EXIT_CORDON_FAILED;
     /* A new process is the only way into the PID namespace. It takes this one's memory over. */
     if (clone(run, stack + STACK_BYTES, CLONE_VM | CLONE_PARENT | CLONE_PARENT_SETTID | SIGCHLD,

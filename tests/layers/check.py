@@ -11,9 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 COMMON = ["common/confine"]
-HELPERS = (
-    "gate git gitshim guard guest held inside opensandbox review sshd standby store tool trust"
-).split()
+HELPERS = """gate git gitshim guard guest held inside opensandbox review sshd standby store tool
+trust""".split()
 # These define the C library's own names.
 SHIMS = ["helpers/gitshim/calls.c", "helpers/sshd/dropbear-shim.c", "helpers/sshd/gesftp-shim.c"]
 ROOTS_SMALL_PROGRAMS = ["account", "enter", "launcher", "log", "measure"]

@@ -148,13 +148,16 @@ class User:
     def wait_for_health(self, name, word):
         return self.wait_for_status(name, lambda status: status["health"] == word, word)
 
+    def commands_cgroup(self, name):
+        return cgroup_of(self.status(name)["unit"]) / "commands"
+
     def wait_for_no_command(self, name):
         """Until no command's cgroup is left. That of a standby may be."""
 
         def is_done():
             return len(list(commands.glob("*/"))) == len(self.programs("cordon-standby"))
 
-        commands = cgroup_of(self.status(name)["unit"]) / "commands"
+        commands = self.commands_cgroup(name)
         wait_for(is_done, "the end of the commands' cgroups")
 
     def names(self):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness import BUS, ROOT, processes, tree, wait_for
+from harness import BUS, ROOT, tree, wait_for
 
 pytestmark = pytest.mark.needs("carry")
 
@@ -192,7 +192,7 @@ def test_the_hosts_later_downloads_show_at_the_next_command(ana, cache):
 
 @pytest.mark.needs("agent")
 def test_a_service_that_starts_again_sees_them_too(ana, cache):
-    script = f"cat {CACHED}/later >>seen 2>&1 && exec sleep infinity"
+    script = f"cat {CACHED}/later >>~/work/seen 2>&1 && exec sleep infinity"
     ana.sandbox("demo", "", None, "--service-command", script)
     seen = ana.home / "project/seen"
     wait_for(lambda: seen.exists() and "No such file" in seen.read_text(), "its first try")

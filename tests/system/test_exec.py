@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import cgroup_of, processes, wait_for
+from harness import processes, wait_for
 
 
 def test_arguments_arrive_byte_for_byte(ana, demo):

@@ -32,7 +32,8 @@ def watch_numbers(user, folder):
 def after_a_run(user, change, script, *flags):
     """Gives the script's output, and whether that run had the watches of the one before it.
 
-    A walk numbers its watches from 1. The first run makes one whose number no walk reaches."""
+    A walk numbers its watches from 1. The first run makes one whose number no walk reaches.
+    """
 
     def start(script, *flags):
         argv = ("cordon", "run", *flags, "--", "bash", "-c", f"echo; read; {script}")
@@ -57,17 +58,22 @@ def after_a_run(user, change, script, *flags):
 @pytest.mark.both_kernels
 def test_what_the_host_did_between_two_runs_is_hidden(ana, large):
     def change():
-        ana.sh("""echo SECRET | tee tree/2/2/.env ~/outside/deep/.env; mv tree/3 ~/gone
-            mv ~/outside tree/3; mv tree/4/4 tree/4/.ssh; mv tree/5 tree/moved""")
+        ana.sh(
+            """echo SECRET | tee tree/2/2/.env ~/outside/deep/.env; mv tree/3 ~/gone
+            mv ~/outside tree/3; mv tree/4/4 tree/4/private; mv tree/5 tree/moved"""
+        )
 
     def is_inherited():
-        ana.sh("""rm -rf ~/gone tree/{2/2/.env,3,4/.ssh,moved}
-            mkdir -p ~/outside/deep tree/{3,4/4,5/5}; echo SECRET >tree/4/4/key""")
-        script = "cat tree/{2/2/.env,3/deep/.env,4/.ssh/key,1/1/notes}; true"
+        ana.sh(
+            """rm -rf ~/gone tree/{2/2/.env,3,4/private,moved}
+            mkdir -p ~/outside/deep tree/{3,4/4,5/5}; echo SECRET >tree/4/4/key"""
+        )
+        script = "cat tree/{2/2/.env,3/deep/.env,4/private/key,1/1/notes}; true"
         out, inherited = after_a_run(ana, change, script)
         assert out == "text\n"
         return inherited
 
+    ana.project("secrets: {hide: [private/]}")
     assert any(is_inherited() for _ in range(TRIES))
 
 

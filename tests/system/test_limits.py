@@ -86,7 +86,7 @@ def test_a_runaway_fork_loop(ana, served):
     loop = (
         "perl -e '$| = 1; print qq(ready\\n); while (1) { fork // select undef, undef, undef, 1 }'"
     )
-    commands = cgroup_of(ana.status("demo")["unit"]) / "commands"
+    commands = ana.commands_cgroup("demo")
     with ana.start_command("demo", f"exec {loop}") as bomb:
         wait_for(lambda: (commands / "pids.current").read_text() == "48\n", "the limit")
         assert 48 <= ana.status("demo")["usage"]["tasks"] <= 64

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from harness import cgroup_of, host_without, processes, root, wait_for
+from harness import host_without, processes, root, wait_for
 
 pytestmark = pytest.mark.needs("files")
 

@@ -158,5 +158,6 @@ GVariant *workspace_property(const Workspace *workspace, const char *name) {
 }
 
 GVariant *workspace_describe(const Workspace *workspace) {
-    return describe_with(workspace, workspace_property(workspace, "Boundary"), ARGV(SUMMARIZED, "Warnings", "Reminders", "Usage"));
+    return describe_with(workspace, workspace_property(workspace, "Boundary"),
+                         ARGV(SUMMARIZED, "Warnings", "Reminders", "Usage"));
 }

@@ -36,6 +36,9 @@ bool view_is_project_link(int folder, const char *name) {
 }
 
 static int open_or_create(const Builder *builder, int folder, const char *name, bool is_folder) {
+    /* The two views are filled at once, and share some folders. */
+    static GMutex turn;
+    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&turn);
     view_act_as_root(builder, false);
     int fd = open_without_links(folder, name);
     /* From a start with other settings. */
