@@ -33,7 +33,7 @@ def main(flags: list[str]) -> int:
         "floor of a first run": command(
             f'{PLAIN_UNIT} --same-dir {BWRAP} {AS_ROOT} bash -c "{LEAST_NETWORK}"'
         ),
-        "floor of a repeated run": command(f"{FLOOR} run {FLOOR_SOCKET} /bin/bash -c /bin/true"),
+        "floor of a repeated run": command(f"{FLOOR} run {FLOOR_SOCKET} /bin/bash -lc /bin/true"),
         "bwrap": command(f"{BWRAP} true"),
     }
     samples: dict[str, list[float]] = {name: [] for name in works}
