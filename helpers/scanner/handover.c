@@ -145,7 +145,7 @@ static void append(const Surveyed *folder, void *bytes) {
     size_t start = ((GByteArray *)bytes)->len;
     g_byte_array_set_size(bytes, start + size_of(folder));
     guint8 *copy = memset(((GByteArray *)bytes)->data + start, 0, size_of(folder));
-    memcpy(copy, folder, offsetof(Surveyed, path) + strlen(folder->path));
+    memcpy(copy, folder, offsetof(Surveyed, path) + strlen(folder->path) + 1);
 }
 
 void handover_leave(void) {

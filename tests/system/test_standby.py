@@ -15,7 +15,8 @@ DESCRIBE = r"""
     grep -E '^(Umask|[UG]id|Groups|SigIgn|Cap|NoNew|Seccomp|Spec|Cpus_allowed:)' /proc/$$/status
     grep SigBlk /proc/self/status
     cat /proc/$$/{cgroup,limits,oom_score_adj,personality,uid_map}
-    readlink /proc/$$/{cwd,root,ns/{ipc,mnt,net,pid*,time,user,uts}}; ls /proc/$$/fd; stat -c %U /proc/$$/mem
+    readlink /proc/$$/{cwd,root,ns/{ipc,mnt,net,pid*,time,user,uts}}
+    ls /proc/$$/fd; stat -c %U /proc/$$/mem
     echo $PPID; ps -o ni=,cls=,tty= $$; (( $(ps -o sid= $$) == $$ )) && echo leader
     env | sort; cat
 """

@@ -113,7 +113,7 @@ static void test_a_short_message_has_a_limit_too(void) {
 
 static GPtrArray *read_mounts(const char *text) {
     g_autofree char *proc = g_dir_make_tmp(NULL, NULL);
-    g_autofree char *self = g_build_filename(proc, "self", NULL);
+    g_autofree char *self = g_build_filename(proc, "thread-self", NULL);
     g_autofree char *file = g_build_filename(self, "mountinfo", NULL);
     g_assert_true(g_mkdir(self, 0700) == 0 && g_file_set_contents(file, text, -1, NULL));
     auto_fd folder = open(proc, O_PATH | O_CLOEXEC);
