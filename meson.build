@@ -86,6 +86,15 @@ sanitizer_hooks = get_option('b_sanitize') == 'none' ? [] : declare_dependency(
   link_args: '-Wl,--wrap=__asan_handle_no_return',
 )
 
+# For a program that runs in a workspace's view, which may have another C library.
+static_program = {
+  'link_args': '-static-pie',
+  'override_options': ['b_pie=false', 'b_sanitize=none'],
+  'c_args': '-fPIE',
+  'install': true,
+  'install_dir': libexec_dir,
+}
+
 programs = []
 subdir('common')
 subdir('client')

@@ -2,11 +2,7 @@ programs += executable(
   'cordon-git-launcher',
   'launcher.c',
   include_directories: top,
-  link_args: '-static-pie',
-  override_options: ['b_pie=false', 'b_sanitize=none'],
-  c_args: '-fPIE',
-  install: true,
-  install_dir: libexec_dir,
+  kwargs: static_program,
 )
 
 # Linked with no C library, so that it asks for no version of one: git brings its own. An older

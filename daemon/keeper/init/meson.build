@@ -1,9 +1,5 @@
 programs += executable(
   'cordon-init',
   'main.c',
-  link_args: '-static-pie',
-  override_options: ['b_pie=false', 'b_sanitize=none'],
-  c_args: '-fPIE',
-  install: true,
-  install_dir: libexec_dir,
+  kwargs: static_program,
 )
