@@ -61,14 +61,14 @@ ssize_t packets_write(PacketQueue *queue, int fd, bool is_socket) {
     return size;
 }
 
-ssize_t socket_read(int fd, void *bytes, size_t size, Frame *frame) {
+static ssize_t receive(int fd, void *bytes, size_t size, Frame *frame, int flags) {
     Control control = {.space = {0}};
     struct msghdr message = {.msg_iov = &(struct iovec){bytes, size},
                              .msg_iovlen = 1,
                              .msg_control = &control,
                              .msg_controllen =
                                  CMSG_LEN((FRAME_FDS_MAX - frame->fd_count) * sizeof(int))};
-    ssize_t got = recvmsg(fd, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    ssize_t got = recvmsg(fd, &message, flags | MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
     if (got >= 0 && CMSG_FIRSTHDR(&message) && control.header.cmsg_level == SOL_SOCKET &&
         control.header.cmsg_type == SCM_RIGHTS) {
         size_t length = control.header.cmsg_len - CMSG_LEN(0);
@@ -76,6 +76,14 @@ ssize_t socket_read(int fd, void *bytes, size_t size, Frame *frame) {
         frame->fd_count += length / sizeof(int);
     }
     return got;
+}
+
+ssize_t socket_read(int fd, void *bytes, size_t size, Frame *frame) {
+    return receive(fd, bytes, size, frame, 0);
+}
+
+ssize_t socket_peek(int fd, void *bytes, size_t size, Frame *frame) {
+    return receive(fd, bytes, size, frame, MSG_PEEK);
 }
 
 /* It reads no further than the frame's end, so each descriptor is known to be this frame's. */

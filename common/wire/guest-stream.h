@@ -49,6 +49,8 @@ ssize_t packets_write(PacketQueue *queue, int fd, bool is_socket);
 
 /* Like read() on a socket, but it adds the descriptors that came to `frame`. */
 ssize_t socket_read(int fd, void *bytes, size_t size, Frame *frame);
+/* The same, but it leaves them in the socket too. */
+ssize_t socket_peek(int fd, void *bytes, size_t size, Frame *frame);
 /* Like write(). It borrows the descriptors, which are at most FRAME_FDS_MAX. */
 ssize_t socket_write(int fd, const void *bytes, size_t size, const int *fds, size_t fd_count);
 

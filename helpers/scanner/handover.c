@@ -1,7 +1,6 @@
 #include "helpers/scanner/handover.h"
 
 #include <fcntl.h>
-#include <sys/socket.h>
 
 #include "common/base/file.h"
 #include "common/base/path.h"
@@ -36,18 +35,10 @@ bool handover_is_possible(void) {
 static bool open_mailbox(void) {
     if (ends[POSTS] >= 0)
         return true;
-    union {
-        struct cmsghdr header;
-        char space[CMSG_SPACE(END_COUNT * sizeof(int))];
-    } control = {0};
-    struct msghdr message = {.msg_iov = &(struct iovec){&(char){0}, 1},
-                             .msg_iovlen = 1,
-                             .msg_control = &control,
-                             .msg_controllen = sizeof control};
-    if (recvmsg(SCANNER_MAILBOX, &message, MSG_PEEK | MSG_DONTWAIT | MSG_CMSG_CLOEXEC) < 0 ||
-        control.header.cmsg_len != CMSG_LEN(END_COUNT * sizeof(int)))
+    Frame sent = {0};
+    if (socket_peek(SCANNER_MAILBOX, &(char){0}, 1, &sent) < 0 || sent.fd_count != END_COUNT)
         return false;
-    memcpy(ends, CMSG_DATA(&control.header), END_COUNT * sizeof(int));
+    memcpy(ends, sent.fds, sizeof ends);
     close(SCANNER_MAILBOX);
     return true;
 }
