@@ -116,7 +116,15 @@ class Tracer:
 
 @contextlib.contextmanager
 def filled(folder, free_blocks):
-    disk = os.statvfs(folder)
+    """Fills the disk and then gives blocks back, since others may take some meanwhile."""
+    block = os.statvfs(folder).f_bsize
     with tempfile.TemporaryFile(dir=folder) as filler:
-        os.posix_fallocate(filler.fileno(), 0, (disk.f_bavail - free_blocks) * disk.f_bsize)
+        size = 0
+        while free := os.statvfs(folder).f_bavail:
+            try:
+                os.posix_fallocate(filler.fileno(), size, free * block)
+                size += free * block
+            except OSError as error:
+                assert error.errno == errno.ENOSPC
+        filler.truncate(max(size - free_blocks * block, 0))
         yield
