@@ -64,7 +64,12 @@ typedef enum {
 /* The path, the kind, and the cover file's number. */
 #define COVER_FORMAT "(ayuu)"
 
-typedef enum { ORIGIN_UNKNOWN, ORIGIN_HOST, ORIGIN_WORKSPACE } Origin;
+typedef enum {
+    ORIGIN_UNKNOWN,
+    ORIGIN_HOST,
+    ORIGIN_WORKSPACE,
+    ORIGIN_MOVED, /* no answer, since the keeper did not find that file at its path */
+} Origin;
 
 /* Times are in nanoseconds. */
 typedef struct {

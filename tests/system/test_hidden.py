@@ -190,6 +190,20 @@ def test_own_files_stay_so_however_quickly_they_change(ana, demo):
     ana.inside(demo, f"set -e; for n in {{1..150}}; do {turn}; mv a .env; rm .env .npmrc; done")
 
 
+def test_an_own_file_stays_so_while_it_is_moved_away_and_back(ana, demo):
+    """The keeper may then miss a file that the scanner finds before and after its question."""
+    script = """import os
+for n in range(100):
+    with open("a", "w") as file:
+        print(n, file=file)
+    for _ in range(200):
+        os.rename("a", ".env")
+        os.rename(".env", "a")
+os.rename("a", ".env")"""
+    ana.inside(demo, f"python3 -c '{script}'")
+    assert ana.inside(demo, "cat .env") == "99\n"
+
+
 def test_a_workspace_cannot_keep_a_folder_from_the_next_scan(ana):
     ana.sandbox("demo", "", {"a/.env": "SECRET", "b/.env": "SECRET", "c/.env": "SECRET"})
     ana.inside("demo", "chmod 0 a; chmod 100 b; touch c/pyvenv.cfg c/CACHEDIR.TAG")

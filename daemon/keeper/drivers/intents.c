@@ -245,30 +245,48 @@ static int on_timer(sd_event_source *source, uint64_t now, void *data) {
     return 0;
 }
 
-void intents_examine(const Keeper *keeper, Writes *writes, const char *path) {
-    Intents *intents = intents_of(keeper);
-    intents->writes = writes;
-    if (strlen(path) >= PATH_MAX || !path_is_normal(path))
-        return;
-    g_autofree char *parent = g_path_get_dirname(path);
-    Unfinished *fresh = g_new0(Unfinished, 1);
-    keeper_enter_view(keeper->scanner_view);
-    fresh->folder = open_without_links(AT_FDCWD, parent);
-    keeper_return_to_host(keeper);
-    fresh->name = g_path_get_basename(path);
-    fresh->place = place_of(fresh->folder, fresh->name);
+/* Not for any other failure, which no later event would follow. */
+static bool is_moved(const Unfinished *place, const FileIdentity *file) {
+    struct statx status;
+    if (statx(place->folder, place->name, AT_SYMLINK_NOFOLLOW, IDENTITY_FIELDS, &status) < 0)
+        return errno == ENOENT;
+    FileIdentity present = identity_of(&status);
+    return !identity_is_same_file(&present, file);
+}
+
+static void look_until_finished(Intents *intents, const Unfinished *place) {
     Unfinished *known = NULL;
     FOR_EACH (Unfinished, each, intents->unfinished)
-        known = each->place == fresh->place ? each : known;
+        known = each->place == place->place ? each : known;
     /* A second write may have left the same size and times, and only the scanner can see that. */
     if (known)
         known->told = (FileIdentity){0};
-    if (!look(intents, known ? known : fresh) || known ||
-        intents->unfinished->len >= UNFINISHED_MAX) {
-        unfinished_free(fresh);
+    Unfinished fresh = *place;
+    if (!look(intents, known ? known : &fresh) || known ||
+        intents->unfinished->len >= UNFINISHED_MAX)
         return;
-    }
-    g_ptr_array_add(intents->unfinished, fresh);
+    fresh.folder = fcntl(fresh.folder, F_DUPFD_CLOEXEC, 0);
+    fresh.name = g_strdup(fresh.name);
+    g_ptr_array_add(intents->unfinished, g_memdup2(&fresh, sizeof fresh));
     if (intents->unfinished->len == 1)
         timer_set(&intents->timer, LOOK_AGAIN_USEC, on_timer, intents);
+}
+
+bool intents_examine(const Keeper *keeper, Writes *writes, const char *path,
+                     const FileIdentity *file) {
+    Intents *intents = intents_of(keeper);
+    intents->writes = writes;
+    if (strlen(path) >= PATH_MAX || !path_is_normal(path))
+        return true;
+    g_autofree char *parent = g_path_get_dirname(path);
+    g_autofree char *name = g_path_get_basename(path);
+    keeper_enter_view(keeper->scanner_view);
+    auto_fd folder = open_without_links(AT_FDCWD, parent);
+    bool is_folder_gone = folder < 0 && errno == ENOENT;
+    keeper_return_to_host(keeper);
+    Unfinished place = {folder, name, place_of(folder, name)};
+    /* Before and after, since a rename that was let go on may happen during the look. */
+    bool was_moved = is_folder_gone || is_moved(&place, file);
+    look_until_finished(intents, &place);
+    return !was_moved && !is_moved(&place, file);
 }

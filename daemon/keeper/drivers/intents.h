@@ -17,5 +17,6 @@
 bool intents_take_call(const Keeper *keeper, int listener, const struct seccomp_notif *question);
 
 /* Looks whether the workspace has written the file at this path of the host's, and tells `writes`.
- * It looks again for as long as that file may be unfinished. */
-void intents_examine(const Keeper *keeper, Writes *writes, const char *path);
+ * It looks again for as long as that file may be unfinished. False if `file` was moved away. */
+bool intents_examine(const Keeper *keeper, Writes *writes, const char *path,
+                     const FileIdentity *file);

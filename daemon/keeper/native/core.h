@@ -6,6 +6,7 @@
 #include "common/confine/sandbox.h"
 #include "common/plan/plan.h"
 #include "common/wire/event.h"
+#include "common/wire/scan-protocol.h"
 #include "daemon/keeper/native/view.h"
 
 /* What the keeper comes back to. */
@@ -36,7 +37,8 @@ typedef struct {
     bool (*amend_filter)(int filter, GError **error);
     bool (*take_writing_call)(const Keeper *keeper, int listener,
                               const struct seccomp_notif *question);
-    void (*look_for_write)(const Keeper *keeper, Writes *writes, const char *path);
+    bool (*look_for_write)(const Keeper *keeper, Writes *writes, const char *path,
+                           const FileIdentity *file);
 } DoorParts;
 
 struct Keeper {

@@ -92,8 +92,9 @@ static int drain(sd_event_source *source, int fd, uint32_t ready, void *data) {
  * since the event may still be in it. */
 Origin writes_find_origin(Writes *writes, const FileIdentity *file, const ScanQuestion *question) {
     const Keeper *keeper = writes->keeper;
+    bool is_found = true;
     if (keeper->door_parts) {
-        keeper->door_parts->look_for_write(keeper, writes, question->path);
+        is_found = keeper->door_parts->look_for_write(keeper, writes, question->path, file);
         /* A workspace can write without stating an intent, but not while nothing runs there. */
         writes->complete_since = question->quiet_since ? question->quiet_since : G_MAXUINT64;
     } else {
@@ -102,14 +103,15 @@ Origin writes_find_origin(Writes *writes, const FileIdentity *file, const ScanQu
     const Write *write = g_hash_table_lookup(writes->recent, file);
     if (!write && writes->older)
         write = g_hash_table_lookup(writes->older, file);
-    /* An older file may have been written before, and only now moved here. */
-    if (!write)
-        return file->born > writes->complete_since ? ORIGIN_HOST : ORIGIN_UNKNOWN;
     /* A copy's time is often set back after it is closed, which no mark on a mount hears. */
-    bool unchanged = write->heard_at >= question->since && write->file.size == file->size &&
-                     file->modified <= write->file.modified;
-    return unchanged || write->heard_at >= question->examined_at ? ORIGIN_WORKSPACE
-                                                                 : ORIGIN_UNKNOWN;
+    bool unchanged = write && write->heard_at >= question->since &&
+                     write->file.size == file->size && file->modified <= write->file.modified;
+    if (unchanged || (write && write->heard_at >= question->examined_at))
+        return ORIGIN_WORKSPACE;
+    if (!is_found)
+        return ORIGIN_MOVED;
+    /* An older file may have been written before, and only now moved here. */
+    return !write && file->born > writes->complete_since ? ORIGIN_HOST : ORIGIN_UNKNOWN;
 }
 
 static bool mark(const Writes *writes, const char *path) {

@@ -10,6 +10,7 @@
 #include "common/base/inside.h"
 #include "common/base/path.h"
 #include "common/base/variant.h"
+#include "helpers/scanner/state/watches.h"
 
 #define LEDGER_FILE LEDGER_DIR "/own-files"
 #define ENTRIES_TYPE "a(ays)"
@@ -184,7 +185,8 @@ static Origin trace(const Found *found) {
                     : S_ISREG(found->mode) ? ask_patiently(found)
                                            : ORIGIN_UNKNOWN;
     if (origin != ORIGIN_WORKSPACE) {
-        changed |= is_unchanged(found) && g_hash_table_remove(digests, found->path);
+        changed |= origin != ORIGIN_MOVED && is_unchanged(found) &&
+                   g_hash_table_remove(digests, found->path);
         return origin;
     }
     Reading reading = {found->file, g_get_monotonic_time()};
@@ -194,16 +196,20 @@ static Origin trace(const Found *found) {
     return origin;
 }
 
-/* An answer about a version that has just been replaced says nothing of the present one. */
+/* An answer about a version that has just been replaced says nothing of the present one. A file
+ * that keeps moving is left to the event of its return. */
 bool origin_find(Found *found, Origin *origin) {
     enum { TRIES = 3 };
     *origin = scan.lists_only ? ORIGIN_HOST : trace(found);
-    for (int try = 1;
-         !scan.starting && *origin != ORIGIN_WORKSPACE && try < TRIES && !is_unchanged(found);
+    for (int try = 1; !scan.starting && *origin != ORIGIN_WORKSPACE && try < TRIES &&
+                      (*origin == ORIGIN_MOVED || !is_unchanged(found));
          try++) {
         if (!examine_again(found))
             return false;
         *origin = trace(found);
     }
-    return true;
+    /* A move has an event. Without one, the file system's inode numbers are not steady. */
+    if (*origin == ORIGIN_MOVED && watch_count_waiting() == 0)
+        *origin = ORIGIN_UNKNOWN;
+    return *origin != ORIGIN_MOVED;
 }
