@@ -404,10 +404,16 @@ void copies_forget_losses(GPtrArray *copies) {
         }
 }
 
+static bool can_name_no_path(const CarryRow *row, const SettingsRule *rule) {
+    return !row->agent[0] && !rule->paths[0] && !rule->public[0] && !rule->moves[0];
+}
+
 void copies_make(const Outside *outside, const CarryRow *row, GPtrArray *copies) {
     if (!row_suits_git(outside, row) || !has_set_variables(outside, row))
         return;
     FOR_EACH (SettingsRule, rule, row->settings) {
+        if (outside->only_paths && can_name_no_path(row, rule))
+            continue;
         g_auto(Place) place = place_find(outside, rule->file, NULL);
         if (row->agent[0] && rule->add && !rule->keep[0] && !g_str_equal(rule->format, "copy"))
             continue;
