@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import pwd
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -19,7 +20,7 @@ CACHES = """.npm/_cacache .local/share/pnpm/store .cache/pnpm .cache/yarn .yarn/
     .cache/uv .cache/pypoetry miniforge3/pkgs .cargo/registry go/pkg/mod .m2/repository
     .gradle/caches/modules-2 .cache/ccache""".split()
 FILES_PER_FOLDER = 100
-ROUNDS = 30
+ROUNDS = 100
 PAUSE = 0.2
 ADDED_MS_MAX = 10
 
@@ -94,8 +95,10 @@ def main() -> int:
         os.sync()
         files = folders * FILES_PER_FOLDER * len(CACHES)
         for kind, measure in kinds.items():
-            median = print_table(measure())
-            added = median["full"] - median["empty"]
+            samples = measure()
+            print_table(samples)
+            # Round by round, since the machine's speed drifts by more than the difference.
+            added = statistics.median(a - b for a, b in zip(samples["full"], samples["empty"]))
             met.append(at_most(f"ms added to {kind}, {files:,} cached files", added, ADDED_MS_MAX))
     return not all(met)
 
