@@ -9,14 +9,16 @@
 #include "client/create/lost-logins.h"
 #include "client/create/suggestion.h"
 #include "common/base/error.h"
+#include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/process.h"
 #include "common/base/quantity.h"
+#include "common/carry/harmless.h"
 #include "common/plan/plan.h"
 #include "common/wire/bus-names.h"
 #include "common/wire/rows.h"
 
-enum { CAUSES_MAX = 3 };
+enum { CAUSES_MAX = 3, LOGIN_BYTES_MAX = MIB / 16 };
 
 static bool is_kind(const InsidePath *place, MountKind kind) {
     return g_strcmp0(place->mount.kind, mount_kind_names[kind]) == 0;
@@ -26,11 +28,22 @@ static bool has_image(const Inquiry *inquiry) {
     return !g_str_equal(inquiry->boundary.image, HOST_IMAGE);
 }
 
+/* A dot file that is closed to other users, such as .pgpass, need not say what it holds. */
+static bool looks_like_login(const char *path) {
+    struct stat status;
+    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) || (status.st_mode & S_IXUSR))
+        return false;
+    size_t size = 0;
+    g_autofree char *bytes = file_read_plain(path, LOGIN_BYTES_MAX, &size);
+    return (strrchr(path, '/')[1] == '.' && !(status.st_mode & (S_IRGRP | S_IROTH))) ||
+           (bytes && bytes_may_hold_secret(bytes, size));
+}
+
 /* The workspace chooses the path, so it must not be able to have a key suggested. */
 static char *object_to_keys(const Inquiry *inquiry, const char *path) {
     const char *const none[] = {NULL};
     g_autoptr(FileRules) rules = file_rules_new(none, none, none, ARGV(inquiry->real_home, "/"));
-    return path_holds_keys(inquiry->real_home, path) ||
+    return path_holds_keys(inquiry->real_home, path) || looks_like_login(path) ||
                    file_rules_find(rules, rules->hiding, path,
                                    g_file_test(path, G_FILE_TEST_IS_DIR))
                ? g_strdup_printf("%s is kept out of the workspace, since it may hold secrets", path)

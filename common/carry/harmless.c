@@ -33,6 +33,14 @@ bool harmless_key_matches(const char *pattern, const char *key) {
     return settings_key_is_listed((char *[]){(char *)pattern, NULL}, key, false);
 }
 
+bool bytes_may_hold_secret(const char *bytes, size_t size) {
+    const GRegex *secret =
+        expression_get("(?<!ssh)://[^/\\s]*@|/t/[^/\\s]+/|authorization:|"
+                       "(token|password|secret|_auth)\"?\\s*[=:]|PRIVATE KEY-----");
+    g_autoptr(GError) error = NULL;
+    return !bytes || g_regex_match_full(secret, bytes, (gssize)size, 0, 0, NULL, &error) || error;
+}
+
 /* NULL if it is a secret. */
 static char *without_secrets(const char *key, const char *value, char *const *cuts) {
     g_autofree char *setting = g_strconcat("tool.", key, "\n", value, NULL);

@@ -39,6 +39,9 @@ bool row_suits_git(const Outside *outside, const CarryRow *row);
  * is absolute, and no link is followed. */
 Copy *harmless_part_of(const GPtrArray *table, const char *path);
 
+/* For a file of no known format. True for NULL, as of one that could not be read. */
+bool bytes_may_hold_secret(const char *bytes, size_t size);
+
 /* Whether one of a rule's patterns has the key. */
 bool harmless_key_matches(const char *pattern, const char *key);
 

@@ -7,6 +7,7 @@
 #include "common/base/expression.h"
 #include "common/base/file.h"
 #include "common/base/quantity.h"
+#include "common/carry/harmless.h"
 #include "common/spec/file-rules.h"
 
 enum { STAMPS_MAX = 500, SECONDS_IN_ALL = 15, REST_BYTES_MAX = 16 * 1024 };
@@ -44,13 +45,6 @@ guint64 walk_stamp(int root, const char *path) {
     return ABS(g_get_real_time() - changed) < TICK_MICROSECONDS ? 0 : changed ^ status.st_ino;
 }
 
-static bool holds_secret(const char *text, size_t size) {
-    const GRegex *secret = expression_get("(?<!ssh)://[^/\\s]*@|/t/[^/\\s]+/|authorization:|"
-                                          "(token|password|secret|_auth)\"?\\s*[=:]");
-    g_autoptr(GError) error = NULL;
-    return !text || g_regex_match_full(secret, text, (gssize)size, 0, 0, NULL, &error) || error;
-}
-
 /* NULL if the text has one of those tokens elsewhere too. */
 static char *without_tokens(const char *expression, const char *text) {
     const GRegex *cut = expression_get(expression);
@@ -69,7 +63,7 @@ static char *without_tokens(const char *expression, const char *text) {
 static char *rest_of_suspect(const Names *names, const char *path) {
     size_t size = 0;
     g_autofree char *text = file_read_plain(path, 16 * MIB, &size);
-    if (!holds_secret(text, size))
+    if (!bytes_may_hold_secret(text, size))
         return NULL;
     if (!text || size > REST_BYTES_MAX || strlen(text) != size)
         return g_strdup("");
@@ -77,7 +71,8 @@ static char *rest_of_suspect(const Names *names, const char *path) {
         g_autofree char *before = text;
         text = without_tokens(*expression, before);
     }
-    return text && !holds_secret(text, strlen(text)) ? g_steal_pointer(&text) : g_strdup("");
+    return text && !bytes_may_hold_secret(text, strlen(text)) ? g_steal_pointer(&text)
+                                                              : g_strdup("");
 }
 
 static Kind kind_of(const Walk *walk, const char *whole, Kind otherwise) {

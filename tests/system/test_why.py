@@ -238,6 +238,21 @@ def test_no_flag_is_offered_for_keys_or_where_it_would_be_refused(ana, demo):
     assert "outside the allowed mount roots" in errors and "--mount" not in errors
 
 
+@pytest.mark.parametrize(
+    "name, text, mode",
+    [
+        (".pgpass", "db:5432:*:ana:made-up", 0o600),
+        (".config/tool/settings", "api_token = made-up", 0o644),
+        ("deploy/server", "-----BEGIN PRIVATE KEY-----", 0o644),
+    ],
+)
+def test_no_flag_is_offered_for_a_file_that_holds_a_login(ana, demo, name, text, mode):
+    errors = ana.shell(demo, f"cat {ana.write(name, text, mode)}", status=1).stderr
+    assert "may hold secrets" in errors and "--" not in errors
+    errors = ana.shell(demo, f"cat {ana.write(name, 'plain', 0o644)}", status=1).stderr
+    assert "--mount" in errors
+
+
 def test_an_ordinary_failure_is_not_blamed_on_cordon(ana, demo):
     data = ana.write("data/set", "").parent
     ana.write("project/present", "")
