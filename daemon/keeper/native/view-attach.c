@@ -70,15 +70,19 @@ int view_open_mount_point(const Builder *builder, const char *destination, bool 
     int present = open_without_links(builder->root, destination + 1);
     if (present >= 0)
         return present;
-    const char *name = strrchr(destination, '/') + 1;
-    g_autofree char *above = g_path_get_dirname(destination);
-    auto_fd parent = above[1] ? view_open_mount_point(builder, above, true, error) : -1;
-    if (above[1] && parent < 0)
-        return -1;
-    int point = open_or_create(builder, above[1] ? parent : builder->root, name, is_folder);
-    if (point < 0)
-        explain_mount_point(name, error);
-    return point;
+    g_auto(GStrv) parts = g_strsplit(destination + 1, "/", -1);
+    auto_fd at = -1;
+    for (char **part = parts; *part; part++) {
+        int next =
+            open_or_create(builder, at < 0 ? builder->root : at, *part, is_folder || part[1]);
+        if (next < 0) {
+            explain_mount_point(*part, error);
+            return -1;
+        }
+        fd_clear(&at);
+        at = next;
+    }
+    return g_steal_fd(&at);
 }
 
 bool view_note_origin(Builder *builder, int tree, bool *is_folder, GError **error) {
