@@ -11,9 +11,11 @@ enum { ON_START_SECONDS = 120 };
 #define SIGNER_PREFIX "/run/ssh-agent-setup-"
 
 /* What a home has already is kept. The agent gets no file that would make bash skip ~/.profile.
+ * Runs that share a home take turns, but not for long, since a workspace can hold that lock.
  * A client can lend its ssh-agent only once setup has begun, so this waits 2 s for that. */
 static const char skeleton_script[] =
     "shopt -s dotglob nullglob\n"
+    "{ exec 9<\"$1\" && /usr/bin/flock -w 10 9; } 2>/dev/null\n"
     "for home; do\n"
     "  missing=()\n"
     "  for file in /etc/skel/*; do\n"
@@ -23,6 +25,7 @@ static const char skeleton_script[] =
     "  ((${#missing[@]} == 0)) || { /bin/cp -RP -- \"${missing[@]}\" \"$home\" & copies+=($!); }\n"
     "done\n"
     "for copy in \"${copies[@]}\"; do wait $copy || exit; done\n"
+    "exec 9<&-\n"
     "while [[ $SSH_AUTH_SOCK == " SIGNER_PREFIX "* && ! -S $SSH_AUTH_SOCK ]] && ((tries++ < 100))\n"
     "do /bin/sleep 0.02; done\n";
 

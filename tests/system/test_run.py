@@ -1,6 +1,8 @@
 """cordon run."""
 
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -109,6 +111,24 @@ def test_a_browser_login_is_remembered_for_the_project(ana):
     ana.run_in(project, absent, "--fresh")
     ana.run_in("another", absent)
     assert ana.run(*argv, cwd=project).stdout == "logged in with c0de\n"
+
+
+@pytest.fixture
+def large_skeleton():
+    folder = Path("/etc/skel/.many")
+    folder.mkdir()
+    for n in range(3000):
+        (folder / str(n)).write_text("whole\n")
+    yield
+    shutil.rmtree(folder)
+
+
+@pytest.mark.daemon
+def test_runs_that_start_together_each_find_their_new_home_filled(ana, large_skeleton):
+    argv = ("cordon", "run", "-q", "--", "sh", "-c", "cat ~/.many/* | grep -c whole")
+    for project in ("first", "second"):
+        runs = [ana.spawn(*argv, cwd=ana.mkdir(project)) for _ in range(8)]
+        assert [run.communicate()[0] for run in runs] == ["3000\n"] * 8
 
 
 def test_each_new_home_gets_the_skeleton(ana):
