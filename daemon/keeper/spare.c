@@ -9,7 +9,6 @@
 #include <sys/wait.h>
 
 #include "common/base/path.h"
-#include "common/base/timer.h"
 #include "common/wire/ahead.h"
 #include "common/wire/keeper-messages.h"
 #include "daemon/keeper/native/mount-points.h"
@@ -27,16 +26,10 @@ typedef struct {
 } Ahead;
 
 /* Of views that were dropped, until they have been reaped. */
-enum { INIT, SCANNER, ENDING_COUNT };
+enum { INIT, SCANNER, HOLDER, ENDING_COUNT };
 static pid_t ending[ENDING_COUNT];
 
-static void end_old_init(void) {
-    if (ending[INIT] > 0)
-        kill(ending[INIT], SIGKILL);
-}
-
 static void reap(void) {
-    end_old_init();
     for (size_t i = 0; i < ENDING_COUNT; i++) {
         if (ending[i] > 0)
             waitpid(ending[i], NULL, 0);
@@ -44,25 +37,14 @@ static void reap(void) {
     }
 }
 
-/* `data` is its place in `ending`. */
 static int on_reaped(sd_event_source *source, const siginfo_t *info, void *data) {
-    *(pid_t *)data = 0;
-    return 0;
-}
-
-static int on_run_under_way(sd_event_source *source, uint64_t now, void *data) {
-    end_old_init();
     return 0;
 }
 
 void spare_reap_later(sd_event *loop) {
-    enum { UNDER_WAY_MICROSECONDS = 250000 };
-    static sd_event_source *timer;
     for (size_t i = 0; i < ENDING_COUNT; i++)
         if (ending[i] > 0)
-            sd_event_add_child(loop, NULL, ending[i], WEXITED, on_reaped, &ending[i]);
-    if (ending[INIT] > 0)
-        timer_set(&timer, UNDER_WAY_MICROSECONDS, on_run_under_way, NULL);
+            sd_event_add_child(loop, NULL, ending[i], WEXITED, on_reaped, NULL);
 }
 
 static GBytes *read_plan(const Keeper *keeper, const char *name) {
@@ -111,11 +93,7 @@ static void forget(Ahead *ahead) {
     fd_clear(&ahead->mount_table);
 }
 
-/* Whoever lets go of an overlay last waits until the whole disk has been synced. The old init holds
- * the view that has it, so it can be left until the run that is starting is under way. Only a run
- * in another project gets this. If that has the same home, as a worktree does, its overlay is
- * mounted beside the old one, which nothing uses any more. */
-static void drop_all_but_init(Ahead *ahead) {
+static void drop(Ahead *ahead) {
     if (ahead->site->keeper->plan) {
         ending[INIT] = namespaces_drop(ahead->namespaces);
         ending[SCANNER] = scanner_drop(ahead->site->scanner);
@@ -125,11 +103,19 @@ static void drop_all_but_init(Ahead *ahead) {
     forget(ahead);
 }
 
-static void drop(Ahead *ahead) {
-    bool had_views = ahead->site->keeper->plan;
-    drop_all_but_init(ahead);
-    if (had_views)
-        end_old_init();
+/* Whoever closes an overlay last waits until the whole disk has been synced. So a child holds the
+ * view that has it, until the run that is starting is under way. Only a run in another project
+ * gets this. If that has the same home, as a worktree does, its overlay is mounted beside the old
+ * one, which nothing uses any more. */
+static void hand_overlay_to_child(const Keeper *keeper) {
+    enum { HOLD_MICROSECONDS = 250000 };
+    if (!keeper->plan || !plan_has_layer(keeper->plan) ||
+        !keeper_start_children_in(keeper->host.processes, NULL) || (ending[HOLDER] = fork()) != 0)
+        return;
+    if (dup2(keeper->sandbox[VIEW_OWNER], STDIN_FILENO) == STDIN_FILENO &&
+        close_range(STDIN_FILENO + 1, ~0U, 0) == 0)
+        g_usleep(HOLD_MICROSECONDS);
+    _exit(EXIT_SUCCESS);
 }
 
 /* The claim reports what is wrong, since it builds again. */
@@ -223,7 +209,8 @@ static bool serve_until_claim(Ahead *ahead, int daemon) {
             return true;
         namespaces_cancel_carry(ahead->namespaces);
         if (message_is(&message, KEEPER_DROP)) {
-            drop_all_but_init(ahead);
+            hand_overlay_to_child(ahead->site->keeper);
+            drop(ahead);
         } else if (message_is(&message, KEEPER_AHEAD)) {
             build_unless_built(ahead, daemon);
         } else if (message_is(&message, KEEPER_DUE) && ahead->site->keeper->plan &&

@@ -449,6 +449,8 @@ pid_t namespaces_drop(Namespaces *namespaces) {
     g_ptr_array_set_size(keeper->warnings, 0);
     pid_t init = namespaces->init;
     namespaces->init = 0;
+    if (init > 0)
+        kill(init, SIGKILL);
     return init;
 }
 

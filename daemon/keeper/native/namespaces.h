@@ -45,7 +45,7 @@ bool namespaces_carry_early(Namespaces *namespaces, GError **error);
 void namespaces_cancel_carry(Namespaces *namespaces);
 /* Then in place of namespaces_begin(). */
 bool namespaces_resume(Namespaces *namespaces, GError **error);
-/* Or this, after which the keeper can begin again. It gives the init, if any, to be killed. */
+/* Or this, after which the keeper can begin again. It gives the init that it has killed, if any. */
 pid_t namespaces_drop(Namespaces *namespaces);
 
 /* The System V objects of the caller's namespace. `proc` must be writable. */

@@ -158,9 +158,6 @@ bool views_build(const Plan *plan, const Account *init, Views *views, GError **e
         !home_layers_build(plan, views, stage, error) ||
         !build_both(&(Filling){&owners, stage, host}, &(Filling){&agents, stage, host}, error))
         return false;
-    /* A run's init stays in the owner's view, and so holds its layers: see spare.c. */
-    if (init && !plan->has_agent && !enter(owners.built[BUILT_NAMESPACE], error))
-        return false;
     /* For those that have mounted layers. */
     while (wait(NULL) > 0)
         continue;
